@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* A device as its daemon describes it to clients. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "xroce/fault.h"
+#include "xroce/limits.h"
+
+enum xroce_gid_type {
+	XROCE_GID_UNUSED,
+	XROCE_GID_ROCE_V1,
+	XROCE_GID_ROCE_V2,
+};
+
+struct xroce_gid {
+	__u8 raw[16]; /* an IPv4 address is ::ffff:a.b.c.d */
+	__u32 ifindex; /* the interface, or the VLAN device that has the address */
+	__u16 vlan; /* 0 on the interface itself */
+	__u8 type; /* enum xroce_gid_type */
+	__u8 zero;
+};
+
+struct xroce_device_info {
+	char name[XROCE_NAME_SIZE];
+	char ifname[XROCE_NAME_SIZE];
+	__u32 ifindex;
+	__u32 mtu; /* active MTU in payload bytes: 256 to 4096 */
+	__u32 speed_mbps; /* 0 when the driver does not say */
+	__u32 link_changes; /* counts each up and each down, so that no short flap goes unseen */
+	__u8 mac[6];
+	__u8 link_up;
+	__u8 capturing; /* direct clients then send through their port, where the capture sees it */
+	__u8 removed; /* the interface is gone, or the device was taken down */
+	__u8 zero[3];
+	__u32 fault_count;
+	struct xroce_fault_rule faults[XROCE_MAX_FAULT_RULES];
+	struct xroce_gid gids[XROCE_MAX_GIDS];
+};
+
+/* How frames get from one of the device's GIDs to a peer's. */
+struct xroce_route {
+	__u8 sgid[16];
+	__u8 dgid[16];
+	__u8 smac[6];
+	__u8 dmac[6]; /* the peer's, its gateway's or its multicast group's */
+	__u16 vlan;
+	__u8 tagged; /* a VLAN GID, or a device with --priority-tag */
+	__u8 roce_v1;
+	__u8 local; /* dgid is this device's own, so the guard turns frames around */
+	__u8 zero[3];
+};

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * The daemon's protocol: one request, then one reply, on a Unix SOCK_SEQPACKET socket at
+ * XROCE_RUN_DIR/<network namespace cookie>/<device>.sock.
+ */
+#pragma once
+
+#include "xroce/device.h"
+
+#define XROCE_VERSION "0.1.0"
+#define XROCE_RUN_DIR "/run/xroce"
+
+enum {
+	XROCE_VERSION_SIZE = 16,
+	XROCE_REASON_SIZE = 240,
+	XROCE_MAX_FDS = 3 + 2 * XROCE_MAX_DIRECT_QUEUES,
+};
+
+enum xroce_op {
+	/* Gives .device. */
+	XROCE_OP_QUERY,
+	/*
+	 * Makes the connection a client's session. Gives .device and the descriptors of enum
+	 * xroce_session_fd. The memfds are sealed against resizing.
+	 */
+	XROCE_OP_OPEN_SESSION,
+	/*
+	 * Gives the session its port: .port, and the port's AF_XDP socket and its UMEM, then the
+	 * train socket if .port.trains, then a socket and UMEM for each of .port.direct_queues.
+	 */
+	XROCE_OP_OPEN_PORT,
+	/*
+	 * Opens a session with a new daemon for a client that outlived the last. The request
+	 * carries the stats memfd and then, if there is a port, its AF_XDP socket as proof. QP
+	 * numbers that the stats no longer list are freed, and the client joins its groups again.
+	 * The reply is that of XROCE_OP_OPEN_SESSION, with the same stats memfd.
+	 */
+	XROCE_OP_RESUME_SESSION,
+	/* Gives .qpn, steered to the session's port. */
+	XROCE_OP_ALLOC_QPN,
+	/* Takes .qpn. */
+	XROCE_OP_FREE_QPN,
+	/*
+	 * Takes .address and gives .route, without waiting: EAGAIN while the neighbour is being
+	 * asked for, then EHOSTUNREACH if it never answered. Also ENETUNREACH and EINVAL. Needs no
+	 * session.
+	 */
+	XROCE_OP_RESOLVE,
+	/* Take .address.gid, a multicast group. Joining twice is joining once. */
+	XROCE_OP_JOIN,
+	XROCE_OP_LEAVE,
+	/* After the reply, the connection speaks the messages of xroce/cm_protocol.h. */
+	XROCE_OP_OPEN_CM,
+	/* Gives a memfd with the device's state and counters as JSON. */
+	XROCE_OP_REPORT,
+
+	/* The rest are for root. */
+	/* Takes .fault and gives .fault_id. */
+	XROCE_OP_ADD_FAULT,
+	/* Takes .fault_id, where 0 means all. */
+	XROCE_OP_CLEAR_FAULT,
+	/* Gives what xroce/capture.h describes. The capture lasts as long as the connection. */
+	XROCE_OP_CAPTURE,
+	/* Replies once the interface is as it was found; the daemon then exits. */
+	XROCE_OP_STOP,
+};
+
+enum xroce_session_fd {
+	XROCE_FD_CHANGED, /* an eventfd, signalled when XROCE_OP_QUERY has a new answer */
+	XROCE_FD_STATS, /* struct xroce_client_stats */
+	XROCE_FD_FAULT_COUNTS, /* struct xroce_fault_counts */
+	XROCE_SESSION_FDS,
+};
+
+enum xroce_port_flags {
+	XROCE_PORT_DIRECT = 1,
+};
+
+struct xroce_request {
+	char version[XROCE_VERSION_SIZE]; /* first in every version, so that a mismatch is told */
+	__u32 op;
+	union {
+		__u32 port_flags;
+		__u32 qpn;
+		__u32 fault_id;
+		struct {
+			__u8 gid[16];
+			__u32 sgid_index;
+		} address;
+		struct xroce_fault_rule fault;
+	};
+};
+
+struct xroce_reply {
+	/* These three are first in every version. */
+	char version[XROCE_VERSION_SIZE];
+	__s32 error; /* an errno value, or 0 */
+	char reason[XROCE_REASON_SIZE]; /* with an error: the cause and the way out */
+	union {
+		struct xroce_device_info device;
+		struct xroce_route route;
+		__u32 qpn;
+		__u32 fault_id;
+		struct {
+			__u32 trains;
+			__u32 direct_queues;
+			__u32 zero_copy;
+		} port;
+	};
+};

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What a client publishes about itself. The daemon reads it and trusts none of it. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "xroce/limits.h"
+
+/* X(name, help). Names are those of Linux's rxe and mlx5 drivers, where they have one. */
+#define XROCE_QP_COUNTERS(X)                                                                   \
+	X(sent_pkts, "Packets sent")                                                           \
+	X(rcvd_pkts, "Packets received with a right ICRC")                                     \
+	X(sent_bytes, "Payload bytes sent")                                                    \
+	X(rcvd_bytes, "Payload bytes received")                                                \
+	X(sent_msgs, "Send work requests completed")                                           \
+	X(rcvd_msgs, "Requests executed")                                                      \
+	X(rx_write_requests, "WRITE requests executed")                                        \
+	X(rx_read_requests, "READ requests executed")                                          \
+	X(rx_atomic_requests, "Atomic requests executed")                                      \
+	X(retransmitted_pkts, "Request packets sent again")                                    \
+	X(loss_probes, "Packets sent again early, without using up a retry")                   \
+	X(local_ack_timeout_err, "Times that the QP's ACK timeout ran out")                    \
+	X(duplicate_request, "Requests received twice")                                        \
+	X(duplicate_response, "Responses dropped as stale or received twice")                  \
+	X(out_of_seq_request, "Requests received ahead of their turn")                         \
+	X(implied_nak_seq_err, "Gaps found in READ and atomic responses")                      \
+	X(rcvd_seq_err, "Sequence error NAKs received")                                        \
+	X(rcvd_rnr_err, "RNR NAKs received")                                                   \
+	X(send_rnr_err, "RNR NAKs sent")                                                       \
+	X(retry_exceeded_err, "Work requests that ran out of retries")                         \
+	X(retry_rnr_exceeded_err, "Work requests that ran out of RNR retries")                 \
+	X(req_cqe_error, "Send work requests that failed, flushes aside")                      \
+	X(resp_cqe_error, "Receive work requests that failed, flushes aside")                  \
+	X(resp_remote_access_errors, "Requests refused for their key, bounds or rights")       \
+	X(resp_invalid_requests, "Requests refused for their length, opcode or alignment")     \
+	X(np_ecn_marked_roce_packets, "Packets received with an ECN mark")                     \
+	X(np_cnp_sent, "Congestion notifications sent")                                        \
+	X(rp_cnp_handled, "Congestion notifications acted on")                                 \
+	X(out_of_buffer, "UD and UC messages dropped for want of a receive")                   \
+	X(drop_qp_state, "Packets dropped because their QP was not ready")                     \
+	X(drop_wrong_service, "Packets dropped because their QP is of another type")           \
+	X(drop_wrong_peer, "Packets dropped because their QP is connected to another address") \
+	X(drop_bad_pkey, "Packets dropped for their P_Key")                                    \
+	X(drop_bad_qkey, "Datagrams dropped for their Q_Key")
+
+/* Those that no QP can be charged with. */
+#define XROCE_PORT_COUNTERS(X)                                                  \
+	X(drop_malformed, "Frames dropped because they do not parse")           \
+	X(drop_bad_icrc, "Frames dropped for their ICRC")                       \
+	X(drop_unknown_qp, "Packets dropped because their QP no longer exists") \
+	X(drop_fault_rule, "Packets dropped by a fault rule")                   \
+	X(drop_send_failed, "Frames or trains that the kernel would not take")  \
+	X(sent_trains, "Trains sent")
+
+#define XROCE_COUNTER_FIELD(name, help) __u64 name;
+
+struct xroce_qp_counters {
+	XROCE_QP_COUNTERS(XROCE_COUNTER_FIELD)
+};
+
+struct xroce_port_counters {
+	XROCE_PORT_COUNTERS(XROCE_COUNTER_FIELD)
+};
+
+struct xroce_qp_stats {
+	__u32 qpn; /* 0 in a free slot */
+	__u32 dest_qpn;
+	__u8 dgid[16];
+	__u8 type; /* enum ibv_qp_type */
+	__u8 state; /* enum ibv_qp_state */
+	__u8 sl;
+	__u8 sgid_index;
+	__u32 mtu;
+	__u32 rtt_ns; /* smoothed; 0 until measured */
+	__u32 window; /* congestion window in packets */
+	struct xroce_qp_counters counters;
+};
+
+/* Sparse: slots from slots_used on have never been touched, and reading them would cost memory. */
+struct xroce_client_stats {
+	struct xroce_port_counters port;
+	struct xroce_qp_counters total; /* over all its QPs, destroyed ones too */
+	__u32 slots_used;
+	__u32 zero;
+	struct xroce_qp_stats qps[XROCE_MAX_QP];
+};

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Reaching a daemon, and passing messages and descriptors. Errors are positive errno values. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/util.h"
+#include "xroce/protocol.h"
+
+enum {
+	PROTOCOL_PATH_SIZE = 108,
+	PROTOCOL_MAX_DEVICES = 64
+};
+
+struct fd_list {
+	unsigned int count;
+	int fds[XROCE_MAX_FDS];
+};
+
+void fd_list_close(struct fd_list *list);
+
+/* The caller's network namespace's folder under XROCE_RUN_DIR, or with a device, a file in it. */
+int protocol_directory(char path[PROTOCOL_PATH_SIZE]);
+int protocol_path(char path[PROTOCOL_PATH_SIZE], const char *device, const char *suffix);
+
+/* Names the devices that have a socket, in order, and returns how many. Some may be dead. */
+unsigned int protocol_list_devices(char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE]);
+
+/* ENOENT: no such device. ECONNREFUSED: its daemon died. Calls on *fd time out after 30 s. */
+int protocol_connect(const char *device, int *fd);
+
+/* One message each, with descriptors unless fds is NULL. Neither raises SIGPIPE. */
+int protocol_send(int fd, const void *message, size_t size, const struct fd_list *fds);
+/* *size is the room, then the length. ECONNRESET at the end, EMSGSIZE if it did not fit. */
+int protocol_receive(int fd, void *message, size_t *size, struct fd_list *fds);
+
+/*
+ * Stamps the request with our version, sends it and waits for the reply. Any error comes with
+ * reply->reason; EPROTO means another version. The lists may be NULL.
+ */
+int protocol_call(int fd, struct xroce_request *request, const struct fd_list *request_fds,
+		  struct xroce_reply *reply, struct fd_list *reply_fds);

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Events behind a descriptor that is readable while any wait, for epoll and O_NONBLOCK. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/list.h"
+
+struct event_queue;
+
+/* NULL with errno on failure. */
+struct event_queue *event_queue_create(void);
+/* The queue must be empty. A thread that is blocked in event_queue_pop() stays blocked. */
+void event_queue_destroy(struct event_queue *queue);
+int event_queue_fd(const struct event_queue *queue);
+
+void event_queue_push(struct event_queue *queue, struct list *event);
+
+/* Called with the queue locked, so that it is atomic with the event's leaving the queue. */
+typedef void event_taken(struct list *event);
+
+/* Waits unless the descriptor has O_NONBLOCK. NULL with errno EAGAIN or EINTR. taken may be NULL.
+ */
+struct list *event_queue_pop(struct event_queue *queue, event_taken *taken);
+
+/* Moves the events that match to the list removed, in order. */
+typedef bool event_filter(const struct list *event, const void *argument);
+void event_queue_remove(struct event_queue *queue, event_filter *matches, const void *argument,
+			struct list *removed);

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Building and parsing RoCE packets. Fields are in host order unless their type says otherwise. */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "wire/opcode.h"
+#include "wire/path.h"
+
+/* The transport headers. opcode_table says which fields an opcode has. */
+struct headers {
+	uint8_t opcode;
+	bool solicited;
+	bool ack_request;
+	uint8_t syndrome;
+	uint16_t pkey;
+	uint32_t dest_qp;
+	uint32_t psn;
+	uint32_t qkey;
+	uint32_t source_qp;
+	uint32_t srq_number;
+	uint32_t rkey;
+	uint32_t dma_length;
+	uint32_t msn;
+	union {
+		__be32 immediate;
+		uint32_t invalidate_rkey;
+	};
+	uint64_t address;
+	uint64_t swap_or_add;
+	union {
+		uint64_t compare;
+		uint64_t original;
+	};
+};
+
+struct tx_packet {
+	struct headers headers;
+	const struct path *path;
+	const struct iovec *payload;
+	uint32_t payload_count;
+	uint32_t length; /* of the payload */
+	uint32_t local_qp; /* for fault rules */
+	bool udp_checksum;
+};
+
+/* Its pointers lead into the frame. */
+struct rx_packet {
+	struct headers headers;
+	uint32_t flags; /* the opcode's */
+	uint32_t length;
+	const uint8_t *payload;
+	const uint8_t *source_mac;
+	const uint8_t *network_header; /* IPv4, IPv6 or the GRH */
+	uint8_t sgid[16];
+	uint8_t dgid[16];
+	uint8_t network; /* enum network */
+	uint8_t traffic_class; /* with its ECN bits */
+	struct xroce_verdict verdict;
+};
+
+enum parse_result {
+	PARSE_OK,
+	PARSE_MALFORMED,
+	PARSE_BAD_ICRC
+};
+
+/* Takes a whole Ethernet frame whose destination MAC is a verdict. The IP length rules. */
+enum parse_result packet_parse(struct rx_packet *packet, const uint8_t *frame, size_t size);
+
+/* The body is everything from the BTH to the ICRC. */
+static inline uint32_t packet_body_size(const struct tx_packet *packet)
+{
+	return opcode_table[packet->headers.opcode].header_size + ((packet->length + 3) & ~3U) +
+	       ROCE_ICRC_SIZE;
+}
+
+/* Writes the body, with the ICRC that is right under path_write_header() for the same ip_id. */
+void packet_write_body(const struct tx_packet *packet, uint8_t *body, uint16_t ip_id);
+
+/* Writes the whole frame, at most XROCE_MAX_FRAME bytes, and returns its size. */
+uint32_t packet_write_frame(const struct tx_packet *packet, uint8_t *frame);

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The Ethernet, IP and UDP headers that all packets to one peer share. */
+#pragma once
+
+#include "base/util.h"
+#include "xroce/device.h"
+
+enum network {
+	NETWORK_IPV4,
+	NETWORK_IPV6,
+	NETWORK_ROCE_V1
+};
+
+enum {
+	PATH_MAX_HEADER = 18 + 40 + 8
+};
+
+/* What an address vector adds to a route. */
+struct path_options {
+	uint8_t sl;
+	uint8_t traffic_class; /* its ECN bits are replaced by ECT(0) */
+	uint8_t hop_limit; /* 0 means 64 */
+	uint32_t flow_label;
+	uint16_t source_port; /* 0 derives it from the flow label */
+};
+
+struct path {
+	uint8_t header[PATH_MAX_HEADER]; /* with lengths, ID and checksums zero */
+	uint8_t header_size;
+	uint8_t network_offset;
+	uint8_t network; /* enum network */
+	bool local;
+};
+
+void path_init(struct path *path, const struct xroce_route *route,
+	       const struct path_options *options);
+
+/* The UDP source port, and so the ECMP path, that Linux gives a flow label or a pair of QPs. */
+uint16_t path_source_port(uint32_t flow_label, uint32_t local_qpn, uint32_t remote_qpn);
+
+/* Writes path->header_size bytes for a body (BTH to ICRC) of this size, with no UDP checksum. */
+void path_write_header(const struct path *path, uint8_t *frame, uint32_t body_size, uint16_t ip_id);
