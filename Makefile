@@ -1,22 +1,99 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# Sources are found by folder, so a new file needs no line here. `make help` lists the targets.
+
 BUILD ?= build
 CFLAGS ?= -O2 -g
-XROCE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -fPIC -fno-semantic-interposition \
-	-Iinclude -Iuser -I$(BUILD) -MMD -MP
+CLANG ?= clang
+BPFTOOL ?= bpftool
+PKG_CONFIG ?= pkg-config
+# Fat objects let the many test programs link without optimizing everything again.
+LTO ?= -flto=auto -ffat-lto-objects
 
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1:%=%/*.c)))
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+# Debian keeps bpftool where only root's PATH looks.
+export PATH := $(PATH):/usr/sbin:/sbin
 
-all: $(BUILD)/libxroce.so
+WARNINGS = -Wall -Wextra $(if $(WERROR),-Werror)
+INCLUDES = -Iinclude -Iuser -Iselftests -I$(BUILD) -I$(BUILD)/selftests
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(INCLUDES)
+BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -Iinclude -Ibpf \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch) -fdebug-compilation-dir=.
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-$(BUILD)/obj/%.o: %.c
-	@mkdir -p $(@D)
-	$(CC) $(XROCE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+libraries = $(shell $(PKG_CONFIG) --libs $(1))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %.bpf.c,$(wildcard $(1))))
+if_written = $(if $(wildcard $(1)),$(2))
+say = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-5s %s\n' $(1) $@;)) \
+	mkdir -p $(@D);
+link = $(call say,LINK) $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -pthread -Wl,--as-needed \
+	$(filter %.o,$^) $(filter %.a,$^) -o $@
 
-$(BUILD)/libcore.a: $(call objects,user/base user/protocol user/wire user/transport user/cm user/link)
-	rm -f $@ && $(AR) rcs $@ $^
+CORE_LIBS = libisal
+DAEMON_LIBS = $(CORE_LIBS) libxdp libbpf libmnl json-c libcap
+CLI_LIBS = $(DAEMON_LIBS) libpcap ncursesw
+TEST_LIBS = $(DAEMON_LIBS) cmocka libpcap libibverbs librdmacm
 
-$(BUILD)/libxroce.so: $(call objects,user/verbs) $(BUILD)/libcore.a user/verbs/exports.map
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,--version-script=user/verbs/exports.map \
-		$(filter-out %.map,$^) -lisal -o $@
+BPF_OBJECTS = $(patsubst bpf/%.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
+
+.PHONY: all
+all: $(BPF_OBJECTS) $(call if_written,user/verbs/*.c,$(BUILD)/libxroce.so) \
+	$(call if_written,user/daemon/main.c,$(BUILD)/xroced) \
+	$(call if_written,user/cli/main.c,$(BUILD)/xroce)
+
+$(BUILD)/.packages: scripts/packages.txt
+	@scripts/packages check build
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/obj/%.o: %.c | $(BUILD)/.packages
+	$(call say,CC) $(CC) $(USER_FLAGS) -fPIC -fno-semantic-interposition -MMD -MP $(CPPFLAGS) \
+		$(CFLAGS) $(if $(filter user/%,$<),$(LTO)) $(SANITIZE) -c $< -o $@
+
+$(BUILD)/%.a:
+	$(call say,AR) rm -f $@ && $(AR) rcs $@ $^
+
+compile_bpf = $(call say,BPF) $(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/%.bpf.o: bpf/%.bpf.c | $(BUILD)/.packages
+	$(compile_bpf)
+
+%.skel.h: %.bpf.o
+	$(call say,SKEL) $(BPFTOOL) gen skeleton $< name $(notdir $*)_bpf >$@
+
+$(BUILD)/libcore.a: $(call objects,$(patsubst %,user/%/*.c,base protocol wire transport cm link))
+
+$(BUILD)/libxroce.so: $(call objects,user/verbs/*.c) $(BUILD)/libcore.a user/verbs/exports.map
+	$(link) $(LTO) -shared -Wl,-z,defs,--version-script=user/verbs/exports.map \
+		$(call libraries,$(CORE_LIBS)) -lm
+
+$(call objects,user/daemon/*.c): | $(BPF_OBJECTS:.bpf.o=.skel.h)
+$(BUILD)/libdaemon.a: $(filter-out %/main.o,$(call objects,user/daemon/*.c))
+
+$(BUILD)/xroced: $(call objects,user/daemon/main.c) $(BUILD)/libdaemon.a $(BUILD)/libcore.a
+	$(link) $(LTO) $(call libraries,$(DAEMON_LIBS)) -lm
+
+$(BUILD)/xroce: $(call objects,user/cli/*.c) $(BUILD)/libdaemon.a $(BUILD)/libcore.a
+	$(link) $(LTO) $(call libraries,$(CLI_LIBS)) -lm
+
+include selftests/build.mk
+include scripts/lint.mk
+-include packaging/install.mk
+
+.PHONY: demo
+demo:
+	@scripts/packages install build demo
+	@$(MAKE) $(PARALLEL) all
+	@scripts/demo
+
+.PHONY: clean
+clean:
+	rm -rf $(BUILD)
+
+.PHONY: help
+help:
+	@cat scripts/targets.txt
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+-include $(wildcard $(BUILD)/*.d $(BUILD)/selftests/*.d)

@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# Test programs, their sanitizer variants, and the targets that run them.
+
+programs = $(patsubst %.c,$(BUILD)/%,$(filter-out %.bpf.c,$(wildcard $(1))))
+helpers = $(filter-out %_test.o %_fuzz.o,$(call objects,$(1)))
+
+UNIT_TESTS = $(call programs,selftests/unit/*_test.c)
+BPF_TESTS = $(call programs,selftests/bpf/*_test.c)
+FUZZERS = $(call programs,selftests/fuzz/*_fuzz.c)
+BENCHMARKS = $(call programs,selftests/bench/*.c)
+EXAMPLES = $(call programs,examples/*.c)
+PROGRAM_FOLDERS = $(filter-out %/common/,$(sort $(dir $(wildcard selftests/programs/*/*.c))))
+PROGRAMS = $(call programs,selftests/programs/*.c) $(PROGRAM_FOLDERS:%/=$(BUILD)/%)
+
+TEST_BPF_SOURCES = $(wildcard selftests/*/*.bpf.c)
+TEST_BPF_OBJECTS = $(patsubst %.c,$(BUILD)/selftests/%.o,$(notdir $(TEST_BPF_SOURCES)))
+SKELETONS = $(patsubst %.bpf.o,%.skel.h,$(BPF_OBJECTS) $(TEST_BPF_OBJECTS))
+
+$(TEST_BPF_OBJECTS): $(BUILD)/selftests/%.o: $$(wildcard selftests/*/$$*.c) | $(BUILD)/.packages
+	$(compile_bpf)
+
+$(call objects,$(patsubst %,selftests/%/*.c,bpf fuzz bench programs)): | $(SKELETONS)
+
+$(BUILD)/libunit.a: $(call helpers,selftests/unit/*.c)
+$(BUILD)/libbpftest.a: $(call helpers,selftests/bpf/*.c)
+$(BUILD)/libfuzz.a: $(call helpers,selftests/fuzz/*.c)
+$(BUILD)/libprograms.a: $(call objects,selftests/programs/common/*.c)
+
+link_test = $(link) -fno-lto $(call libraries,$(TEST_LIBS)) -lm
+archives = $(patsubst %,$(BUILD)/lib%.a,$(1))
+
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,unit core)
+	$(link_test)
+
+$(BPF_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,bpftest unit daemon core)
+	$(link_test)
+
+$(FUZZERS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,fuzz bpftest unit daemon core)
+	$(link_test) -fsanitize=fuzzer
+
+$(PROGRAMS) $(BENCHMARKS): $(BUILD)/%: $$(call objects,$$*.c $$*/*.c) $(call archives,programs core)
+	$(link_test)
+
+$(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o
+	$(link) $(call libraries,libibverbs librdmacm)
+
+variant = +@$(MAKE) BUILD=$(BUILD)/$(1) LTO= CFLAGS='-O1 -g -fno-omit-frame-pointer'
+ASAN = -fsanitize=address,undefined -fno-sanitize-recover=all
+
+.PHONY: selftests unit-tests fuzz-programs thread-programs asan tsan fuzzers
+selftests: all unit-tests $(BPF_TESTS) $(PROGRAMS) $(EXAMPLES) $(TEST_BPF_OBJECTS) asan tsan
+unit-tests: $(UNIT_TESTS)
+	@:
+fuzz-programs: $(FUZZERS)
+	@:
+thread-programs: $(BUILD)/libxroce.so $(filter $(BUILD)/selftests/programs/threads%,$(PROGRAMS))
+	@:
+
+asan:
+	$(call variant,asan) SANITIZE='$(ASAN)' unit-tests
+tsan:
+	$(call variant,tsan) SANITIZE=-fsanitize=thread thread-programs
+fuzzers:
+	$(call variant,fuzz) CC=$(CLANG) SANITIZE='$(ASAN) -fsanitize=fuzzer-no-link' fuzz-programs
+
+# $(call prepare,GROUPS,TARGETS): a make of its own, since packages must come before any compiler.
+prepare = +@scripts/packages install build $(1) && $(MAKE) $(PARALLEL) $(2)
+
+.PHONY: test bench soak fuzz vmtest
+test:
+	$(call prepare,test,selftests)
+	@selftests/run $(TESTS)
+bench:
+	$(call prepare,bench,all $(BENCHMARKS) $(PROGRAMS))
+	@selftests/bench/run
+soak:
+	$(call prepare,test,unit-tests)
+	@selftests/soak
+fuzz:
+	$(call prepare,test fuzz,all fuzzers)
+	@selftests/fuzz/run
+vmtest:
+	$(call prepare,test vmtest,selftests)
+	@selftests/vmtest.sh
