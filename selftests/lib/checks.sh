@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# Assertions and waiting.
+
+SKIP_STATUS=77
+
+fail() {
+	local frame
+
+	echo "FAILED: $*" >&2
+	for ((frame = 1; frame < ${#FUNCNAME[@]} - 1; frame++)); do
+		echo "  in ${FUNCNAME[frame]}, from ${BASH_SOURCE[frame + 1]##*/}:${BASH_LINENO[frame]}" >&2
+	done
+	exit 1
+}
+
+skip() {
+	echo "SKIP: $*"
+	exit "$SKIP_STATUS"
+}
+
+# expect VALUE OPERATOR VALUE, with the operators of test(1).
+expect() {
+	test "$@" || fail "expected: $*"
+}
+
+# expect_match REGEX TEXT
+expect_match() {
+	grep -qE -- "$1" <<<"$2" || fail "no line matches '$1' in:"$'\n'"$2"
+}
+
+# expect_failure REGEX COMMAND...: the command fails, not by a timeout, and its output matches.
+expect_failure() {
+	local output status=0
+
+	output=$("${@:2}" 2>&1) || status=$?
+	((status != 0 && status != 124)) || fail "exit status $status from: ${*:2}"$'\n'"$output"
+	expect_match "$1" "$output"
+}
+
+# wait_until COMMAND...: retries it for TIME_LIMIT seconds, 30 unless set.
+wait_until() {
+	local deadline=$((SECONDS + ${TIME_LIMIT:-30} * TIME_SCALE))
+
+	until "$@"; do
+		((SECONDS < deadline)) || fail "gave up waiting for: $*"
+		sleep 0.02
+	done
+}

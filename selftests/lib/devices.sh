@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# xroce devices, programs on them, and their counters.
+
+# What `pair` puts before each side's command. A test may set them, to add --direct for example.
+SERVER_RUN=(xroce run --)
+CLIENT_RUN=(xroce run --)
+
+# start_xroce [OPTION...]: brings a device up on every host that has $NIC.
+start_xroce() {
+	local host
+
+	for host in $(end_hosts); do
+		on "$host" xroce up "$@" "$NIC" >/dev/null
+	done
+}
+
+# xroce_hosts [MTU [OPTION...]]: two_hosts with a device on each.
+xroce_hosts() {
+	two_hosts "${1:-1500}"
+	start_xroce "${@:2}"
+}
+
+# verbs HOST COMMAND...
+verbs() {
+	on "$1" xroce run -- "${@:2}"
+}
+
+# serve NAME HOST COMMAND...: starts a verbs program, and waits until it listens on a TCP port.
+serve() {
+	spawn "$1" "$2" "${SERVER_RUN[@]}" "${@:3}"
+	wait_for_listener "$1"
+}
+
+# start_pair SERVER_HOST CLIENT_HOST COMMAND...: runs it on both, as the processes "server" and
+# "client". The client gets the server's IPv4 address as its last argument.
+start_pair() {
+	serve server "$1" "${@:3}"
+	spawn client "$2" "${CLIENT_RUN[@]}" "${@:3}" "$(ipv4 "$1")"
+}
+
+# pair SERVER_HOST CLIENT_HOST COMMAND...: start_pair, and both must succeed.
+pair() {
+	printf '%s\n' "${*:3}" >"$WORK/command.log"
+	start_pair "$@"
+	finish client server
+}
+
+# counter HOST NAME: a counter of the host's first device.
+counter() {
+	on "$1" xroce stats --json | jq -e --arg name "$2" '.[0].counters[$name]'
+}
+
+# counter_is HOST NAME OPERATOR VALUE
+counter_is() {
+	test "$(counter "$1" "$2")" "$3" "$4"
+}
+
+# expect_counter HOST NAME OPERATOR VALUE: frames may still be on their way, so it waits a little.
+expect_counter() {
+	TIME_LIMIT=5 wait_until counter_is "$@"
+}
+
+# nonzero_counters HOST [REGEX]: prints NAME=VALUE for each, on one line.
+nonzero_counters() {
+	on "$1" xroce stats --json | jq -r --arg names "${2:-}" '.[0].counters | to_entries |
+		map(select(.value != 0 and (.key | test($names))) | "\(.key)=\(.value)") | join(" ")'
+}
+
+show_counters() {
+	local host
+
+	for host in $(end_hosts); do
+		echo "--- $host: $(TIME_LIMIT=5 nonzero_counters "$host" 2>&1)"
+	done
+}
