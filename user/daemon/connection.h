@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* A client's socket. Nothing here blocks, whatever the client does. */
+#pragma once
+
+#include "protocol/socket.h"
+
+/* As the kernel saw the client when it connected. */
+struct peer {
+	pid_t pid;
+	uid_t uid;
+	bool may_send_trains;
+};
+
+struct connection {
+	int fd; /* non-blocking; send with protocol_send() */
+	struct peer peer;
+};
+
+/* Takes over an accepted socket. NULL when its user has too many: the socket is then refused. */
+struct connection *connection_open(int fd);
+
+/*
+ * As protocol_receive(), with EAGAIN when nothing waits. Use this instead: a client can attach
+ * descriptors whose closing blocks, and they give EPROTO here unless fds has been passed.
+ */
+int connection_receive(struct connection *connection, void *message, size_t *size,
+		       struct fd_list *fds);
+
+/* Stop its watches first. Frees it, and gives back its share of QUOTA_CONNECTIONS. */
+void connection_close(struct connection *connection);

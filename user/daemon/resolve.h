@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Routes and neighbours, from the kernel's tables. Neither call waits for the network. */
+#pragma once
+
+#include "base/util.h"
+#include "xroce/device.h"
+
+/*
+ * Picks the RoCEv2 GID to reach dgid from. scope is a link-local dgid's interface, or 0.
+ * ENETUNREACH: there is no route. ENODEV: the route leaves through another interface.
+ */
+int resolve_source(const uint8_t *dgid, uint32_t scope, uint32_t *sgid_index);
+
+/*
+ * EAGAIN while the neighbour is being asked for: call again, at least every 100 ms. Then
+ * EHOSTUNREACH if it never answered. ENETUNREACH: there is no route. EINVAL: there is no such
+ * GID, or it is of another family.
+ */
+int resolve_route(uint32_t sgid_index, const uint8_t *dgid, struct xroce_route *route);
