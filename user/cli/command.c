@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "cli/command.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/text.h"
+
+/* getopt_long() gives this plus the index for a long option, and the letter for a short one. */
+enum {
+	LONG_OPTION = 256
+};
+
+static const struct command_option help_option = { "help", 'h', NULL, "show this help" };
+static const struct command *current;
+
+void usage_error(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	complain(format, arguments);
+	va_end(arguments);
+	fprintf(stderr, "       See `xroce %s%s--help`.\n", current ? current->name : "",
+		current ? " " : "");
+	exit(EXIT_USAGE);
+}
+
+unsigned int choose(const char *kind, const char *word, const char *const *names,
+		    unsigned int count)
+{
+	const char *name = trimmed(word);
+
+	for (unsigned int i = 0; i < count; i++)
+		if (!strcasecmp(name, names[i]))
+			return i;
+	usage_error("unknown %s \"%s\". Did you mean \"%s\"?", kind, printable(word),
+		    nearest_name(name, names, count));
+}
+
+uint64_t parse_number(const char *what, const char *text, uint64_t min, uint64_t max)
+{
+	const char *digits = trimmed(text);
+	char *end;
+
+	errno = 0;
+	/* Not base 0, where a number padded with zeroes would be octal. */
+	uint64_t value = strtoull(digits, &end, strncasecmp(digits, "0x", 2) ? 10 : 16);
+
+	if (!isdigit((unsigned char)*digits) || *end || errno || value < min || value > max)
+		usage_error("%s takes a number from %" PRIu64 " to %" PRIu64 ", not \"%s\".", what,
+			    min, max, printable(text));
+	return value;
+}
+
+static void print_option(const struct command_option *option)
+{
+	const char *letter = option->letter ? text_format("-%c,", option->letter) : "";
+	const char *name = text_format("--%s %s", option->name, option->value ?: "");
+
+	printf("  %-4s%-22s%s\n", letter, name, option->help);
+}
+
+static void print_help(const struct command *command)
+{
+	printf("Usage: xroce %s [OPTIONS] %s\n\n%s\n\nOptions:\n", command->name, command->operands,
+	       command->details);
+	for (const struct command_option *option = command->options; option->name; option++)
+		print_option(option);
+	print_option(&help_option);
+}
+
+static void reject_option(const char *word, const struct option *options)
+{
+	const char *names[COMMAND_MAX_OPTIONS];
+	const char *name = word + strspn(word, "-");
+	unsigned int count = 0;
+
+	for (; options[count].name; count++)
+		names[count] = options[count].name;
+	name = text_format("%.*s", (int)strcspn(name, "="), name);
+	usage_error("unknown option \"%s\". Did you mean \"--%s\"?", printable(word),
+		    nearest_name(name, names, count));
+}
+
+/* Returns the number of the command's own options; --help follows them. */
+static int describe_options(const struct command *command, struct option *options, char *letters)
+{
+	/* With "-", operands come back in their place, so optind always names the current word. */
+	letters = stpcpy(letters, command->wraps_program ? "+:" : "-:");
+	for (int i = 0;; i++) {
+		const struct command_option *option =
+			command->options[i].name ? &command->options[i] : &help_option;
+
+		options[i] =
+			(struct option){ option->name, !!option->value, NULL, LONG_OPTION + i };
+		if (option->letter)
+			letters +=
+				sprintf(letters, "%c%s", option->letter, option->value ? ":" : "");
+		if (option == &help_option)
+			return i;
+	}
+}
+
+static int option_index(const struct command *command, int found, int help_index)
+{
+	int index = 0;
+
+	if (found >= LONG_OPTION)
+		return found - LONG_OPTION;
+	while (index < help_index && command->options[index].letter != found)
+		index++;
+	return index;
+}
+
+int command_execute(const struct command *command, int argc, char **argv)
+{
+	struct option options[COMMAND_MAX_OPTIONS + 1] = { 0 };
+	char letters[2 * COMMAND_MAX_OPTIONS + 3];
+	int help_index = describe_options(command, options, letters);
+	/* Operands move to the front, over words that have been read. */
+	struct arguments arguments = { .operands = argv };
+
+	current = command;
+	for (;;) {
+		const char *word = argv[optind];
+		int found = getopt_long(argc, argv, letters, options, NULL);
+
+		if (found == -1)
+			break;
+		if (found == 1) {
+			arguments.operands[arguments.count++] = optarg;
+			continue;
+		}
+		if (found == ':')
+			usage_error("%s needs a value.", printable(word));
+		int index = option_index(command, found, help_index);
+
+		/* An abbreviation that works today could mean another option tomorrow. */
+		if (found == '?' ||
+		    (found >= LONG_OPTION && strcspn(word + 2, "=") != strlen(options[index].name)))
+			reject_option(word, options);
+		if (index == help_index) {
+			print_help(command);
+			return EXIT_SUCCESS;
+		}
+		if (optarg && arguments.options[index])
+			usage_error("--%s is given twice.", options[index].name);
+		arguments.options[index] = optarg ?: "";
+	}
+	while (optind < argc)
+		arguments.operands[arguments.count++] = argv[optind++];
+	arguments.operands[arguments.count] = NULL;
+
+	if (arguments.count < command->min_operands)
+		usage_error("%s needs %s.", command->name, command->operands);
+	if (arguments.count > command->max_operands)
+		usage_error("unexpected argument \"%s\".",
+			    printable(arguments.operands[command->max_operands]));
+	return command->run(&arguments);
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* A command is a table, which drives its parsing, its help and its "did you mean". */
+#pragma once
+
+#include "base/util.h"
+
+enum {
+	EXIT_USAGE = 2,
+	COMMAND_MAX_OPTIONS = 16
+};
+
+struct command_option {
+	const char *name;
+	char letter; /* or 0 */
+	const char *value; /* its name in the help, or NULL for a flag */
+	const char *help;
+};
+
+struct arguments {
+	/* By the option's index: NULL if it was not given, and "" for a flag that was. */
+	const char *options[COMMAND_MAX_OPTIONS];
+	char **operands; /* ends with NULL */
+	int count;
+};
+
+struct command {
+	const char *name;
+	const char *operands;
+	const char *summary;
+	const char *details;
+	struct command_option options[COMMAND_MAX_OPTIONS];
+	int min_operands;
+	int max_operands;
+	bool wraps_program; /* options end at the first operand */
+	int (*run)(const struct arguments *arguments);
+};
+
+extern const struct command up_command, down_command, run_command, status_command, stats_command,
+	top_command, capture_command, fault_command, doctor_command;
+
+/* argv[0] is the command's name. Returns the exit status. */
+int command_execute(const struct command *command, int argc, char **argv);
+
+/* Says what is wrong with the command line and where its help is, and exits with EXIT_USAGE. */
+__attribute__((format(printf, 1, 2), noreturn)) void usage_error(const char *format, ...);
+
+/* The index of word in names, in any letter case. Any other word is a usage error. */
+unsigned int choose(const char *kind, const char *word, const char *const *names,
+		    unsigned int count);
+
+/* A decimal or 0x number from min to max. Anything else is a usage error. */
+uint64_t parse_number(const char *what, const char *text, uint64_t min, uint64_t max);

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "cli/device.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/text.h"
+
+pid_t daemon_pid(int fd)
+{
+	struct ucred peer = { 0 };
+	socklen_t size = sizeof(peer);
+
+	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+	return peer.pid;
+}
+
+/* Returns NULL, or what is wrong with the device. */
+static const char *open_device(struct device *device, const char *name)
+{
+	struct xroce_request request = { .op = XROCE_OP_QUERY };
+	struct xroce_reply reply;
+	int error = protocol_connect(name, &device->fd);
+
+	if (error == ECONNREFUSED)
+		return text_format(
+			"the daemon of %s has died. Run `sudo xroce up IFACE` to carry on,\n"
+			"or `sudo xroce down %s` to restore the interface.",
+			name, name);
+	if (error)
+		return text_format("cannot reach the daemon of %s: %s.", name, strerror(error));
+	if (protocol_call(device->fd, &request, NULL, &reply, NULL)) {
+		pid_t pid = daemon_pid(device->fd);
+
+		close(device->fd);
+		return text_format(
+			"%s: %s.\n`sudo kill %d` stops that daemon and restores the interface.",
+			name, printable(reply.reason), pid);
+	}
+	device->info = reply.device;
+	return NULL;
+}
+
+static bool is_named(const struct xroce_device_info *info, const char *name)
+{
+	return !strcasecmp(name, info->name) || !strcmp(name, info->ifname) ||
+	       if_nametoindex(name) == info->ifindex;
+}
+
+struct device_list *devices_find(const char *name)
+{
+	static struct device_list list;
+	char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE];
+	unsigned int count = protocol_list_devices(names);
+
+	while (list.count)
+		close(list.devices[--list.count].fd);
+	list.trouble[0] = 0;
+	for (unsigned int i = 0; i < count; i++) {
+		struct device *device = &list.devices[list.count];
+		const char *trouble = open_device(device, names[i]);
+
+		if (trouble)
+			snprintf(list.trouble, sizeof(list.trouble), "%s", trouble);
+		else if (!name || is_named(&device->info, trimmed(name)))
+			list.count++;
+		else
+			close(device->fd);
+	}
+	return &list;
+}
+
+static const char *list_names(const struct device_list *list)
+{
+	const char *names = "";
+
+	for (unsigned int i = 0; i < list->count; i++)
+		names = text_format("%s%s%s (%s)", names, i ? ", " : "", list->devices[i].info.name,
+				    printable(list->devices[i].info.ifname));
+	return names;
+}
+
+struct device_list *devices_require(const char *name)
+{
+	struct device_list *list = devices_find(name);
+
+	if (list->count)
+		return list;
+	if (list->trouble[0])
+		die("%s", list->trouble);
+	if (name && devices_find(NULL)->count)
+		die("no device is named \"%s\" or is on an interface of that name.\nThere is %s.",
+		    printable(name), list_names(list));
+	die("no daemon is running in this network namespace, so there is no device.\n"
+	    "Start one with `sudo xroce up %s`.",
+	    name && if_nametoindex(name) ? printable(name) : "IFACE");
+}
+
+struct device *device_require(const char *name)
+{
+	struct device_list *list = devices_require(name);
+
+	if (list->count > 1)
+		usage_error("there are several devices: %s. Choose one with --device.",
+			    list_names(list));
+	return list->devices;
+}
+
+struct xroce_reply device_call(const struct device *device, struct xroce_request request,
+			       struct fd_list *fds)
+{
+	struct xroce_reply reply;
+
+	if (protocol_call(device->fd, &request, NULL, &reply, fds))
+		die("%s: %s", device->info.name, printable(reply.reason));
+	return reply;
+}
+
+const char *own_file(const char *name)
+{
+	char program[PATH_MAX];
+
+	if (!realpath("/proc/self/exe", program))
+		die("cannot tell where xroce is installed: /proc/self/exe: %s", strerror(errno));
+	char *folder = dirname(program);
+	const char *beside = text_format("%s/%s", folder, name);
+	const char *installed = text_format("%s/lib/xroce/%s", dirname(folder), name);
+
+	if (!access(beside, R_OK))
+		return beside;
+	if (!access(installed, R_OK))
+		return installed;
+	die("cannot read %s or %s.\nKeep the files of build/ together, or run `make install` again.",
+	    printable(beside), printable(installed));
+}

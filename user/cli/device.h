@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Finding this network namespace's devices, and calling their daemons. */
+#pragma once
+
+#include "protocol/socket.h"
+
+struct device {
+	int fd;
+	struct xroce_device_info info;
+};
+
+struct device_list {
+	unsigned int count;
+	struct device devices[PROTOCOL_MAX_DEVICES];
+	/* Why a device that has a socket is not in the list, or "". */
+	char trouble[512];
+};
+
+/* A name is a device's or its interface's, and NULL picks all. The list is valid until the next. */
+struct device_list *devices_find(const char *name);
+/* Each explains and exits if there is none, and the second also if there are several. */
+struct device_list *devices_require(const char *name);
+struct device *device_require(const char *name);
+
+/* Exits with the daemon's reason if it refuses. fds may be NULL. */
+struct xroce_reply device_call(const struct device *device, struct xroce_request request,
+			       struct fd_list *fds);
+pid_t daemon_pid(int fd);
+
+/* The path of one of xroce's files: beside this program, or in the prefix it is installed in. */
+const char *own_file(const char *name);

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include <errno.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/text.h"
+#include "xroce/protocol.h"
+
+static const struct command *const commands[] = {
+	&up_command,
+	&down_command,
+	&run_command,
+};
+
+static void print_overview(FILE *out)
+{
+	fputs("Usage: xroce COMMAND [OPTIONS]\n\n"
+	      "Gives RDMA programs a RoCE device on an ordinary network interface.\n\n"
+	      "Commands:\n",
+	      out);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+	fputs("\nTo start:\n"
+	      "  sudo xroce up eth0\n"
+	      "  xroce run -- ibv_devinfo\n\n"
+	      "`xroce COMMAND --help` says more, and `xroce --version` gives the version.\n",
+	      out);
+}
+
+static int dispatch(int argc, char **argv)
+{
+	enum {
+		HELP = ARRAY_SIZE(commands),
+		VERSION = HELP + 3,
+		NAME_COUNT = VERSION + 3
+	};
+	const char *names[NAME_COUNT] = {
+		[HELP] = "help", "--help", "-h", [VERSION] = "version", "--version", "-V"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		names[i] = commands[i]->name;
+	unsigned int chosen =
+		choose(argv[0][0] == '-' ? "option" : "command", argv[0], names, NAME_COUNT);
+
+	if (chosen < HELP)
+		return command_execute(commands[chosen], argc, argv);
+	if (chosen >= VERSION)
+		puts("xroce " XROCE_VERSION);
+	else if (argc > 1 && argv[1][0] != '-')
+		return dispatch(2, (char *[]){ argv[1], "--help", NULL });
+	else
+		print_overview(stdout);
+	return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+	/* Only the character set: numbers are for scripts too. */
+	setlocale(LC_CTYPE, "");
+	if (argc < 2) {
+		print_overview(stderr);
+		return EXIT_USAGE;
+	}
+	int status = dispatch(argc - 1, argv + 1);
+
+	if (fflush(stdout) || ferror(stdout))
+		die("cannot write the output: %s", strerror(errno));
+	return status;
+}

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* xroce run: becomes the program, with the library preloaded. */
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/device.h"
+#include "cli/text.h"
+
+#define LIBRARY "libxroce.so"
+
+enum {
+	OPTION_DIRECT
+};
+
+/* The shell's statuses. */
+enum {
+	EXIT_CANNOT_EXECUTE = 126,
+	EXIT_NOT_FOUND = 127
+};
+
+/* Adds to a list with colons, after what the caller has put there. */
+static void extend_variable(const char *variable, const char *item)
+{
+	const char *old = getenv(variable);
+
+	setenv(variable, old && *old ? text_format("%s:%s", old, item) : item, 1);
+}
+
+static void preload(const char *library)
+{
+	/* The loader has no quoting. LD_PRELOAD splits at spaces too, but its search path does not.
+	 */
+	if (strchr(library, ':') || (strchr(library, ' ') && strchr(library, ';')))
+		die("the dynamic loader cannot preload %s,\n"
+		    "since it splits paths at \":\" and \";\". Move xroce to a folder without them.",
+		    printable(library));
+	if (strchr(library, ' ')) {
+		int folder_length = strlen(library) - strlen("/" LIBRARY);
+
+		extend_variable("LD_LIBRARY_PATH", text_format("%.*s", folder_length, library));
+		library = LIBRARY;
+	}
+	extend_variable("LD_PRELOAD", library);
+	/* ASan wants to come first so that it wraps libc. We wrap none of libc, so it still does.
+	 */
+	extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
+static int run(const struct arguments *arguments)
+{
+	const char *program = arguments->operands[0];
+
+	if (arguments->options[OPTION_DIRECT]) {
+		require_root("--direct takes the interface's own queues, so it");
+		setenv("XROCE_DIRECT", "1", 1);
+	}
+	devices_require(NULL);
+	preload(own_file(LIBRARY));
+	execvp(program, arguments->operands);
+
+	int error = errno;
+
+	notice("cannot run %s: %s", printable(program), strerror(error));
+	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+}
+
+const struct command run_command = {
+	.name = "run",
+	.operands = "[--] PROGRAM [ARGUMENT...]",
+	.summary = "run a verbs or rdma_cm program on xroce's devices",
+	.details = "Runs a program with libxroce.so preloaded, so that it and its children see\n"
+		   "xroce's devices and no others. The exit status is the program's.\n"
+		   "With XROCE_LOG=debug in the environment, the library says why a call was\n"
+		   "refused or a QP went to error.",
+	.options = {
+		[OPTION_DIRECT] = { "direct", 0, NULL, "use the NIC's own queues (root; one process a device)" },
+	},
+	.min_operands = 1,
+	.max_operands = INT_MAX,
+	.wraps_program = true,
+	.run = run,
+};

@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "cli/text.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <obstack.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <wchar.h>
+#include <wctype.h>
+
+#define obstack_chunk_alloc malloc
+#define obstack_chunk_free free
+
+static struct obstack strings;
+
+__attribute__((constructor)) static void create_strings(void)
+{
+	obstack_init(&strings);
+}
+
+void text_release(void)
+{
+	obstack_free(&strings, NULL);
+	create_strings();
+}
+
+static char *finish_string(void)
+{
+	obstack_1grow(&strings, 0);
+	return obstack_finish(&strings);
+}
+
+char *text_format(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	obstack_vprintf(&strings, format, arguments);
+	va_end(arguments);
+	return finish_string();
+}
+
+const char *printable(const char *text)
+{
+	while (*text) {
+		mbstate_t state = { 0 };
+		wchar_t character;
+		ssize_t size = mbrtowc(&character, text, strnlen(text, MB_LEN_MAX), &state);
+
+		/* Width 0 also covers the marks that reverse the direction of a line. */
+		if (size > 0 && iswprint(character) && wcwidth(character) > 0) {
+			obstack_grow(&strings, text, size);
+			text += size;
+		} else {
+			obstack_printf(&strings, "\\x%02x", (unsigned char)*text++);
+		}
+	}
+	return finish_string();
+}
+
+const char *trimmed(const char *text)
+{
+	while (isspace((unsigned char)*text))
+		text++;
+	int length = strlen(text);
+
+	while (length && isspace((unsigned char)text[length - 1]))
+		length--;
+	return text_format("%.*s", length, text);
+}
+
+const char *scaled(double value)
+{
+	const char *prefix = " kMGTPE";
+
+	for (; value >= 999.5 && prefix[1]; prefix++)
+		value /= 1000;
+	if (*prefix == ' ')
+		return text_format("%.0f", value);
+	return text_format("%.*f%c", (value < 9.995) + (value < 99.95), value, *prefix);
+}
+
+void complain(const char *format, va_list arguments)
+{
+	obstack_vprintf(&strings, format, arguments);
+	const char *lead = "xroce:";
+
+	fflush(stdout);
+	for (char *rest = finish_string(); rest; lead = "")
+		fprintf(stderr, "%-7s%s\n", lead, strsep(&rest, "\n"));
+}
+
+void notice(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	complain(format, arguments);
+	va_end(arguments);
+}
+
+void die(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	complain(format, arguments);
+	va_end(arguments);
+	exit(EXIT_FAILURE);
+}
+
+void require_root(const char *what)
+{
+	if (geteuid())
+		die("%s needs root. Run it with sudo.", what);
+}
+
+/* Insertions, deletions, replacements and swaps of neighbours, over the start of each word. */
+static int edit_distance(const char *a, const char *b)
+{
+	enum {
+		LIMIT = 48
+	};
+	int cost[LIMIT + 1][LIMIT + 1] = { 0 };
+	int rows = strnlen(a, LIMIT), columns = strnlen(b, LIMIT);
+
+	for (int i = 0; i <= rows; i++) {
+		for (int j = 0; j <= columns; j++) {
+			if (!i || !j) {
+				cost[i][j] = i + j;
+				continue;
+			}
+			int best = cost[i - 1][j - 1] + !!strncasecmp(&a[i - 1], &b[j - 1], 1);
+
+			best = MIN(best, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
+			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+				best = MIN(best, cost[i - 2][j - 2] + 1);
+			cost[i][j] = best;
+		}
+	}
+	return cost[rows][columns];
+}
+
+const char *nearest_name(const char *word, const char *const *names, unsigned int count)
+{
+	const char *nearest = "";
+	int least = INT_MAX;
+
+	for (unsigned int i = 0; i < count; i++) {
+		int distance = edit_distance(word, names[i]);
+
+		/* A word that was cut short is as near as one with a single slip. */
+		if (!strncasecmp(word, names[i], strlen(word)))
+			distance = MIN(distance, 1);
+		if (distance < least) {
+			least = distance;
+			nearest = names[i];
+		}
+	}
+	return nearest;
+}

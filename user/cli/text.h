@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Messages, and text that is safe to show. */
+#pragma once
+
+#include <stdarg.h>
+
+#include "base/util.h"
+
+/* Prints "xroce: " and the message to standard error, with further lines indented under it. */
+__attribute__((format(printf, 1, 0))) void complain(const char *format, va_list arguments);
+__attribute__((format(printf, 1, 2))) void notice(const char *format, ...);
+__attribute__((format(printf, 1, 2), noreturn)) void die(const char *format, ...);
+void require_root(const char *what);
+
+/* The strings that these return last until text_release(), which only a loop need call. */
+__attribute__((format(printf, 1, 2), returns_nonnull)) char *text_format(const char *format, ...);
+/* With what a terminal would obey or could not show as \xNN. */
+const char *printable(const char *text);
+const char *trimmed(const char *text);
+/* Three digits and an SI prefix, as in "12.3M". */
+const char *scaled(double value);
+void text_release(void);
+
+/* The name that is fewest slips of the finger away from word. */
+const char *nearest_name(const char *word, const char *const *names, unsigned int count);
