@@ -34,7 +34,7 @@ link = $(call say,LINK) $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -pthread -Wl,--as
 CORE_LIBS = libisal
 DAEMON_LIBS = $(CORE_LIBS) libxdp libbpf libmnl json-c libcap
 CLI_LIBS = $(DAEMON_LIBS) libpcap ncursesw
-TEST_LIBS = $(DAEMON_LIBS) cmocka libpcap libibverbs librdmacm
+TEST_LIBS = $(DAEMON_LIBS) cmocka libpcap libibverbs librdmacm zlib
 
 BPF_OBJECTS = $(patsubst bpf/%.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
 

@@ -74,3 +74,21 @@ show_counters() {
 		echo "--- $host: $(TIME_LIMIT=5 nonzero_counters "$host" 2>&1)"
 	done
 }
+
+# at_each_mtu FUNCTION: calls it on fresh xroce_hosts, with the active MTU as its argument.
+at_each_mtu() {
+	xroce_hosts 1500
+	"$1" 1024
+	tear_down
+	xroce_hosts 4296
+	"$1" 4096
+}
+
+# expect_no_damage HOST...: no frame was dropped for its form, a checksum or its sender's rights.
+expect_no_damage() {
+	local host
+
+	for host; do
+		expect "$(nonzero_counters "$host" 'malformed|icrc|checksum|csum|guard.*drop|drop.*guard')" = ''
+	done
+}

@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# Networks that drop, delay and queue.
+# timeout: 240
+
+lossy_hosts() {
+	bridged_hosts "$1" a b
+	start_xroce
+	drop_frames "$2"
+}
+
+test_every_byte_is_right_at_1_percent_loss() {
+	lossy_hosts 1500 1
+	pair a b "$PROGRAMS/bytecheck" --atomics
+	expect "$(dropped_frames)" -gt 100
+	expect_counter b retransmitted_pkts -gt 0
+	expect_no_damage a b
+}
+
+test_every_byte_is_right_at_5_percent_loss() {
+	lossy_hosts 4296 5
+	TIME_LIMIT=200 pair a b "$PROGRAMS/bytecheck" -g 2 --atomics --atomic-write --windows --srq
+	expect "$(dropped_frames)" -gt 100
+	expect_counter a duplicate_request -gt 0
+	expect_no_damage a b
+}
+
+test_xrc_and_late_receives_are_right_at_5_percent_loss() {
+	lossy_hosts 1500 5
+	TIME_LIMIT=200 pair a b "$PROGRAMS/bytecheck" --xrc --atomics --rnr -s 100000 -n 50
+	expect "$(dropped_frames)" -gt 100
+}
+
+test_every_byte_is_right_with_a_10_ms_round_trip_and_jitter() {
+	relayed_hosts 4000 6000
+	start_xroce
+	TIME_LIMIT=200 pair a b "$PROGRAMS/bytecheck" --atomics -n 50 -s 500000
+	expect_counter a out_of_seq_request -gt 0
+}
+
+test_eight_senders_share_a_rate_limit() {
+	local senders=(b c d e f g h i) sender port
+
+	bridged_hosts 1500 a "${senders[@]}"
+	start_xroce
+	limit_rate a 200mbit 128kb
+	# With events, sixteen processes need not spin on two cores.
+	for sender in "${senders[@]}"; do
+		port=$((19000 + $(host_number "$sender")))
+		serve "server-$sender" a ib_send_bw -F -x 1 -n 150 --events -p "$port"
+	done
+	for sender in "${senders[@]}"; do
+		port=$((19000 + $(host_number "$sender")))
+		spawn "client-$sender" "$sender" xroce run -- \
+			ib_send_bw -F -x 1 -n 150 --events -p "$port" "$(ipv4 a)"
+	done
+	finish "${senders[@]/#/client-}" "${senders[@]/#/server-}"
+	expect_counter a rcvd_msgs -eq $((8 * 150))
+	for sender in a "${senders[@]}"; do
+		expect "$(nonzero_counters "$sender" 'cqe_error|exceeded')" = ''
+	done
+}

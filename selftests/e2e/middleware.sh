@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# UCX, libfabric and Open MPI. They fall back to TCP silently, so counters must show the data.
+# timeout: 240
+
+# ucx TRANSPORTS TEST SIZE COUNT
+ucx() {
+	serve server a env UCX_TLS="$1" ucx_perftest
+	spawn client b xroce run -- env UCX_TLS="$1" ucx_perftest "$(ipv4 a)" -t "$2" -s "$3" -n "$4" -w 10
+	finish client server
+}
+
+# carried HOST COUNTER AMOUNT COMMAND...: the command raises the counter by at least that much.
+carried() {
+	local before
+	before=$(counter "$1" "$2")
+
+	"${@:4}"
+	expect_counter "$1" "$2" -ge $((before + $3))
+}
+
+test_ucx_runs_tag_put_and_get_on_rc() {
+	xroce_hosts 4296
+	carried a rcvd_msgs 200 ucx rc_v tag_lat 64 200
+	carried a rcvd_bytes $((50 << 20)) ucx rc_v tag_bw $((1 << 20)) 50
+	carried a rx_write_requests 200 ucx rc_v ucp_put_bw 65536 200
+	carried a rx_write_requests 50 ucx rc_v ucp_put_lat 8 50
+	carried a rx_read_requests 200 ucx rc_v ucp_get 65536 200
+}
+
+test_ucx_runs_atomics_on_rc() {
+	local operation
+
+	xroce_hosts
+	for operation in ucp_add ucp_fadd ucp_cswap; do
+		carried a rx_atomic_requests 200 ucx rc_v "$operation" 8 200
+	done
+}
+
+test_ucx_runs_tag_on_ud() {
+	xroce_hosts
+	carried a rcvd_msgs 200 ucx ud_v tag_lat 64 200
+	carried a rcvd_bytes $((200 << 16)) ucx ud_v tag_bw 65536 200
+}
+
+test_libfabric_runs_on_msg_and_rdm_endpoints() {
+	local endpoint size
+
+	xroce_hosts 4296
+	for endpoint in msg rdm; do
+		for size in 64 1048576; do
+			carried a rcvd_bytes $((10 * size)) \
+				pair a b fi_pingpong -p verbs -e "$endpoint" -c -I 10 -S "$size"
+		done
+	done
+}
+
+# mpi RANKS_PER_HOST PROGRAM...
+mpi() {
+	# Open MPI's remote shell, which only ever has to reach b.
+	cat >"$WORK/agent" <<-EOF
+		#!/bin/sh
+		shift
+		exec ip netns exec $(namespace b) unshare --uts sh -c "hostname b; \$*"
+	EOF
+	chmod +x "$WORK/agent"
+	TMPDIR=$WORK TIME_LIMIT=200 on a mpirun --allow-run-as-root --mca plm_rsh_agent "$WORK/agent" \
+		--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS=rc_v,self \
+		--mca mpi_yield_when_idle 1 --bind-to none -H "$(ipv4 a):$1,$(ipv4 b):$1" \
+		"$BUILD/xroce" run -- "${@:2}" 2>&1 | tee "$WORK/mpi.log"
+}
+
+test_open_mpi_passes_netpipes_integrity_check() {
+	xroce_hosts 4296
+	carried b rcvd_bytes $((10 << 20)) mpi 1 NPopenmpi -i -n 5 -u $((1 << 20)) -o "$WORK/np.out"
+	expect "$(output mpi | grep -c 'Integrity check passed')" -ge 30
+	expect "$(output mpi | grep -ci 'failed')" -eq 0
+}
+
+test_open_mpi_runs_a_four_rank_all_reduce() {
+	mpicc -O2 -o "$WORK/allreduce" "$ROOT/selftests/middleware/allreduce.c"
+	xroce_hosts 4296
+	carried b rcvd_bytes $((4 << 20)) mpi 2 "$WORK/allreduce"
+	expect "$(output mpi | grep -c 'of 4: right')" -eq 4
+}

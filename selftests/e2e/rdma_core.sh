@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# rdma-core's own Python suite, as Debian installs it. Each of its tests counts as one.
+# timeout: 400
+
+SUITE=/usr/share/doc/rdma-core/tests
+
+test_suite() {
+	[[ -d $SUITE ]] || skip "$SUITE is not installed"
+	cp -r "$SUITE" "$WORK/tests"
+	gunzip "$WORK"/tests/*.gz
+	rm "$WORK"/tests/test_{mlx5,efa,cuda}*
+	xroce_hosts 4296
+	# The suite finds a device's interface in sysfs. The mount is private to this command.
+	TIME_LIMIT=380 verbs a sh -ec "mount -t tmpfs class /sys/class
+		mkdir -p /sys/class/infiniband/xroce0/device/net/$NIC
+		/usr/bin/python3 '$ROOT/selftests/middleware/rdma_core_suite.py' '$WORK' ${SUITE_TESTS:-}"
+}
