@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# The verbs interface, through programs of our own.
+# timeout: 240
+
+test_api() {
+	xroce_hosts 4296
+	add_cable 1500 a eth1 b eth1
+	on b ip link set eth1 up
+	on a ip link set eth1 up
+	on a ip address add 203.0.113.1/24 dev eth1
+	wait_until has_link_local_address a eth1
+	on a xroce up eth1
+	PEER_NAMESPACE=/run/netns/$(namespace b) TIME_LIMIT=220 verbs a "$PROGRAMS/verbs_api" "${API_TESTS:-*}"
+}
+
+test_four_threads_get_right_results() {
+	xroce_hosts
+	verbs a "$PROGRAMS/threads"
+}
+
+test_four_threads_are_clean_under_thread_sanitizer() {
+	xroce_hosts
+	# ThreadSanitizer 12 cannot lay out its memory under wide address randomisation.
+	TIME_LIMIT=220 on a setarch --addr-no-randomize env LD_PRELOAD="$BUILD/tsan/libxroce.so" \
+		TSAN_OPTIONS=halt_on_error=1 "$BUILD/tsan/selftests/programs/threads"
+}
+
+test_lost_memory_fails_the_request_and_a_real_fault_still_kills() {
+	local status=0
+
+	xroce_hosts
+	ulimit -c 0
+	spawn program a xroce run -- "$PROGRAMS/lost_memory"
+	exit_status program || status=$?
+	expect_match 'every request failed as it should' "$(output program)"
+	expect "$(kill -l "$status")" = SEGV
+	expect_counter a resp_remote_access_errors -ge 32
+}
+
+test_a_programs_fault_handler_gets_only_its_own_faults() {
+	xroce_hosts
+	verbs a "$PROGRAMS/lost_memory" early
+	verbs a "$PROGRAMS/lost_memory" late
+}

@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Several processes, contexts and devices. */
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../common/side_channel.h"
+#include "fixture.h"
+
+struct greeting {
+	union ibv_gid gid;
+	uint32_t qpn, rkey;
+	uint64_t address;
+};
+
+static int channel;
+
+/* Connects a to the a of the process at the other end of the channel. */
+static struct greeting meet_peer(void)
+{
+	struct greeting peer;
+
+	create_qp(&the.a, IBV_QPT_RC);
+	peer = (struct greeting){ the.gid, the.a.qp->qp_num, the.mr->rkey,
+				  (uintptr_t)the.b.buffer };
+	side_channel_send(channel, &peer, sizeof(peer));
+	side_channel_receive(channel, &peer, sizeof(peer));
+	done(connect_qp(the.a.qp, connection_to(&peer.gid, peer.qpn, GID_INDEX)));
+	side_channel_meet(channel);
+	return peer;
+}
+
+/* The child opens a device for itself, on the other host if asked, and ends with exit(). */
+static struct greeting fork_peer(bool other_host, void (*body)(void))
+{
+	int ends[2];
+
+	assert_ok(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	fflush(NULL);
+	if (fork() == 0) {
+		setenv("CMOCKA_TEST_ABORT", "1", 1);
+		channel = ends[1];
+		close(ends[0]);
+		if (other_host)
+			done(setns(open(made(getenv("PEER_NAMESPACE")), O_RDONLY), CLONE_NEWNET));
+		open_fixture(NULL);
+		meet_peer();
+		body();
+		exit(0);
+	}
+	channel = ends[0];
+	close(ends[1]);
+	return meet_peer();
+}
+
+static void expect_child_success(void)
+{
+	int status;
+
+	assert_true(wait(&status) > 0);
+	assert_int_equal(status, 0);
+}
+
+static void receive_and_leave(void)
+{
+	post_receive(&the.a, HALF);
+	expect_completion(&the.a, IBV_WC_SUCCESS);
+}
+
+TEST(a_receiver_that_exits_at_once_still_acknowledges)
+{
+	for (int i = 0; i < 10; i++) {
+		fork_peer(i % 2, receive_and_leave);
+		run(request(IBV_WR_SEND, 8), IBV_WC_SUCCESS);
+		expect_child_success();
+		close(channel);
+	}
+}
+
+enum {
+	SPIN_ROUNDS = 200
+};
+
+static uint32_t spin_length(int round)
+{
+	return HALF - 317 * round;
+}
+
+static void spin_on_memory(void)
+{
+	for (int round = 1; round <= SPIN_ROUNDS; round++) {
+		uint32_t length = spin_length(round);
+
+		while (__atomic_load_n(&the.b.buffer[length - 1], __ATOMIC_ACQUIRE) != round)
+			;
+		while (length--)
+			assert_int_equal(the.b.buffer[length], round);
+		side_channel_meet(channel);
+	}
+}
+
+TEST(a_target_that_only_spins_gets_a_write_with_its_last_byte_last)
+{
+	struct greeting peer = fork_peer(true, spin_on_memory);
+
+	for (int round = 1; round <= SPIN_ROUNDS; round++) {
+		struct ibv_send_wr wr = request(IBV_WR_RDMA_WRITE, spin_length(round));
+
+		memset(the.a.buffer, round, HALF);
+		wr.wr.rdma.remote_addr = peer.address;
+		wr.wr.rdma.rkey = peer.rkey;
+		run(wr, IBV_WC_SUCCESS);
+		side_channel_meet(channel);
+	}
+	expect_child_success();
+	close(channel);
+}
+
+static void receive_a_burst(void)
+{
+	for (int i = 0; i < DEPTH; i++)
+		receive_and_leave();
+}
+
+TEST(a_sender_that_stops_calling_still_sends_everything)
+{
+	fork_peer(true, receive_a_burst);
+	for (int i = 0; i < DEPTH; i++)
+		assert_ok(post(request(IBV_WR_SEND, i % 2 ? HALF : 8)));
+	expect_child_success();
+	close(channel);
+}
+
+TEST(fork_and_system_leave_the_parents_traffic_alone)
+{
+	assert_ok(ibv_fork_init());
+	connect_pair(IBV_QPT_RC);
+	for (int i = 0; i < DEPTH; i++) {
+		assert_ok(post(request(IBV_WR_RDMA_WRITE, HALF)));
+		fflush(NULL);
+		if (fork() == 0)
+			exit(0);
+		expect_child_success();
+		assert_ok(system("true")); /* NOLINT(cert-env33-c): it is what is being tested. */
+		expect_completion(&the.a, IBV_WC_SUCCESS);
+		assert_memory_equal(the.a.buffer, the.b.buffer, HALF);
+		expect_traffic();
+	}
+}
+
+/* As a child does that runs the parent's destructors. */
+TEST(a_child_that_destroys_what_it_inherited_harms_nobody)
+{
+	connect_pair(IBV_QPT_RC);
+	expect_traffic();
+	fflush(NULL);
+	if (fork() == 0) {
+		ibv_destroy_qp(the.a.qp);
+		ibv_destroy_qp(the.b.qp);
+		ibv_dereg_mr(the.mr);
+		ibv_destroy_cq(the.a.cq);
+		ibv_close_device(the.context);
+		exit(0);
+	}
+	expect_child_success();
+	expect_traffic();
+}
+
+TEST(two_contexts_talk_and_one_outlives_the_other)
+{
+	struct fixture first, second;
+
+	create_qp(&the.a, IBV_QPT_RC);
+	first = the;
+	open_fixture(NULL);
+	create_qp(&the.b, IBV_QPT_RC);
+	assert_ok(connect_qp(the.b.qp, path_to(&first.a)));
+	assert_ok(connect_qp(first.a.qp, path_to(&the.b)));
+	post_receive(&the.b, HALF);
+	second = the;
+
+	the = first;
+	run(request(IBV_WR_SEND, HALF), IBV_WC_SUCCESS);
+	expect_completion(&second.b, IBV_WC_SUCCESS);
+	assert_memory_equal(first.a.buffer, second.b.buffer, HALF);
+	assert_refused(ibv_create_qp(first.pd, (struct ibv_qp_init_attr[]){ qp_settings(
+						       &second.a, IBV_QPT_RC) }),
+		       EINVAL);
+	close_fixture(NULL);
+
+	the = second;
+	connect_pair(IBV_QPT_RC);
+	expect_traffic();
+}
+
+TEST(two_devices_work_in_one_process)
+{
+	struct fixture first;
+
+	connect_pair(IBV_QPT_RC);
+	first = the;
+	open_fixture(&(void *){ "xroce1" });
+	assert_memory_not_equal(&first.gid, &the.gid, sizeof(the.gid));
+	assert_int_not_equal(first.limits.node_guid, the.limits.node_guid);
+	connect_pair(IBV_QPT_RC);
+	expect_traffic();
+	close_fixture(NULL);
+	the = first;
+	expect_traffic();
+}
