@@ -29,7 +29,7 @@ int link_socket(const struct link *link, unsigned int index);
 void link_configure(struct link *link, const struct xroce_device_info *device,
 		    struct xroce_fault_counts *counts);
 
-/* Gets each packet that parses and has a right ICRC. It may call link_send(). */
+/* Gets each packet that parses and has a right ICRC. It may call link_transmit(). */
 typedef void link_receiver(void *context, const struct rx_packet *packet);
 
 enum {
@@ -39,8 +39,11 @@ enum {
 /* Handles about one batch, and returns the number of frames, 0 once the rings are empty. */
 unsigned int link_receive(struct link *link, uint64_t now, link_receiver *receiver, void *context);
 
-/* Copies the packet into the batch. False means no room: flush, and try again later. */
-bool link_send(struct link *link, const struct tx_packet *packet);
+/*
+ * Copies the packet into the batch, flushing first if it must. Returns 0, EAGAIN while the kernel
+ * takes no more, or EFAULT if the payload's memory is gone.
+ */
+int link_transmit(struct link *link, const struct tx_packet *packet);
 
 /* Hands the batch to the kernel. */
 void link_flush(struct link *link, uint64_t now);

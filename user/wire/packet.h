@@ -75,8 +75,11 @@ static inline uint32_t packet_body_size(const struct tx_packet *packet)
 	       ROCE_ICRC_SIZE;
 }
 
-/* Writes the body, with the ICRC that is right under path_write_header() for the same ip_id. */
-void packet_write_body(const struct tx_packet *packet, uint8_t *body, uint16_t ip_id);
+/*
+ * Writes the body, with the ICRC that is right under path_write_header() for the same ip_id.
+ * False if the payload's memory is gone.
+ */
+bool packet_write_body(const struct tx_packet *packet, uint8_t *body, uint16_t ip_id);
 
-/* Writes the whole frame, at most XROCE_MAX_FRAME bytes, and returns its size. */
+/* Writes the whole frame, at most XROCE_MAX_FRAME bytes. Returns its size, or 0 as above. */
 uint32_t packet_write_frame(const struct tx_packet *packet, uint8_t *frame);

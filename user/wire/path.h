@@ -12,7 +12,15 @@ enum network {
 };
 
 enum {
+	IPV4_HEADER_SIZE = 20,
+	UDP_HEADER_SIZE = 8,
 	PATH_MAX_HEADER = 18 + 40 + 8
+};
+
+enum {
+	ECN_ECT0 = 2,
+	ECN_CONGESTED = 3,
+	ECN_MASK = 3
 };
 
 /* What an address vector adds to a route. */
@@ -40,3 +48,8 @@ uint16_t path_source_port(uint32_t flow_label, uint32_t local_qpn, uint32_t remo
 
 /* Writes path->header_size bytes for a body (BTH to ICRC) of this size, with no UDP checksum. */
 void path_write_header(const struct path *path, uint8_t *frame, uint32_t body_size, uint16_t ip_id);
+
+/* Gives a finished frame the UDP checksum's pseudo-header sum, from which offload goes on. */
+void path_seed_udp_checksum(const struct path *path, uint8_t *frame, uint32_t body_size);
+/* Gives a finished frame its whole UDP checksum. */
+void path_write_udp_checksum(const struct path *path, uint8_t *frame, uint32_t body_size);

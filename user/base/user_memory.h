@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Touching registered memory. It is not pinned, so it may be gone; once user_memory_protect() has
+ * run, a fault makes these return false, where it would otherwise end the process.
+ */
+#pragma once
+
+#include "base/util.h"
+
+/* Puts our handler for SIGSEGV and SIGBUS in front of the present ones, unless it is there. */
+void user_memory_protect(void);
+
+bool user_memory_copy(void *to, const void *from, size_t size);
+/* The end is stored last and in one piece, for programs that spin on it. */
+bool user_memory_publish(void *to, const void *from, size_t size);
+
+bool user_memory_fetch_add(uint64_t *word, uint64_t add, uint64_t *original);
+bool user_memory_compare_swap(uint64_t *word, uint64_t compare, uint64_t swap, uint64_t *original);

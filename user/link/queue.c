@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "link/queue.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "link/layout.h"
+
+enum {
+	CHUNKS_PER_FRAME = howmany(XROCE_MAX_FRAME, CHUNK_SIZE)
+};
+
+static uint8_t *map(struct queue *queue, int fd, size_t size, off_t offset)
+{
+	void *start =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, offset);
+
+	if (start == MAP_FAILED)
+		return NULL;
+	queue->mappings[queue->mapping_count++] = (struct mapping){ start, size };
+	return start;
+}
+
+/* A macro, because producer and consumer rings are two types with the same members. */
+#define MAP_RING(queue, name, offsets, entries, entry_size, page)                     \
+	({                                                                            \
+		uint8_t *base = map(queue, (queue)->socket,                           \
+				    (offsets).desc + (entries) * (entry_size), page); \
+                                                                                      \
+		if (base)                                                             \
+			(queue)->name = (typeof((queue)->name)){                      \
+				.mask = (entries)-1,                                  \
+				.size = (entries),                                    \
+				.producer = (__u32 *)(base + (offsets).producer),     \
+				.consumer = (__u32 *)(base + (offsets).consumer),     \
+				.ring = base + (offsets).desc,                        \
+			};                                                            \
+		base != NULL;                                                         \
+	})
+
+static int map_all(struct queue *queue, int umem)
+{
+	struct xdp_mmap_offsets offsets;
+	socklen_t size = sizeof(offsets);
+
+	if (getsockopt(queue->socket, SOL_XDP, XDP_MMAP_OFFSETS, &offsets, &size))
+		return errno;
+	queue->umem = map(queue, umem, UMEM_SIZE, 0);
+	if (!queue->umem ||
+	    !MAP_RING(queue, rx, offsets.rx, RX_CHUNKS, sizeof(struct xdp_desc),
+		      XDP_PGOFF_RX_RING) ||
+	    !MAP_RING(queue, tx, offsets.tx, TX_CHUNKS, sizeof(struct xdp_desc),
+		      XDP_PGOFF_TX_RING) ||
+	    !MAP_RING(queue, fill, offsets.fr, FILL_RING_SIZE, sizeof(__u64),
+		      XDP_UMEM_PGOFF_FILL_RING) ||
+	    !MAP_RING(queue, completions, offsets.cr, TX_CHUNKS, sizeof(__u64),
+		      XDP_UMEM_PGOFF_COMPLETION_RING))
+		return errno;
+	return 0;
+}
+
+static void refill(struct queue *queue, uint64_t address)
+{
+	*xsk_ring_prod__fill_addr(&queue->fill, queue->fill.cached_prod++) = address;
+}
+
+static void publish(struct xsk_ring_prod *ring)
+{
+	__atomic_store_n(ring->producer, ring->cached_prod, __ATOMIC_RELEASE);
+}
+
+int queue_open(struct queue *queue, const struct queue_fds *fds, bool zero_copy)
+{
+	/*
+	 * In copy mode the kernel never writes a chunk's headroom. So chunks overlap by that much,
+	 * and the segments of a large frame land back to back, with no need to join them.
+	 */
+	*queue = (struct queue){ .socket = fds->socket,
+				 .rx_stride = zero_copy ? CHUNK_SIZE : CHUNK_ROOM };
+
+	int error = map_all(queue, fds->umem);
+
+	close(fds->umem);
+	if (error)
+		return error;
+	for (uint64_t i = 0; i < RX_CHUNKS; i++)
+		refill(queue, i * queue->rx_stride);
+	publish(&queue->fill);
+	return 0;
+}
+
+void queue_close(struct queue *queue)
+{
+	for (unsigned int i = 0; i < queue->mapping_count; i++)
+		munmap(queue->mappings[i].start, queue->mappings[i].size);
+	close(queue->socket);
+}
+
+/* Takes the descriptors of one frame. The kernel publishes none of them before the last. */
+static const uint8_t *take_frame(struct queue *queue, size_t *size)
+{
+	const struct xdp_desc *segment;
+	const uint8_t *frame = NULL;
+	size_t total = 0;
+
+	do {
+		segment = xsk_ring_cons__rx_desc(&queue->rx, queue->rx.cached_cons++);
+
+		uint64_t offset = xsk_umem__add_offset_to_addr(segment->addr);
+		const uint8_t *bytes = queue->umem + offset;
+
+		if (!frame) {
+			frame = bytes;
+		} else if (frame + total != bytes && total + segment->len <= XROCE_MAX_FRAME) {
+			frame = memmove(queue->joined, frame, total);
+			memcpy(queue->joined + total, bytes, segment->len);
+		}
+		total += segment->len;
+		refill(queue, queue->rx_stride == CHUNK_SIZE
+				      ? offset
+				      : xsk_umem__extract_addr(segment->addr));
+	} while (segment->options & XSK_CONTINUED &&
+		 queue->rx.cached_cons != queue->rx.cached_prod);
+
+	*size = total <= XROCE_MAX_FRAME ? total : 0;
+	return frame;
+}
+
+unsigned int queue_receive(struct queue *queue, unsigned int budget, frame_handler *handler,
+			   void *context)
+{
+	struct xsk_ring_cons *rx = &queue->rx;
+	unsigned int frames;
+
+	rx->cached_prod = __atomic_load_n(rx->producer, __ATOMIC_ACQUIRE);
+	for (frames = 0; frames < budget && rx->cached_cons != rx->cached_prod; frames++) {
+		size_t size;
+		const uint8_t *frame = take_frame(queue, &size);
+
+		handler(context, frame, size);
+	}
+	if (frames) {
+		__atomic_store_n(rx->consumer, rx->cached_cons, __ATOMIC_RELEASE);
+		publish(&queue->fill);
+	}
+	return frames;
+}
+
+static uint64_t tx_address(const struct queue *queue)
+{
+	return TX_AREA + (uint64_t)(queue->tx_next % TX_CHUNKS) * CHUNK_SIZE;
+}
+
+static void reap_completions(struct queue *queue)
+{
+	queue->tx_done = __atomic_load_n(queue->completions.producer, __ATOMIC_ACQUIRE);
+	__atomic_store_n(queue->completions.consumer, queue->tx_done, __ATOMIC_RELEASE);
+}
+
+static bool has_room(const struct queue *queue)
+{
+	return queue->tx_next - queue->tx_done <= TX_CHUNKS - CHUNKS_PER_FRAME;
+}
+
+uint8_t *queue_reserve(struct queue *queue)
+{
+	if (!has_room(queue))
+		reap_completions(queue);
+	return has_room(queue) ? queue->umem + tx_address(queue) : NULL;
+}
+
+void queue_commit(struct queue *queue, uint32_t size)
+{
+	for (uint64_t address = tx_address(queue); size; address += CHUNK_SIZE) {
+		uint32_t part = MIN(size, CHUNK_SIZE);
+
+		size -= part;
+		*xsk_ring_prod__tx_desc(&queue->tx, queue->tx.cached_prod++) =
+			(struct xdp_desc){ address, part, size ? XSK_CONTINUED : 0 };
+		queue->tx_next++;
+	}
+}
+
+unsigned int queue_flush(struct queue *queue)
+{
+	unsigned int dropped = 0;
+	uint32_t before;
+
+	publish(&queue->tx);
+	/* A call sends 32 frames at most, and stops at the first that is dropped. */
+	do {
+		before = __atomic_load_n(queue->tx.consumer, __ATOMIC_RELAXED);
+		dropped +=
+			sendto(queue->socket, NULL, 0, MSG_DONTWAIT, NULL, 0) < 0 && errno == EBUSY;
+	} while (queue_has_unsent(queue) &&
+		 before != __atomic_load_n(queue->tx.consumer, __ATOMIC_RELAXED));
+	return dropped;
+}

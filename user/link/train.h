@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Trains: runs of packets to one QP that cross the kernel as one UDP GSO buffer. */
+#pragma once
+
+#include <linux/if_packet.h>
+
+#include "wire/packet.h"
+#include "xroce/stats.h"
+
+enum {
+	TRAIN_MAX_FRAME = 65535,
+	TRAINS_PER_BATCH = 32,
+	TRAIN_BUFFER_SIZE = 72 << 10
+};
+
+/* Every packet is as long as the first, but the last may be shorter. */
+struct train {
+	struct path path;
+	uint32_t dest_qp;
+	uint32_t packets;
+	uint32_t segment_size;
+	uint32_t size; /* of all the bodies */
+	uint8_t *bodies;
+};
+
+struct train_batch {
+	int socket;
+	int ifindex;
+	unsigned int sent, count; /* the trains between these two wait */
+	uint32_t used;
+	struct train trains[TRAINS_PER_BATCH];
+	uint8_t buffer[TRAIN_BUFFER_SIZE] __attribute__((aligned(64)));
+};
+
+int train_batch_open(struct train_batch *batch, int socket);
+
+/* Returns 0 and where the packet ends, EAGAIN when the batch must be flushed first, or EFAULT. */
+int train_batch_add(struct train_batch *batch, const struct tx_packet *packet, uint8_t **end);
+
+/* What the socket has no room for stays in the batch. */
+void train_batch_flush(struct train_batch *batch, struct xroce_port_counters *counters);
+
+static inline void train_batch_clear(struct train_batch *batch)
+{
+	batch->sent = batch->count = batch->used = 0;
+}

@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "verbs/event_queue.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/*
+ * One datagram sits in the socket while the list has events. A reader waits by peeking at it,
+ * which heeds O_NONBLOCK and SA_RESTART just as a read of the kernel's channels does.
+ */
+struct event_queue {
+	pthread_mutex_t lock;
+	struct list events;
+	int reader, writer;
+	unsigned int waiters;
+	bool destroyed;
+};
+
+struct event_queue *event_queue_create(void)
+{
+	struct event_queue *queue = malloc(sizeof(*queue));
+	int pair[2];
+
+	if (!queue || socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, pair)) {
+		free(queue);
+		return NULL;
+	}
+	*queue = (struct event_queue){ PTHREAD_MUTEX_INITIALIZER, .reader = pair[0],
+				       .writer = pair[1] };
+	list_init(&queue->events);
+	return queue;
+}
+
+/* The last waiter to leave frees a destroyed queue. */
+static void unlock_or_free(struct event_queue *queue)
+{
+	bool unused = queue->destroyed && !queue->waiters;
+
+	pthread_mutex_unlock(&queue->lock);
+	if (!unused)
+		return;
+	close(queue->reader);
+	close(queue->writer);
+	free(queue);
+}
+
+void event_queue_destroy(struct event_queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->destroyed = true;
+	unlock_or_free(queue);
+}
+
+int event_queue_fd(const struct event_queue *queue)
+{
+	return queue->reader;
+}
+
+/* A thread that was cancelled in a system call would keep the lock. */
+static void set_readable(struct event_queue *queue, bool readable)
+{
+	char token = 0;
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	if (readable)
+		send(queue->writer, &token, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+	else
+		recv(queue->reader, &token, 1, MSG_DONTWAIT);
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
+void event_queue_push(struct event_queue *queue, struct list *event)
+{
+	pthread_mutex_lock(&queue->lock);
+	if (list_empty(&queue->events))
+		set_readable(queue, true);
+	list_append(&queue->events, event);
+	pthread_mutex_unlock(&queue->lock);
+}
+
+static void stop_waiting(void *argument)
+{
+	struct event_queue *queue = argument;
+
+	pthread_mutex_lock(&queue->lock);
+	queue->waiters--;
+	unlock_or_free(queue);
+}
+
+static __attribute__((noinline)) int wait_until_readable(struct event_queue *queue)
+{
+	volatile int error;
+	char token;
+
+	pthread_cleanup_push(stop_waiting, queue);
+	error = recv(queue->reader, &token, 1, MSG_PEEK) < 0 ? errno : 0;
+	pthread_cleanup_pop(0);
+	return error;
+}
+
+struct list *event_queue_pop(struct event_queue *queue, event_taken *taken)
+{
+	int error = 0;
+
+	pthread_mutex_lock(&queue->lock);
+	while (list_empty(&queue->events)) {
+		if (error) {
+			unlock_or_free(queue);
+			errno = error;
+			return NULL;
+		}
+		queue->waiters++;
+		pthread_mutex_unlock(&queue->lock);
+		error = wait_until_readable(queue);
+		pthread_mutex_lock(&queue->lock);
+		queue->waiters--;
+	}
+
+	struct list *event = queue->events.next;
+
+	list_remove(event);
+	if (list_empty(&queue->events))
+		set_readable(queue, false);
+	if (taken)
+		taken(event);
+	pthread_mutex_unlock(&queue->lock);
+	return event;
+}
+
+void event_queue_remove(struct event_queue *queue, event_filter *matches, const void *argument,
+			struct list *removed)
+{
+	pthread_mutex_lock(&queue->lock);
+	for (struct list *event = queue->events.next, *next; event != &queue->events;
+	     event = next) {
+		next = event->next;
+		if (!matches(event, argument))
+			continue;
+		list_remove(event);
+		list_append(removed, event);
+		if (list_empty(&queue->events))
+			set_readable(queue, false);
+	}
+	pthread_mutex_unlock(&queue->lock);
+}
