@@ -76,15 +76,15 @@ test_ping_tcp_and_udp_are_undisturbed() {
 }
 
 direct_mode() {
-	SERVER_RUN=(xroce run --direct --)
+	run_servers_with xroce run --direct --
 	pair a b "$PROGRAMS/bytecheck" --atomics
 	pair a a "$PROGRAMS/bytecheck" -S 2 -s 100000
-	CLIENT_RUN=(xroce run --direct --)
+	run_clients_with xroce run --direct --
 	pair a b "$PROGRAMS/bytecheck" -g 2 -S 3
 	pair a b ib_send_lat -F -x 1 -n 100
 	on b ping -q -c 1 "$(ipv4 a)"
 	expect_no_damage a b
-	CLIENT_RUN=(xroce run --)
+	run_clients_with xroce run --
 }
 
 test_direct_mode_moves_every_byte() {

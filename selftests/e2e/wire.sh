@@ -105,8 +105,8 @@ test_without_trains_the_udp_checksum_is_zero_unless_asked_for() {
 test_unprivileged_users_move_every_byte_without_trains() {
 	xroce_hosts 4296
 	share_build
-	SERVER_RUN=(as-user 20001 xroce run --)
-	CLIENT_RUN=(as-user 20002 xroce run --)
+	run_servers_with as-user 20001 xroce run --
+	run_clients_with as-user 20002 xroce run --
 	pair a b "$PROGRAMS/bytecheck" --atomics
 	expect_counter a sent_trains -eq 0
 	expect_counter b sent_trains -eq 0

@@ -2,9 +2,17 @@
 # shellcheck shell=bash
 # xroce devices, programs on them, and their counters.
 
-# What `pair` puts before each side's command. A test may set them, to add --direct for example.
+# What `pair` puts before each side's command.
 SERVER_RUN=(xroce run --)
 CLIENT_RUN=(xroce run --)
+
+run_servers_with() {
+	SERVER_RUN=("$@")
+}
+
+run_clients_with() {
+	CLIENT_RUN=("$@")
+}
 
 # start_xroce [OPTION...]: brings a device up on every host that has $NIC.
 start_xroce() {

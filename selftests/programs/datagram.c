@@ -44,7 +44,7 @@ static void set_up(void)
 {
 	struct ibv_context *context = open_device(NULL);
 	struct ibv_pd *pd = made(ibv_alloc_pd(context));
-	struct ibv_qp_init_attr init = { .qp_type = IBV_QPT_UD, .cap = { 1, RECEIVES, 1, 1 } };
+	struct ibv_qp_init_attr init = { .qp_type = IBV_QPT_UD, .cap = { 1, RECEIVES, 1, 1, 0 } };
 
 	channel = made(ibv_create_comp_channel(context));
 	init.send_cq = made(ibv_create_cq(context, 1, NULL, NULL, 0));

@@ -100,7 +100,7 @@ static void make_attempt(const struct attempt *attempt, enum loss loss, bool sle
 		.qp_type = IBV_QPT_RC,
 		.send_cq = made(ibv_create_cq(pd->context, 4, NULL, channel, 0)),
 		.recv_cq = made(ibv_create_cq(pd->context, 4, NULL, NULL, 0)),
-		.cap = { 1, 1, 1, 1 },
+		.cap = { 1, 1, 1, 1, 0 },
 		.sq_sig_all = 1,
 	};
 	struct ibv_qp *qps[] = { made(ibv_create_qp(pd, &init)), made(ibv_create_qp(pd, &init)) };

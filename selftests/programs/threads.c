@@ -42,7 +42,7 @@ static struct loop open_loop(void)
 {
 	struct loop loop = { .channel = made(ibv_create_comp_channel(context)) };
 	struct ibv_qp_init_attr init = { .qp_type = IBV_QPT_RC,
-					 .cap = { 32, 32, 1, 1 },
+					 .cap = { 32, 32, 1, 1, 0 },
 					 .sq_sig_all = 1 };
 	union ibv_gid gid;
 

@@ -131,7 +131,7 @@ TEST(the_first_packet_in_rtr_establishes_communication)
 
 TEST(a_shared_queue_reports_its_limit_and_a_qps_last_receive)
 {
-	struct ibv_srq_init_attr queue = { .attr = { DEPTH, 1 } };
+	struct ibv_srq_init_attr queue = { .attr = { DEPTH, 1, 0 } };
 	struct ibv_qp_init_attr init = qp_settings(&the.b, IBV_QPT_RC);
 	struct ibv_srq_attr attr = { .srq_limit = 2 };
 	struct ibv_recv_wr receive = { 0 }, *bad;

@@ -15,7 +15,7 @@
 TEST(there_are_as_many_objects_as_reported)
 {
 	struct ibv_ah_attr address = connection_to(&the.gid, 0, GID_INDEX).ah_attr;
-	struct ibv_srq_init_attr queue = { .attr = { 1, 1 } };
+	struct ibv_srq_init_attr queue = { .attr = { 1, 1, 0 } };
 
 	assert_runs_out(the.limits.max_pd, 1, ibv_alloc_pd(the.context));
 	assert_runs_out(the.limits.max_cq, 2, ibv_create_cq(the.context, 1, NULL, NULL, 0));
@@ -46,7 +46,7 @@ TEST(queues_are_as_large_as_reported)
 	};
 	struct ibv_qp_init_attr init = qp_settings(&the.a, IBV_QPT_RC);
 	struct ibv_srq_init_attr queue = { .attr = { the.limits.max_srq_wr,
-						     the.limits.max_srq_sge } };
+						     the.limits.max_srq_sge, 0 } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(too_large); i++) {
 		init.cap = too_large[i];

@@ -43,7 +43,7 @@ TEST(the_device_advertises_what_middleware_needs)
 
 TEST(objects_in_use_are_busy)
 {
-	struct ibv_srq_init_attr queue = { .attr = { 4, 1 } };
+	struct ibv_srq_init_attr queue = { .attr = { 4, 1, 0 } };
 	struct ibv_qp_init_attr init = qp_settings(&the.b, IBV_QPT_RC);
 	struct ibv_srq *srq = init.srq = made(ibv_create_srq(the.pd, &queue));
 
