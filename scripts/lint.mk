@@ -32,6 +32,7 @@ lint-tidy: $(TIDY_STAMPS)
 	@:
 
 tidy_flags = $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(patsubst -I$(BUILD)%,-isystem $(BUILD)%,$(USER_FLAGS)))
+$(BUILD)/tidy/selftests/middleware/%: USER_FLAGS += $(subst -I,-isystem ,$(shell pkg-config --cflags ompi-c))
 
 $(BUILD)/tidy/%.ok: % .clang-tidy | $(SKELETONS)
 	$(call say,TIDY) $(CLANG) $(tidy_flags) -MM -MP -MT $@ -MF $@.d $<

@@ -45,8 +45,8 @@ TEST(queues_are_as_large_as_reported)
 		{ 1, 1, 1, sges + 1, 0 }, { 1, 1, 1, 1, UINT32_MAX },
 	};
 	struct ibv_qp_init_attr init = qp_settings(&the.a, IBV_QPT_RC);
-	struct ibv_srq_init_attr queue = { .attr = { the.limits.max_srq_wr,
-						     the.limits.max_srq_sge, 0 } };
+	struct ibv_srq_init_attr queue = { .attr = { the.limits.max_srq_wr, the.limits.max_srq_sge,
+						     0 } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(too_large); i++) {
 		init.cap = too_large[i];
