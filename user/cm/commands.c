@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What a connection's owner can do with it. */
+#include "cm/connection.h"
+
+#include <errno.h>
+
+#include "xroce/roce.h"
+
+enum {
+	/* RoCE has no LIDs. */
+	PERMISSIVE_LID = 0xffff,
+	RESTORED_TIMEWAIT = 17,
+};
+
+static void describe_transport(struct cm_message *message, enum xroce_cm_service service)
+{
+	if (service == XROCE_CM_UC) {
+		message->transport = CM_TRANSPORT_UC;
+	} else if (service == XROCE_CM_XRC) {
+		/* The connecting end of XRC only sends. */
+		message->transport = CM_TRANSPORT_EXTENDED;
+		message->extended_transport = CM_EXTENDED_XRC;
+		message->offer.responder_resources = 0;
+	}
+}
+
+int cm_connect(struct cm *cm, const struct cm_request *request, void *owner, uint64_t now,
+	       struct cm_connection **connection)
+{
+	bool datagram = request->service == XROCE_CM_UD;
+	struct cm_message message = {
+		.attribute = datagram ? CM_SIDR_REQ : CM_REQ,
+		.pkey = ROCE_DEFAULT_PKEY,
+		.local_lid = PERMISSIVE_LID,
+		.remote_lid = PERMISSIVE_LID,
+		.remote_response_timeout = CM_RESPONSE_TIMEOUT,
+		.local_response_timeout = CM_RESPONSE_TIMEOUT,
+		.max_retries = CM_MAX_RETRIES,
+		.path = request->path,
+		.offer = request->offer,
+	};
+
+	if (request->offer.data_length >
+	    (datagram ? XROCE_CM_DATAGRAM_CONNECT_DATA : XROCE_CM_CONNECT_DATA))
+		return EINVAL;
+	struct cm_connection *created = connection_create(cm, &request->peer, 0);
+
+	if (!created)
+		return ENOMEM;
+	message.path.mtu = MIN(request->path.mtu, cm->mtu);
+	describe_transport(&message, request->service);
+	cm_add_ip_header(&message, &request->addresses);
+	created->owner = owner;
+	created->service = request->service;
+	created->service_id = message.service_id;
+	created->identity.local_qpn = request->offer.qpn & ROCE_QPN_MASK;
+	created->mtu = message.path.mtu;
+	created->ack_timeout = request->path.ack_timeout;
+	connection_ask(cm, created, &message, datagram ? CM_SIDR_SENT : CM_REQ_SENT, now);
+	*connection = created;
+	return 0;
+}
+
+int cm_restore(struct cm *cm, const struct cm_peer *peer, const struct xroce_cm_identity *identity,
+	       void *owner, struct cm_connection **connection)
+{
+	if (table_find(&cm->by_local_id, identity->local_id) ||
+	    find_by_remote_id(cm, peer, identity->remote_id) ||
+	    find_by_remote_qpn(cm, peer, identity->remote_qpn))
+		return EEXIST;
+	struct cm_connection *created = connection_create(cm, peer, identity->local_id);
+
+	if (!created)
+		return ENOMEM;
+	if (connection_set_remote(cm, created, identity->remote_id, identity->remote_qpn)) {
+		connection_free(cm, created);
+		return ENOMEM;
+	}
+	created->owner = owner;
+	created->state = CM_ESTABLISHED;
+	created->identity.local_qpn = identity->local_qpn;
+	created->ack_timeout = RESTORED_TIMEWAIT;
+	*connection = created;
+	return 0;
+}
+
+int cm_accept(struct cm *cm, struct cm_connection *connection, const struct xroce_cm_offer *offer,
+	      uint64_t now)
+{
+	struct cm_message message = { .attribute = CM_REP,
+				      .ack_delay = CM_ACK_DELAY,
+				      .offer = *offer };
+
+	if (connection->state == CM_SIDR_RECEIVED &&
+	    offer->data_length <= XROCE_CM_DATAGRAM_ACCEPT_DATA) {
+		message.attribute = CM_SIDR_REP;
+		connection_send(cm, connection, &message);
+		connection_end(cm, connection, CM_CLOSED, now);
+		return 0;
+	}
+	if (connection->state != CM_REQ_RECEIVED || offer->data_length > XROCE_CM_ACCEPT_DATA)
+		return EINVAL;
+	if (connection->service == XROCE_CM_XRC) {
+		message.xrc_qpn = offer->qpn;
+		message.offer.qpn = 0;
+		message.offer.initiator_depth = 0;
+		message.offer.srq = 1;
+	}
+	connection->identity.local_qpn = offer->qpn & ROCE_QPN_MASK;
+	connection_ask(cm, connection, &message, CM_REP_SENT, now);
+	return 0;
+}
+
+int cm_reject(struct cm *cm, struct cm_connection *connection, enum cm_reject_reason reason,
+	      const struct xroce_cm_offer *offer, uint64_t now)
+{
+	switch (connection->state) {
+	case CM_SIDR_RECEIVED:
+		if (offer->data_length > XROCE_CM_DATAGRAM_ACCEPT_DATA)
+			return EINVAL;
+		break;
+	case CM_REQ_RECEIVED:
+	case CM_REP_SENT:
+	case CM_REP_RECEIVED:
+		if (offer->data_length > XROCE_CM_REJECT_DATA)
+			return EINVAL;
+		break;
+	default:
+		return EINVAL;
+	}
+	connection_reject(cm, connection, reason, offer, now);
+	return 0;
+}
+
+int cm_establish(struct cm *cm, struct cm_connection *connection)
+{
+	if (connection->state == CM_REP_RECEIVED)
+		connection_send(cm, connection, &(struct cm_message){ .attribute = CM_RTU });
+	else if (connection->state == CM_REP_SENT)
+		connection_notify(cm, connection, XROCE_CM_ESTABLISHED, 0, NULL);
+	else
+		return EINVAL;
+	cm->counters.cm_established++;
+	connection_enter(connection, CM_ESTABLISHED);
+	return 0;
+}
+
+int cm_disconnect(struct cm *cm, struct cm_connection *connection, uint64_t now)
+{
+	struct cm_message message = { .attribute = CM_DREQ,
+				      .remote_qpn = connection->identity.remote_qpn };
+
+	switch (connection->state) {
+	case CM_REP_SENT:
+	case CM_ESTABLISHED:
+		connection->transaction = connection->identity.local_id;
+		connection_ask(cm, connection, &message, CM_DREQ_SENT, now);
+		return 0;
+	case CM_DREQ_RECEIVED:
+		message.attribute = CM_DREP;
+		connection_send(cm, connection, &message);
+		connection_end(cm, connection, CM_TIMEWAIT, now);
+		return 0;
+	default:
+		return EINVAL;
+	}
+}
+
+void cm_release(struct cm *cm, struct cm_connection *connection, uint64_t now)
+{
+	switch (connection->state) {
+	case CM_REQ_SENT:
+		connection_reject(cm, connection, CM_REJECT_TIMEOUT, NULL, now);
+		break;
+	case CM_REQ_RECEIVED:
+	case CM_REP_RECEIVED:
+	case CM_SIDR_RECEIVED:
+		connection_reject(cm, connection, CM_REJECT_CONSUMER, NULL, now);
+		break;
+	default:
+		/*
+		 * Also in CM_REP_SENT, where Linux rejects: the peer may count itself connected,
+		 * and only a DREQ is sent again until it is heard.
+		 */
+		cm_disconnect(cm, connection, now);
+	}
+	connection->owner = NULL;
+	connection_orphan(cm, connection, now);
+}
