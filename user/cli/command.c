@@ -63,7 +63,7 @@ static void print_option(const struct command_option *option)
 	const char *letter = option->letter ? text_format("-%c,", option->letter) : "";
 	const char *name = text_format("--%s %s", option->name, option->value ?: "");
 
-	printf("  %-4s%-22s%s\n", letter, name, option->help);
+	printf("  %-4s%-25s%s\n", letter, name, option->help);
 }
 
 static void print_help(const struct command *command)

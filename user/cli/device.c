@@ -109,8 +109,7 @@ struct device *device_require(const char *name)
 	struct device_list *list = devices_require(name);
 
 	if (list->count > 1)
-		usage_error("there are several devices: %s. Choose one with --device.",
-			    list_names(list));
+		usage_error("there are several devices: %s. Name one.", list_names(list));
 	return list->devices;
 }
 

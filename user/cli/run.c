@@ -77,7 +77,7 @@ const struct command run_command = {
 		   "With XROCE_LOG=debug in the environment, the library says why a call was\n"
 		   "refused or a QP went to error.",
 	.options = {
-		[OPTION_DIRECT] = { "direct", 0, NULL, "use the NIC's own queues (root; one process a device)" },
+		[OPTION_DIRECT] = { "direct", 0, NULL, "use the NIC's own queues (root; one process only)" },
 	},
 	.min_operands = 1,
 	.max_operands = INT_MAX,

@@ -3,13 +3,13 @@
 
 #include <ctype.h>
 #include <limits.h>
+#include <locale.h>
 #include <obstack.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 #include <wchar.h>
-#include <wctype.h>
 
 #define obstack_chunk_alloc malloc
 #define obstack_chunk_free free
@@ -43,15 +43,14 @@ char *text_format(const char *format, ...)
 	return finish_string();
 }
 
-const char *printable(const char *text)
+static const char *escape_unless(const char *text, bool (*keep)(wchar_t))
 {
 	while (*text) {
 		mbstate_t state = { 0 };
 		wchar_t character;
 		ssize_t size = mbrtowc(&character, text, strnlen(text, MB_LEN_MAX), &state);
 
-		/* Width 0 also covers the marks that reverse the direction of a line. */
-		if (size > 0 && iswprint(character) && wcwidth(character) > 0) {
+		if (size > 0 && keep(character)) {
 			obstack_grow(&strings, text, size);
 			text += size;
 		} else {
@@ -61,7 +60,36 @@ const char *printable(const char *text)
 	return finish_string();
 }
 
-const char *trimmed(const char *text)
+/* Width 0 also covers the marks that reverse the direction of a line. */
+static bool is_visible(wchar_t character)
+{
+	return wcwidth(character) > 0;
+}
+
+static bool is_unicode(wchar_t character)
+{
+	return character <= 0x10ffff;
+}
+
+const char *printable(const char *text)
+{
+	return escape_unless(text, is_visible);
+}
+
+const char *valid_utf8(const char *text)
+{
+	static locale_t utf8;
+
+	utf8 = utf8 ?: newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+
+	locale_t users = uselocale(utf8);
+
+	text = escape_unless(text, is_unicode);
+	uselocale(users);
+	return text;
+}
+
+char *trimmed(const char *text)
 {
 	while (isspace((unsigned char)*text))
 		text++;

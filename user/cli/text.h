@@ -16,7 +16,9 @@ void require_root(const char *what);
 __attribute__((format(printf, 1, 2), returns_nonnull)) char *text_format(const char *format, ...);
 /* With what a terminal would obey or could not show as \xNN. */
 const char *printable(const char *text);
-const char *trimmed(const char *text);
+/* With each byte that is not part of a UTF-8 character as \xNN, whatever the locale. */
+const char *valid_utf8(const char *text);
+char *trimmed(const char *text);
 /* Three digits and an SI prefix, as in "12.3M". */
 const char *scaled(double value);
 void text_release(void);

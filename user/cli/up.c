@@ -117,6 +117,7 @@ const struct command up_command = {
 		{ "roce-v1", 0, NULL, "add RoCE v1 GIDs after the others" },
 		{ "no-trains", 0, NULL, "send single frames, never UDP GSO buffers" },
 		{ "generic", 0, NULL, "use generic XDP even if the driver has its own" },
+		{ "zero-copy-queues", 0, "N[-M]", "queues set aside for zero-copy in direct mode" },
 	},
 	.min_operands = 1,
 	.max_operands = 1,

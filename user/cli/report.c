@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "cli/report.h"
+
+#include <arpa/inet.h>
+#include <json-c/json_visit.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/gid.h"
+#include "cli/rules.h"
+#include "cli/text.h"
+
+struct json_object *member(struct json_object *object, const char *key)
+{
+	return json_object_object_get(object, key);
+}
+
+uint64_t member_number(struct json_object *object, const char *key)
+{
+	return json_object_get_uint64(member(object, key));
+}
+
+bool member_flag(struct json_object *object, const char *key)
+{
+	return json_object_get_boolean(member(object, key));
+}
+
+const char *member_text(struct json_object *object, const char *key)
+{
+	return printable(json_object_get_string(member(object, key)) ?: "");
+}
+
+size_t member_length(struct json_object *object, const char *key)
+{
+	struct json_object *array = member(object, key);
+
+	return array ? json_object_array_length(array) : 0;
+}
+
+void add_number(struct json_object *object, const char *key, uint64_t value)
+{
+	json_object_object_add(object, key, json_object_new_uint64(value));
+}
+
+void add_text(struct json_object *object, const char *key, const char *value)
+{
+	json_object_object_add(object, key, json_object_new_string(value));
+}
+
+void print_json(struct json_object *value)
+{
+	puts(json_object_to_json_string_ext(value, JSON_C_TO_STRING_PRETTY |
+							   JSON_C_TO_STRING_SPACED |
+							   JSON_C_TO_STRING_NOSLASHESCAPE));
+}
+
+const char *gid_text(const uint8_t *gid)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	if (gid_is_ipv4(gid))
+		inet_ntop(AF_INET, gid + GID_IPV4_OFFSET, text, sizeof(text));
+	else
+		inet_ntop(AF_INET6, gid, text, sizeof(text));
+	return text_format("%s", text);
+}
+
+const char *peer_address(struct json_object *qp)
+{
+	const char *text = member_text(qp, "dgid");
+	uint8_t gid[GID_SIZE];
+
+	return inet_pton(AF_INET6, text, gid) == 1 ? gid_text(gid) : text;
+}
+
+static struct json_object *describe_gids(const struct xroce_device_info *info)
+{
+	struct json_object *gids = json_object_new_array();
+
+	for (unsigned int i = 0; i < XROCE_MAX_GIDS; i++) {
+		const struct xroce_gid *gid = &info->gids[i];
+		char interface[IF_NAMESIZE];
+
+		if (gid->type == XROCE_GID_UNUSED)
+			continue;
+		struct json_object *entry = json_object_new_object();
+
+		add_number(entry, "index", i);
+		add_text(entry, "address", gid_text(gid->raw));
+		add_text(entry, "type", gid->type == XROCE_GID_ROCE_V1 ? "RoCE v1" : "RoCE v2");
+		add_text(entry, "interface", if_indextoname(gid->ifindex, interface) ?: "");
+		add_number(entry, "vlan", gid->vlan);
+		json_object_array_add(gids, entry);
+	}
+	return gids;
+}
+
+/* A process or an interface may have any bytes for a name, but JSON and Prometheus may not. */
+static int repair_string(struct json_object *value, int flags, struct json_object *parent,
+			 const char *key, size_t *index, void *context)
+{
+	(void)flags, (void)parent, (void)key, (void)index, (void)context;
+	if (json_object_is_type(value, json_type_string))
+		json_object_set_string(value, valid_utf8(json_object_get_string(value)));
+	return JSON_C_VISIT_RETURN_CONTINUE;
+}
+
+struct json_object *report_fetch(const struct device *device)
+{
+	struct xroce_request query = { .op = XROCE_OP_QUERY }, request = { .op = XROCE_OP_REPORT };
+	struct xroce_reply state, reply;
+	struct fd_list fds;
+
+	if (protocol_call(device->fd, &query, NULL, &state, NULL) ||
+	    protocol_call(device->fd, &request, NULL, &reply, &fds))
+		return NULL;
+	lseek(fds.fds[0], 0, SEEK_SET);
+
+	struct json_object *report = json_object_from_fd(fds.fds[0]);
+
+	fd_list_close(&fds);
+	if (!report)
+		die("cannot read the report of %s: %s", device->info.name,
+		    json_util_get_last_err());
+	add_text(report, "state", state.device.link_up ? "ACTIVE" : "DOWN");
+	add_number(report, "mtu", state.device.mtu);
+	add_number(report, "daemon_pid", daemon_pid(device->fd));
+	json_object_object_add(report, "gids", describe_gids(&state.device));
+	json_object_object_add(report, "faults",
+			       rules_to_json(&state.device, member(report, "faults")));
+	json_c_visit(report, 0, repair_string, NULL);
+	return report;
+}
+
+struct json_object *report_require(const struct device *device)
+{
+	struct json_object *report = report_fetch(device);
+
+	if (!report)
+		die("the daemon of %s gave no report. Try again, or run `xroce doctor %s`.",
+		    device->info.name, printable(device->info.ifname));
+	return report;
+}
+
+struct json_object *reports_require(const char *name)
+{
+	const struct device_list *list = devices_require(name);
+	struct json_object *reports = json_object_new_array();
+
+	if (!name && list->trouble[0])
+		notice("%s", list->trouble);
+	for (unsigned int i = 0; i < list->count; i++)
+		json_object_array_add(reports, report_require(&list->devices[i]));
+	return reports;
+}
+
+const char *device_headline(struct json_object *report)
+{
+	return text_format("%s on %s: %s, MTU %s, %s XDP, trains %s%s", member_text(report, "name"),
+			   member_text(report, "interface"), member_text(report, "state"),
+			   member_text(report, "mtu"), member_text(report, "xdp_mode"),
+			   member_flag(report, "trains") ? "on" : "off",
+			   member_flag(report, "priority_tag") ? ", priority tags" : "");
+}

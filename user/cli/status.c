@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* xroce status: each device, its GIDs and fault rules, and the processes that use it. */
+#include <inttypes.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/command.h"
+#include "cli/report.h"
+#include "cli/rules.h"
+#include "cli/text.h"
+
+enum {
+	OPTION_JSON
+};
+
+static void print_gids(struct json_object *gids)
+{
+	printf("\n  %-5s %-39s %-8s %s\n", "GID", "ADDRESS", "TYPE", "INTERFACE");
+	for_each_element(gid, gids) {
+		printf("  %-5s %-39s %-8s %s", member_text(gid, "index"),
+		       member_text(gid, "address"), member_text(gid, "type"),
+		       member_text(gid, "interface"));
+		if (member_number(gid, "vlan"))
+			printf(" (VLAN %s)", member_text(gid, "vlan"));
+		putchar('\n');
+	}
+}
+
+static void print_qp(struct json_object *qp)
+{
+	printf("    %-9s %-8s %-5s", member_text(qp, "qpn"), member_text(qp, "type"),
+	       member_text(qp, "state"));
+	if (member_number(qp, "dest_qpn"))
+		printf(" %-3s %-2s %-4s %s QP %s", member_text(qp, "sgid_index"),
+		       member_text(qp, "sl"), member_text(qp, "mtu"), peer_address(qp),
+		       member_text(qp, "dest_qpn"));
+	putchar('\n');
+}
+
+static void print_process(struct json_object *process, bool device_has_trains)
+{
+	const struct passwd *user = getpwuid(member_number(process, "uid"));
+
+	printf("\n  %s (pid %s, user %s)", member_text(process, "name"),
+	       member_text(process, "pid"),
+	       user ? printable(user->pw_name) : member_text(process, "uid"));
+	if (member_flag(process, "direct"))
+		printf(", direct");
+	/* A process gets its port, and with it trains, along with its first QP. */
+	if (device_has_trains && member_length(process, "qps") && !member_flag(process, "trains"))
+		printf(", without trains: not in the group xroce");
+	putchar('\n');
+	if (member_length(process, "qps"))
+		printf("    %-9s %-8s %-5s %-3s %-2s %-4s %s\n", "QP", "TYPE", "STATE", "GID", "SL",
+		       "MTU", "PEER");
+	for_each_element(qp, member(process, "qps"))
+		print_qp(qp);
+}
+
+static void print_device(struct json_object *report)
+{
+	uint64_t hidden = member_number(report, "other_processes");
+
+	puts(device_headline(report));
+	print_gids(member(report, "gids"));
+	if (member_length(report, "faults")) {
+		putchar('\n');
+		rules_print(member(report, "faults"), "  ");
+	}
+	for_each_element(process, member(report, "processes"))
+		print_process(process, member_flag(report, "trains"));
+	if (hidden)
+		printf("\n  Processes of other users: %" PRIu64 ". Root sees their details.\n",
+		       hidden);
+	else if (!member_length(report, "processes"))
+		printf("\n  No process uses it.\n");
+}
+
+static void remove_counters(struct json_object *report)
+{
+	json_object_object_del(report, "counters");
+	json_object_object_del(report, "help");
+	for_each_element(process, member(report, "processes")) {
+		json_object_object_del(process, "counters");
+		for_each_element(qp, member(process, "qps"))
+			json_object_object_del(qp, "counters");
+	}
+}
+
+static int status(const struct arguments *arguments)
+{
+	struct json_object *reports = reports_require(arguments->operands[0]);
+
+	if (arguments->options[OPTION_JSON]) {
+		for_each_element(report, reports)
+			remove_counters(report);
+		print_json(reports);
+	} else {
+		for_each_element(report, reports) {
+			fputs(report_index ? "\n" : "", stdout);
+			print_device(report);
+		}
+	}
+	json_object_put(reports);
+	return EXIT_SUCCESS;
+}
+
+const struct command status_command = {
+	.name = "status",
+	.operands = "[DEVICE]",
+	.summary = "show devices, GIDs, processes and QPs",
+	.details = "Shows each device with its GIDs and fault rules, then each process with its\n"
+		   "QPs. You see the details of your own processes; root sees all.",
+	.options = {
+		[OPTION_JSON] = { "json", 'j', NULL, "print an array of devices as JSON" },
+	},
+	.max_operands = 1,
+	.run = status,
+};
