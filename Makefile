@@ -79,7 +79,7 @@ $(BUILD)/xroce: $(call objects,user/cli/*.c) $(BUILD)/libdaemon.a $(BUILD)/libco
 
 include selftests/build.mk
 include scripts/lint.mk
--include packaging/install.mk
+include packaging/install.mk
 
 .PHONY: demo
 demo:

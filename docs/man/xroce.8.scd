@@ -1,0 +1,159 @@
+xroce(8)
+
+; SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+
+# NAME
+
+xroce - run RDMA programs over an ordinary network interface
+
+# SYNOPSIS
+
+*xroce* _COMMAND_ [_OPTIONS_]++
+*xroce* [_COMMAND_] *--help*++
+*xroce --version*
+
+# DESCRIPTION
+
+xroce makes a RoCE device on an Ethernet interface, with XDP and AF_XDP.
+Unmodified libibverbs and librdmacm programs run on it, and their packets are
+standard RoCEv2.
+
+Devices belong to a network namespace, and the first in each is xroce0.
+_DEVICE_ below is the name of a device or of its interface.
+
+# COMMANDS
+
+## up [OPTIONS] IFACE
+
+Starts *xroced*(8) for the interface, and returns when its device is ready. If
+an earlier daemon died, the new one adopts its processes. Needs root. The
+options *--priority-tag*, *--roce-v1*, *--no-trains*, *--generic* and
+*--zero-copy-queues* are those of *xroced*(8).
+
+## down DEVICE
+
+Stops the daemon and leaves the interface as it was found, also after the daemon
+has crashed. Needs root.
+
+## run [--direct] [--] PROGRAM [ARGUMENT...]
+
+Becomes the program, with libxroce.so added to *LD_PRELOAD*. It and its children
+see xroce's devices and no others. The program must be linked dynamically, and
+must not be set-user-ID.
+
+*--direct*
+	Use the NIC's own queues, for lower latency. Needs root, and one process
+	a device can do it.
+
+## status [--json] [DEVICE]
+
+Shows each device with its GIDs and fault rules, then each process with its QPs,
+their states and peers. Here and in *stats* and *top*, a user sees the details
+of their own processes only.
+
+*-j*, *--json*
+	Print an array of devices as JSON.
+
+## stats [OPTIONS] [DEVICE]
+
+Shows the counters that are not 0, per device and per QP.
+
+*-a*, *--all*
+	Show every device counter, and what it counts.
+
+*-j*, *--json*
+	Print an array of devices as JSON.
+
+*--prometheus*
+	Print Prometheus's text format.
+
+## top [--interval SECONDS] [DEVICE]
+
+Shows live throughput, message rate, retransmissions, drops and round trip per
+process and QP. The arrow and page keys scroll, and q quits.
+
+*-n*, *--interval* _SECONDS_
+	The time between updates. The default is 1.
+
+## capture -w FILE [--count N] [DEVICE]
+
+Records the device's frames in pcap format, both directions as they are on the
+wire, until SIGINT or SIGTERM. Same-host traffic and frames that xroce drops are
+included. It ends by saying how much it missed. Needs root.
+
+*-w*, *--write* _FILE_
+	Where to write; - is standard output.
+
+*-c*, *--count* _N_
+	Stop after _N_ packets.
+
+## fault drop|corrupt|duplicate|reorder [OPTIONS]
+
+Adds a rule that acts on the packets of every process on the device, and of its
+connection manager. Needs root.
+
+*--opcode* _NAME_,...
+	Only these packets, such as send_last, rc_write, 0x11 or cm_req. An
+	unknown name lists the valid ones.
+
+*--qp* _NUMBER_
+	Only packets of this local QP, or addressed to this QP.
+
+*--direction* tx|rx|both
+	The default is both.
+
+*--every* _N_
+	Act on one in every _N_ packets that match.
+
+*--first* _N_
+	Act _N_ times and no more.
+
+*--probability* _P_
+	Act on this share of the packets that match, such as 0.01 or 1%.
+
+*--seed* _N_
+	Repeat the choices of an earlier *--probability*.
+
+*-d*, *--device* _DEVICE_
+	Which device, if there are several.
+
+*-j*, *--json*
+	Print rules as JSON.
+
+## fault list | fault clear [RULE]
+
+Shows the rules with their hit counts, or removes one or all of them.
+
+## doctor IFACE [PEER]
+
+Checks the kernel, the interface and, with _PEER_, the route and path MTU to that
+host. Each finding says what to do. It changes nothing. Some checks need root.
+
+# ENVIRONMENT
+
+*XROCE_LOG*=debug
+	The library says on standard error why a call was refused or a QP went
+	to error. It is otherwise silent.
+
+# EXIT STATUS
+
+0 on success, 1 on failure, and 2 for a wrong command line. *doctor* exits 0 when
+xroce can run. *run* has the program's status, or 126 if the program cannot be
+run and 127 if it is not found.
+
+# EXAMPLES
+
+On each of two hosts:
+
+	sudo xroce up eth0
+
+On the first, and then on the second:
+
+```
+xroce run -- ib_write_bw
+xroce run -- ib_write_bw 192.0.2.1
+```
+
+# SEE ALSO
+
+*xroced*(8), *ibv_devinfo*(1), *ip-link*(8), *tshark*(1)

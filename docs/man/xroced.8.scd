@@ -1,0 +1,71 @@
+xroced(8)
+
+; SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+
+# NAME
+
+xroced - the daemon of one xroce device
+
+# SYNOPSIS
+
+*xroced* [_OPTIONS_] _IFACE_++
+*xroced --cleanup* _DEVICE_
+
+# DESCRIPTION
+
+xroced makes a RoCE device on the interface and serves it in the foreground.
+Usually *xroce up* or the systemd unit xroce@_IFACE_.service starts it.
+
+It does what needs privilege: it attaches the XDP program, gives each process a
+port, and owns QP numbers, GIDs, neighbours and the connection manager. No data
+packet passes through it, so established traffic outlives a crash, and the next
+daemon adopts the running processes.
+
+On SIGTERM or SIGINT it leaves the interface as it was found, and exits. It logs
+to standard error, or to syslog when *xroce up* started it.
+
+# OPTIONS
+
+*--priority-tag*
+	Tag the traffic of GIDs that have no VLAN with VLAN 0, so that it carries
+	its SL as the priority.
+
+*--roce-v1*
+	Add RoCE v1 GIDs after the others.
+
+*--no-trains*
+	Send single frames, never a run of packets as one UDP GSO buffer. Use it
+	for a peer that needs a zero UDP checksum.
+
+*--generic*
+	Use generic XDP even if the driver has its own.
+
+*--zero-copy-queues* _FIRST_[-_LAST_]
+	The NIC's queues that are set aside for RoCE, which *xroce run --direct*
+	may bind in zero-copy mode.
+
+*--ready-fd* _N_
+	When the device is ready, write its name to this descriptor, and log to
+	syslog from then on.
+
+*--cleanup*
+	Restore the interface of a daemon that has died, and exit.
+
+# FILES
+
+/run/xroce/
+	A folder for each network namespace, with its devices' sockets and what a
+	new daemon needs after a crash.
+
+/etc/default/xroce
+	The systemd unit takes the daemon's options from XROCED_OPTIONS in this
+	file, if it exists.
+
+# USERS
+
+Any user may use a device. Root and the group *xroce* also get trains, which are
+faster and need a packet socket.
+
+# SEE ALSO
+
+*xroce*(8)

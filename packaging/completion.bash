@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# Completion for xroce. Commands, options and opcodes come from its own help, so they stay current.
+
+_xroce_words() {
+	local xroce=$1 command=$2 current=$3 previous=$4
+
+	if ((COMP_CWORD == 1)) || [[ $command == help ]]; then
+		"$xroce" --help | awk '/^Commands:/, /^$/ { if (/^ /) print $1 }'
+		printf '%s\n' help --help --version
+	elif [[ $previous == --opcode ]]; then
+		"$xroce" fault drop --opcode '?' 2>&1 | grep '^ \{8\}' | grep -oE '[a-z_]+'
+	elif [[ $previous == --direction ]]; then
+		printf '%s\n' tx rx both
+	elif [[ $previous =~ ^(--(qp|every|first|probability|seed|count|interval)|-[cn])$ ]]; then
+		return
+	elif [[ $current == -* ]]; then
+		"$xroce" "$command" --help | sed -n '/^Options:/,$ s/^ *\(-., \)\?\(--[a-z0-9-]*\).*/\2/p'
+	elif [[ $command == fault && $previous != --device && $previous != -d ]]; then
+		printf '%s\n' drop corrupt duplicate reorder list clear
+	elif [[ $command == up || $command == doctor ]]; then
+		sed -n 's/^ *\([^ :]*\):.*/\1/p' /proc/net/dev | grep -vx lo
+	else
+		"$xroce" status | sed -n 's/^\(xroce[0-9]*\) on \([^ :]*\):.*/\1\n\2/p'
+	fi
+} 2>/dev/null
+
+_xroce() {
+	local current=$2 previous=$3 command=${COMP_WORDS[1]} i word
+
+	COMPREPLY=()
+	if [[ $command == run ]]; then
+		for ((i = 2; i <= COMP_CWORD; i++)); do
+			if [[ ${COMP_WORDS[i]} != -* ]]; then
+				_command_offset "$i"
+				return
+			fi
+		done
+	elif [[ $previous == -w || $previous == --write ]]; then
+		compopt -o default
+		return
+	fi
+	# Not compgen -W, which would expand an interface's name as if it were code.
+	while IFS= read -r word; do
+		[[ $word != "$current"* ]] || COMPREPLY+=("$(printf %q "$word")")
+	done < <(_xroce_words "${1/#\~/$HOME}" "$command" "$current" "$previous")
+}
+
+complete -F _xroce xroce
