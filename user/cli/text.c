@@ -33,14 +33,21 @@ static char *finish_string(void)
 	return obstack_finish(&strings);
 }
 
+char *text_vformat(const char *format, va_list arguments)
+{
+	obstack_vprintf(&strings, format, arguments);
+	return finish_string();
+}
+
 char *text_format(const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	obstack_vprintf(&strings, format, arguments);
+	char *text = text_vformat(format, arguments);
+
 	va_end(arguments);
-	return finish_string();
+	return text;
 }
 
 static const char *escape_unless(const char *text, bool (*keep)(wchar_t))
@@ -113,11 +120,10 @@ const char *scaled(double value)
 
 void complain(const char *format, va_list arguments)
 {
-	obstack_vprintf(&strings, format, arguments);
 	const char *lead = "xroce:";
 
 	fflush(stdout);
-	for (char *rest = finish_string(); rest; lead = "")
+	for (char *rest = text_vformat(format, arguments); rest; lead = "")
 		fprintf(stderr, "%-7s%s\n", lead, strsep(&rest, "\n"));
 }
 

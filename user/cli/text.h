@@ -14,6 +14,7 @@ void require_root(const char *what);
 
 /* The strings that these return last until text_release(), which only a loop need call. */
 __attribute__((format(printf, 1, 2), returns_nonnull)) char *text_format(const char *format, ...);
+__attribute__((format(printf, 1, 0))) char *text_vformat(const char *format, va_list arguments);
 /* With what a terminal would obey or could not show as \xNN. */
 const char *printable(const char *text);
 /* With each byte that is not part of a UTF-8 character as \xNN, whatever the locale. */

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* xroce doctor: whether xroce can run on an interface, and what to do if not. */
+#include "cli/doctor.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/report.h"
+#include "cli/text.h"
+
+enum {
+	TEXT_COLUMN = 17,
+	LINE_WIDTH = 80,
+	MAX_SUGGESTIONS = 256
+};
+
+static unsigned int failures;
+
+/* A command in backquotes is one word, so that it can be copied. */
+static int word_length(const char *text)
+{
+	bool quoted = false;
+	int length = 0;
+
+	for (; text[length] && (quoted || !isspace((unsigned char)text[length])); length++)
+		quoted ^= text[length] == '`';
+	return length;
+}
+
+void finding(enum severity severity, const char *topic, const char *format, ...)
+{
+	static const char *const marks[] = { [FINE] = "ok", [NOTE] = "note", [FAIL] = "FAIL" };
+	int column = printf("%-6s%-*s", marks[severity], TEXT_COLUMN - 7, topic);
+	va_list arguments;
+
+	va_start(arguments, format);
+	for (const char *text = text_vformat(format, arguments); *text; text += !!*text) {
+		int length = word_length(text);
+
+		if (column > TEXT_COLUMN && column + 1 + length > LINE_WIDTH)
+			column = printf("\n%*s", TEXT_COLUMN - 1, "") - 1;
+		column += printf(" %.*s", length, text);
+		text += length;
+	}
+	va_end(arguments);
+	putchar('\n');
+	fflush(stdout);
+	failures += severity == FAIL;
+}
+
+static void reject_interface(const char *name)
+{
+	const struct if_nameindex *interfaces = if_nameindex();
+	const char *names[MAX_SUGGESTIONS];
+	unsigned int count = 0;
+
+	for (; interfaces && interfaces[count].if_name && count < ARRAY_SIZE(names); count++)
+		names[count] = interfaces[count].if_name;
+	die("this network namespace has no interface \"%s\". Did you mean \"%s\"?", printable(name),
+	    printable(nearest_name(name, names, count)));
+}
+
+static void check_device(const struct patient *patient, const char *trouble)
+{
+	if (!patient->device) {
+		if (*trouble)
+			finding(NOTE, "daemon", "%s", trouble);
+		else
+			finding(NOTE, "daemon",
+				"None runs on %1$s, so programs find no device there. Start it with "
+				"`sudo xroce up %1$s`.",
+				patient->shown);
+		return;
+	}
+	struct json_object *report = report_require(patient->device);
+	const char *gids = "";
+
+	finding(FINE, "daemon", "%s", device_headline(report));
+	for_each_element(gid, member(report, "gids"))
+		gids = text_format("%s%s%s is %s%s", gids, *gids ? ", " : "",
+				   member_text(gid, "index"), member_text(gid, "address"),
+				   strcmp(member_text(gid, "type"), "RoCE v1") ? "" : " (v1)");
+	finding(FINE, "GIDs", "%s. No other index is valid, and RoCE always needs one.", gids);
+	if (member_length(report, "faults"))
+		finding(NOTE, "faults",
+			"Fault rules are spoiling packets on purpose. See `xroce fault list`, and "
+			"remove them with `sudo xroce fault clear`.");
+	json_object_put(report);
+}
+
+static int doctor(const struct arguments *arguments)
+{
+	const char *name = trimmed(arguments->operands[0]);
+	const struct device_list *list = devices_find(name);
+	struct patient patient = { .device = list->count ? list->devices : NULL };
+
+	patient.ifindex = patient.device ? patient.device->info.ifindex : if_nametoindex(name);
+	if (!if_indextoname(patient.ifindex, patient.name))
+		reject_interface(name);
+	patient.shown = printable(patient.name);
+
+	check_kernel(&patient);
+	if (check_interface(&patient)) {
+		check_device(&patient, list->trouble);
+		if (arguments->operands[1])
+			check_peer(&patient, trimmed(arguments->operands[1]));
+	}
+	if (failures)
+		printf("\nMend what is marked FAIL, and run this again.\n");
+	else
+		printf("\nxroce can run on %s.\n", patient.shown);
+	return failures ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.operands = "IFACE [PEER]",
+	.summary = "check that xroce can run on an interface, and reach a peer",
+	.details =
+		"Checks the kernel, the interface, its driver and its XDP program. With PEER, an\n"
+		"address or a host name, it also checks the route and the path MTU. It changes\n"
+		"nothing, and exits 0 when xroce can run there. Some checks need root.",
+	.min_operands = 1,
+	.max_operands = 2,
+	.run = doctor,
+};

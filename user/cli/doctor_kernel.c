@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What xroce needs from the kernel, found by trying it. */
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/rtnetlink.h>
+#include <linux/version.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "cli/doctor.h"
+#include "cli/query.h"
+#include "cli/text.h"
+
+enum {
+	LOOPBACK_IFINDEX = 1
+};
+
+static void check_version(void)
+{
+	struct utsname system;
+	char *rest;
+
+	uname(&system);
+	unsigned long major = strtoul(system.release, &rest, 10);
+	unsigned long minor = strtoul(rest + 1, NULL, 10);
+
+	if (KERNEL_VERSION(major, minor, 0) >= KERNEL_VERSION(6, 6, 0))
+		finding(FINE, "kernel", "Linux %s", system.release);
+	else
+		finding(FAIL, "kernel",
+			"This is Linux %s, and xroce needs 6.6 or later. On Debian 12, install "
+			"linux-image-6.12-amd64 or its like, and reboot.",
+			system.release);
+}
+
+static int try_xdp_socket(void)
+{
+	int fd = socket(AF_XDP, SOCK_RAW, 0);
+
+	return fd < 0 ? errno : close(fd);
+}
+
+static int try_bpf(void)
+{
+	errno = 0;
+	if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_XDP, NULL) > 0 &&
+	    libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_SCHED_CLS, NULL) > 0)
+		return 0;
+	return errno ?: EOPNOTSUPP;
+}
+
+static int try_veth(void)
+{
+	struct query query;
+	struct nlmsghdr *request = query_start(&query, RTM_NEWLINK, sizeof(struct ifinfomsg));
+	struct nlattr *info = mnl_attr_nest_start(request, IFLA_LINKINFO);
+
+	request->nlmsg_flags |= NLM_F_CREATE;
+	mnl_attr_put_strz(request, IFLA_INFO_KIND, "veth");
+	mnl_attr_nest_end(request, info);
+	return query_send(&query, NETLINK_ROUTE);
+}
+
+static int try_clsact(void)
+{
+	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = LOOPBACK_IFINDEX, .attach_point = BPF_TC_INGRESS);
+
+	return -bpf_tc_hook_create(&hook);
+}
+
+static bool expect_feature(const char *name, const char *configuration, int error)
+{
+	if (error == EPERM || error == EACCES)
+		finding(FAIL, "features",
+			"Even root may not use %s here. In a container, give it full privileges, or "
+			"run `xroce up` from the host in its network namespace.",
+			name);
+	else if (error)
+		finding(FAIL, "features", "Cannot use %s (%s). Boot a kernel that has %s.", name,
+			strerror(error), configuration);
+	return !error;
+}
+
+/* In a namespace of its own, which takes what was made in it away. */
+static bool has_port_features(void)
+{
+	int home = open("/proc/self/ns/net", O_RDONLY);
+	bool fine = expect_feature("network namespaces", "CONFIG_NET_NS",
+				   home < 0 || unshare(CLONE_NEWNET) ? errno : 0);
+
+	if (fine) {
+		fine &= expect_feature("veth", "CONFIG_VETH", try_veth());
+		fine &= expect_feature("clsact", "CONFIG_NET_SCH_INGRESS", try_clsact());
+		if (setns(home, CLONE_NEWNET))
+			die("cannot return to the network namespace: %s", strerror(errno));
+	}
+	close(home);
+	return fine;
+}
+
+void check_kernel(const struct patient *patient)
+{
+	libbpf_set_print(NULL);
+	check_version();
+	if (geteuid()) {
+		finding(NOTE, "features", "Only root can try them: `sudo xroce doctor %s`.",
+			patient->shown);
+		return;
+	}
+	bool fine = expect_feature("AF_XDP", "CONFIG_XDP_SOCKETS", try_xdp_socket());
+
+	fine &= expect_feature("BPF", "CONFIG_BPF_SYSCALL", try_bpf());
+	fine &= has_port_features();
+	if (fine)
+		finding(FINE, "features", "AF_XDP, BPF, network namespaces, veth and clsact work.");
+}
