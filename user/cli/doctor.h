@@ -37,4 +37,4 @@ static inline unsigned int active_mtu(unsigned int interface_mtu)
 void check_kernel(const struct patient *patient);
 /* Fills in the MTU. False if the interface is of no use at all. */
 bool check_interface(struct patient *patient);
-void check_peer(const struct patient *patient, const char *peer);
+void check_peer(const struct patient *patient, const char *name);

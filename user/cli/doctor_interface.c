@@ -28,7 +28,8 @@ enum {
 };
 
 enum {
-	MAX_FEATURES = 256
+	MAX_FEATURES = 256,
+	FEATURE_BLOCKS = MAX_FEATURES / 32
 };
 
 static void check_mtu(const struct patient *patient)
@@ -105,22 +106,25 @@ static void check_driver(const struct patient *patient)
 
 static bool is_stuck_on(const struct patient *patient, const char *feature)
 {
-	struct {
-		struct ethtool_gstrings head;
-		char at[MAX_FEATURES][ETH_GSTRING_LEN];
-	} names = { .head = { .cmd = ETHTOOL_GSTRINGS, .string_set = ETH_SS_FEATURES } };
-	struct {
-		struct ethtool_gfeatures head;
-		struct ethtool_get_features_block at[MAX_FEATURES / 32];
-	} states = { .head = { .cmd = ETHTOOL_GFEATURES, .size = MAX_FEATURES / 32 } };
+	union {
+		struct ethtool_gstrings set;
+		char room[sizeof(struct ethtool_gstrings) + MAX_FEATURES * ETH_GSTRING_LEN];
+	} names = { .set = { .cmd = ETHTOOL_GSTRINGS, .string_set = ETH_SS_FEATURES } };
+	union {
+		struct ethtool_gfeatures set;
+		char room[sizeof(struct ethtool_gfeatures) +
+			  FEATURE_BLOCKS * sizeof(struct ethtool_get_features_block)];
+	} states = { .set = { .cmd = ETHTOOL_GFEATURES, .size = FEATURE_BLOCKS } };
 
-	if (!ask_driver(patient, &states) || states.head.size > MAX_FEATURES / 32 ||
+	if (!ask_driver(patient, &states) || states.set.size > FEATURE_BLOCKS ||
 	    !ask_driver(patient, &names))
 		return false;
-	for (unsigned int i = 0; i < names.head.len; i++)
-		if (!strcmp(names.at[i], feature))
-			return (states.at[i / 32].active & ~states.at[i / 32].available) >> i % 32 &
-			       1;
+	for (unsigned int i = 0; i < names.set.len; i++) {
+		const struct ethtool_get_features_block *block = &states.set.features[i / 32];
+
+		if (!strcmp((char *)names.set.data + i * ETH_GSTRING_LEN, feature))
+			return (block->active & ~block->available) >> i % 32 & 1;
+	}
 	return false;
 }
 
