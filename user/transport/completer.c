@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "transport/qp.h"
+
+static struct send_wqe *oldest_request(const struct qp *qp)
+{
+	return ring_at(&qp->sq.ring, qp->sq.ring.head);
+}
+
+static void fail_oldest(struct qp *qp)
+{
+	const struct send_wqe *wqe = oldest_request(qp);
+
+	qp_explain(qp, "work request %#llx (PSN %#x, %u bytes) failed: %s",
+		   (unsigned long long)wqe->wr_id, (uint32_t)qp->requester.oldest & ROCE_PSN_MASK,
+		   wqe->length, wqe->failure);
+	send_queue_complete_oldest(qp, wqe->status);
+	if (qp_is_reliable(qp)) {
+		qp_enter_error(qp);
+	} else {
+		qp_set_state(qp, IBV_QPS_SQE);
+		send_queue_flush(qp);
+	}
+}
+
+static void move_oldest(struct qp *qp, int64_t psn)
+{
+	struct requester *requester = &qp->requester;
+	int64_t packets = psn - requester->oldest;
+
+	requester->oldest = psn;
+	requester->peer_next = MAX(requester->peer_next, psn);
+	/* After going back, answers to the first sending may overtake the second. */
+	if (requester->next <= psn) {
+		requester->next = psn;
+		requester->open_reads = 0;
+	}
+	if ((int32_t)(requester->cursor - qp->sq.ring.head) < 0)
+		requester->cursor = qp->sq.ring.head;
+	if (!packets || !qp_is_reliable(qp))
+		return;
+
+	requester_discharge(qp, requester->next - psn);
+	congestion_acknowledged(&requester->congestion, packets);
+	if (requester->timed_at && psn > requester->timed_psn) {
+		congestion_measured(&requester->congestion, qp->engine->now - requester->timed_at);
+		requester->timed_at = 0;
+		qp->stats->rtt_ns = MIN(requester->congestion.rtt, UINT32_MAX);
+	}
+	qp->stats->window = requester->congestion.window;
+	recovery_progressed(qp);
+}
+
+/* done: the first PSN that is not done, as far as the caller knows. */
+static void retire_from(struct qp *qp, int64_t done)
+{
+	struct requester *requester = &qp->requester;
+
+	while (qp->sq.ring.head != requester->started) {
+		const struct send_wqe *wqe = oldest_request(qp);
+
+		if (wqe->status) {
+			requester->oldest = done;
+			fail_oldest(qp);
+			return;
+		}
+		if (!operations[wqe->opcode].answered)
+			done = MAX(done, MIN(wqe_end(wqe), requester->peer_next));
+		if (done < wqe_end(wqe))
+			break;
+		send_queue_complete_oldest(qp, IBV_WC_SUCCESS);
+	}
+	move_oldest(qp, done);
+
+	if (unlikely(qp->attr.sq_draining) && qp->sq.ring.head == requester->started) {
+		qp->attr.sq_draining = false;
+		if (qp->attr.en_sqd_async_notify)
+			qp->engine->ops->qp_event(qp, IBV_EVENT_SQ_DRAINED);
+	}
+}
+
+void completer_retire(struct qp *qp)
+{
+	retire_from(qp, qp->requester.oldest);
+}
+
+static void peer_executed_before(struct qp *qp, int64_t psn)
+{
+	if (psn > qp->requester.peer_next) {
+		qp->requester.peer_next = psn;
+		completer_retire(qp);
+	}
+}
+
+/* Responders differ on FIRST, MIDDLE and LAST after a repeated request, so only the length counts.
+ */
+static void take_response(struct qp *qp, const struct rx_packet *packet)
+{
+	struct requester *requester = &qp->requester;
+	struct send_wqe *wqe = oldest_request(qp);
+	const struct operation *operation = &operations[wqe->opcode];
+	struct sge_list list = { qp->domain, wqe->sges, wqe->sge_count };
+	bool atomic = operation->fetches && wqe->opcode != IBV_WR_RDMA_READ;
+	uint32_t offset = (requester->oldest - wqe->first_psn) * qp->mtu;
+	uint32_t length = operation->fetches ? MIN(qp->mtu, wqe->length - offset) : 0;
+	const void *bytes = atomic ? (const void *)&packet->headers.original : packet->payload;
+	int64_t done = requester->oldest;
+
+	if (!operation->answered || atomic != !!(packet->flags & IS_ATOMIC))
+		wqe_fail(wqe, IBV_WC_BAD_RESP_ERR, "the response is for another kind of request");
+	else if (!atomic && packet->length != length)
+		wqe_fail(wqe, IBV_WC_BAD_RESP_ERR,
+			 "a response has the wrong length; do both ends have the same path MTU?");
+	else if (!memory_scatter(qp->engine, &list, offset, bytes, length))
+		wqe_fail(wqe, IBV_WC_LOC_PROT_ERR, "its memory was deregistered or unmapped");
+	else if (++done == read_part_end(wqe, requester->oldest) && done <= requester->next)
+		requester->open_reads--;
+	retire_from(qp, done);
+}
+
+static void receive_response(struct qp *qp, const struct rx_packet *packet, int64_t psn)
+{
+	struct requester *requester = &qp->requester;
+	struct stash_pool *pool = &qp->engine->stash_pool;
+
+	if (psn > requester->oldest) {
+		stash_keep(pool, &requester->responses, requester->oldest, packet);
+		return;
+	}
+	take_response(qp, packet);
+	while ((packet = stash_peek(pool, &requester->responses, requester->oldest)) &&
+	       !psn_distance(requester->oldest, packet->headers.psn)) {
+		stash_drop_first(pool, &requester->responses);
+		take_response(qp, packet);
+	}
+}
+
+static void receive_nak(struct qp *qp, uint8_t syndrome, int64_t psn)
+{
+	struct send_wqe *wqe = oldest_request(qp);
+
+	if (syndrome == NAK_SEQUENCE) {
+		qp_count(qp, rcvd_seq_err);
+		qp->requester.nak_psn = MAX(qp->requester.nak_psn, psn);
+		return;
+	}
+	/* An earlier READ still lacks responses, and the error is not its own. */
+	if (psn >= wqe_end(wqe))
+		return;
+
+	if ((syndrome & SYNDROME_KIND) == SYNDROME_RNR)
+		recovery_wait_for_receiver(qp, syndrome & SYNDROME_VALUE);
+	else if (syndrome == NAK_INVALID_REQUEST)
+		wqe_fail(
+			wqe, IBV_WC_REM_INV_REQ_ERR,
+			"the peer found it invalid; do both ends have the same path MTU, and is the receive long enough?");
+	else if (syndrome == NAK_REMOTE_ACCESS)
+		wqe_fail(wqe, IBV_WC_REM_ACCESS_ERR, "the peer refused its rkey, range or rights");
+	else if (syndrome == NAK_REMOTE_OPERATION)
+		wqe_fail(wqe, IBV_WC_REM_OP_ERR, "the peer could not carry it out");
+	else
+		wqe_fail(wqe, IBV_WC_BAD_RESP_ERR, "the peer answered with an unknown syndrome");
+	completer_retire(qp);
+}
+
+void completer_receive(struct qp *qp, const struct rx_packet *packet)
+{
+	struct requester *requester = &qp->requester;
+	int64_t psn = requester->oldest + psn_distance(requester->oldest, packet->headers.psn);
+	bool has_data = packet->flags & (IS_READ | IS_ATOMIC);
+	bool positive = !(packet->headers.syndrome & SYNDROME_KIND);
+
+	if (psn < requester->oldest || psn >= requester->unused) {
+		qp_count(qp, duplicate_response);
+		return;
+	}
+	/* Any answer acknowledges all before it. Only a plain ACK also acknowledges its own PSN. */
+	peer_executed_before(qp, psn + (positive && !has_data));
+	if (!qp_can_send(qp))
+		return;
+	if (!positive)
+		receive_nak(qp, packet->headers.syndrome & (SYNDROME_KIND | SYNDROME_VALUE), psn);
+	else if (has_data)
+		receive_response(qp, packet, psn);
+
+	/* A repair must not wait behind the QPs that wait for the engine's window. */
+	if (qp_can_send(qp) && recovery_has_work(qp))
+		qp_wake_replying(qp);
+	if (requester->cursor != qp->sq.ring.tail)
+		qp_wake_sending(qp);
+}

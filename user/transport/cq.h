@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Completion queues. */
+#pragma once
+
+#include "transport/engine.h"
+
+struct completion {
+	struct ibv_wc wc;
+	uint64_t time;
+	/* As on hardware, a signalled request's place in its send queue is free once it is polled.
+	 */
+	uint32_t *unpolled;
+};
+
+enum cq_arming {
+	CQ_UNARMED,
+	CQ_ARMED_SOLICITED,
+	CQ_ARMED
+};
+
+struct cq {
+	struct engine *engine;
+	struct completion *entries;
+	uint32_t capacity, first;
+	uint32_t count;
+	bool overrun;
+	bool ignore_overrun;
+	enum cq_arming arming;
+};
+
+/* Both return 0, EINVAL or ENOMEM. */
+int cq_init(struct cq *cq, struct engine *engine, int capacity);
+int cq_resize(struct cq *cq, int capacity);
+void cq_free(struct cq *cq);
+
+/* False if the completion was lost to an overrun. unpolled may be NULL. */
+bool cq_push(struct cq *cq, const struct ibv_wc *wc, bool solicited, uint32_t *unpolled);
+
+/* The oldest completion, valid until the next push, or NULL. */
+const struct completion *cq_pop(struct cq *cq);
+
+/* For a send queue that is going away. */
+void cq_forget(struct cq *cq, uint32_t *unpolled);
+
+/* The one call that needs no serializing, so that polling an empty queue takes no lock. */
+static inline bool cq_has_news(const struct cq *cq)
+{
+	return __atomic_load_n(&cq->count, __ATOMIC_RELAXED) ||
+	       __atomic_load_n(&cq->overrun, __ATOMIC_RELAXED);
+}

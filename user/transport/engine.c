@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Hands packets, expired timers and turns on the link to the queue pairs that they are for. */
+#include "transport/engine.h"
+
+#include "transport/datagram.h"
+#include "transport/qp.h"
+
+/* What all QPs together may have in flight: half of a peer's ring, in frames of two chunks. */
+enum {
+	ENGINE_WINDOW = 1024,
+	PKEY_BASE = 0x7fff
+};
+
+#define CNP_INTERVAL (50 * MICROSECOND)
+#define CNP_PAUSE (100 * MICROSECOND)
+
+void engine_init(struct engine *engine, const struct engine_ops *ops,
+		 struct xroce_port_counters *port_counters, struct xroce_qp_counters *totals)
+{
+	*engine = (struct engine){ .ops = ops, .port_counters = port_counters, .totals = totals };
+	list_init(&engine->groups);
+	list_init(&engine->sending);
+	list_init(&engine->starved);
+	list_init(&engine->replying);
+	list_init(&engine->acknowledging);
+	stash_pool_init(&engine->stash_pool);
+	timer_wheel_init(&engine->timers);
+}
+
+void engine_free(struct engine *engine)
+{
+	stash_pool_free(&engine->stash_pool);
+	table_free(&engine->qps);
+	table_free(&engine->keys);
+	table_free(&engine->xrc_srqs);
+}
+
+static void slow_down(struct qp *qp)
+{
+	congestion_marked(&qp->requester.congestion, qp->requester.oldest, qp->requester.unused);
+}
+
+static void receive_cnp(struct qp *qp)
+{
+	qp_count(qp, rp_cnp_handled);
+	slow_down(qp);
+	/* No window of ours holds back unreliable packets or READ responses. */
+	if (!qp_is_reliable(qp) || replies_pending(qp)) {
+		qp->paused_until = qp->engine->now + CNP_PAUSE;
+		qp_update_timer(qp);
+	}
+}
+
+static void receive_mark(struct qp *qp, const struct rx_packet *packet)
+{
+	qp_count(qp, np_ecn_marked_roce_packets);
+	if (packet->flags & IS_RESPONSE && packet->flags & IS_READ)
+		slow_down(qp);
+	if (qp->service == ROCE_UD || !packet->length ||
+	    qp->engine->now < qp->responder.next_cnp_at)
+		return;
+	qp->responder.next_cnp_at = qp->engine->now + CNP_INTERVAL;
+	qp->responder.cnp_due = true;
+	qp_wake_replying(qp);
+}
+
+static bool admit(struct qp *qp, const struct rx_packet *packet)
+{
+	bool response = packet->flags & IS_RESPONSE,
+	     notification = packet->headers.opcode == ROCE_CNP;
+
+	if (qp->state < IBV_QPS_RTR || qp->state == IBV_QPS_ERR || qp->lost_completion ||
+	    (response && !qp_can_send(qp)))
+		qp_count(qp, drop_qp_state);
+	else if (!notification && ((packet->headers.opcode & ROCE_SERVICE_MASK) != qp->service ||
+				   qp->type == (response ? IBV_QPT_XRC_RECV : IBV_QPT_XRC_SEND)))
+		qp_count(qp, drop_wrong_service);
+	else if ((packet->headers.pkey & PKEY_BASE) != PKEY_BASE)
+		qp_count(qp, drop_bad_pkey);
+	else if (qp->service != ROCE_UD &&
+		 memcmp(packet->sgid, qp->attr.ah_attr.grh.dgid.raw, sizeof(packet->sgid)) != 0)
+		qp_count(qp, drop_wrong_peer);
+	else
+		return true;
+	return false;
+}
+
+static void receive_request(struct qp *qp, const struct rx_packet *packet)
+{
+	if (unlikely(qp->state == IBV_QPS_RTR) && !qp->responder.established) {
+		qp->responder.established = true;
+		qp->engine->ops->qp_event(qp, IBV_EVENT_COMM_EST);
+	}
+	if (qp->service == ROCE_UC)
+		responder_receive_unreliable(qp, packet);
+	else
+		responder_receive_reliable(qp, packet);
+}
+
+static void receive_on(struct qp *qp, const struct rx_packet *packet)
+{
+	qp_count(qp, rcvd_pkts);
+	qp_count_many(qp, rcvd_bytes, packet->length);
+	if (!admit(qp, packet))
+		return;
+	if (unlikely((packet->traffic_class & ECN_MASK) == ECN_CONGESTED) &&
+	    packet->network != NETWORK_ROCE_V1)
+		receive_mark(qp, packet);
+
+	if (unlikely(packet->headers.opcode == ROCE_CNP))
+		receive_cnp(qp);
+	else if (packet->flags & IS_RESPONSE)
+		completer_receive(qp, packet);
+	else if (qp->service == ROCE_UD)
+		datagram_receive(qp, packet);
+	else
+		receive_request(qp, packet);
+}
+
+void engine_receive(struct engine *engine, const struct rx_packet *packet)
+{
+	struct table_entry *entry = table_find(&engine->qps, packet->headers.dest_qp);
+
+	if (likely(entry)) {
+		receive_on(container_of(entry, struct qp, entry), packet);
+		return;
+	}
+
+	const struct group *group = packet->headers.dest_qp == ROCE_MULTICAST_QPN
+					    ? group_find(engine, packet->dgid)
+					    : NULL;
+
+	if (!group)
+		engine->port_counters->drop_unknown_qp++;
+	for (uint32_t i = 0; group && i < group->member_count; i++)
+		receive_on(group->members[i], packet);
+}
+
+void engine_run_timers(struct engine *engine)
+{
+	for (struct timer *timer; (timer = timer_wheel_expire(&engine->timers, engine->now));) {
+		struct qp *qp = container_of(timer, struct qp, timer);
+
+		if (qp->paused_until && engine->now >= qp->paused_until) {
+			qp->paused_until = 0;
+			qp_wake_sending(qp);
+			qp_wake_replying(qp);
+		}
+		recovery_timer_expired(qp);
+		qp_update_timer(qp);
+	}
+}
+
+/* Back of the line after a full turn, and the front if the link cut it short. */
+static bool requeue(struct list *line, struct list *link, enum turn turn)
+{
+	if (turn != TURN_DONE) {
+		list_remove(link);
+		list_append(turn == TURN_MORE ? line : line->next, link);
+	}
+	return turn != TURN_NO_ROOM;
+}
+
+/* Whatever answers the peer, and so is not held back by a window. */
+static bool serve_replying(struct engine *engine, uint32_t *sent)
+{
+	struct qp *qp = list_first(&engine->replying, struct qp, replying_link);
+
+	list_remove(&qp->replying_link);
+	if (qp->lost_completion && qp->state != IBV_QPS_ERR) {
+		qp_explain(qp, "a completion was lost, since its CQ was full");
+		engine->ops->qp_event(qp, IBV_EVENT_QP_FATAL);
+		qp_enter_error(qp);
+	}
+	++*sent;
+	return requeue(&engine->replying, &qp->replying_link,
+		       recovery_transmit(qp) ? TURN_NO_ROOM : replies_take_turn(qp, sent));
+}
+
+static bool starved_may_send(const struct engine *engine)
+{
+	return !list_empty(&engine->starved) && engine->in_flight < ENGINE_WINDOW;
+}
+
+static bool serve_sending(struct engine *engine, uint32_t *sent)
+{
+	bool has_waited = starved_may_send(engine);
+	struct qp *qp = list_first(has_waited ? &engine->starved : &engine->sending, struct qp,
+				   sending_link);
+
+	list_remove(&qp->sending_link);
+	if (qp_is_reliable(qp) && engine->in_flight >= ENGINE_WINDOW) {
+		list_append(&engine->starved, &qp->sending_link);
+		return true;
+	}
+
+	enum turn turn = requester_take_turn(qp, sent);
+
+	/* Being shorter than any request, an ACK can ride at the end of its train. */
+	if (qp->responder.ack_due)
+		replies_send_ack(qp);
+	return requeue(&engine->sending, &qp->sending_link, turn);
+}
+
+static bool has_senders(const struct engine *engine)
+{
+	return !list_empty(&engine->sending) || starved_may_send(engine);
+}
+
+bool engine_has_packets(const struct engine *engine)
+{
+	return !list_empty(&engine->replying) || has_senders(engine);
+}
+
+bool engine_transmit(struct engine *engine, bool hold_acks)
+{
+	for (uint32_t sent = 0; sent < TURN_PACKETS && engine_has_packets(engine);) {
+		if (!list_empty(&engine->replying) && !serve_replying(engine, &sent))
+			return false;
+		if (has_senders(engine) && !serve_sending(engine, &sent))
+			return false;
+	}
+	while (!hold_acks && engine_has_acks(engine))
+		if (replies_send_ack(
+			    list_first(&engine->acknowledging, struct qp, acknowledging_link)))
+			return false;
+	return true;
+}

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * The transport engine: all the queue pairs of one process on one device. It does no I/O and reads
+ * no clock. The caller serializes calls, sets now before each, and is called back through ops.
+ */
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include "base/table.h"
+#include "transport/stash.h"
+#include "transport/timer.h"
+#include "xroce/stats.h"
+
+struct cq;
+struct engine;
+struct qp;
+struct srq;
+
+struct engine_ops {
+	/* Returns 0, EAGAIN if there is no room for now, or EFAULT if the payload is gone. */
+	int (*transmit)(struct engine *engine, const struct tx_packet *packet);
+	/* An armed CQ got its completion. */
+	void (*cq_notify)(struct cq *cq);
+	void (*cq_overrun)(struct cq *cq);
+	void (*srq_limit_reached)(struct srq *srq);
+	void (*qp_event)(struct qp *qp, enum ibv_event_type type);
+	void (*qp_failed)(struct qp *qp, const char *reason);
+	/* For keys, which must be hard to guess. */
+	uint32_t (*random)(struct engine *engine);
+};
+
+struct engine {
+	const struct engine_ops *ops;
+	uint64_t now;
+	const char *refusal; /* why the last call that returned an error did */
+	struct xroce_port_counters *port_counters;
+	struct xroce_qp_counters *totals;
+	uint64_t completions;
+
+	struct table qps, keys, xrc_srqs;
+	struct list groups;
+	uint32_t group_count;
+
+	/* QPs wait for their turn on these, so that an idle one costs nothing. */
+	struct list sending, starved, replying, acknowledging;
+	uint32_t in_flight; /* packets, over all reliable QPs */
+
+	struct stash_pool stash_pool;
+	struct timer_wheel timers;
+};
+
+void engine_init(struct engine *engine, const struct engine_ops *ops,
+		 struct xroce_port_counters *port_counters, struct xroce_qp_counters *totals);
+/* Its QPs must be gone. */
+void engine_free(struct engine *engine);
+
+static inline int engine_refuse(struct engine *engine, int error, const char *why)
+{
+	engine->refusal = why;
+	return error;
+}
+
+/* Never transmits: what a packet calls for waits for engine_transmit(), and so is coalesced. */
+void engine_receive(struct engine *engine, const struct rx_packet *packet);
+
+void engine_run_timers(struct engine *engine);
+
+static inline uint64_t engine_deadline(const struct engine *engine)
+{
+	return timer_wheel_deadline(&engine->timers);
+}
+
+/*
+ * Sends about one batch, and returns false if ops->transmit() had no room. With hold_acks, an ACK
+ * leaves only behind a request of its own QP.
+ */
+bool engine_transmit(struct engine *engine, bool hold_acks);
+
+/* Whether engine_transmit() has work, ACKs aside. */
+bool engine_has_packets(const struct engine *engine);
+
+static inline bool engine_has_acks(const struct engine *engine)
+{
+	return !list_empty(&engine->acknowledging);
+}

@@ -1,0 +1,257 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Checking and carrying out the request whose turn has come. */
+#include "base/user_memory.h"
+#include "transport/qp.h"
+
+static const struct verdict executed = { .outcome = EXECUTED };
+static const struct verdict no_receive = { .outcome = NO_RECEIVE };
+static const char unmapped[] = "the registered memory is not mapped, or is protected";
+
+static struct verdict invalid(const char *reason)
+{
+	return (struct verdict){ INVALID_REQUEST, .reason = reason };
+}
+
+static struct verdict denied(const char *reason)
+{
+	return (struct verdict){ ACCESS_DENIED, .reason = reason };
+}
+
+static struct remote_access access_of(const struct qp *qp, const struct rx_packet *packet,
+				      uint32_t rights)
+{
+	const struct headers *headers = &packet->headers;
+
+	return (struct remote_access){
+		.domain = receive_domain(qp, headers->srq_number),
+		.qpn = qp_number(qp),
+		.rkey = headers->rkey,
+		.rights = rights,
+		.address = headers->address,
+		.length = packet->flags & IS_ATOMIC ? sizeof(uint64_t) : headers->dma_length,
+	};
+}
+
+static const char *map(struct qp *qp, const struct remote_access *access, void **bytes)
+{
+	if (access->rights & ~qp->attr.qp_access_flags)
+		return "the QP's qp_access_flags do not allow it";
+	return memory_map_remote(qp->engine, access, bytes);
+}
+
+static struct verdict execute_send(struct qp *qp, const struct rx_packet *packet)
+{
+	struct responder *responder = &qp->responder;
+
+	if (!receive_take(qp))
+		return no_receive;
+
+	struct verdict verdict =
+		receive_place(qp, responder->offset, packet->payload, packet->length);
+
+	if (verdict.outcome)
+		return verdict;
+	if (packet->flags & HAS_IETH) {
+		const char *refusal =
+			window_invalidate(qp->engine, receive_domain(qp, responder->srq_number),
+					  qp_number(qp), packet->headers.invalidate_rkey);
+
+		if (refusal)
+			return (struct verdict){ ACCESS_DENIED, refusal, IBV_WC_LOC_ACCESS_ERR };
+	}
+	if (packet->flags & ENDS_MESSAGE)
+		receive_complete(qp, packet, responder->offset + packet->length);
+	return executed;
+}
+
+static struct verdict execute_write(struct qp *qp, const struct rx_packet *packet)
+{
+	struct responder *responder = &qp->responder;
+	bool last = packet->flags & ENDS_MESSAGE;
+	void *bytes;
+
+	if (packet->flags & STARTS_MESSAGE)
+		responder->target = access_of(qp, packet, IBV_ACCESS_REMOTE_WRITE);
+
+	uint32_t left = responder->target.length - responder->offset;
+
+	if (responder->target.length > XROCE_MAX_MESSAGE ||
+	    (last ? packet->length != left : packet->length >= left))
+		return invalid("the packets do not add up to the WRITE's length");
+
+	/* For each packet, since the key may have been taken away after the first. */
+	const char *refusal = map(qp, &responder->target, &bytes);
+
+	if (refusal)
+		return denied(refusal);
+	if (packet->flags & HAS_IMMEDIATE && !receive_take(qp))
+		return no_receive;
+	if (packet->length &&
+	    !(last ? user_memory_publish : user_memory_copy)((uint8_t *)bytes + responder->offset,
+							     packet->payload, packet->length))
+		return denied(unmapped);
+	if (packet->flags & HAS_IMMEDIATE)
+		receive_complete(qp, packet, responder->target.length);
+	qp_count_many(qp, rx_write_requests, last);
+	return executed;
+}
+
+static struct reply reply_to(const struct qp *qp, const struct rx_packet *packet)
+{
+	struct reply reply = { .psn = packet->headers.psn,
+			       .msn = qp->responder.msn,
+			       .atomic = packet->flags & IS_ATOMIC };
+
+	if (packet->flags & IS_READ)
+		reply.source = access_of(qp, packet, IBV_ACCESS_REMOTE_READ);
+	return reply;
+}
+
+static struct verdict check_read(struct qp *qp, const struct reply *reply)
+{
+	void *bytes;
+
+	if (reply->source.length > XROCE_MAX_MESSAGE)
+		return invalid("the READ is longer than 2 GiB");
+
+	const char *refusal = map(qp, &reply->source, &bytes);
+
+	if (refusal)
+		return denied(refusal);
+	qp_count(qp, rx_read_requests);
+	return executed;
+}
+
+static bool apply_atomic(const struct rx_packet *packet, uint64_t *word, uint64_t *original)
+{
+	const struct headers *headers = &packet->headers;
+
+	if (packet->flags & IS_ATOMIC_WRITE)
+		return user_memory_publish(word, packet->payload, sizeof(*word));
+	if ((headers->opcode & ~ROCE_SERVICE_MASK) == ROCE_FETCH_ADD)
+		return user_memory_fetch_add(word, headers->swap_or_add, original);
+	return user_memory_compare_swap(word, headers->compare, headers->swap_or_add, original);
+}
+
+static struct verdict execute_atomic(struct qp *qp, const struct rx_packet *packet,
+				     struct reply *reply)
+{
+	struct replies *replies = qp->responder.replies;
+	struct remote_access access = access_of(
+		qp, packet, reply->atomic ? IBV_ACCESS_REMOTE_ATOMIC : IBV_ACCESS_REMOTE_WRITE);
+	void *word;
+
+	if (access.length != sizeof(uint64_t) ||
+	    (!reply->atomic && packet->length != access.length))
+		return invalid("an ATOMIC WRITE takes 8 bytes");
+
+	const char *refusal = map(qp, &access, &word);
+
+	if (refusal)
+		return denied(refusal);
+	if ((access.address | (uintptr_t)word) % sizeof(uint64_t))
+		return invalid("the address is not a multiple of 8");
+	if (!apply_atomic(packet, word, &reply->original))
+		return denied(unmapped);
+
+	size_t slot = replies->atomics++ % ARRAY_SIZE(replies->results);
+
+	replies->results[slot].position = qp->responder.expected;
+	replies->results[slot].original = reply->original;
+	qp_count(qp, rx_atomic_requests);
+	return executed;
+}
+
+static struct verdict execute_answered(struct qp *qp, const struct rx_packet *packet)
+{
+	struct reply reply = reply_to(qp, packet);
+
+	if (!qp->attr.max_dest_rd_atomic || !replies_have_room(qp))
+		return invalid("more READs and atomics are open than max_dest_rd_atomic allows");
+
+	struct verdict verdict = packet->flags & IS_READ ? check_read(qp, &reply)
+							 : execute_atomic(qp, packet, &reply);
+
+	if (verdict.outcome)
+		return verdict;
+	reply.msn++;
+	replies_add(qp, &reply);
+	qp->responder.expected += packets_for(reply.source.length, qp->mtu) - 1;
+	return executed;
+}
+
+static const char *check_shape(const struct qp *qp, const struct rx_packet *packet)
+{
+	const struct responder *responder = &qp->responder;
+
+	if (packet->flags & STARTS_MESSAGE ? responder->kind : !(packet->flags & responder->kind))
+		return "its opcode cannot follow the one before";
+	if (packet->flags & ENDS_MESSAGE ? packet->length > qp->mtu : packet->length != qp->mtu)
+		return "its length does not fit the path MTU; do both ends have the same?";
+	if (qp->service != ROCE_XRC)
+		return NULL;
+	if (!receive_domain(qp, packet->headers.srq_number) ||
+	    (responder->kind && packet->headers.srq_number != responder->srq_number))
+		return "the XRC domain has no SRQ with this number";
+	return NULL;
+}
+
+struct verdict execute_request(struct qp *qp, const struct rx_packet *packet)
+{
+	struct responder *responder = &qp->responder;
+	const char *refusal = check_shape(qp, packet);
+	struct verdict verdict;
+
+	if (refusal)
+		return invalid(refusal);
+	if (packet->flags & STARTS_MESSAGE) {
+		responder->offset = 0;
+		responder->srq_number = packet->headers.srq_number;
+	}
+
+	if (packet->flags & IS_SEND)
+		verdict = execute_send(qp, packet);
+	else if (packet->flags & IS_WRITE)
+		verdict = execute_write(qp, packet);
+	else
+		verdict = execute_answered(qp, packet);
+	if (verdict.outcome)
+		return verdict;
+
+	responder->expected++;
+	responder->offset += packet->length;
+	responder->kind = packet->flags & (IS_SEND | IS_WRITE);
+	if (packet->flags & ENDS_MESSAGE) {
+		responder->kind = 0;
+		responder->msn++;
+		qp_count(qp, rcvd_msgs);
+	}
+	return executed;
+}
+
+static bool find_result(const struct replies *replies, uint64_t position, uint64_t *original)
+{
+	for (size_t i = 0; i < MIN(replies->atomics, ARRAY_SIZE(replies->results)); i++) {
+		if (replies->results[i].position == position) {
+			*original = replies->results[i].original;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* A stale duplicate must not end the connection, so what cannot be answered is dropped. */
+void execute_again(struct qp *qp, const struct rx_packet *packet)
+{
+	const struct responder *responder = &qp->responder;
+	uint32_t behind = psn_distance(packet->headers.psn, responder->expected);
+	struct reply reply = reply_to(qp, packet);
+	void *bytes;
+
+	if (!responder->replies || packets_for(reply.source.length, qp->mtu) > behind ||
+	    map(qp, &reply.source, &bytes))
+		return;
+	if (packet->flags & IS_READ ||
+	    find_result(responder->replies, responder->expected - behind, &reply.original))
+		replies_repeat(qp, &reply);
+}

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Memory regions and windows, and the checks that stand between a key and the bytes behind it. */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "transport/engine.h"
+
+/* A key's top 24 bits find it, and its low 8 are a tag that a window changes with each bind. */
+struct key {
+	struct table_entry entry;
+	uint32_t value;
+	bool valid;
+	bool is_window;
+	uint32_t access;
+	uint32_t qpn; /* the only QP that may use it, or 0 */
+	const void *domain; /* the protection domain; only ever compared */
+	uint64_t iova, length;
+	uintptr_t start;
+};
+
+struct region {
+	struct key key;
+	uint32_t windows;
+};
+
+struct window {
+	struct ibv_mw ibv;
+	struct key key;
+	struct region *region;
+};
+
+/* What a bind's work request keeps: keys, since the objects may be gone when its turn comes. */
+struct window_bind {
+	uint32_t rkey, lkey;
+	uint32_t access;
+	uint64_t address, length;
+};
+
+/* Gives the key a fresh value. The caller fills in the rest. Returns 0 or ENOMEM. */
+int key_add(struct engine *engine, struct key *key);
+void key_remove(struct engine *engine, struct key *key);
+
+/* The region that an lkey names, or NULL. */
+struct region *region_find(struct engine *engine, uint32_t lkey);
+
+/* Each returns NULL, or why it is refused. */
+const char *window_bind(struct engine *engine, const void *domain, uint32_t qpn,
+			const struct window_bind *bind);
+const char *window_invalidate(struct engine *engine, const void *domain, uint32_t qpn,
+			      uint32_t rkey);
+void window_unbind(struct window *window);
+
+struct remote_access {
+	const void *domain;
+	uint32_t qpn;
+	uint32_t rkey;
+	uint32_t rights;
+	uint64_t address;
+	uint32_t length;
+};
+
+/* Returns NULL and the bytes, or why not. An empty range needs no key. */
+const char *memory_map_remote(struct engine *engine, const struct remote_access *access,
+			      void **bytes);
+
+/* A work request's scatter or gather list. */
+struct sge_list {
+	const void *domain;
+	const struct ibv_sge *sges;
+	uint32_t count;
+};
+
+/* Finds a part of the list's bytes. Returns the number of pieces, or -1 if a key does not allow it.
+ */
+int memory_map_local(struct engine *engine, const struct sge_list *list, uint32_t rights,
+		     uint32_t offset, uint32_t length, struct iovec pieces[XROCE_MAX_SGE]);
+
+/* False if a key does not allow it or the memory is gone. */
+bool memory_scatter(struct engine *engine, const struct sge_list *list, uint32_t offset,
+		    const void *bytes, uint32_t length);

@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "transport/qp.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static enum roce_service service_of(enum ibv_qp_type type)
+{
+	switch (type) {
+	case IBV_QPT_RC:
+		return ROCE_RC;
+	case IBV_QPT_UC:
+		return ROCE_UC;
+	case IBV_QPT_UD:
+		return ROCE_UD;
+	default:
+		return ROCE_XRC;
+	}
+}
+
+static void free_queues(struct qp *qp)
+{
+	free(qp->responder.receive);
+	recv_queue_free(&qp->rq);
+	free(qp->sq.ring.entries);
+}
+
+static int make_queues(struct qp *qp, const struct qp_config *config)
+{
+	const struct ibv_qp_cap none = { 0 };
+	bool xrc_target = qp->type == IBV_QPT_XRC_RECV;
+	const struct ibv_qp_cap *receive =
+		qp->srq || qp->service == ROCE_XRC ? &none : &config->cap;
+	int error = send_queue_init(&qp->sq, qp->engine, xrc_target ? &none : &config->cap);
+
+	if (!error)
+		error = recv_queue_init(&qp->rq, qp->engine, qp->domain, receive->max_recv_wr,
+					receive->max_recv_sge);
+	if (error)
+		return error;
+	qp->sq.signal_all = config->signal_all;
+
+	uint32_t sges = qp->srq ? qp->srq->queue.max_sge : qp->rq.max_sge;
+
+	qp->responder.receive = malloc(recv_wqe_size(xrc_target ? XROCE_MAX_SGE : sges));
+	if (!qp->responder.receive || table_insert(&qp->engine->qps, &qp->entry, config->qpn))
+		return engine_refuse(qp->engine, ENOMEM, "no memory for the QP");
+	return 0;
+}
+
+int qp_init(struct qp *qp, struct engine *engine, const struct qp_config *config)
+{
+	*qp = (struct qp){
+		.engine = engine,
+		.type = config->type,
+		.service = service_of(config->type),
+		.domain = config->domain,
+		.send_cq = config->send_cq,
+		.recv_cq = config->recv_cq,
+		.srq = config->srq,
+		.stats = config->stats,
+	};
+	list_init(&qp->sending_link);
+	list_init(&qp->replying_link);
+	list_init(&qp->acknowledging_link);
+	list_init(&qp->timer.link);
+	list_init(&qp->requester.responses.packets);
+	list_init(&qp->responder.requests.packets);
+
+	int error = make_queues(qp, config);
+
+	if (error) {
+		free_queues(qp);
+		return error;
+	}
+	*qp->stats = (struct xroce_qp_stats){ .qpn = config->qpn, .type = config->type };
+	qp_reset(qp);
+	return 0;
+}
+
+void qp_free(struct qp *qp)
+{
+	qp_reset(qp);
+	table_remove(&qp->engine->qps, &qp->entry);
+	free_queues(qp);
+	qp->stats->qpn = 0;
+}
+
+void qp_set_state(struct qp *qp, enum ibv_qp_state state)
+{
+	qp->state = state;
+	qp->stats->state = state;
+}
+
+void qp_reset(struct qp *qp)
+{
+	struct responder *responder = &qp->responder;
+
+	/* The peer's last request was executed, and it would otherwise never hear so. */
+	replies_send_ack(qp);
+
+	qp_set_state(qp, IBV_QPS_RESET);
+	qp->attr = (struct ibv_qp_attr){ 0 };
+	qp->paused_until = 0;
+	qp->lost_completion = false;
+	qp->rq.ring.head = qp->rq.ring.tail;
+	qp->sq.ring.head = qp->sq.ring.tail;
+	if (qp->sq.unpolled)
+		cq_forget(qp->send_cq, &qp->sq.unpolled);
+	requester_start(qp, 0);
+
+	list_remove(&qp->replying_link);
+	list_remove(&qp->acknowledging_link);
+	stash_clear(&qp->engine->stash_pool, &responder->requests);
+	free(responder->replies);
+	*responder = (struct responder){ .receive = responder->receive, .syndrome = SYNDROME_ACK };
+	list_init(&responder->requests.packets);
+}
+
+void qp_enter_error(struct qp *qp)
+{
+	if (qp->state == IBV_QPS_ERR)
+		return;
+	qp_set_state(qp, IBV_QPS_ERR);
+	qp->attr.sq_draining = false;
+	send_queue_flush(qp);
+	receive_flush(qp);
+	stash_clear(&qp->engine->stash_pool, &qp->responder.requests);
+	/* A gap or a missing receive no longer matters, but what was executed is still
+	 * acknowledged. */
+	if (qp->responder.syndrome <= NAK_SEQUENCE)
+		qp->responder.syndrome = SYNDROME_ACK;
+	if (qp->srq)
+		qp->engine->ops->qp_event(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
+}
+
+void qp_explain(struct qp *qp, const char *format, ...)
+{
+	char reason[256];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(reason, sizeof(reason), format, arguments);
+	va_end(arguments);
+	qp->engine->ops->qp_failed(qp, reason);
+}
+
+void qp_lost_completion(struct qp *qp)
+{
+	qp->lost_completion = true;
+	qp_wake_replying(qp);
+}
+
+void qp_update_timer(struct qp *qp)
+{
+	const struct requester *requester = &qp->requester;
+	uint64_t deadline = requester->rnr_until ?: MIN(requester->probe_at, requester->timeout_at);
+
+	timer_set(&qp->engine->timers, &qp->timer, qp->engine->now,
+		  MIN(deadline, qp->paused_until ?: NEVER));
+}
+
+int qp_post_recv(struct qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+{
+	if (qp->state == IBV_QPS_RESET || qp->srq || qp->service == ROCE_XRC) {
+		*bad_wr = wr;
+		return engine_refuse(qp->engine, EINVAL,
+				     "the QP is in RESET, or has no receive queue of its own");
+	}
+
+	int error = recv_queue_post(&qp->rq, wr, bad_wr);
+
+	if (qp->state == IBV_QPS_ERR)
+		receive_flush(qp);
+	return error;
+}
+
+int qp_transmit(struct qp *qp, struct tx_packet *packet)
+{
+	packet->headers.pkey = ROCE_DEFAULT_PKEY;
+	packet->local_qp = qp_number(qp);
+	if (qp->service != ROCE_UD) {
+		packet->headers.dest_qp = qp->attr.dest_qp_num;
+		packet->path = &qp->path;
+	}
+
+	int error = qp->engine->ops->transmit(qp->engine, packet);
+
+	if (!error) {
+		qp_count(qp, sent_pkts);
+		qp_count_many(qp, sent_bytes, packet->length);
+	}
+	return error;
+}

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Queue pairs. Calls that return an errno value leave the cause in the engine's refusal. */
+#pragma once
+
+#include "transport/cq.h"
+#include "transport/responder.h"
+
+#define REMOTE_RIGHTS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
+
+struct qp_config {
+	enum ibv_qp_type type;
+	uint32_t qpn;
+	const void *domain; /* the protection domain, or for XRC_RECV the XRC domain */
+	struct cq *send_cq, *recv_cq;
+	struct srq *srq;
+	struct ibv_qp_cap cap;
+	bool signal_all;
+	struct xroce_qp_stats *stats;
+};
+
+struct qp {
+	struct table_entry entry;
+	struct engine *engine;
+	enum ibv_qp_type type;
+	enum ibv_qp_state state;
+	enum roce_service service;
+	uint32_t mtu; /* for UD, the caller keeps it at the port's */
+	const void *domain;
+	struct cq *send_cq, *recv_cq;
+	struct srq *srq;
+	struct xroce_qp_stats *stats;
+	struct path path;
+	bool lost_completion;
+	uint32_t groups;
+
+	struct list sending_link, replying_link, acknowledging_link;
+	struct timer timer;
+	uint64_t paused_until; /* by a CNP; 0 when not paused */
+
+	struct send_queue sq;
+	struct requester requester;
+	struct recv_queue rq;
+	struct responder responder;
+	struct ibv_qp_attr attr;
+};
+
+int qp_init(struct qp *qp, struct engine *engine, const struct qp_config *config);
+void qp_free(struct qp *qp);
+
+/* What the caller knows of the port. route is needed when the mask has IBV_QP_AV. */
+struct qp_port {
+	uint32_t mtu;
+	const struct xroce_route *route;
+};
+
+/* Changes nothing, so that the caller can find the route only for a change that is allowed. */
+int qp_check_modify(const struct qp *qp, const struct ibv_qp_attr *attr, int mask,
+		    uint32_t port_mtu);
+int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask, const struct qp_port *port);
+void qp_query(const struct qp *qp, struct ibv_qp_attr *attr);
+
+int qp_post_recv(struct qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
+
+/* Flushes both queues. */
+void qp_enter_error(struct qp *qp);
+
+/* The rest is for the engine's own files. */
+
+static inline uint32_t qp_number(const struct qp *qp)
+{
+	return qp->entry.key;
+}
+
+static inline bool qp_is_reliable(const struct qp *qp)
+{
+	return qp->service == ROCE_RC || qp->service == ROCE_XRC;
+}
+
+static inline bool qp_can_send(const struct qp *qp)
+{
+	return qp->state == IBV_QPS_RTS || qp->state == IBV_QPS_SQD;
+}
+
+#define qp_count_many(qp, name, amount) \
+	((qp)->stats->counters.name += (amount), (qp)->engine->totals->name += (amount))
+#define qp_count(qp, name) qp_count_many(qp, name, 1)
+
+static inline void qp_wake_sending(struct qp *qp)
+{
+	if (!list_linked(&qp->sending_link))
+		list_append(&qp->engine->sending, &qp->sending_link);
+}
+
+static inline void qp_wake_replying(struct qp *qp)
+{
+	if (!list_linked(&qp->replying_link))
+		list_append(&qp->engine->replying, &qp->replying_link);
+}
+
+void qp_set_state(struct qp *qp, enum ibv_qp_state state);
+void qp_reset(struct qp *qp);
+void qp_update_timer(struct qp *qp);
+__attribute__((format(printf, 2, 3))) void qp_explain(struct qp *qp, const char *format, ...);
+/* The QP fails on its next turn, and not under the feet of whoever was completing a request. */
+void qp_lost_completion(struct qp *qp);
+/* Fills in what every packet of the QP has, and counts it. Returns as ops->transmit. */
+int qp_transmit(struct qp *qp, struct tx_packet *packet);

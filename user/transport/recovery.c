@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Loss recovery on the standard wire. The requester first sends only the missing packet again. A
+ * peer that kept the later ones then acknowledges them all. If it acknowledges just that one, it
+ * dropped the rest, and the requester goes back as the specification describes.
+ */
+#include "transport/qp.h"
+
+/* Adapters have such a floor too. A software peer cannot answer while it is off its CPU. */
+#define SHORTEST_TIMEOUT (16 * MILLISECOND)
+#define TIMEOUT_UNIT UINT64_C(4096)
+
+enum {
+	RNR_RETRY_FOR_EVER = 7,
+	MOST_ADJACENT_REPAIRS = 2
+};
+
+static uint64_t timeout_deadline(const struct qp *qp)
+{
+	return qp->attr.timeout
+		       ? qp->engine->now + MAX(TIMEOUT_UNIT << qp->attr.timeout, SHORTEST_TIMEOUT)
+		       : NEVER;
+}
+
+static uint64_t probe_deadline(const struct qp *qp)
+{
+	uint64_t now = qp->engine->now;
+
+	return now + congestion_probe_delay(&qp->requester.congestion, now, qp->requester.probes);
+}
+
+void recovery_restart_timers(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+	bool waiting = requester->oldest < requester->unused;
+
+	requester->probe_at = waiting ? probe_deadline(qp) : NEVER;
+	requester->timeout_at = waiting ? timeout_deadline(qp) : NEVER;
+	qp_update_timer(qp);
+}
+
+void recovery_progressed(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	requester->retries = requester->rnr_retries = requester->probes = 0;
+	requester->probe_due = requester->after_rnr = false;
+	requester->rnr_until = 0;
+	recovery_restart_timers(qp);
+}
+
+static void go_back(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	requester->cursor = qp->sq.ring.head;
+	requester->next = requester->oldest;
+	requester->open_reads = 0;
+	requester->timed_at = 0;
+	/* This repairs every gap that is known so far. */
+	requester->repair_end = MAX(requester->peer_next, requester->oldest + 1);
+	requester->repair_horizon = requester->nak_psn = 0;
+	requester->adjacent_repairs = 0;
+	requester->probe_due = false;
+	requester_discharge(qp, 0);
+	qp_wake_sending(qp);
+}
+
+/* Code 1 is 10 µs, and each two codes after it double the time. Code 0 stands for 32. */
+static uint64_t rnr_delay(uint8_t code)
+{
+	unsigned int step = code ?: 32;
+
+	return step == 1 ? 10 * MICROSECOND : (step % 2 ? 15 : 10) * MICROSECOND << step / 2;
+}
+
+void recovery_wait_for_receiver(struct qp *qp, uint8_t timer_code)
+{
+	struct requester *requester = &qp->requester;
+
+	qp_count(qp, rcvd_rnr_err);
+	if (requester->rnr_until)
+		return;
+	if (qp->attr.rnr_retry != RNR_RETRY_FOR_EVER &&
+	    requester->rnr_retries++ >= qp->attr.rnr_retry) {
+		qp_count(qp, retry_rnr_exceeded_err);
+		wqe_fail(ring_at(&qp->sq.ring, qp->sq.ring.head), IBV_WC_RNR_RETRY_EXC_ERR,
+			 "the peer posted no receive within rnr_retry");
+		return;
+	}
+	go_back(qp);
+	requester->retries = requester->probes = 0;
+	requester->after_rnr = true;
+	requester->rnr_until = qp->engine->now + rnr_delay(timer_code);
+	qp_update_timer(qp);
+}
+
+static void time_out(struct qp *qp)
+{
+	qp_count(qp, local_ack_timeout_err);
+	if (qp->requester.retries++ >= qp->attr.retry_cnt) {
+		qp_count(qp, retry_exceeded_err);
+		wqe_fail(
+			ring_at(&qp->sq.ring, qp->sq.ring.head), IBV_WC_RETRY_EXC_ERR,
+			"no answer within retry_cnt; check the peer's GID, QP number, PSN and state, and the network's MTU");
+		completer_retire(qp);
+		return;
+	}
+	congestion_timed_out(&qp->requester.congestion);
+	go_back(qp);
+	recovery_restart_timers(qp);
+}
+
+void recovery_timer_expired(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+	uint64_t now = qp->engine->now;
+
+	if (requester->rnr_until) {
+		if (now < requester->rnr_until)
+			return;
+		requester->rnr_until = 0;
+		recovery_restart_timers(qp);
+		qp_wake_sending(qp);
+	} else if (now >= requester->timeout_at) {
+		time_out(qp);
+	} else if (now >= requester->probe_at) {
+		requester->probes++;
+		requester->probe_due = true;
+		requester->probe_at = probe_deadline(qp);
+		/* A silent peer must not use up the window that all QPs share. */
+		requester_discharge(qp, 0);
+		qp_wake_replying(qp);
+	}
+}
+
+static bool has_new_gap(const struct requester *requester)
+{
+	return (requester->oldest < requester->peer_next ||
+		requester->oldest == requester->nak_psn) &&
+	       requester->oldest >= requester->repair_end;
+}
+
+static bool peer_dropped_the_rest(const struct requester *requester)
+{
+	return requester->oldest == requester->repair_end &&
+	       requester->oldest < requester->repair_horizon;
+}
+
+bool recovery_has_work(const struct qp *qp)
+{
+	const struct requester *requester = &qp->requester;
+
+	return requester->oldest < requester->next &&
+	       (requester->probe_due || has_new_gap(requester) || peer_dropped_the_rest(requester));
+}
+
+static int repair(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+	struct send_wqe *wqe = ring_at(&qp->sq.ring, qp->sq.ring.head);
+	int64_t oldest = requester->oldest, end = oldest + 1;
+
+	if (operations[wqe->opcode].answered) {
+		const struct rx_packet *kept =
+			stash_peek(&qp->engine->stash_pool, &requester->responses, end);
+
+		end = read_part_end(wqe, oldest);
+		if (kept)
+			end = MIN(end, oldest + psn_distance(oldest, kept->headers.psn));
+	}
+
+	int error = requester_send(qp, wqe, oldest, end, true);
+
+	if (error == EAGAIN)
+		return error;
+	qp_count_many(qp, loss_probes, requester->probe_due);
+	qp_count_many(qp, implied_nak_seq_err,
+		      !requester->probe_due && oldest < requester->peer_next);
+	requester->adjacent_repairs =
+		oldest == requester->repair_end ? requester->adjacent_repairs + 1 : 0;
+	requester->repair_end = end;
+	requester->repair_horizon = requester->next;
+	requester->probe_due = false;
+	requester->probe_at = probe_deadline(qp);
+	qp_update_timer(qp);
+	completer_retire(qp);
+	return 0;
+}
+
+/* Runs after a whole batch of answers, so that one which is merely overtaken causes nothing. */
+int recovery_transmit(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	if (!qp_can_send(qp) || !recovery_has_work(qp))
+		return 0;
+	if (requester->probe_due)
+		return repair(qp);
+
+	bool burst = requester->oldest == requester->repair_end &&
+		     requester->adjacent_repairs + 1 >= MOST_ADJACENT_REPAIRS;
+
+	congestion_lost(&requester->congestion, qp->engine->now, requester->oldest,
+			requester->unused);
+	if (has_new_gap(requester) && !burst)
+		return repair(qp);
+	go_back(qp);
+	return 0;
+}

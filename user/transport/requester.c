@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "transport/qp.h"
+
+enum {
+	ACK_REQUEST_INTERVAL = 32
+};
+
+void requester_discharge(struct qp *qp, int64_t most)
+{
+	struct requester *requester = &qp->requester;
+
+	if (requester->charged > most) {
+		qp->engine->in_flight -= requester->charged - most;
+		requester->charged = most;
+	}
+}
+
+void requester_stop(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	requester->cursor = requester->started = qp->sq.ring.head;
+	requester->oldest = requester->next = requester->peer_next = requester->unused;
+	requester->unassigned = requester->unused;
+	requester->probe_at = requester->timeout_at = NEVER;
+	requester->rnr_until = 0;
+	requester_discharge(qp, 0);
+	stash_clear(&qp->engine->stash_pool, &requester->responses);
+	list_remove(&qp->sending_link);
+	qp_update_timer(qp);
+}
+
+void requester_start(struct qp *qp, uint32_t psn)
+{
+	struct requester *requester = &qp->requester;
+
+	requester_stop(qp);
+	/* A whole round of PSNs ahead, so that 0 can mean "none". */
+	*requester = (struct requester){ .unused = (psn & ROCE_PSN_MASK) + ROCE_PSN_MASK + 1 };
+	list_init(&requester->responses.packets);
+	congestion_init(&requester->congestion);
+	requester_stop(qp);
+}
+
+bool requester_wants_doorbell(const struct qp *qp)
+{
+	const struct requester *requester = &qp->requester;
+
+	return requester->oldest == requester->next || requester->gathered_bytes >= TURN_BYTES ||
+	       qp->sq.ring.tail - requester->cursor >= TURN_PACKETS;
+}
+
+static int map_payload(struct qp *qp, struct send_wqe *wqe, uint32_t offset, uint32_t length,
+		       struct iovec *pieces)
+{
+	struct sge_list list = { qp->domain, wqe->sges, wqe->sge_count };
+	uint32_t rights = operations[wqe->opcode].fetches ? IBV_ACCESS_LOCAL_WRITE : 0;
+
+	if (!(wqe->flags & IBV_SEND_INLINE))
+		return memory_map_local(qp->engine, &list, rights, offset, length, pieces);
+	pieces[0] = (struct iovec){ (uint8_t *)wqe->sges + offset, length };
+	return 1;
+}
+
+static void address_packet(const struct qp *qp, const struct send_wqe *wqe,
+			   struct tx_packet *packet)
+{
+	struct headers *headers = &packet->headers;
+
+	if (qp->service == ROCE_UD) {
+		packet->path = &wqe->datagram.path;
+		headers->dest_qp = wqe->datagram.qpn;
+		headers->qkey = wqe->datagram.qkey;
+		headers->source_qp = qp_number(qp);
+		return;
+	}
+	headers->srq_number = wqe->remote.srq_number;
+	headers->address = wqe->remote.address;
+	headers->rkey = wqe->remote.rkey;
+	headers->dma_length = wqe->length;
+	headers->swap_or_add = wqe->remote.swap_or_add;
+	headers->compare = wqe->remote.compare;
+}
+
+int requester_send(struct qp *qp, struct send_wqe *wqe, int64_t psn, int64_t end, bool ack_request)
+{
+	const struct operation *operation = &operations[wqe->opcode];
+	uint32_t offset = (psn - wqe->first_psn) * qp->mtu;
+	uint32_t length = MIN((end - psn) * qp->mtu, wqe->length - offset);
+	bool first = !offset || operation->answered,
+	     last = end == wqe_end(wqe) || operation->answered;
+	uint8_t beginning = last ? operation->only : operation->first;
+	uint8_t sequel = last ? operation->last : operation->middle;
+	struct iovec pieces[XROCE_MAX_SGE];
+	struct tx_packet packet = {
+		.headers = {
+			.opcode = qp->service | (first ? beginning : sequel),
+			.ack_request = ack_request,
+			.psn = psn,
+			.invalidate_rkey = wqe->immediate,
+		},
+		.payload = pieces,
+		.udp_checksum = wqe->flags & IBV_SEND_IP_CSUM,
+	};
+	int count = operation->fetches ? 0 : map_payload(qp, wqe, offset, length, pieces);
+
+	packet.headers.solicited =
+		last && wqe->flags & IBV_SEND_SOLICITED &&
+		opcode_table[packet.headers.opcode].flags & (IS_SEND | HAS_IMMEDIATE);
+	address_packet(qp, wqe, &packet);
+	if (operation->fetches) {
+		packet.headers.address += offset;
+		packet.headers.dma_length = length;
+	} else {
+		packet.payload_count = count;
+		packet.length = length;
+	}
+
+	int error = count < 0 ? EFAULT : qp_transmit(qp, &packet);
+
+	if (error == EFAULT)
+		wqe_fail(wqe, IBV_WC_LOC_PROT_ERR, "its memory was deregistered or unmapped");
+	if (!error && psn < qp->requester.unused) {
+		qp_count(qp, retransmitted_pkts);
+		/* Nobody could tell which copy an answer is for. */
+		qp->requester.timed_at = 0;
+	}
+	return error;
+}
+
+static void run_local(struct qp *qp, struct send_wqe *wqe)
+{
+	bool binds = wqe->opcode == IBV_WR_BIND_MW;
+	const char *refusal = binds ? window_bind(qp->engine, qp->domain, qp_number(qp), &wqe->bind)
+				    : window_invalidate(qp->engine, qp->domain, 0, wqe->immediate);
+
+	if (refusal)
+		wqe_fail(wqe, binds ? IBV_WC_MW_BIND_ERR : IBV_WC_LOC_QP_OP_ERR, refusal);
+}
+
+/* Checks the request as a whole, so that none of a bad one is sent, and gives it its PSNs. */
+static void start(struct qp *qp, struct send_wqe *wqe)
+{
+	const struct operation *operation = &operations[wqe->opcode];
+	struct iovec pieces[XROCE_MAX_SGE];
+
+	wqe->first_psn = qp->requester.unassigned;
+	wqe->packets = 0;
+	if (operation->local)
+		run_local(qp, wqe);
+	else if (qp->service == ROCE_UD && wqe->length > qp->mtu)
+		wqe_fail(wqe, IBV_WC_LOC_LEN_ERR, "the datagram is longer than the port's MTU");
+	else if (operation->answered && !qp->attr.max_rd_atomic)
+		wqe_fail(wqe, IBV_WC_LOC_QP_OP_ERR, "the QP's max_rd_atomic is 0");
+	else if (map_payload(qp, wqe, 0, wqe->length, pieces) < 0)
+		wqe_fail(wqe, IBV_WC_LOC_PROT_ERR,
+			 "an SGE's lkey does not cover it, or lacks the right");
+	else
+		wqe->packets = packets_for(wqe->length, qp->mtu);
+	qp->requester.unassigned += wqe->packets;
+	qp->requester.started++;
+}
+
+static bool may_start(const struct qp *qp, const struct send_wqe *wqe)
+{
+	if (qp->state != IBV_QPS_RTS)
+		return false;
+	if (!(wqe->flags & IBV_SEND_FENCE))
+		return true;
+	return operations[wqe->opcode].local ? qp->requester.oldest == qp->requester.next
+					     : !qp->requester.open_reads;
+}
+
+/* The request that holds the next PSN, or NULL. */
+static struct send_wqe *current_request(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	for (; requester->cursor != qp->sq.ring.tail; requester->cursor++) {
+		struct send_wqe *wqe = ring_at(&qp->sq.ring, requester->cursor);
+
+		if (requester->cursor == requester->started) {
+			if (!may_start(qp, wqe))
+				return NULL;
+			start(qp, wqe);
+		}
+		if (wqe->status)
+			return NULL;
+		if (requester->next < wqe_end(wqe))
+			return wqe;
+	}
+	return NULL;
+}
+
+static void note_in_flight(struct qp *qp, int64_t end, bool answered, bool ack_request)
+{
+	struct requester *requester = &qp->requester;
+	uint32_t packets = end - requester->next;
+
+	requester->open_reads += answered;
+	requester->since_ack_request = ack_request ? 0 : requester->since_ack_request + 1;
+	requester->charged += packets;
+	qp->engine->in_flight += packets;
+	if (ack_request && !requester->timed_at && requester->next == requester->unused) {
+		requester->timed_psn = end - 1;
+		requester->timed_at = qp->engine->now;
+	}
+}
+
+/* Returns as ops->transmit, or EBUSY while the window is shut. */
+static int send_next(struct qp *qp, struct send_wqe *wqe, bool ends_turn)
+{
+	struct requester *requester = &qp->requester;
+	bool answered = operations[wqe->opcode].answered, reliable = qp_is_reliable(qp);
+	int64_t end = answered ? read_part_end(wqe, requester->next) : requester->next + 1;
+	uint32_t window = requester->after_rnr ? 1 : requester->congestion.window;
+	int64_t spare = requester->oldest + window - end;
+
+	if (reliable && requester->next > requester->oldest &&
+	    (spare < 0 || (answered && requester->open_reads >= qp->attr.max_rd_atomic)))
+		return EBUSY;
+
+	/* Whatever makes the sender wait must be preceded by a request for the ACK that it waits
+	 * for. */
+	bool ack_request =
+		reliable &&
+		(answered || end == wqe_end(wqe) || spare <= 0 || ends_turn ||
+		 requester->since_ack_request + 1 >= MIN(ACK_REQUEST_INTERVAL, window / 2));
+	int error = requester_send(qp, wqe, requester->next, end, ack_request);
+
+	if (error)
+		return error;
+	if (reliable)
+		note_in_flight(qp, end, answered, ack_request);
+	else
+		requester->peer_next = end;
+	requester->next = end;
+	requester->unused = MAX(requester->unused, end);
+	return 0;
+}
+
+enum turn requester_take_turn(struct qp *qp, uint32_t *sent)
+{
+	struct requester *requester = &qp->requester;
+	uint32_t packets = 0, bytes = 0;
+	bool was_idle = requester->oldest == requester->unused, over = false;
+	struct send_wqe *wqe;
+	int error = 0;
+
+	requester->gathered_bytes = 0;
+	if (requester->rnr_until || qp->paused_until)
+		return TURN_DONE;
+	while (!over && !error && (wqe = current_request(qp))) {
+		bytes += operations[wqe->opcode].fetches ? 0 : MIN(wqe->length, qp->mtu);
+		over = ++packets == TURN_PACKETS || bytes >= TURN_BYTES;
+		error = send_next(qp, wqe, over);
+	}
+	*sent += over ? TURN_PACKETS : packets;
+
+	if (was_idle && qp_is_reliable(qp))
+		recovery_restart_timers(qp);
+	completer_retire(qp);
+	if (!qp_can_send(qp))
+		return TURN_DONE;
+	if (error == EAGAIN)
+		return TURN_NO_ROOM;
+	return over && !error ? TURN_MORE : TURN_DONE;
+}

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * The sending half of a QP: requester.c turns work requests into packets, completer.c takes the
+ * answers, and recovery.c decides what to send again. Its PSNs are 64 bits wide and never wrap.
+ */
+#pragma once
+
+#include "transport/congestion.h"
+#include "transport/send_queue.h"
+
+/* What one QP may send before the next gets its turn. */
+enum {
+	TURN_PACKETS = XROCE_MAX_TRAIN_PACKETS,
+	TURN_BYTES = 64 << 10
+};
+
+enum turn {
+	TURN_DONE,
+	TURN_MORE,
+	TURN_NO_ROOM
+};
+
+/*
+ * Nothing paces a READ's responses, so a long one is asked for in parts of this many packets.
+ * The parts never move, since a repeated request must lie within the first.
+ */
+enum {
+	READ_PART_PACKETS = 64
+};
+
+struct requester {
+	/* Indexes of the send queue: its head <= cursor <= started <= its tail. */
+	uint32_t cursor; /* holds next */
+	uint32_t started; /* the first request without PSNs */
+	uint64_t gathered_bytes; /* posted since the last turn */
+
+	int64_t oldest; /* the first PSN that is not done */
+	int64_t next; /* to be sent; behind unused after going back */
+	int64_t unused; /* the first that was never sent */
+	int64_t unassigned; /* the first that no request has */
+	int64_t peer_next; /* the peer has executed all before it, though responses may be lost */
+	uint32_t open_reads; /* READ parts and atomics between oldest and next */
+	uint32_t since_ack_request;
+	uint32_t charged; /* its share of the engine's in_flight */
+
+	int64_t nak_psn;
+	int64_t repair_end; /* the end of what was last sent again on its own */
+	int64_t repair_horizon; /* next, at that time */
+	uint32_t adjacent_repairs;
+	uint32_t probes;
+	bool probe_due;
+	bool after_rnr; /* one packet at a time, until the peer takes it */
+	uint8_t retries, rnr_retries; /* used up since the last progress */
+	uint64_t probe_at, timeout_at;
+	uint64_t rnr_until; /* 0 when not waiting */
+
+	int64_t timed_psn; /* measures the round trip, unless timed_at is 0 */
+	uint64_t timed_at;
+	struct congestion congestion;
+	struct stash responses;
+};
+
+static inline int64_t read_part_end(const struct send_wqe *wqe, int64_t psn)
+{
+	return MIN(wqe->first_psn + ((psn - wqe->first_psn) | (READ_PART_PACKETS - 1)) + 1,
+		   wqe_end(wqe));
+}
+
+void requester_start(struct qp *qp, uint32_t psn);
+/* Forgets what is in flight. The send queue must be empty. */
+void requester_stop(struct qp *qp);
+/* Sends the packet at psn, or for a READ the request for psn up to end. Returns as ops->transmit.
+ */
+int requester_send(struct qp *qp, struct send_wqe *wqe, int64_t psn, int64_t end, bool ack_request);
+enum turn requester_take_turn(struct qp *qp, uint32_t *sent);
+/* Lowers the QP's share of the engine's in_flight to at most this. */
+void requester_discharge(struct qp *qp, int64_t most);
+/* Whether waiting for more posts would gain nothing: the QP is idle, or has a turn's worth. */
+bool requester_wants_doorbell(const struct qp *qp);
+
+void completer_receive(struct qp *qp, const struct rx_packet *packet);
+/* Completes the requests that are done, and fails the oldest if it has an error. */
+void completer_retire(struct qp *qp);
+
+void recovery_restart_timers(struct qp *qp);
+void recovery_progressed(struct qp *qp);
+void recovery_wait_for_receiver(struct qp *qp, uint8_t timer_code);
+void recovery_timer_expired(struct qp *qp);
+bool recovery_has_work(const struct qp *qp);
+/* Returns 0 or EAGAIN. */
+int recovery_transmit(struct qp *qp);

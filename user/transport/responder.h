@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * The receiving half of a QP: responder.c puts requests in order, execute.c carries them out,
+ * replies.c answers them, and receive.c fills receive work requests.
+ */
+#pragma once
+
+#include "transport/psn.h"
+#include "transport/recv_queue.h"
+#include "transport/requester.h"
+
+/* The responses that a READ, an atomic or an ATOMIC WRITE is still owed. */
+struct reply {
+	struct remote_access source; /* what is left to read */
+	uint64_t original;
+	uint32_t psn, msn;
+	bool atomic;
+	bool begun;
+	bool repeated;
+};
+
+/* Made on first use, since most QPs never need it. */
+struct replies {
+	uint32_t head, tail;
+	struct reply queue[2 * XROCE_MAX_RD_ATOMIC];
+	/* A repeated atomic gets its first result and never runs again. */
+	uint64_t atomics;
+	struct {
+		uint64_t position;
+		uint64_t original;
+	} results[XROCE_MAX_RD_ATOMIC];
+};
+
+struct responder {
+	uint64_t expected; /* a PSN in its low 24 bits */
+	uint32_t msn;
+
+	/* The message that is under way. */
+	uint32_t kind; /* IS_SEND, IS_WRITE or 0 */
+	uint32_t offset;
+	uint32_t srq_number;
+	struct remote_access target; /* a WRITE's whole range */
+	bool has_receive;
+	struct recv_wqe *receive; /* a copy: other QPs go on taking from a shared queue */
+
+	uint8_t syndrome; /* how things stand: SYNDROME_ACK, or the NAK that was or will be sent */
+	bool ack_due;
+	uint32_t failed_psn; /* for a NAK that ends the connection */
+	bool established;
+	bool cnp_due;
+	uint64_t next_cnp_at;
+
+	struct replies *replies;
+	struct stash requests;
+};
+
+/* How a request ended. The failures are NAK syndromes. */
+enum outcome {
+	EXECUTED = 0,
+	NO_RECEIVE = SYNDROME_RNR,
+	INVALID_REQUEST = NAK_INVALID_REQUEST,
+	ACCESS_DENIED = NAK_REMOTE_ACCESS,
+	OPERATION_FAILED = NAK_REMOTE_OPERATION,
+};
+
+struct verdict {
+	enum outcome outcome;
+	const char *reason;
+	enum ibv_wc_status receive_status; /* set when the fault is in the receive request */
+};
+
+void responder_receive_reliable(struct qp *qp, const struct rx_packet *packet);
+void responder_receive_unreliable(struct qp *qp, const struct rx_packet *packet);
+/* Sends the NAK, if the service has them, and puts the QP in the error state. */
+void responder_fail(struct qp *qp, uint8_t opcode, uint32_t psn, struct verdict verdict);
+
+/* The packet is the expected one. On success, expected has moved past it. */
+struct verdict execute_request(struct qp *qp, const struct rx_packet *packet);
+/* Answers a READ, atomic or ATOMIC WRITE that was executed before. */
+void execute_again(struct qp *qp, const struct rx_packet *packet);
+
+/* False when the requester has more open than any QP may, or memory is out. */
+bool replies_have_room(struct qp *qp);
+void replies_add(struct qp *qp, const struct reply *reply);
+void replies_repeat(struct qp *qp, const struct reply *reply);
+bool replies_pending(const struct qp *qp);
+/* Sends what must not wait: a CNP, responses, and then a NAK. */
+enum turn replies_take_turn(struct qp *qp, uint32_t *sent);
+/* Returns 0 or EAGAIN. Does nothing while responses are pending, since it must follow them. */
+int replies_send_ack(struct qp *qp);
+
+/* The protection domain that requests act in; NULL if XRC's SRQ number names nothing. */
+const void *receive_domain(const struct qp *qp, uint32_t srq_number);
+/* Takes the next receive request, unless one is held. False if there is none. */
+bool receive_take(struct qp *qp);
+struct verdict receive_place(struct qp *qp, uint32_t offset, const void *bytes, uint32_t length);
+void receive_complete(struct qp *qp, const struct rx_packet *packet, uint32_t length);
+void receive_fail(struct qp *qp, enum ibv_wc_status status);
+void receive_flush(struct qp *qp);
