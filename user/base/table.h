@@ -29,7 +29,7 @@ static inline struct table_entry *table_find(const struct table *table, uint32_t
 	return entry;
 }
 
-/* The key must not be in the table. Returns 0 or ENOMEM. */
+/* Returns 0 or ENOMEM. Entries with equal keys are reached through next, from the one found. */
 int table_insert(struct table *table, struct table_entry *entry, uint32_t key);
 void table_remove(struct table *table, struct table_entry *entry);
 /* Frees the buckets, not the entries. */

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Frames in and out of one port. A link is for one thread at a time. */
+/*
+ * Frames in and out of one port. A link is for one thread at a time. Sending makes its system calls
+ * directly: libc's are cancellation points, and a cancelled thread would keep its caller's lock.
+ */
 #pragma once
 
 #include "link/sockets.h"

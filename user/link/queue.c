@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "link/layout.h"
@@ -193,8 +194,9 @@ unsigned int queue_flush(struct queue *queue)
 	/* A call sends 32 frames at most, and stops at the first that is dropped. */
 	do {
 		before = __atomic_load_n(queue->tx.consumer, __ATOMIC_RELAXED);
-		dropped +=
-			sendto(queue->socket, NULL, 0, MSG_DONTWAIT, NULL, 0) < 0 && errno == EBUSY;
+		dropped += syscall(SYS_sendto, queue->socket, NULL, 0UL, MSG_DONTWAIT, NULL, 0UL) <
+				   0 &&
+			   errno == EBUSY;
 	} while (queue_has_unsent(queue) &&
 		 before != __atomic_load_n(queue->tx.consumer, __ATOMIC_RELAXED));
 	return dropped;

@@ -6,6 +6,8 @@
 #include <net/ethernet.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* VIRTIO_NET_HDR_GSO_UDP_L4, which Debian 12's kernel headers lack. */
 enum {
@@ -105,7 +107,7 @@ void train_batch_flush(struct train_batch *batch, struct xroce_port_counters *co
 			address_train(&batch->trains[i], batch->ifindex, &envelopes[i]);
 
 	while (batch->sent < batch->count) {
-		int sent = sendmmsg(batch->socket, messages + batch->sent,
+		long sent = syscall(SYS_sendmmsg, batch->socket, messages + batch->sent,
 				    batch->count - batch->sent, MSG_DONTWAIT);
 
 		if (sent < 0 && errno == EAGAIN)

@@ -72,6 +72,13 @@ static void set_readable(struct event_queue *queue, bool readable)
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
+static void take_out(struct event_queue *queue, struct list *event)
+{
+	list_remove(event);
+	if (list_empty(&queue->events))
+		set_readable(queue, false);
+}
+
 void event_queue_push(struct event_queue *queue, struct list *event)
 {
 	pthread_mutex_lock(&queue->lock);
@@ -121,9 +128,7 @@ struct list *event_queue_pop(struct event_queue *queue, event_taken *taken)
 
 	struct list *event = queue->events.next;
 
-	list_remove(event);
-	if (list_empty(&queue->events))
-		set_readable(queue, false);
+	take_out(queue, event);
 	if (taken)
 		taken(event);
 	pthread_mutex_unlock(&queue->lock);
@@ -139,10 +144,20 @@ void event_queue_remove(struct event_queue *queue, event_filter *matches, const 
 		next = event->next;
 		if (!matches(event, argument))
 			continue;
-		list_remove(event);
+		take_out(queue, event);
 		list_append(removed, event);
-		if (list_empty(&queue->events))
-			set_readable(queue, false);
 	}
 	pthread_mutex_unlock(&queue->lock);
+}
+
+bool event_queue_cancel(struct event_queue *queue, struct list *event)
+{
+	pthread_mutex_lock(&queue->lock);
+
+	bool waiting = list_linked(event);
+
+	if (waiting)
+		take_out(queue, event);
+	pthread_mutex_unlock(&queue->lock);
+	return waiting;
 }

@@ -27,3 +27,6 @@ struct list *event_queue_pop(struct event_queue *queue, event_taken *taken);
 typedef bool event_filter(const struct list *event, const void *argument);
 void event_queue_remove(struct event_queue *queue, event_filter *matches, const void *argument,
 			struct list *removed);
+
+/* Takes one event back. False if it has been popped, which leaves it on no list. */
+bool event_queue_cancel(struct event_queue *queue, struct list *event);

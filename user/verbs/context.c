@@ -1,0 +1,232 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Finding, opening and closing devices. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/gid.h"
+#include "verbs/events.h"
+#include "verbs/objects.h"
+
+/* Never freed: contexts point at it, and a forked child may open it. */
+struct listed_device {
+	struct ibv_device ibv;
+	uint8_t vendor_room[1024]; /* vendor libraries read past ibv, to see whether it is theirs */
+	struct listed_device *next;
+	__be64 guid;
+};
+
+static struct listed_device *listed_devices;
+
+static struct listed_device *list_device(const struct xroce_device_info *info)
+{
+	struct listed_device *device;
+	__be64 guid;
+
+	guid_from_mac((uint8_t *)&guid, info->mac);
+	for (device = __atomic_load_n(&listed_devices, __ATOMIC_ACQUIRE); device;
+	     device = device->next)
+		if (device->guid == guid && !strcmp(device->ibv.name, info->name))
+			return device;
+
+	device = calloc(1, sizeof(*device));
+	if (!device)
+		return NULL;
+
+	struct ibv_device *ibv = &device->ibv;
+
+	device->guid = guid;
+	ibv->node_type = IBV_NODE_CA;
+	ibv->transport_type = IBV_TRANSPORT_IB;
+	snprintf(ibv->name, sizeof(ibv->name), "%s", info->name);
+	snprintf(ibv->dev_name, sizeof(ibv->dev_name), "%s", info->name);
+	snprintf(ibv->dev_path, sizeof(ibv->dev_path), "/sys/class/infiniband_verbs/%s",
+		 info->name);
+	snprintf(ibv->ibdev_path, sizeof(ibv->ibdev_path), "/sys/class/infiniband/%s", info->name);
+	while (!__atomic_compare_exchange_n(&listed_devices, &device->next, device, true,
+					    __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+		;
+	return device;
+}
+
+static struct listed_device *probe(const char *name)
+{
+	struct xroce_reply reply;
+	int fd, error = protocol_connect(name, &fd);
+
+	if (error)
+		return refuse_null(error, "%s has no daemon; start it with `xroce up`", name);
+	error = protocol_call(fd, &(struct xroce_request){ .op = XROCE_OP_QUERY }, NULL, &reply,
+			      NULL);
+	close(fd);
+	/* A broken installation would otherwise look like a machine without devices. */
+	if (error == EPROTO)
+		fprintf(stderr, "xroce: %s: %s\n", name, reply.reason);
+	if (error)
+		return refuse_null(error, "%s: %s", name, reply.reason);
+	return reply.device.removed ? NULL : list_device(&reply.device);
+}
+
+struct ibv_device **ibv_get_device_list(int *num_devices)
+{
+	char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE];
+	unsigned int named = protocol_list_devices(names);
+	struct ibv_device **list = calloc(named + 1, sizeof(struct ibv_device *));
+	int count = 0;
+
+	for (unsigned int i = 0; list && i < named; i++) {
+		struct listed_device *device = probe(names[i]);
+
+		if (device)
+			list[count++] = &device->ibv;
+	}
+	if (!named)
+		log_debug(__func__,
+			  "this network namespace has no device; make one with `xroce up`");
+	if (num_devices)
+		*num_devices = count;
+	return list;
+}
+
+void ibv_free_device_list(struct ibv_device **list)
+{
+	free(list);
+}
+
+const char *ibv_get_device_name(struct ibv_device *device)
+{
+	return device->name;
+}
+
+__be64 ibv_get_device_guid(struct ibv_device *device)
+{
+	return container_of(device, struct listed_device, ibv)->guid;
+}
+
+/* The kernel has no index for it, and -1 is how the manual says so. */
+int ibv_get_device_index(struct ibv_device *device)
+{
+	(void)device;
+	return -1;
+}
+
+static void fill_in(struct context *context, struct ibv_device *device, int cmd_fd)
+{
+	struct verbs_context *verbs = &context->verbs;
+
+	verbs->sz = sizeof(*verbs);
+	verbs->context = (struct ibv_context){
+		.device = device,
+		.cmd_fd = cmd_fd,
+		.async_fd = event_queue_fd(context->events),
+		.num_comp_vectors = (int)sysconf(_SC_NPROCESSORS_CONF),
+		.mutex = PTHREAD_MUTEX_INITIALIZER,
+		.abi_compat = __VERBS_ABI_IS_EXTENDED,
+	};
+	query_set_ops(verbs);
+	domain_set_ops(verbs);
+	mr_set_ops(verbs);
+	mw_set_ops(verbs);
+	cq_set_ops(verbs);
+	srq_set_ops(verbs);
+	qp_set_ops(verbs);
+	post_set_ops(verbs);
+	for (int kind = 0; kind < OBJECT_KINDS; kind++)
+		list_init(&context->objects[kind]);
+}
+
+struct ibv_context *ibv_open_device(struct ibv_device *device)
+{
+	struct context *context = calloc(1, sizeof(*context));
+
+	if (!context)
+		return NULL;
+
+	/* There is no kernel device, but programs duplicate and close this descriptor. */
+	int cmd_fd = open("/dev/null", O_RDWR | O_CLOEXEC), error;
+
+	context->events = cmd_fd < 0 ? NULL : event_queue_create();
+	context->device = context->events ? device_get(device->name) : NULL;
+	if (!context->device)
+		goto undo;
+	fill_in(context, device, cmd_fd);
+	lock_take(&context->device->lock);
+	list_append(&context->device->contexts, &context->link);
+	lock_release(&context->device->lock);
+	return &context->verbs.context;
+
+undo:
+	error = errno;
+	if (context->events)
+		event_queue_destroy(context->events);
+	if (cmd_fd >= 0)
+		close(cmd_fd);
+	free(context);
+	errno = error;
+	return NULL;
+}
+
+static int destroy(const struct object *object)
+{
+	switch (object->kind) {
+	case OBJECT_QP:
+		multicast_detach_all(object->ibv);
+		return ibv_destroy_qp(object->ibv);
+	case OBJECT_MW:
+		return ibv_dealloc_mw(object->ibv);
+	case OBJECT_SRQ:
+		return ibv_destroy_srq(object->ibv);
+	case OBJECT_MR:
+		return ibv_dereg_mr(object->ibv);
+	case OBJECT_AH:
+		return ibv_destroy_ah(object->ibv);
+	case OBJECT_CQ:
+		return ibv_destroy_cq(object->ibv);
+	case OBJECT_DM:
+		return ibv_free_dm(object->ibv);
+	case OBJECT_XRCD:
+		return ibv_close_xrcd(object->ibv);
+	case OBJECT_PD:
+		return ibv_dealloc_pd(object->ibv);
+	default:
+		return ibv_dealloc_td(object->ibv);
+	}
+}
+
+int ibv_close_device(struct ibv_context *ibv)
+{
+	struct context *context = context_of(ibv);
+	struct device *device = context->device;
+
+	/* As the kernel would. Newest first, since a parent domain is newer than what it wraps. */
+	context->closing = true;
+	for (struct list *objects = context->objects; objects < context->objects + OBJECT_KINDS;
+	     objects++) {
+		while (!list_empty(objects)) {
+			int error = destroy(container_of(objects->prev, struct object, link));
+
+			if (error)
+				return refuse_minus_one(error,
+							"another context uses this one's objects");
+		}
+	}
+	lock_take(&device->lock);
+	list_remove(&context->link);
+	lock_release(&device->lock);
+	events_close(context);
+	close(ibv->cmd_fd);
+	free(context);
+	device_put(device);
+	return 0;
+}
+
+/* Nothing is pinned, so a child's copy-on-write takes no page away from the parent. */
+int ibv_fork_init(void)
+{
+	return 0;
+}
+
+enum ibv_fork_status ibv_is_fork_initialized(void)
+{
+	return IBV_FORK_UNNEEDED;
+}

@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Completion queues, plain and extended. */
+#include "verbs/events.h"
+#include "verbs/progress.h"
+
+#define KNOWN_WC_FLAGS                                                 \
+	(IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | \
+	 IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)
+#define extended_of(pointer) container_of(pointer, struct verbs_cq, extended)
+
+static int poll_cq(struct ibv_cq *ibv, int most, struct ibv_wc *wc)
+{
+	struct device *device = device_of(ibv);
+	struct cq *cq = &cq_of(ibv)->cq;
+	const struct completion *completion;
+	int count = 0;
+
+	if (!progress_begin_poll(device, cq))
+		return 0;
+	while (count < most && (completion = cq_pop(cq)))
+		wc[count++] = completion->wc;
+	if (unlikely(cq->overrun) && !cq->count && !count)
+		count = -EOVERFLOW;
+	device_leave(device);
+	return count;
+}
+
+static int req_notify_cq(struct ibv_cq *ibv, int solicited_only)
+{
+	struct device *device = device_of(ibv);
+	struct cq *cq = &cq_of(ibv)->cq;
+
+	if (!ibv->channel)
+		return 0;
+	device_enter(device);
+	device->progress.armed_cqs += cq->arming == CQ_UNARMED;
+	cq->arming = MAX(cq->arming, solicited_only ? CQ_ARMED_SOLICITED : CQ_ARMED);
+	progress_hand_to_thread(device);
+	device_leave(device);
+	return 0;
+}
+
+static int next_poll(struct ibv_cq_ex *extended)
+{
+	struct verbs_cq *cq = extended_of(extended);
+	struct device *device = device_of(extended);
+
+	if (!progress_begin_poll(device, &cq->cq))
+		return ENOENT;
+
+	const struct completion *completion = cq_pop(&cq->cq);
+	int error = cq->cq.overrun ? EOVERFLOW : ENOENT;
+
+	if (completion) {
+		cq->current = *completion;
+		extended->wr_id = completion->wc.wr_id;
+		extended->status = completion->wc.status;
+	}
+	device_leave(device);
+	return completion ? 0 : error;
+}
+
+static void end_poll(struct ibv_cq_ex *extended)
+{
+	pthread_mutex_unlock(&extended_of(extended)->poll_lock);
+}
+
+static int start_poll(struct ibv_cq_ex *extended, struct ibv_poll_cq_attr *attr)
+{
+	if (attr && attr->comp_mask)
+		return refuse(EINVAL, "comp_mask has unknown bits");
+	pthread_mutex_lock(&extended_of(extended)->poll_lock);
+
+	int error = next_poll(extended);
+
+	if (error)
+		end_poll(extended);
+	return error;
+}
+
+#define READERS(X)                                    \
+	X(enum ibv_wc_opcode, opcode, wc.opcode)      \
+	X(uint32_t, vendor_err, wc.vendor_err)        \
+	X(uint32_t, byte_len, wc.byte_len)            \
+	X(__be32, imm_data, wc.imm_data)              \
+	X(uint32_t, qp_num, wc.qp_num)                \
+	X(uint32_t, src_qp, wc.src_qp)                \
+	X(unsigned int, wc_flags, wc.wc_flags)        \
+	X(uint32_t, slid, wc.slid)                    \
+	X(uint8_t, sl, wc.sl)                         \
+	X(uint8_t, dlid_path_bits, wc.dlid_path_bits) \
+	X(uint64_t, completion_ts, time)
+
+#define DEFINE_READER(type, name, field)                     \
+	static type read_##name(struct ibv_cq_ex *extended)  \
+	{                                                    \
+		return extended_of(extended)->current.field; \
+	}
+
+READERS(DEFINE_READER)
+
+static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *extended)
+{
+	struct timespec wall;
+
+	clock_gettime(CLOCK_REALTIME, &wall);
+	return wall.tv_sec * SECOND + wall.tv_nsec - (clock_now() - read_completion_ts(extended));
+}
+
+static void set_extended_ops(struct ibv_cq_ex *extended)
+{
+#define SET_READER(type, name, field) extended->read_##name = read_##name;
+	READERS(SET_READER)
+	extended->read_completion_wallclock_ns = read_completion_wallclock_ns;
+	extended->start_poll = start_poll;
+	extended->next_poll = next_poll;
+	extended->end_poll = end_poll;
+}
+
+static int check_attributes(const struct ibv_context *context,
+			    const struct ibv_cq_init_attr_ex *attr, uint32_t flags)
+{
+	if (attr->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD) ||
+	    flags & ~(IBV_CREATE_CQ_ATTR_SINGLE_THREADED | IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN))
+		return refuse(EINVAL, "comp_mask or flags has unknown bits");
+	if (attr->comp_vector >= (uint32_t)context->num_comp_vectors)
+		return refuse(EINVAL, "comp_vector is not below num_comp_vectors");
+	if (attr->wc_flags & ~(uint64_t)KNOWN_WC_FLAGS)
+		return refuse(EOPNOTSUPP, "wc_flags asks for a VLAN, a flow tag or tag matching");
+	return 0;
+}
+
+static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
+{
+	struct device *device = context_of(context)->device;
+	struct ibv_pd *parent =
+		attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD ? attr->parent_domain : NULL;
+	uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attr->flags : 0;
+	bool from_allocator;
+	struct verbs_cq *cq =
+		check_attributes(context, attr, flags)
+			? NULL
+			: domain_allocate(parent, sizeof(*cq), OBJECT_CQ, &from_allocator);
+
+	if (!cq)
+		return NULL;
+	lock_take(&device->lock);
+
+	int error = cq_init(&cq->cq, &device->engine, (int)attr->cqe);
+
+	error = explain(device, error) ?: object_add(context, &cq->object, OBJECT_CQ, &cq->ibv);
+	if (!error && parent)
+		pd_of(parent)->object.users++;
+	lock_release(&device->lock);
+	if (error) {
+		cq_free(&cq->cq);
+		domain_free(parent, cq, OBJECT_CQ, from_allocator);
+		return NULL;
+	}
+	cq->ibv = (struct ibv_cq){ context,
+				   attr->channel,
+				   attr->cq_context,
+				   cq->object.handle,
+				   (int)attr->cqe,
+				   PTHREAD_MUTEX_INITIALIZER,
+				   .cond = PTHREAD_COND_INITIALIZER };
+	cq->cq.ignore_overrun = flags & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN;
+	cq->parent_domain = parent;
+	cq->from_allocator = from_allocator;
+	pthread_mutex_init(&cq->poll_lock, NULL);
+	set_extended_ops(&cq->extended);
+	if (attr->channel)
+		__atomic_add_fetch(&attr->channel->refcnt, 1, __ATOMIC_RELAXED);
+	return &cq->extended;
+}
+
+struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
+			     struct ibv_comp_channel *channel, int comp_vector)
+{
+	struct ibv_cq_init_attr_ex attr = { cqe, cq_context, channel, .comp_vector = comp_vector };
+
+	return ibv_cq_ex_to_cq(create_cq_ex(context, &attr));
+}
+
+int ibv_resize_cq(struct ibv_cq *ibv, int cqe)
+{
+	struct device *device = device_of(ibv);
+
+	lock_take(&device->lock);
+
+	int error = cq_resize(&cq_of(ibv)->cq, cqe);
+
+	if (!explain(device, error))
+		ibv->cqe = cqe;
+	lock_release(&device->lock);
+	return error;
+}
+
+int ibv_destroy_cq(struct ibv_cq *ibv)
+{
+	struct device *device = device_of(ibv);
+	struct verbs_cq *cq = cq_of(ibv);
+
+	lock_take(&device->lock);
+
+	int error = object_remove(ibv->context, &cq->object);
+
+	if (!error && cq->cq.arming != CQ_UNARMED)
+		device->progress.armed_cqs--;
+	if (!error && cq->parent_domain)
+		pd_of(cq->parent_domain)->object.users--;
+	lock_release(&device->lock);
+	if (error)
+		return error;
+	events_settle_cq(cq);
+	if (ibv->channel)
+		__atomic_sub_fetch(&ibv->channel->refcnt, 1, __ATOMIC_RELEASE);
+	cq_free(&cq->cq);
+	domain_free(cq->parent_domain, cq, OBJECT_CQ, cq->from_allocator);
+	return 0;
+}
+
+void cq_set_ops(struct verbs_context *verbs)
+{
+	verbs->context.ops.poll_cq = poll_cq;
+	verbs->context.ops.req_notify_cq = req_notify_cq;
+	verbs->create_cq_ex = create_cq_ex;
+}

@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Protection, parent, thread and XRC domains. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "verbs/objects.h"
+
+#define td_of(pointer) container_of(pointer, struct verbs_td, ibv)
+
+static void count_wrapped(const struct ibv_parent_domain_init_attr *parent, int change)
+{
+	if (parent->pd)
+		pd_of(parent->pd)->object.users += change;
+	if (parent->td)
+		td_of(parent->td)->object.users += change;
+}
+
+static struct ibv_pd *create_pd(struct ibv_context *context,
+				const struct ibv_parent_domain_init_attr *parent)
+{
+	struct device *device = context_of(context)->device;
+	struct verbs_pd *pd = malloc(sizeof(*pd));
+
+	if (!pd)
+		return NULL;
+	lock_take(&device->lock);
+
+	int error = object_add(context, &pd->object, OBJECT_PD, &pd->ibv);
+
+	if (!error)
+		count_wrapped(parent, 1);
+	lock_release(&device->lock);
+	if (error) {
+		free(pd);
+		return NULL;
+	}
+	pd->ibv = (struct ibv_pd){ context, pd->object.handle };
+	pd->parent = *parent;
+	return &pd->ibv;
+}
+
+struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
+{
+	return create_pd(context, &(struct ibv_parent_domain_init_attr){ 0 });
+}
+
+static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
+					  struct ibv_parent_domain_init_attr *attr)
+{
+	struct ibv_parent_domain_init_attr parent = { .pd = attr->pd, .td = attr->td };
+
+	if (!attr->pd || pd_of(attr->pd)->parent.pd)
+		return refuse_null(EINVAL, "pd must be a plain protection domain");
+	if (attr->comp_mask &
+	    ~(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT))
+		return refuse_null(EINVAL, "comp_mask has unknown bits");
+	if (attr->comp_mask & IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS) {
+		parent.alloc = attr->alloc;
+		parent.free = attr->free;
+	}
+	if (attr->comp_mask & IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT)
+		parent.pd_context = attr->pd_context;
+	return create_pd(context, &parent);
+}
+
+int ibv_dealloc_pd(struct ibv_pd *ibv)
+{
+	struct device *device = device_of(ibv);
+	struct verbs_pd *pd = pd_of(ibv);
+
+	lock_take(&device->lock);
+
+	int error = object_remove(ibv->context, &pd->object);
+
+	if (!error)
+		count_wrapped(&pd->parent, -1);
+	lock_release(&device->lock);
+	if (!error)
+		free(pd);
+	return error;
+}
+
+void *domain_allocate(struct ibv_pd *pd, size_t size, enum object_kind kind, bool *from_allocator)
+{
+	const struct ibv_parent_domain_init_attr *parent = pd ? &pd_of(pd)->parent : NULL;
+	void *memory = IBV_ALLOCATOR_USE_DEFAULT;
+
+	if (parent && parent->alloc && parent->free)
+		memory =
+			parent->alloc(pd, parent->pd_context, size, __alignof__(max_align_t), kind);
+	*from_allocator = memory != IBV_ALLOCATOR_USE_DEFAULT;
+	if (!*from_allocator)
+		return calloc(1, size);
+	return memory ? memset(memory, 0, size)
+		      : refuse_null(ENOMEM, "the parent domain's allocator failed");
+}
+
+void domain_free(struct ibv_pd *pd, void *memory, enum object_kind kind, bool from_allocator)
+{
+	int saved = errno;
+
+	if (from_allocator)
+		pd_of(pd)->parent.free(pd, pd_of(pd)->parent.pd_context, memory, kind);
+	else
+		free(memory);
+	errno = saved;
+}
+
+static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attr)
+{
+	struct device *device = context_of(context)->device;
+	struct verbs_td *td = attr->comp_mask ? refuse_null(EINVAL, "comp_mask has unknown bits")
+					      : malloc(sizeof(*td));
+
+	if (!td)
+		return NULL;
+	td->ibv.context = context;
+	lock_take(&device->lock);
+	if (object_add(context, &td->object, OBJECT_TD, &td->ibv)) {
+		free(td);
+		td = NULL;
+	}
+	lock_release(&device->lock);
+	return td ? &td->ibv : NULL;
+}
+
+static int dealloc_td(struct ibv_td *td)
+{
+	struct device *device = device_of(td);
+
+	lock_take(&device->lock);
+
+	int error = object_remove(td->context, &td_of(td)->object);
+
+	lock_release(&device->lock);
+	if (!error)
+		free(td_of(td));
+	return error;
+}
+
+/* A file with inode 0 stands for "no file", and gives a domain of its own. */
+static struct xrc_domain *find_or_make_domain(struct device *device, const struct stat *file,
+					      int oflags)
+{
+	list_for_each(struct xrc_domain, domain, &device->xrc_domains, link)
+		if (file->st_ino && domain->inode == file->st_ino &&
+		    domain->file_system == file->st_dev)
+			return oflags & O_EXCL
+				       ? refuse_null(EEXIST,
+						     "the file has a domain, and oflags has O_EXCL")
+				       : domain;
+	if (!(oflags & O_CREAT))
+		return refuse_null(ENOENT,
+				   "this process has no such domain, and oflags lacks O_CREAT");
+
+	struct xrc_domain *made = malloc(sizeof(*made));
+
+	if (made) {
+		*made = (struct xrc_domain){ .file_system = file->st_dev, .inode = file->st_ino };
+		list_append(&device->xrc_domains, &made->link);
+	}
+	return made;
+}
+
+static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr)
+{
+	struct device *device = context_of(context)->device;
+	struct stat file = { 0 };
+
+	if (attr->comp_mask != (IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS))
+		return refuse_null(EINVAL, "comp_mask must have fd and oflags");
+	if (attr->fd != -1 && fstat(attr->fd, &file))
+		return refuse_null(EBADF, "fd is not open");
+
+	struct verbs_xrcd *xrcd = calloc(1, sizeof(*xrcd));
+
+	if (!xrcd)
+		return NULL;
+	xrcd->ibv.context = context;
+	lock_take(&device->lock);
+	if (!object_add(context, &xrcd->object, OBJECT_XRCD, &xrcd->ibv)) {
+		xrcd->domain = find_or_make_domain(device, &file, attr->oflags);
+		if (xrcd->domain)
+			xrcd->domain->handles++;
+		else
+			object_remove(context, &xrcd->object);
+	}
+	lock_release(&device->lock);
+	if (xrcd->domain)
+		return &xrcd->ibv;
+	free(xrcd);
+	return NULL;
+}
+
+static int close_xrcd(struct ibv_xrcd *ibv)
+{
+	struct device *device = device_of(ibv);
+	struct verbs_xrcd *xrcd = xrcd_of(ibv);
+
+	lock_take(&device->lock);
+
+	int error = object_remove(ibv->context, &xrcd->object);
+
+	if (!error && !--xrcd->domain->handles) {
+		list_remove(&xrcd->domain->link);
+		free(xrcd->domain);
+	}
+	lock_release(&device->lock);
+	if (!error)
+		free(xrcd);
+	return error;
+}
+
+void domain_set_ops(struct verbs_context *verbs)
+{
+	verbs->alloc_parent_domain = alloc_parent_domain;
+	verbs->alloc_td = alloc_td;
+	verbs->dealloc_td = dealloc_td;
+	verbs->open_xrcd = open_xrcd;
+	verbs->close_xrcd = close_xrcd;
+}

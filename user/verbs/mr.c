@@ -1,0 +1,351 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Memory regions, over the program's memory or the device's. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/user_memory.h"
+#include "verbs/objects.h"
+
+#undef ibv_reg_mr
+#undef ibv_reg_mr_iova
+
+#define KNOWN_ACCESS                                                                           \
+	(IBV_ACCESS_LOCAL_WRITE | REMOTE_RIGHTS | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | \
+	 IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE)
+
+struct verbs_dm {
+	struct ibv_dm ibv;
+	struct object object;
+	size_t length;
+	uint8_t *bytes;
+};
+
+struct verbs_mr {
+	struct ibv_mr ibv;
+	struct region region;
+	struct object object;
+	struct verbs_dm *dm;
+};
+
+#define dm_of(pointer) container_of(pointer, struct verbs_dm, ibv)
+#define mr_of(pointer) container_of(pointer, struct verbs_mr, ibv)
+
+/* Fails unless all of it is mapped with the right, and takes now the faults that pinning would. */
+static int fault_in(uintptr_t start, size_t length, bool writable)
+{
+	size_t skew = start % getpagesize();
+
+	if (madvise((void *)(start - skew), length + skew,
+		    writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ))
+		return refuse(EFAULT, "%zu bytes at %#lx are not all mapped and %s", length, start,
+			      writable ? "writable" : "readable");
+	return 0;
+}
+
+static int check_region(const struct key *key)
+{
+	uint64_t last;
+
+	if (key->access & ~KNOWN_ACCESS)
+		return refuse(EINVAL, "access has unknown bits");
+	if (key->access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC) &&
+	    !(key->access & IBV_ACCESS_LOCAL_WRITE))
+		return refuse(EINVAL, "remote write and atomic access need IBV_ACCESS_LOCAL_WRITE");
+	if (!key->length ||
+	    __builtin_add_overflow(MAX(key->start, key->iova), key->length - 1, &last))
+		return refuse(EINVAL, "the range is empty, or wraps around");
+	if (key->access & IBV_ACCESS_ON_DEMAND)
+		return 0;
+	return fault_in(key->start, key->length, key->access & IBV_ACCESS_LOCAL_WRITE);
+}
+
+static struct key describe(struct ibv_pd *pd, void *start, size_t length, uint64_t iova,
+			   unsigned int access)
+{
+	return (struct key){
+		.valid = true,
+		.access = access,
+		.domain = protection_of(pd),
+		.iova = access & IBV_ACCESS_ZERO_BASED ? 0 : iova,
+		.length = length,
+		.start = (uintptr_t)start,
+	};
+}
+
+static void count_users(const struct verbs_mr *mr, int change)
+{
+	pd_of(mr->ibv.pd)->object.users += change;
+	if (mr->dm)
+		mr->dm->object.users += change;
+}
+
+static struct ibv_mr *create_mr(struct ibv_pd *pd, struct key key, struct verbs_dm *dm)
+{
+	struct device *device = device_of(pd);
+	struct verbs_mr *mr = check_region(&key) ? NULL : malloc(sizeof(*mr));
+
+	if (!mr)
+		return NULL;
+	user_memory_protect();
+	*mr = (struct verbs_mr){ { pd->context, pd, dm ? NULL : (void *)key.start,
+				   .length = key.length },
+				 { .key = key },
+				 .dm = dm };
+	lock_take(&device->lock);
+
+	int error = object_add(pd->context, &mr->object, OBJECT_MR, &mr->ibv);
+
+	if (!error && (error = key_add(&device->engine, &mr->region.key)))
+		object_remove(pd->context, &mr->object);
+	if (!error)
+		count_users(mr, 1);
+	lock_release(&device->lock);
+	if (error) {
+		free(mr);
+		return NULL;
+	}
+	mr->ibv.handle = mr->object.handle;
+	mr->ibv.lkey = mr->ibv.rkey = mr->region.key.value;
+	return &mr->ibv;
+}
+
+struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+				unsigned int access)
+{
+	return create_mr(pd, describe(pd, addr, length, iova, access), NULL);
+}
+
+struct ibv_mr *ibv_reg_mr_iova(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+			       int access)
+{
+	return ibv_reg_mr_iova2(pd, addr, length, iova, access);
+}
+
+struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
+{
+	return ibv_reg_mr_iova2(pd, addr, length, (uintptr_t)addr, access);
+}
+
+static int check_no_windows(const struct verbs_mr *mr)
+{
+	return mr->region.windows
+		       ? refuse(EBUSY, "%u windows are bound to the region", mr->region.windows)
+		       : 0;
+}
+
+int ibv_dereg_mr(struct ibv_mr *ibv)
+{
+	struct device *device = device_of(ibv);
+	struct verbs_mr *mr = mr_of(ibv);
+
+	lock_take(&device->lock);
+
+	int error = check_no_windows(mr) ?: object_remove(ibv->context, &mr->object);
+
+	if (!error) {
+		key_remove(&device->engine, &mr->region.key);
+		count_users(mr, -1);
+	}
+	lock_release(&device->lock);
+	if (!error)
+		free(mr);
+	return error;
+}
+
+int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, size_t length,
+		 int access)
+{
+	struct device *device = device_of(ibv);
+	struct verbs_mr *mr = mr_of(ibv);
+	struct key *key = &mr->region.key;
+	bool moves = flags & IBV_REREG_MR_CHANGE_TRANSLATION;
+
+	if (mr->dm || !flags || flags & ~IBV_REREG_MR_FLAGS_SUPPORTED ||
+	    (flags & IBV_REREG_MR_CHANGE_PD && !pd) || (moves && (!addr || !length)) ||
+	    (access && !(flags & IBV_REREG_MR_CHANGE_ACCESS))) {
+		log_refusal(__func__, EINVAL,
+			    "the arguments do not fit the flags, or the region is device memory");
+		return IBV_REREG_MR_ERR_INPUT;
+	}
+	pd = flags & IBV_REREG_MR_CHANGE_PD ? pd : ibv->pd;
+
+	unsigned int rights =
+		flags & IBV_REREG_MR_CHANGE_ACCESS ? (unsigned int)access : key->access;
+	struct key changed = moves ? describe(pd, addr, length, (uintptr_t)addr, rights)
+				   : describe(pd, ibv->addr, ibv->length, key->iova, rights);
+
+	if (check_region(&changed))
+		return IBV_REREG_MR_ERR_CMD;
+	lock_take(&device->lock);
+
+	int error = check_no_windows(mr);
+
+	if (!error) {
+		changed.entry = key->entry;
+		changed.value = key->value;
+		*key = changed;
+		count_users(mr, -1);
+		ibv->pd = pd;
+		ibv->addr = (void *)key->start;
+		ibv->length = key->length;
+		count_users(mr, 1);
+	}
+	lock_release(&device->lock);
+	return error ? IBV_REREG_MR_ERR_CMD : 0;
+}
+
+static int find_advised(struct ibv_pd *pd, const struct ibv_sge *sge, bool writable,
+			struct iovec *piece)
+{
+	struct engine *engine = &device_of(pd)->engine;
+	const struct region *region = region_find(engine, sge->lkey);
+	struct sge_list list = { protection_of(pd), sge, 1 };
+
+	if (!region)
+		return refuse(ENOENT, "lkey %#x names no region", sge->lkey);
+	if (!(region->key.access & IBV_ACCESS_ON_DEMAND))
+		return refuse(EINVAL, "the region is not on demand");
+	if (region->key.domain != list.domain ||
+	    (writable && !(region->key.access & IBV_ACCESS_LOCAL_WRITE)))
+		return refuse(EPERM,
+			      "the region is in another protection domain, or is not writable");
+	if (memory_map_local(engine, &list, 0, 0, sge->length, piece) < 0)
+		return refuse(EFAULT, "the range is outside the region");
+	return 0;
+}
+
+static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
+		     struct ibv_sge *sges, uint32_t count)
+{
+	bool writable = advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE;
+	struct device *device = device_of(pd);
+
+	if (advice > IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
+		return refuse(EOPNOTSUPP, "the advice is unknown");
+	if (flags & ~IBV_ADVISE_MR_FLAG_FLUSH)
+		return refuse(EINVAL, "flags has unknown bits");
+	for (uint32_t i = 0; i < count; i++) {
+		struct iovec pieces[XROCE_MAX_SGE];
+
+		lock_take(&device->lock);
+
+		int error = find_advised(pd, &sges[i], writable, pieces);
+
+		lock_release(&device->lock);
+		if (error)
+			return error;
+		/* The engine uses the process's own page tables, so what is present needs nothing.
+		 */
+		if (!sges[i].length || advice == IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
+			continue;
+		if (fault_in((uintptr_t)pieces->iov_base, pieces->iov_len, writable) &&
+		    flags & IBV_ADVISE_MR_FLAG_FLUSH)
+			return EFAULT;
+	}
+	return 0;
+}
+
+static uint8_t *dm_range(struct ibv_dm *ibv, uint64_t offset, size_t length, int error)
+{
+	const struct verbs_dm *dm = dm_of(ibv);
+
+	if (offset > dm->length || length > dm->length - offset)
+		return refuse_null(error, "the range is outside the device memory's %zu bytes",
+				   dm->length);
+	return dm->bytes + offset;
+}
+
+static int copy_to_dm(struct ibv_dm *dm, uint64_t offset, const void *from, size_t length)
+{
+	uint8_t *bytes = dm_range(dm, offset, length, EFAULT);
+
+	if (bytes)
+		memcpy(bytes, from, length);
+	return bytes ? 0 : EFAULT;
+}
+
+static int copy_from_dm(void *to, struct ibv_dm *dm, uint64_t offset, size_t length)
+{
+	const uint8_t *bytes = dm_range(dm, offset, length, EFAULT);
+
+	if (bytes)
+		memcpy(to, bytes, length);
+	return bytes ? 0 : EFAULT;
+}
+
+static struct ibv_dm *alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attr)
+{
+	struct device *device = context_of(context)->device;
+	size_t length = attr->length;
+	void *bytes;
+
+	if (attr->comp_mask || !length || length > XROCE_MAX_DEVICE_MEMORY ||
+	    attr->log_align_req > 24)
+		return refuse_null(
+			EINVAL,
+			"length is not between 1 and max_dm_size, or the alignment or comp_mask is wrong");
+
+	struct verbs_dm *dm = malloc(sizeof(*dm));
+
+	if (!dm ||
+	    posix_memalign(&bytes, MAX(1U << attr->log_align_req, sizeof(uint64_t)), length)) {
+		free(dm);
+		return refuse_null(ENOMEM, "no memory");
+	}
+	*dm = (struct verbs_dm){ { context, copy_to_dm, copy_from_dm,
+				   .comp_mask = IBV_DM_MASK_HANDLE },
+				 .length = length,
+				 .bytes = memset(bytes, 0, length) };
+	lock_take(&device->lock);
+
+	int error = device->device_memory + length > XROCE_MAX_DEVICE_MEMORY
+			    ? refuse(ENOMEM, "max_dm_size is used up")
+			    : object_add(context, &dm->object, OBJECT_DM, &dm->ibv);
+
+	device->device_memory += error ? 0 : length;
+	lock_release(&device->lock);
+	if (error) {
+		free(bytes);
+		free(dm);
+		return NULL;
+	}
+	dm->ibv.handle = dm->object.handle;
+	return &dm->ibv;
+}
+
+static int free_dm(struct ibv_dm *ibv)
+{
+	struct device *device = device_of(ibv);
+	struct verbs_dm *dm = dm_of(ibv);
+
+	lock_take(&device->lock);
+
+	int error = object_remove(ibv->context, &dm->object);
+
+	device->device_memory -= error ? 0 : dm->length;
+	lock_release(&device->lock);
+	if (error)
+		return error;
+	free(dm->bytes);
+	free(dm);
+	return 0;
+}
+
+static struct ibv_mr *reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset,
+				size_t length, unsigned int access)
+{
+	if (!(access & IBV_ACCESS_ZERO_BASED))
+		return refuse_null(EINVAL, "device memory needs IBV_ACCESS_ZERO_BASED");
+
+	uint8_t *bytes = dm_range(dm, offset, length, EINVAL);
+
+	return bytes ? create_mr(pd, describe(pd, bytes, length, 0, access), dm_of(dm)) : NULL;
+}
+
+void mr_set_ops(struct verbs_context *verbs)
+{
+	verbs->advise_mr = advise_mr;
+	verbs->alloc_dm = alloc_dm;
+	verbs->free_dm = free_dm;
+	verbs->reg_dm_mr = reg_dm_mr;
+}

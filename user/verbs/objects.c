@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "verbs/objects.h"
+
+static const struct {
+	const char *name;
+	uint32_t limit;
+} kinds[OBJECT_KINDS] = {
+	[OBJECT_QP] = { "QP", XROCE_MAX_QP },
+	[OBJECT_MW] = { "memory window", XROCE_MAX_MW },
+	[OBJECT_SRQ] = { "SRQ", XROCE_MAX_SRQ },
+	[OBJECT_MR] = { "memory region", XROCE_MAX_MR },
+	[OBJECT_AH] = { "address handle", XROCE_MAX_AH },
+	[OBJECT_CQ] = { "CQ", XROCE_MAX_CQ },
+	[OBJECT_DM] = { "device memory block", XROCE_MAX_PD },
+	[OBJECT_XRCD] = { "XRC domain", XROCE_MAX_PD },
+	[OBJECT_PD] = { "protection domain", XROCE_MAX_PD },
+	[OBJECT_TD] = { "thread domain", XROCE_MAX_PD },
+};
+
+int object_add(struct ibv_context *ibv_context, struct object *object, enum object_kind kind,
+	       void *ibv)
+{
+	struct context *context = context_of(ibv_context);
+	struct device *device = context->device;
+
+	if (device->object_counts[kind] == kinds[kind].limit)
+		return refuse(ENOMEM, "a process may have %u of the kind %s", kinds[kind].limit,
+			      kinds[kind].name);
+	device->object_counts[kind]++;
+	*object = (struct object){ .ibv = ibv, .kind = kind, .handle = device->next_handle++ };
+	list_append(&context->objects[kind], &object->link);
+	return 0;
+}
+
+int object_remove(struct ibv_context *context, struct object *object)
+{
+	if (object->users)
+		return refuse(EBUSY, "the %s is still used by %u other objects",
+			      kinds[object->kind].name, object->users);
+	context_of(context)->device->object_counts[object->kind]--;
+	list_remove(&object->link);
+	return 0;
+}

@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What stands behind the structures that libibverbs hands to programs. */
+#pragma once
+
+#include "transport/qp.h"
+#include "verbs/device.h"
+#include "verbs/event_queue.h"
+#include "verbs/log.h"
+
+struct context {
+	struct verbs_context verbs;
+	struct device *device;
+	struct list link;
+	struct event_queue *events;
+	struct list objects[OBJECT_KINDS];
+	bool closing;
+};
+
+/* What every object has. It is guarded by the device's lock. */
+struct object {
+	struct list link;
+	void *ibv;
+	enum object_kind kind;
+	uint32_t handle;
+	uint32_t users; /* other objects; it cannot be destroyed while it has any */
+	uint32_t events_reported; /* under the event queue's lock */
+};
+
+struct verbs_td {
+	struct ibv_td ibv;
+	struct object object;
+};
+
+struct verbs_pd {
+	struct ibv_pd ibv;
+	struct object object;
+	struct ibv_parent_domain_init_attr parent; /* parent.pd is NULL in a plain domain */
+};
+
+/* All the handles that name one file share it. */
+struct xrc_domain {
+	struct list link;
+	dev_t file_system;
+	ino_t inode;
+	uint32_t handles;
+};
+
+struct verbs_xrcd {
+	struct ibv_xrcd ibv;
+	struct object object;
+	struct xrc_domain *domain;
+};
+
+struct channel {
+	struct ibv_comp_channel ibv;
+	struct event_queue *events;
+};
+
+struct verbs_cq {
+	union {
+		struct ibv_cq ibv;
+		struct ibv_cq_ex extended;
+	};
+	struct cq cq;
+	struct object object;
+	uint32_t notifications_reported;
+	struct ibv_pd *parent_domain;
+	bool from_allocator;
+	pthread_mutex_t poll_lock; /* from ibv_start_poll() to ibv_end_poll() */
+	struct completion current;
+};
+
+struct verbs_srq {
+	struct ibv_srq ibv;
+	struct srq srq;
+	struct object object;
+	struct ibv_xrcd *xrcd;
+	bool from_allocator;
+};
+
+/* An XRC target can be opened many times, and lives until its last handle is destroyed. */
+struct shared_qp {
+	struct qp qp;
+	struct list link;
+	struct list handles;
+};
+
+struct verbs_qp {
+	union {
+		struct ibv_qp ibv;
+		struct ibv_qp_ex extended;
+	};
+	struct shared_qp *shared;
+	struct list in_shared;
+	struct object object;
+	struct ibv_xrcd *xrcd;
+	struct builder *builder; /* for ibv_wr_*() */
+	bool from_allocator;
+};
+
+#define context_of(ibv_context) container_of(ibv_context, struct context, verbs.context)
+#define device_of(ibv_object) (context_of((ibv_object)->context)->device)
+#define pd_of(pointer) container_of(pointer, struct verbs_pd, ibv)
+#define xrcd_of(pointer) container_of(pointer, struct verbs_xrcd, ibv)
+#define cq_of(pointer) container_of(pointer, struct verbs_cq, ibv)
+#define srq_of(pointer) container_of(pointer, struct verbs_srq, ibv)
+#define qp_of(pointer) container_of(pointer, struct verbs_qp, ibv)
+
+/* A parent domain protects as the domain that it wraps. */
+static inline const void *protection_of(struct ibv_pd *pd)
+{
+	return pd_of(pd)->parent.pd ?: pd;
+}
+
+/* For what the engine refused, with the device still locked. */
+#define explain(device, error) ((error) ? refuse(error, "%s", (device)->engine.refusal) : 0)
+
+/* With the device locked. They return 0, or ENOMEM at the limit and EBUSY while it has users. */
+int object_add(struct ibv_context *context, struct object *object, enum object_kind kind,
+	       void *ibv);
+int object_remove(struct ibv_context *context, struct object *object);
+
+/* Zeroed memory for an object, from a parent domain's allocator if pd has one. pd may be NULL. */
+void *domain_allocate(struct ibv_pd *pd, size_t size, enum object_kind kind, bool *from_allocator);
+void domain_free(struct ibv_pd *pd, void *memory, enum object_kind kind, bool from_allocator);
+
+/* Each file fills in its part of the tables that <infiniband/verbs.h> calls through. */
+void query_set_ops(struct verbs_context *verbs);
+void domain_set_ops(struct verbs_context *verbs);
+void mr_set_ops(struct verbs_context *verbs);
+void mw_set_ops(struct verbs_context *verbs);
+void cq_set_ops(struct verbs_context *verbs);
+void srq_set_ops(struct verbs_context *verbs);
+void qp_set_ops(struct verbs_context *verbs);
+void post_set_ops(struct verbs_context *verbs);
+
+int post_requests(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr,
+		  bool all_or_none);
+/* Returns 0, EOPNOTSUPP or ENOMEM. The builder is freed with free(). */
+int builder_create(struct verbs_qp *qp, uint64_t send_ops_flags);
+void multicast_detach_all(struct ibv_qp *qp);

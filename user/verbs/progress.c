@@ -1,0 +1,347 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "verbs/progress.h"
+
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "transport/qp.h"
+#include "verbs/datapath.h"
+#include "verbs/session.h"
+
+/* The thread takes over this long after the program's last call, at the latest. */
+#define WATCHDOG MILLISECOND
+/* A program that has completions to read still takes in frames this often. */
+#define RECEIVE_INTERVAL (50 * MICROSECOND)
+/* Waking costs more than the gaps within a stream. */
+#define SPIN (100 * MICROSECOND)
+#define RECONNECT_INTERVAL (100 * MILLISECOND)
+#define STEADY_DRIVING (10 * MILLISECOND)
+
+enum {
+	BATCHES_PER_POST = 4,
+	FEW_FRAMES = 8,
+	TRIES_BEFORE_WAITING = 4096
+};
+enum source {
+	SOURCE_LINK,
+	SOURCE_ALARM,
+	SOURCE_SESSION
+};
+
+static void set_alarm(struct progress *progress, uint64_t time)
+{
+	struct itimerspec setting = { .it_value = to_timespec(time == NEVER ? 0 : time) };
+
+	progress->alarm_at = time;
+	timerfd_settime(progress->alarm, TFD_TIMER_ABSTIME, &setting, NULL);
+}
+
+static int watch(const struct progress *progress, int fd, uint32_t events, enum source source)
+{
+	struct epoll_event event = { .events = events, .data.u32 = source };
+
+	return epoll_ctl(progress->epoll, EPOLL_CTL_ADD, fd, &event);
+}
+
+static void forget(const struct progress *progress, int fd)
+{
+	epoll_ctl(progress->epoll, EPOLL_CTL_DEL, fd, NULL);
+}
+
+void progress_watch_session(struct device *device)
+{
+	/* On edges, so that nobody need read the descriptor, which another thread may close. */
+	watch(&device->progress, device->session.changed, EPOLLIN | EPOLLET, SOURCE_SESSION);
+	watch(&device->progress, device->session.socket, EPOLLRDHUP | EPOLLET, SOURCE_SESSION);
+}
+
+void progress_forget_session(struct device *device)
+{
+	forget(&device->progress, device->session.changed);
+	forget(&device->progress, device->session.socket);
+	/* The thread may have missed the hang-up, and must look for the next daemon. */
+	lock_take(&device->lock);
+	device->progress.session_lost = !device->info.removed;
+	set_alarm(&device->progress, 1);
+	lock_release(&device->lock);
+}
+
+void progress_watch_link(struct device *device)
+{
+	for (unsigned int i = 0; i < link_socket_count(device->link); i++)
+		watch(&device->progress, link_socket(device->link, i), EPOLLIN, SOURCE_LINK);
+}
+
+void progress_reschedule(struct device *device)
+{
+	struct progress *progress = &device->progress;
+	uint64_t now = device->engine.now;
+
+	if (!device->link)
+		return;
+	if (progress->program_drives) {
+		if (progress->alarm_at < now + WATCHDOG / 2)
+			set_alarm(progress, now + WATCHDOG);
+		return;
+	}
+
+	uint64_t deadline = datapath_deadline(device);
+
+	if (deadline < progress->alarm_at)
+		set_alarm(progress, deadline);
+}
+
+static void hand_to_program(struct device *device)
+{
+	struct progress *progress = &device->progress;
+
+	for (unsigned int i = 0; i < link_socket_count(device->link); i++)
+		forget(progress, link_socket(device->link, i));
+	progress->program_drives = true;
+	progress->driving_since = device->engine.now;
+	set_alarm(progress, device->engine.now + WATCHDOG);
+}
+
+void progress_hand_to_thread(struct device *device)
+{
+	if (!device->progress.program_drives || !device->link)
+		return;
+	device->progress.program_drives = false;
+	progress_watch_link(device);
+	datapath_send(device, false);
+	progress_reschedule(device);
+}
+
+/*
+ * A program that polls for a moment and then spins on its memory would wait for the watchdog each
+ * time. So the more often it leaves work lying, the longer the thread stays in charge.
+ */
+static void distrust_program(struct progress *progress, uint64_t now)
+{
+	if (now - progress->driving_since > STEADY_DRIVING)
+		progress->thread_keeps_for = 0;
+	else
+		progress->thread_keeps_for = MIN(4 * progress->thread_keeps_for + WATCHDOG, SECOND);
+	progress->thread_keeps_until = now + progress->thread_keeps_for;
+}
+
+static void drive(struct device *device)
+{
+	struct progress *progress = &device->progress;
+	struct engine *engine = &device->engine;
+	uint64_t completions = engine->completions;
+	unsigned int frames = datapath_receive(device);
+
+	/* The program's reply goes first and takes the ACK along. It has until its next poll. */
+	bool hold = progress->program_drives && !progress->acks_held &&
+		    engine->completions != completions && frames < FEW_FRAMES;
+
+	datapath_send(device, hold);
+	progress->acks_held = engine_has_acks(engine);
+}
+
+bool progress_begin_poll(struct device *device, const struct cq *cq)
+{
+	static __thread unsigned int failed_tries __attribute__((tls_model("initial-exec")));
+	struct progress *progress = &device->progress;
+	bool has_news = cq_has_news(cq);
+
+	/* The holder makes progress for all. It may need this CPU to finish, though. */
+	if (!lock_try(&device->lock)) {
+		if (!has_news && ++failed_tries < TRIES_BEFORE_WAITING)
+			return false;
+		lock_take(&device->lock);
+	}
+	failed_tries = 0;
+
+	uint64_t now = device->engine.now = progress->last_call = clock_now();
+
+	if (!progress->program_drives && !has_news && !progress->armed_cqs && device->link &&
+	    now >= progress->thread_keeps_until)
+		hand_to_program(device);
+	if (!has_news || now - progress->last_receive > RECEIVE_INTERVAL)
+		drive(device);
+	progress_reschedule(device);
+	return true;
+}
+
+void progress_posted(struct device *device, const struct qp *qp)
+{
+	struct progress *progress = &device->progress;
+
+	progress->last_call = device->engine.now;
+	if (!progress->program_drives || requester_wants_doorbell(qp)) {
+		datapath_send(device, false);
+		for (int i = 1; i < BATCHES_PER_POST && engine_has_packets(&device->engine); i++) {
+			device_leave(device);
+			device_enter(device);
+			datapath_send(device, false);
+		}
+		progress->acks_held = false;
+	}
+	progress_reschedule(device);
+}
+
+/* Returns whether there was work. */
+static bool serve_once(struct device *device)
+{
+	struct progress *progress = &device->progress;
+	uint64_t now = device->engine.now;
+
+	if (!progress->program_drives) {
+		bool received = datapath_receive(device);
+
+		return datapath_send(device, false) || received;
+	}
+	if (now - progress->last_call < WATCHDOG / 2)
+		return false;
+
+	bool left_work = datapath_receive(device) || datapath_deadline(device) <= now;
+
+	if (left_work)
+		distrust_program(progress, now);
+	progress_hand_to_thread(device);
+	return left_work;
+}
+
+/* Returns after a while even when busy, so that news from the daemon is not kept waiting. */
+static void serve(struct device *device, bool alarm_rang)
+{
+	struct progress *progress = &device->progress;
+
+	device_enter(device);
+
+	uint64_t start = device->engine.now, spin_until = 0,
+		 completions = device->engine.completions;
+
+	if (alarm_rang && progress->alarm_at <= start)
+		progress->alarm_at = NEVER;
+	while (!progress->stopping && device->engine.now - start < 10 * MILLISECOND) {
+		uint64_t now = device->engine.now;
+		/* A program that is awake, or was just woken, may be waiting for this very CPU. */
+		bool may_spin = now - progress->last_call > WATCHDOG &&
+				device->engine.completions == completions;
+
+		if (serve_once(device))
+			spin_until = clock_now() + SPIN;
+		else if (!may_spin || now >= spin_until)
+			break;
+		device_leave(device);
+		device_enter(device);
+	}
+	if (progress->program_drives && progress->alarm_at == NEVER)
+		set_alarm(progress, device->engine.now + WATCHDOG);
+	progress_reschedule(device);
+	device_leave(device);
+}
+
+/* Since Linux 6.12, a short time slice lets a waking thread take the CPU from one that spins. */
+static void ask_for_short_slices(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		uint32_t nice, priority;
+		uint64_t runtime, deadline, period;
+	} attributes = { 0 };
+
+	if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) ||
+	    attributes.policy != SCHED_OTHER)
+		return;
+	attributes.runtime = 100 * MICROSECOND;
+	syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+static void *run(void *argument)
+{
+	struct device *device = argument;
+	struct progress *progress = &device->progress;
+	uint64_t refresh_at = NEVER;
+
+	prctl(PR_SET_NAME, "xroce");
+	ask_for_short_slices();
+	for (bool stopping = false; !stopping;) {
+		struct epoll_event events[8];
+		int count = epoll_wait(
+			progress->epoll, events, ARRAY_SIZE(events),
+			refresh_at == NEVER ? -1 : (int)(RECONNECT_INTERVAL / MILLISECOND));
+		unsigned int sources = 0;
+
+		for (int i = 0; i < count; i++)
+			sources |= 1U << events[i].data.u32;
+		if (sources & 1 << SOURCE_SESSION ||
+		    (refresh_at != NEVER && clock_now() >= refresh_at))
+			refresh_at =
+				session_refresh(device) ? NEVER : clock_now() + RECONNECT_INTERVAL;
+		serve(device, sources & 1 << SOURCE_ALARM);
+
+		lock_take(&device->lock);
+		if (progress->session_lost)
+			refresh_at = MIN(refresh_at, device->engine.now);
+		progress->session_lost = false;
+		stopping = progress->stopping;
+		lock_release(&device->lock);
+	}
+	return NULL;
+}
+
+static void close_descriptors(struct progress *progress)
+{
+	if (progress->epoll >= 0)
+		close(progress->epoll);
+	if (progress->alarm >= 0)
+		close(progress->alarm);
+	progress->epoll = progress->alarm = -1;
+}
+
+static int start_thread(struct device *device)
+{
+	sigset_t blocked, saved;
+
+	/* Signals are the program's, but for those from memory that went away. */
+	sigfillset(&blocked);
+	sigdelset(&blocked, SIGSEGV);
+	sigdelset(&blocked, SIGBUS);
+	pthread_sigmask(SIG_SETMASK, &blocked, &saved);
+
+	int error = pthread_create(&device->progress.thread, NULL, run, device);
+
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	return error;
+}
+
+int progress_start(struct device *device)
+{
+	struct progress *progress = &device->progress;
+	int error = 0;
+
+	progress->alarm_at = NEVER;
+	progress->epoll = epoll_create1(EPOLL_CLOEXEC);
+	progress->alarm = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (progress->epoll < 0 || progress->alarm < 0 ||
+	    watch(progress, progress->alarm, EPOLLIN | EPOLLET, SOURCE_ALARM))
+		error = errno;
+	if (!error) {
+		progress_watch_session(device);
+		error = start_thread(device);
+	}
+	if (error)
+		close_descriptors(progress);
+	return error;
+}
+
+void progress_stop(struct device *device)
+{
+	if (!device->inherited) {
+		lock_take(&device->lock);
+		device->progress.stopping = true;
+		set_alarm(&device->progress, 1);
+		lock_release(&device->lock);
+		pthread_join(device->progress.thread, NULL);
+	}
+	close_descriptors(&device->progress);
+}

@@ -1,0 +1,356 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Creating, changing and destroying queue pairs. */
+#include "base/user_memory.h"
+#include "verbs/datapath.h"
+#include "verbs/events.h"
+#include "verbs/progress.h"
+#include "verbs/session.h"
+
+#define KNOWN_MASK                                                                     \
+	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | IBV_QP_INIT_ATTR_CREATE_FLAGS | \
+	 IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+
+static void count_users(const struct verbs_qp *qp, int change)
+{
+	const struct ibv_qp *ibv = &qp->ibv;
+
+	if (ibv->pd)
+		pd_of(ibv->pd)->object.users += change;
+	if (ibv->send_cq)
+		cq_of(ibv->send_cq)->object.users += change;
+	if (ibv->recv_cq)
+		cq_of(ibv->recv_cq)->object.users += change;
+	if (ibv->srq)
+		srq_of(ibv->srq)->object.users += change;
+	if (qp->xrcd)
+		xrcd_of(qp->xrcd)->object.users += change;
+}
+
+static int check_attributes(const struct ibv_qp_init_attr_ex *attr)
+{
+	enum ibv_qp_type type = attr->qp_type;
+
+	if (type == IBV_QPT_RAW_PACKET || type == IBV_QPT_DRIVER)
+		return refuse(EOPNOTSUPP, "there are no raw packet or vendor QPs");
+	if (type != IBV_QPT_XRC_RECV &&
+	    (type > IBV_QPT_XRC_RECV || !(operations[IBV_WR_SEND].qp_types >> type & 1)))
+		return refuse(EINVAL, "qp_type is unknown");
+	if (attr->comp_mask & ~KNOWN_MASK ||
+	    (attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS && attr->create_flags))
+		return refuse(EOPNOTSUPP, "there are no create_flags, TSO or RSS");
+	if (type == IBV_QPT_XRC_RECV)
+		return attr->comp_mask & IBV_QP_INIT_ATTR_XRCD && attr->xrcd
+			       ? 0
+			       : refuse(EINVAL, "an XRC target needs an xrcd");
+	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd || !attr->send_cq ||
+	    (!attr->recv_cq && type != IBV_QPT_XRC_SEND))
+		return refuse(EINVAL, "the QP needs a pd, a send_cq and a recv_cq");
+	if (attr->send_cq->context != attr->pd->context ||
+	    (attr->recv_cq && attr->recv_cq->context != attr->pd->context) ||
+	    (attr->srq && (attr->srq->context != attr->pd->context || srq_of(attr->srq)->xrcd)))
+		return refuse(EINVAL, "a CQ or the SRQ is of another context, or the SRQ is XRC's");
+	return 0;
+}
+
+static struct verbs_qp *make_handle(struct ibv_context *context,
+				    const struct ibv_qp_init_attr_ex *attr)
+{
+	bool target = attr->qp_type == IBV_QPT_XRC_RECV,
+	     receives = !target && attr->qp_type != IBV_QPT_XRC_SEND;
+	struct ibv_pd *pd = target ? NULL : attr->pd;
+	bool from_allocator;
+	struct verbs_qp *qp = domain_allocate(pd, sizeof(*qp), OBJECT_QP, &from_allocator);
+
+	if (!qp)
+		return NULL;
+	qp->ibv = (struct ibv_qp){
+		.context = context,
+		.qp_context = attr->qp_context,
+		.pd = pd,
+		.send_cq = target ? NULL : attr->send_cq,
+		.recv_cq = receives ? attr->recv_cq : NULL,
+		.srq = receives ? attr->srq : NULL,
+		.qp_type = attr->qp_type,
+		.mutex = PTHREAD_MUTEX_INITIALIZER,
+		.cond = PTHREAD_COND_INITIALIZER,
+	};
+	qp->xrcd = target ? attr->xrcd : NULL;
+	qp->from_allocator = from_allocator;
+	return qp;
+}
+
+static void free_handle(struct verbs_qp *qp)
+{
+	free(qp->builder);
+	domain_free(qp->ibv.pd, qp, OBJECT_QP, qp->from_allocator);
+}
+
+static void attach_handle(struct verbs_qp *qp, struct shared_qp *shared)
+{
+	qp->shared = shared;
+	qp->ibv.handle = qp->object.handle;
+	qp->ibv.qp_num = qp_number(&shared->qp);
+	qp->ibv.state = shared->qp.state;
+	list_append(&shared->handles, &qp->in_shared);
+	count_users(qp, 1);
+}
+
+static struct xroce_qp_stats *take_slot(struct device *device)
+{
+	uint32_t slot = device->free_slot_count ? device->free_slots[--device->free_slot_count]
+						: device->stats->slots_used++;
+
+	return &device->stats->qps[slot];
+}
+
+static void release_slot(struct device *device, const struct xroce_qp_stats *slot)
+{
+	device->free_slots[device->free_slot_count++] = slot - device->stats->qps;
+}
+
+static int add_qp(struct device *device, struct verbs_qp *qp,
+		  const struct ibv_qp_init_attr_ex *attr, uint32_t qpn)
+{
+	const struct ibv_qp *ibv = &qp->ibv;
+	struct shared_qp *shared = malloc(sizeof(*shared));
+	int error = shared ? object_add(ibv->context, &qp->object, OBJECT_QP, &qp->ibv) : ENOMEM;
+
+	if (error)
+		goto free_shared;
+
+	struct qp_config config = {
+		.type = ibv->qp_type,
+		.qpn = qpn,
+		.domain = qp->xrcd ? xrcd_of(qp->xrcd)->domain : protection_of(ibv->pd),
+		.send_cq = ibv->send_cq ? &cq_of(ibv->send_cq)->cq : NULL,
+		.recv_cq = ibv->recv_cq ? &cq_of(ibv->recv_cq)->cq : NULL,
+		.srq = ibv->srq ? &srq_of(ibv->srq)->srq : NULL,
+		.cap = attr->cap,
+		.signal_all = attr->sq_sig_all,
+		.stats = take_slot(device),
+	};
+
+	error = qp_init(&shared->qp, &device->engine, &config);
+	if (explain(device, error))
+		goto remove_object;
+	list_init(&shared->handles);
+	list_append(&device->qps, &shared->link);
+	attach_handle(qp, shared);
+	return 0;
+
+remove_object:
+	release_slot(device, config.stats);
+	object_remove(ibv->context, &qp->object);
+free_shared:
+	free(shared);
+	return error;
+}
+
+/* Without a daemon it stays taken, until the next one sees that the stats no longer list it. */
+static void free_qpn(struct device *device, uint32_t qpn)
+{
+	struct xroce_reply reply;
+
+	session_call(device, &(struct xroce_request){ .op = XROCE_OP_FREE_QPN, .qpn = qpn },
+		     &reply);
+}
+
+static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+{
+	struct device *device = context_of(context)->device;
+	struct verbs_qp *qp = check_attributes(attr) ? NULL : make_handle(context, attr);
+	struct xroce_reply reply;
+	struct ibv_qp_attr granted;
+
+	if (!qp)
+		return NULL;
+
+	int error =
+		session_open_port(device)
+			?: session_call(device, &(struct xroce_request){ .op = XROCE_OP_ALLOC_QPN },
+					&reply);
+
+	if (error)
+		goto free_handle;
+	user_memory_protect();
+	device_enter(device);
+	error = add_qp(device, qp, attr, reply.qpn);
+	if (!error)
+		qp_query(&qp->shared->qp, &granted);
+	device_leave(device);
+	if (error)
+		goto free_qpn;
+
+	if (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS &&
+	    (error = builder_create(qp, attr->send_ops_flags))) {
+		ibv_destroy_qp(&qp->ibv);
+		errno = error;
+		return NULL;
+	}
+	attr->cap = granted.cap;
+	return &qp->ibv;
+
+free_qpn:
+	free_qpn(device, reply.qpn);
+free_handle:
+	free_handle(qp);
+	errno = error;
+	return NULL;
+}
+
+struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
+{
+	struct ibv_qp_init_attr_ex extended = {
+		attr->qp_context, attr->send_cq,    attr->recv_cq,	 attr->srq, attr->cap,
+		attr->qp_type,	  attr->sq_sig_all, IBV_QP_INIT_ATTR_PD, .pd = pd
+	};
+	struct ibv_qp *qp = create_qp_ex(pd->context, &extended);
+
+	attr->cap = extended.cap;
+	return qp;
+}
+
+static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
+{
+	const uint32_t required =
+		IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
+	struct device *device = context_of(context)->device;
+
+	if ((attr->comp_mask & ~IBV_QP_OPEN_ATTR_CONTEXT) != required ||
+	    attr->qp_type != IBV_QPT_XRC_RECV || !attr->xrcd)
+		return refuse_null(EINVAL,
+				   "only an XRC target can be opened, by its xrcd and number");
+
+	struct verbs_qp *qp = make_handle(
+		context,
+		&(struct ibv_qp_init_attr_ex){
+			.qp_context = attr->comp_mask & IBV_QP_OPEN_ATTR_CONTEXT ? attr->qp_context
+										 : NULL,
+			.qp_type = IBV_QPT_XRC_RECV,
+			.xrcd = attr->xrcd });
+
+	if (!qp)
+		return NULL;
+	lock_take(&device->lock);
+
+	struct table_entry *entry = table_find(&device->engine.qps, attr->qp_num);
+	struct shared_qp *shared = entry ? container_of(entry, struct shared_qp, qp.entry) : NULL;
+	int error =
+		shared && shared->qp.domain == xrcd_of(attr->xrcd)->domain
+			? object_add(context, &qp->object, OBJECT_QP, &qp->ibv)
+			: refuse(EINVAL, "this process has no QP %#x in the domain", attr->qp_num);
+
+	if (!error)
+		attach_handle(qp, shared);
+	lock_release(&device->lock);
+	if (!error)
+		return &qp->ibv;
+	free_handle(qp);
+	return NULL;
+}
+
+int ibv_destroy_qp(struct ibv_qp *ibv)
+{
+	struct device *device = device_of(ibv);
+	struct verbs_qp *qp = qp_of(ibv);
+	struct shared_qp *shared = qp->shared;
+
+	device_enter(device);
+	if (shared->qp.groups) {
+		device_leave(device);
+		return refuse(EBUSY, "the QP is attached to a multicast group");
+	}
+	datapath_flush(device);
+	object_remove(ibv->context, &qp->object);
+	count_users(qp, -1);
+	list_remove(&qp->in_shared);
+
+	bool last = list_empty(&shared->handles);
+
+	if (last) {
+		qp_free(&shared->qp);
+		release_slot(device, shared->qp.stats);
+		list_remove(&shared->link);
+		free(shared);
+	}
+	progress_reschedule(device);
+	device_leave(device);
+
+	if (last)
+		free_qpn(device, ibv->qp_num);
+	events_settle_qp(qp);
+	free_handle(qp);
+	return 0;
+}
+
+static int check_modify(struct ibv_qp *ibv, const struct ibv_qp_attr *attr, int mask)
+{
+	struct device *device = device_of(ibv);
+
+	lock_take(&device->lock);
+
+	int error = qp_check_modify(&qp_of(ibv)->shared->qp, attr, mask, device->info.mtu);
+
+	error = explain(device, error);
+	lock_release(&device->lock);
+	return error;
+}
+
+int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
+{
+	bool stops = mask & IBV_QP_STATE &&
+		     (attr->qp_state == IBV_QPS_ERR || attr->qp_state == IBV_QPS_RESET);
+	struct device *device = device_of(ibv);
+	struct qp *qp = &qp_of(ibv)->shared->qp;
+	struct xroce_route route;
+	int error = mask & IBV_QP_AV ? check_modify(ibv, attr, mask)
+					       ?: session_resolve(device, &attr->ah_attr, &route)
+				     : 0;
+
+	if (error)
+		return error;
+	device_enter(device);
+	/* A disconnect comes through the daemon, and can overtake the peer's last ACK. */
+	if (stops || (mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_SQD))
+		datapath_flush(device);
+	if (device->info.removed && !stops) {
+		error = refuse(ENODEV, "%s is gone", device->name);
+	} else {
+		error = qp_modify(qp, attr, mask, &(struct qp_port){ device->info.mtu, &route });
+		error = explain(device, error);
+	}
+	ibv->state = qp->state;
+	datapath_send(device, false);
+	progress_reschedule(device);
+	device_leave(device);
+	return error;
+}
+
+int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
+		 struct ibv_qp_init_attr *init_attr)
+{
+	const struct qp *qp = &qp_of(ibv)->shared->qp;
+
+	lock_take(&device_of(ibv)->lock);
+	qp_query(qp, attr);
+	if (mask & IBV_QP_STATE)
+		ibv->state = qp->state;
+	lock_release(&device_of(ibv)->lock);
+	*init_attr = (struct ibv_qp_init_attr){ ibv->qp_context,  ibv->send_cq, ibv->recv_cq,
+						ibv->srq,	  attr->cap,	ibv->qp_type,
+						qp->sq.signal_all };
+	return 0;
+}
+
+/* A WRITE's last bytes land last, but memcpy() promises no order among the others. */
+int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_t flags)
+{
+	(void)qp, (void)op, (void)flags;
+	return 0;
+}
+
+void qp_set_ops(struct verbs_context *verbs)
+{
+	verbs->create_qp_ex = create_qp_ex;
+	verbs->open_qp = open_qp;
+}

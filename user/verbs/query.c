@@ -1,0 +1,271 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What a device, its port, its GIDs and its P_Keys say about themselves. */
+#include <stdio.h>
+
+#include "base/gid.h"
+#include "verbs/objects.h"
+
+#undef ibv_query_port
+
+enum {
+	/* The locally administered bit is set, so no vendor can be given this OUI. */
+	VENDOR_ID = 0x027872,
+	/* 4.096 µs << 10: an ACK may wait for the progress thread. */
+	ACK_DELAY = 10,
+	PHYSICAL_DISABLED = 3,
+	PHYSICAL_LINK_UP = 5,
+};
+
+/* libibverbs exports this to its own tools, and keeps it out of its header. */
+enum ibv_gid_type_sysfs {
+	IBV_GID_TYPE_SYSFS_IB_ROCE_V1,
+	IBV_GID_TYPE_SYSFS_ROCE_V2
+};
+int ibv_query_gid_type(struct ibv_context *context, uint8_t port_num, unsigned int index,
+		       enum ibv_gid_type_sysfs *type);
+
+int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
+{
+	*attr = (struct ibv_device_attr){
+		.fw_ver = XROCE_VERSION,
+		.node_guid = ibv_get_device_guid(context->device),
+		.sys_image_guid = ibv_get_device_guid(context->device),
+		.max_mr_size = UINT64_MAX,
+		.page_size_cap = ~UINT64_C(0xfff),
+		.vendor_id = VENDOR_ID,
+		.vendor_part_id = 1,
+		.max_qp = XROCE_MAX_QP,
+		.max_qp_wr = XROCE_MAX_WR,
+		.device_cap_flags = IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR |
+				    IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
+				    IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
+				    IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_MEM_WINDOW |
+				    IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_MEM_MGT_EXTENSIONS |
+				    IBV_DEVICE_XRC,
+		.max_sge = XROCE_MAX_SGE,
+		.max_sge_rd = XROCE_MAX_SGE,
+		.max_cq = XROCE_MAX_CQ,
+		.max_cqe = XROCE_MAX_CQE,
+		.max_mr = XROCE_MAX_MR,
+		.max_pd = XROCE_MAX_PD,
+		.max_qp_rd_atom = XROCE_MAX_RD_ATOMIC,
+		.max_res_rd_atom = XROCE_MAX_RD_ATOMIC * XROCE_MAX_QP,
+		.max_qp_init_rd_atom = XROCE_MAX_RD_ATOMIC,
+		/* They are the CPU's own and so global, but UCX ignores IBV_ATOMIC_GLOB. */
+		.atomic_cap = IBV_ATOMIC_HCA,
+		.max_mw = XROCE_MAX_MW,
+		.max_mcast_grp = XROCE_MAX_MCAST_GROUPS,
+		.max_mcast_qp_attach = XROCE_MAX_MCAST_QPS,
+		.max_total_mcast_qp_attach = XROCE_MAX_MCAST_GROUPS * XROCE_MAX_MCAST_QPS,
+		.max_ah = XROCE_MAX_AH,
+		.max_srq = XROCE_MAX_SRQ,
+		.max_srq_wr = XROCE_MAX_WR,
+		.max_srq_sge = XROCE_MAX_SGE,
+		.max_pkeys = 1,
+		.local_ca_ack_delay = ACK_DELAY,
+		.phys_port_cnt = 1,
+	};
+	return 0;
+}
+
+/* The caller's headers may be older or newer than ours. */
+static void copy_sized(void *to, size_t room, const void *from, size_t size)
+{
+	memset(to, 0, room);
+	memcpy(to, from, MIN(room, size));
+}
+
+static int query_device_ex(struct ibv_context *context,
+			   const struct ibv_query_device_ex_input *input,
+			   struct ibv_device_attr_ex *attr, size_t attr_size)
+{
+	const uint32_t datagram =
+		IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV;
+	const uint32_t reliable =
+		datagram | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC;
+	struct ibv_device_attr_ex all = {
+		.odp_caps = { IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+			      { reliable, datagram | IBV_ODP_SUPPORT_WRITE, datagram } },
+		.xrc_odp_caps = reliable,
+		.completion_timestamp_mask = UINT64_MAX,
+		.hca_core_clock = SECOND / 1000, /* in kHz: a tick is a nanosecond */
+		.max_dm_size = XROCE_MAX_DEVICE_MEMORY,
+		.phys_port_cnt_ex = 1,
+	};
+
+	if (input && input->comp_mask)
+		return refuse(EINVAL, "comp_mask has unknown bits");
+	ibv_query_device(context, &all.orig_attr);
+	all.device_cap_flags_ex = all.orig_attr.device_cap_flags;
+	copy_sized(attr, attr_size, &all, sizeof(all));
+	return 0;
+}
+
+static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
+{
+	(void)context;
+	if (values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK)
+		return refuse(EINVAL, "comp_mask has unknown bits");
+	/* Ticks go whole in tv_nsec, where programs written for adapters look for them. */
+	values->raw_clock = (struct timespec){ .tv_nsec = (long)clock_now() };
+	return 0;
+}
+
+/* The nearest InfiniBand rate that is not slower. */
+static void describe_speed(struct ibv_port_attr *attr, uint32_t mbps)
+{
+	static const struct {
+		uint32_t mbps;
+		uint8_t width, speed;
+	} rates[] = {
+		{ 2500, 1, 1 },	 { 5000, 1, 2 },   { 10000, 1, 4 },   { 25000, 1, 32 },
+		{ 40000, 2, 4 }, { 50000, 1, 64 }, { 100000, 2, 32 }, { UINT32_MAX, 2, 64 },
+	};
+	size_t i = 0;
+
+	while (rates[i].mbps < mbps)
+		i++;
+	attr->active_width = rates[i].width;
+	attr->active_speed = rates[i].speed;
+}
+
+static int query_port(struct ibv_context *context, uint8_t port_num, struct ibv_port_attr *attr,
+		      size_t attr_size)
+{
+	struct device *device = context_of(context)->device;
+	const struct xroce_device_info *info = &device->info;
+
+	if (port_num != 1)
+		return refuse(EINVAL, "port %u does not exist; the only one is 1", port_num);
+	lock_take(&device->lock);
+
+	struct ibv_port_attr all = {
+		.state = info->link_up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
+		.phys_state = info->link_up ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
+		.max_mtu = IBV_MTU_4096,
+		.active_mtu = __builtin_ctz(MAX(info->mtu, XROCE_MIN_MTU) / 128),
+		.gid_tbl_len = XROCE_MAX_GIDS,
+		.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
+		.max_msg_sz = XROCE_MAX_MESSAGE,
+		.bad_pkey_cntr = device->stats->total.drop_bad_pkey,
+		.qkey_viol_cntr = device->stats->total.drop_bad_qkey,
+		.pkey_tbl_len = 1,
+		.max_vl_num = 1,
+		.link_layer = IBV_LINK_LAYER_ETHERNET,
+		.flags = IBV_QPF_GRH_REQUIRED,
+	};
+
+	describe_speed(&all, info->speed_mbps);
+	lock_release(&device->lock);
+	copy_sized(attr, attr_size, &all, sizeof(all));
+	return 0;
+}
+
+/* This symbol's structure ends before port_cap_flags2. */
+int ibv_query_port(struct ibv_context *context, uint8_t port_num,
+		   struct _compat_ibv_port_attr *attr)
+{
+	return query_port(context, port_num, (struct ibv_port_attr *)attr,
+			  offsetof(struct ibv_port_attr, port_cap_flags2));
+}
+
+/* Returns 0, EINVAL, or ENODATA with an entry of zeroes. */
+static int read_gid(struct ibv_context *context, uint32_t port_num, uint32_t index,
+		    struct ibv_gid_entry *entry)
+{
+	struct device *device = context_of(context)->device;
+
+	if (port_num != 1 || index >= XROCE_MAX_GIDS)
+		return refuse(EINVAL, "port %u has no GID index %d", port_num, (int)index);
+	lock_take(&device->lock);
+
+	struct xroce_gid gid = device->info.gids[index];
+
+	lock_release(&device->lock);
+	*entry = (struct ibv_gid_entry){ 0 };
+	if (gid.type == XROCE_GID_UNUSED)
+		return ENODATA;
+	memcpy(&entry->gid, gid.raw, GID_SIZE);
+	entry->gid_index = index;
+	entry->port_num = port_num;
+	entry->gid_type =
+		gid.type == XROCE_GID_ROCE_V1 ? IBV_GID_TYPE_ROCE_V1 : IBV_GID_TYPE_ROCE_V2;
+	entry->ndev_ifindex = gid.ifindex;
+	return 0;
+}
+
+int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, union ibv_gid *gid)
+{
+	struct ibv_gid_entry entry;
+
+	if (read_gid(context, port_num, index, &entry) == EINVAL)
+		return -1;
+	*gid = entry.gid;
+	return 0;
+}
+
+int ibv_query_gid_type(struct ibv_context *context, uint8_t port_num, unsigned int index,
+		       enum ibv_gid_type_sysfs *type)
+{
+	struct ibv_gid_entry entry;
+
+	if (read_gid(context, port_num, index, &entry) == EINVAL)
+		return -1;
+	*type = entry.gid_type == IBV_GID_TYPE_ROCE_V2 ? IBV_GID_TYPE_SYSFS_ROCE_V2
+						       : IBV_GID_TYPE_SYSFS_IB_ROCE_V1;
+	return 0;
+}
+
+int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t gid_index,
+		      struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size)
+{
+	if (flags || entry_size < sizeof(*entry))
+		return refuse(EINVAL, "flags must be 0, and the entry whole");
+	memset(entry, 0, entry_size);
+	return read_gid(context, port_num, gid_index, entry);
+}
+
+ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries,
+			     size_t max_entries, uint32_t flags, size_t entry_size)
+{
+	struct ibv_gid_entry entry;
+	size_t count = 0;
+
+	if (flags || entry_size < sizeof(entry))
+		return -refuse(EINVAL, "flags must be 0, and the entries whole");
+	for (uint32_t index = 0; index < XROCE_MAX_GIDS; index++) {
+		if (read_gid(context, 1, index, &entry))
+			continue;
+		if (count == max_entries)
+			return -refuse(EINVAL, "the device has more than %zu GIDs", max_entries);
+		copy_sized((char *)entries + count++ * entry_size, entry_size, &entry,
+			   sizeof(entry));
+	}
+	return (ssize_t)count;
+}
+
+int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
+{
+	(void)context;
+	if (port_num != 1 || index)
+		return refuse_minus_one(EINVAL, "the only P_Key is at index 0 of port 1");
+	*pkey = htobe16(ROCE_DEFAULT_PKEY);
+	return 0;
+}
+
+int ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pkey)
+{
+	(void)context;
+	if (port_num != 1 || pkey != htobe16(ROCE_DEFAULT_PKEY))
+		return refuse_minus_one(ENOENT, "the only P_Key is 0xffff, on port 1");
+	return 0;
+}
+
+void query_set_ops(struct verbs_context *verbs)
+{
+	verbs->query_port = query_port;
+	verbs->query_device_ex = query_device_ex;
+	verbs->query_rt_values = query_rt_values;
+	verbs->context.ops._compat_query_device = ibv_query_device;
+	verbs->context.ops._compat_query_port = ibv_query_port;
+}

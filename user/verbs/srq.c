@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Shared receive queues, plain and XRC. */
+#include "verbs/events.h"
+
+static void count_users(const struct verbs_srq *srq, int change)
+{
+	pd_of(srq->ibv.pd)->object.users += change;
+	if (srq->xrcd) {
+		xrcd_of(srq->xrcd)->object.users += change;
+		container_of(srq->srq.cq, struct verbs_cq, cq)->object.users += change;
+	}
+}
+
+static int check_attributes(const struct ibv_srq_init_attr_ex *attr, enum ibv_srq_type type)
+{
+	const uint32_t for_xrc = IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ;
+
+	if (type != IBV_SRQT_BASIC && type != IBV_SRQT_XRC)
+		return refuse(EOPNOTSUPP, "there is no tag matching");
+	if (attr->comp_mask >= IBV_SRQ_INIT_ATTR_RESERVED ||
+	    !(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) || !attr->pd)
+		return refuse(EINVAL, "comp_mask has unknown bits, or there is no pd");
+	if (type == IBV_SRQT_XRC &&
+	    ((attr->comp_mask & for_xrc) != for_xrc || !attr->xrcd || !attr->cq))
+		return refuse(EINVAL, "an XRC SRQ needs an xrcd and a cq");
+	return 0;
+}
+
+static int add_srq(struct verbs_srq *srq, struct ibv_srq_init_attr_ex *attr)
+{
+	struct device *device = device_of(&srq->ibv);
+	int error = srq_init(&srq->srq, &device->engine, protection_of(attr->pd), &attr->attr);
+
+	if (!error && srq->xrcd)
+		error = srq_join_xrc(&srq->srq, xrcd_of(srq->xrcd)->domain, &cq_of(attr->cq)->cq);
+	error = explain(device, error)
+			?: object_add(srq->ibv.context, &srq->object, OBJECT_SRQ, &srq->ibv);
+	if (error) {
+		srq_free(&srq->srq);
+		return error;
+	}
+	count_users(srq, 1);
+	srq->ibv.handle = srq->object.handle;
+	attr->attr.max_sge = srq->srq.queue.max_sge;
+	return 0;
+}
+
+static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr)
+{
+	enum ibv_srq_type type =
+		attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE ? attr->srq_type : IBV_SRQT_BASIC;
+	struct device *device = context_of(context)->device;
+	bool from_allocator;
+	struct verbs_srq *srq =
+		check_attributes(attr, type)
+			? NULL
+			: domain_allocate(attr->pd, sizeof(*srq), OBJECT_SRQ, &from_allocator);
+
+	if (!srq)
+		return NULL;
+	srq->ibv = (struct ibv_srq){ context, attr->srq_context, attr->pd,
+				     .mutex = PTHREAD_MUTEX_INITIALIZER,
+				     .cond = PTHREAD_COND_INITIALIZER };
+	srq->xrcd = type == IBV_SRQT_XRC ? attr->xrcd : NULL;
+	srq->from_allocator = from_allocator;
+	lock_take(&device->lock);
+
+	int error = add_srq(srq, attr);
+
+	lock_release(&device->lock);
+	if (!error)
+		return &srq->ibv;
+	domain_free(attr->pd, srq, OBJECT_SRQ, from_allocator);
+	return NULL;
+}
+
+struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr)
+{
+	struct ibv_srq_init_attr_ex extended = { attr->srq_context, attr->attr,
+						 IBV_SRQ_INIT_ATTR_PD, .pd = pd };
+	struct ibv_srq *srq = create_srq_ex(pd->context, &extended);
+
+	attr->attr = extended.attr;
+	return srq;
+}
+
+int ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask)
+{
+	struct device *device = device_of(srq);
+
+	lock_take(&device->lock);
+
+	int error = srq_modify(&srq_of(srq)->srq, attr, mask);
+
+	error = explain(device, error);
+	lock_release(&device->lock);
+	return error;
+}
+
+int ibv_query_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr)
+{
+	const struct srq *srq = &srq_of(ibv)->srq;
+
+	lock_take(&device_of(ibv)->lock);
+	*attr = (struct ibv_srq_attr){ srq->queue.max_wr, srq->queue.max_sge, srq->limit };
+	lock_release(&device_of(ibv)->lock);
+	return 0;
+}
+
+static int get_srq_num(struct ibv_srq *srq, uint32_t *number)
+{
+	if (!srq_of(srq)->xrcd)
+		return refuse(EOPNOTSUPP, "only an XRC SRQ has a number");
+	*number = srq_of(srq)->srq.entry.key;
+	return 0;
+}
+
+int ibv_destroy_srq(struct ibv_srq *ibv)
+{
+	struct device *device = device_of(ibv);
+	struct verbs_srq *srq = srq_of(ibv);
+
+	lock_take(&device->lock);
+
+	int error = object_remove(ibv->context, &srq->object);
+
+	if (!error) {
+		count_users(srq, -1);
+		srq_free(&srq->srq);
+	}
+	lock_release(&device->lock);
+	if (error)
+		return error;
+	events_settle_srq(srq);
+	domain_free(ibv->pd, srq, OBJECT_SRQ, srq->from_allocator);
+	return 0;
+}
+
+void srq_set_ops(struct verbs_context *verbs)
+{
+	verbs->create_srq_ex = create_srq_ex;
+	verbs->get_srq_num = get_srq_num;
+}
