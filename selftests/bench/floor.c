@@ -1,0 +1,247 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * The floor under any AF_XDP transport: frames of a RoCE size over a veth pair, with no protocol
+ * on top.
+ *
+ *   floor ping|pong|send|recv NIC PAYLOAD [port] [gso]
+ *
+ * port: reach the NIC through the veth pair pa/pb instead of binding to it
+ * gso:  send trains of frames through a packet socket with UDP segmentation
+ *
+ * ping prints microseconds one way, and recv prints Gb/s of payload.
+ */
+#include <arpa/inet.h>
+#include <bpf/bpf.h>
+#include <err.h>
+#include <linux/if_link.h>
+#include <linux/if_packet.h>
+#include <linux/virtio_net.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <xdp/xsk.h>
+
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "floor.skel.h"
+#include "link/layout.h"
+
+enum {
+	RING = 2048,
+	HEADERS = 58,
+	UDP_END = 42,
+	BATCH = 32,
+	MESSAGE = 65536
+};
+
+#define CHECK(condition) ((condition) ? (void)0 : err(1, "%s", #condition))
+
+static struct xsk_ring_prod fill, tx;
+static struct xsk_ring_cons completions, rx;
+static uint8_t *umem, outgoing[MESSAGE], incoming[MESSAGE];
+static int fd;
+static unsigned int frame_size, next_chunk, in_flight;
+
+/* Walks through a buffer of the size that perftest uses. */
+static unsigned int next_offset(unsigned int size)
+{
+	static unsigned int end;
+
+	end = end + size > MESSAGE ? size : end + size;
+	return end - size;
+}
+
+static void kick(void)
+{
+	__u32 at;
+
+	sendto(fd, NULL, 0, MSG_DONTWAIT, NULL, 0);
+
+	unsigned int count = xsk_ring_cons__peek(&completions, RING, &at);
+
+	xsk_ring_cons__release(&completions, count);
+	in_flight -= count;
+}
+
+static void send_frames(unsigned int frames)
+{
+	unsigned int count = frames * howmany(frame_size, CHUNK_ROOM);
+	__u32 at;
+
+	if (in_flight + count <= TX_CHUNKS && xsk_ring_prod__reserve(&tx, count, &at) == count) {
+		for (unsigned int left = frame_size; frames;) {
+			struct xdp_desc *segment = xsk_ring_prod__tx_desc(&tx, at++);
+
+			segment->addr = (__u64)(RING + next_chunk++ % TX_CHUNKS) * CHUNK_SIZE;
+			segment->len = MIN(left, CHUNK_ROOM);
+			left -= segment->len;
+			segment->options = left ? XSK_CONTINUED : 0;
+			memcpy(umem + segment->addr, outgoing + next_offset(segment->len),
+			       segment->len);
+			frames -= !left;
+			left = left ?: frame_size;
+		}
+		xsk_ring_prod__submit(&tx, count);
+		in_flight += count;
+	}
+	kick();
+}
+
+static void send_trains(const char *device, uint64_t until)
+{
+	static const char head[] =
+		"\2\0\0\0\0\2\2\0\0\0\0\1\10\0"
+		"\x45\0\0\0\0\0\x40\0\x40\x11\0\0\xc0\0\2\1\xc0\0\2\2\xc0\0\x12\xb7";
+	static struct {
+		struct virtio_net_hdr offload;
+		uint8_t frame[MESSAGE];
+	} train;
+	size_t segment = frame_size - UDP_END, size = MIN(65000 / segment, 64) * segment;
+	struct sockaddr_ll to = { AF_PACKET, htons(0x800),
+				  .sll_ifindex = (int)if_nametoindex(device) };
+	int sock = socket(AF_PACKET, SOCK_RAW, 0);
+
+	CHECK(!setsockopt(sock, SOL_PACKET, PACKET_VNET_HDR, &(int){ 1 }, sizeof(int)));
+	train.offload =
+		(struct virtio_net_hdr){ VIRTIO_NET_HDR_F_NEEDS_CSUM, 5, UDP_END, segment, 34, 6 };
+	memcpy(train.frame, head, sizeof(head) - 1);
+	store_be16(train.frame + 16, 28 + size);
+	store_be16(train.frame + 38, 8 + size);
+	while (clock_now() < until) {
+		memcpy(train.frame + UDP_END, outgoing, size);
+		CHECK(sendto(sock, &train, sizeof(train.offload) + UDP_END + size, 0, (void *)&to,
+			     sizeof(to)) > 0);
+	}
+}
+
+static unsigned int receive_frames(void)
+{
+	__u32 at = 0, fill_at = 0;
+	unsigned int frames = 0, count = xsk_ring_cons__peek(&rx, 64, &at);
+
+	if (!count)
+		return 0;
+	CHECK(xsk_ring_prod__reserve(&fill, count, &fill_at) == count);
+	for (unsigned int i = 0; i < count; i++) {
+		const struct xdp_desc *segment = xsk_ring_cons__rx_desc(&rx, at++);
+
+		memcpy(incoming + next_offset(segment->len), umem + segment->addr, segment->len);
+		frames += !(segment->options & XSK_CONTINUED);
+		*xsk_ring_prod__fill_addr(&fill, fill_at++) =
+			segment->addr & ~(__u64)(CHUNK_SIZE - 1);
+	}
+	xsk_ring_prod__submit(&fill, count);
+	xsk_ring_cons__release(&rx, count);
+	return frames;
+}
+
+static bool has(char **argv, const char *word)
+{
+	while (*++argv)
+		if (!strcmp(*argv, word))
+			return true;
+	return false;
+}
+
+static void attach(const char *device, const struct bpf_program *program)
+{
+	CHECK(!bpf_xdp_attach((int)if_nametoindex(device), bpf_program__fd(program),
+			      XDP_FLAGS_DRV_MODE, NULL));
+}
+
+static void attach_port(const struct floor_bpf *bpf, const char *nic)
+{
+	int zero = 0, outer = (int)if_nametoindex("pb");
+	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = outer, .attach_point = BPF_TC_INGRESS);
+	LIBBPF_OPTS(bpf_tc_opts, options, .prog_fd = bpf_program__fd(bpf->progs.to_nic));
+
+	CHECK(!bpf_tc_hook_create(&hook) && !bpf_tc_attach(&hook, &options));
+	CHECK(!bpf_map_update_elem(bpf_map__fd(bpf->maps.ports), &zero, &outer, 0));
+	attach(nic, bpf->progs.to_port);
+}
+
+static void open_socket(const char *nic, const char *bound)
+{
+	const struct xsk_umem_config umem_config = { 2 * RING, RING, .frame_size = CHUNK_SIZE };
+	const struct xsk_socket_config config = { RING, RING,
+						  .libxdp_flags =
+							  XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
+						  .bind_flags = XDP_COPY | XSK_USE_SG };
+	const size_t size = 2UL * RING * CHUNK_SIZE;
+	struct floor_bpf *bpf = floor_bpf__open();
+	struct xsk_socket *sock;
+	struct xsk_umem *area;
+	__u32 at = 0;
+
+	CHECK(bpf);
+	bpf->rodata->nic_ifindex = if_nametoindex(nic);
+	CHECK(!floor_bpf__load(bpf));
+	if (bound != nic)
+		attach_port(bpf, nic);
+	attach(bound, bpf->progs.to_socket);
+
+	umem = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	CHECK(!xsk_umem__create(&area, umem, size, &fill, &completions, &umem_config));
+	CHECK(!xsk_socket__create(&sock, bound, 0, area, &rx, &tx, &config));
+	CHECK(!xsk_socket__update_xskmap(sock, bpf_map__fd(bpf->maps.xsks)));
+	fd = xsk_socket__fd(sock);
+	CHECK(xsk_ring_prod__reserve(&fill, RING, &at) == RING);
+	for (__u64 i = 0; i < RING; i++)
+		*xsk_ring_prod__fill_addr(&fill, at++) = i * CHUNK_SIZE;
+	xsk_ring_prod__submit(&fill, RING);
+}
+
+static void ping(void)
+{
+	uint64_t start = clock_now(), count;
+
+	for (count = 0; clock_now() < start + SECOND; count++) {
+		send_frames(1);
+		while (!receive_frames())
+			if (clock_now() > start + SECOND * 6 / 5)
+				errx(1, "no answer");
+	}
+	printf("%.2f\n", (double)(clock_now() - start) / (double)(2 * count * MICROSECOND));
+}
+
+static uint64_t receive_for(uint64_t duration)
+{
+	uint64_t frames = 0;
+
+	for (uint64_t end = clock_now() + duration; clock_now() < end;)
+		frames += receive_frames();
+	return frames;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 4)
+		errx(2, "usage: floor ping|pong|send|recv NIC PAYLOAD [port] [gso]");
+
+	unsigned long payload = strtoul(argv[3], NULL, 10);
+	const char *bound = has(argv, "port") ? "pa" : argv[2];
+
+	frame_size = payload + HEADERS;
+	memset(outgoing, 2, sizeof(outgoing));
+	open_socket(argv[2], bound);
+	/* The two sides start together, and the one that measures stays within the other's time. */
+	usleep(500000);
+
+	uint64_t end = clock_now() + SECOND * 9 / 5;
+
+	if (has(argv, "ping")) {
+		usleep(300000);
+		ping();
+	} else if (has(argv, "recv")) {
+		receive_for(SECOND * 2 / 5);
+		printf("%.2f\n", (double)(receive_for(SECOND) * payload * 8) / 1e9);
+	} else if (has(argv, "gso")) {
+		send_trains(bound, end);
+	} else {
+		for (bool streams = has(argv, "send"); clock_now() < end;)
+			if (streams || receive_frames())
+				send_frames(streams ? BATCH : 1);
+	}
+	return 0;
+}

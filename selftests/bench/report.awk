@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# awk -f report.awk SAMPLES ROWS: prints a Markdown table. SAMPLES is sorted by name, then by value.
+
+function median(name,    n) {
+	n = count[name]
+	return (value[name, int((n + 1) / 2)] + value[name, int(n / 2) + 1]) / 2
+}
+
+function short(number) {
+	return sprintf(number >= 1000 ? "%d" : "%#.3g", number)
+}
+
+function spread(name) {
+	return short(median(name)) " (" short(value[name, 1]) "-" short(value[name, count[name]]) ")"
+}
+
+function verdict(figure, target,    part) {
+	if (!split(target, part, " "))
+		return ""
+	return target ((part[1] == ">=" ? figure >= part[2] : figure <= part[2]) ? " met" : " MISSED")
+}
+
+function row(measure, ours, peer, theirs, ratio, target) {
+	printf "| %-37s | %-19s | %-22s | %-19s | %-5s | %-13s |\n", measure, ours, peer, theirs, ratio, target
+}
+
+NR == FNR {
+	value[$1, ++count[$1]] = $2
+	next
+}
+
+FNR == 1 {
+	row("Measure", "Median (range)", "Beside", "Median (range)", "Ratio", "Target")
+	row("---", "---", "---", "---", "---", "---")
+}
+
+!/^#/ {
+	split($0, field, / *\| */)
+	ours = field[3]
+	theirs = field[5]
+	if (!count[ours] || (theirs && !count[theirs]))
+		next
+	figure = theirs ? median(ours) / median(theirs) : median(ours)
+	row(field[1] ", " field[2], spread(ours), field[4], theirs ? spread(theirs) : "",
+	    theirs ? sprintf("%.2f", figure) : "", verdict(figure, field[6]))
+}
