@@ -212,8 +212,10 @@ int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask, const str
 		qp->stats->mtu = qp->mtu =
 			qp->service == ROCE_UD ? port->mtu : mtu_bytes(attr->path_mtu);
 	/* A whole round of PSNs ahead, so that counting back from it never goes below zero. */
-	if (mask & IBV_QP_RQ_PSN)
+	if (mask & IBV_QP_RQ_PSN) {
 		qp->responder.expected = (attr->rq_psn & ROCE_PSN_MASK) + ROCE_PSN_MASK + 1;
+		qp->responder.ack_psn = attr->rq_psn - 1;
+	}
 	if (mask & IBV_QP_SQ_PSN)
 		requester_start(qp, attr->sq_psn);
 	if (mask & IBV_QP_STATE)

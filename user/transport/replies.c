@@ -127,21 +127,25 @@ static int send_response(struct qp *qp, uint32_t *bytes)
 	return 0;
 }
 
+static uint32_t acknowledged_psn(const struct responder *responder)
+{
+	if (responder->syndrome == SYNDROME_ACK)
+		return responder->ack_psn;
+	return responder->syndrome > NAK_SEQUENCE ? responder->failed_psn : responder->expected;
+}
+
 int replies_send_ack(struct qp *qp)
 {
 	struct responder *responder = &qp->responder;
 
 	if (responder->ack_due && !replies_pending(qp)) {
-		struct tx_packet packet = { .headers = {
-						    .opcode = qp->service | ROCE_ACK,
-						    .psn = responder->expected -
-							   (responder->syndrome == SYNDROME_ACK),
-						    .syndrome = responder->syndrome,
-						    .msn = responder->msn,
-					    } };
+		struct tx_packet packet = {
+			.headers.opcode = qp->service | ROCE_ACK,
+			.headers.psn = acknowledged_psn(responder),
+			.headers.syndrome = responder->syndrome,
+			.headers.msn = responder->msn,
+		};
 
-		if (responder->syndrome > NAK_SEQUENCE)
-			packet.headers.psn = responder->failed_psn;
 		if (qp_transmit(qp, &packet))
 			return EAGAIN;
 		responder->ack_due = false;

@@ -59,9 +59,12 @@ static bool run_expected(struct qp *qp, const struct rx_packet *packet)
 	}
 	responder->syndrome = SYNDROME_ACK;
 	/* A response acknowledges all before it. */
-	if (!(packet->flags & (IS_SEND | IS_WRITE)))
+	if (!(packet->flags & (IS_SEND | IS_WRITE))) {
 		responder->ack_due = false;
-	else if (packet->headers.ack_request || responder->ack_due)
+		return true;
+	}
+	responder->ack_psn = packet->headers.psn;
+	if (packet->headers.ack_request || responder->ack_due)
 		acknowledge(qp);
 	return true;
 }

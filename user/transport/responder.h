@@ -45,6 +45,9 @@ struct responder {
 
 	uint8_t syndrome; /* how things stand: SYNDROME_ACK, or the NAK that was or will be sent */
 	bool ack_due;
+	/* Of the last SEND or WRITE: rxe takes an ACK of a READ's or atomic's PSN for its response.
+	 */
+	uint32_t ack_psn;
 	uint32_t failed_psn; /* for a NAK that ends the connection */
 	bool established;
 	bool cnp_due;
