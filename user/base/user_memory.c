@@ -117,6 +117,12 @@ void user_memory_protect(void)
 	pthread_mutex_unlock(&lock);
 }
 
+bool user_memory_try(void (*action)(void *argument), void *argument)
+{
+	RETURN_FALSE_ON_FAULT(action(argument));
+	return true;
+}
+
 bool user_memory_copy(void *to, const void *from, size_t size)
 {
 	RETURN_FALSE_ON_FAULT(memcpy(to, from, size));

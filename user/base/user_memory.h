@@ -10,6 +10,9 @@
 /* Puts our handler for SIGSEGV and SIGBUS in front of the present ones, unless it is there. */
 void user_memory_protect(void);
 
+/* The action is abandoned where it faults, so it must hold nothing that needs releasing. */
+bool user_memory_try(void (*action)(void *argument), void *argument);
+
 bool user_memory_copy(void *to, const void *from, size_t size);
 /* The end is stored last and in one piece, for programs that spin on it. */
 bool user_memory_publish(void *to, const void *from, size_t size);

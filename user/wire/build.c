@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "base/bytes.h"
 #include "base/user_memory.h"
+#include "wire/crc32.h"
 #include "wire/icrc.h"
 #include "wire/packet.h"
 
@@ -48,29 +49,41 @@ static uint8_t *write_headers(uint8_t *at, const struct headers *headers, uint32
 	return at;
 }
 
-bool packet_write_body(const struct tx_packet *packet, uint8_t *body, uint16_t ip_id)
+struct body {
+	const struct tx_packet *packet;
+	uint8_t *start;
+	uint16_t ip_id;
+};
+
+static void write_body(void *argument)
 {
+	const struct body *body = argument;
+	const struct tx_packet *packet = body->packet;
 	const struct path *path = packet->path;
 	uint32_t pad = -packet->length & 3;
-	uint8_t *at = write_headers(body, &packet->headers, pad);
+	uint8_t *at = write_headers(body->start, &packet->headers, pad);
 	uint8_t header[PATH_MAX_HEADER];
 
+	path_write_header(path, header, packet_body_size(packet), body->ip_id);
+
+	uint32_t icrc = icrc_compute(path->network, header + path->network_offset, body->start,
+				     at - body->start);
+
+	/* In one pass, which also keeps the ICRC right if the program writes while a peer reads. */
 	for (uint32_t i = 0; i < packet->payload_count; i++) {
-		if (!user_memory_copy(at, packet->payload[i].iov_base, packet->payload[i].iov_len))
-			return false;
-		at += packet->payload[i].iov_len;
+		const struct iovec *piece = &packet->payload[i];
+
+		icrc = crc32_add_and_copy(icrc, at, piece->iov_base, piece->iov_len);
+		at += piece->iov_len;
 	}
 	store_be32(at, 0);
-	at += pad;
+	icrc = htole32(crc32_add(icrc, at, pad));
+	memcpy(at + pad, &icrc, sizeof(icrc));
+}
 
-	/* Over our copy, since the program may change its buffer while a peer reads it. */
-	path_write_header(path, header, at - body + ROCE_ICRC_SIZE, ip_id);
-
-	uint32_t icrc = htole32(
-		icrc_compute(path->network, header + path->network_offset, body, at - body));
-
-	memcpy(at, &icrc, sizeof(icrc));
-	return true;
+bool packet_write_body(const struct tx_packet *packet, uint8_t *body, uint16_t ip_id)
+{
+	return user_memory_try(write_body, &(struct body){ packet, body, ip_id });
 }
 
 uint32_t packet_write_frame(const struct tx_packet *packet, uint8_t *frame)

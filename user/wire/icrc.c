@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "wire/icrc.h"
 
-#include <isa-l/crc.h>
 #include <string.h>
 
+#include "wire/crc32.h"
 #include "xroce/roce.h"
 
 enum {
@@ -39,7 +39,7 @@ uint32_t icrc_compute(enum network network, const uint8_t *network_header, const
 	memcpy(bth, body, copied);
 	bth[4] = 0xff; /* FECN, BECN, reserved */
 
-	uint32_t crc = crc32_gzip_refl(0, masked, bth + copied - masked);
+	uint32_t crc = crc32_add(0, masked, bth + copied - masked);
 
-	return copied == covered ? crc : crc32_gzip_refl(crc, body + copied, covered - copied);
+	return copied == covered ? crc : crc32_add(crc, body + copied, covered - copied);
 }

@@ -4,6 +4,9 @@
 
 #include "wire/path.h"
 
-/* covered: the body's size without the ICRC. The result is stored little-endian. */
+/*
+ * covered: the body's size without the ICRC, or less, from where crc32_add() goes on. The result is
+ * stored little-endian.
+ */
 uint32_t icrc_compute(enum network network, const uint8_t *network_header, const uint8_t *body,
 		      uint32_t covered);
