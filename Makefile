@@ -32,7 +32,7 @@ link = $(call say,LINK) $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -pthread -Wl,--as
 	$(filter %.o,$^) $(filter %.a,$^) -o $@
 
 CORE_LIBS = libisal
-DAEMON_LIBS = $(CORE_LIBS) libxdp libbpf libmnl json-c libcap
+DAEMON_LIBS = $(CORE_LIBS) libxdp libbpf libmnl json-c libcap libevent_core
 CLI_LIBS = $(DAEMON_LIBS) libpcap ncursesw
 TEST_LIBS = $(DAEMON_LIBS) cmocka libpcap libibverbs librdmacm zlib
 

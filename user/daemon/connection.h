@@ -8,7 +8,7 @@
 struct peer {
 	pid_t pid;
 	uid_t uid;
-	bool may_send_trains;
+	gid_t gid;
 };
 
 struct connection {
@@ -21,10 +21,19 @@ struct connection *connection_open(int fd);
 
 /*
  * As protocol_receive(), with EAGAIN when nothing waits. Use this instead: a client can attach
- * descriptors whose closing blocks, and they give EPROTO here unless fds has been passed.
+ * descriptors whose closing blocks, and they give EPROTO here unless fds has been passed. It
+ * then takes up to two. Whatever it returns, keep those or give them to connection_close_with().
  */
 int connection_receive(struct connection *connection, void *message, size_t *size,
 		       struct fd_list *fds);
 
 /* Stop its watches first. Frees it, and gives back its share of QUOTA_CONNECTIONS. */
 void connection_close(struct connection *connection);
+void connection_close_with(struct connection *connection, const struct fd_list *fds);
+
+/* Whether the client has the group, as its own or a supplementary one. May block. */
+bool connection_has_group(const struct connection *connection, const char *group);
+
+/* Fills in an error with its cause and the way out, and returns it. */
+int refuse(struct xroce_reply *reply, int error, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));

@@ -13,6 +13,9 @@ struct json_object;
 /* Always current. */
 extern const struct xroce_device_info *const device_info;
 
+/* Through the egress map of a VLAN GID's device. Any other GID keeps the priority. */
+uint8_t gid_priority_to_sl(uint32_t gid_index, uint8_t priority);
+
 /* Whether a process of this user holds the QP number. */
 bool qpn_belongs_to(uint32_t qpn, uid_t uid);
 
@@ -21,9 +24,10 @@ void report_counter(struct json_object *report, const char *name, const char *he
 
 /*
  * The link is on the daemon's port, which gets what is sent to QP 1. The daemon opens, configures
- * and closes it; the connection manager watches its socket, receives, sends and flushes.
+ * and closes it; the connection manager watches its socket, receives, sends and flushes. With
+ * adopted, this daemon follows one that died, whose clients may still be running.
  */
-int cm_service_start(struct link *link);
+int cm_service_start(struct link *link, bool adopted);
 /* Disconnects every peer, flushes the link and closes every connection. */
 void cm_service_stop(void);
 /* Takes over a connection whose XROCE_OP_OPEN_CM has been answered. */

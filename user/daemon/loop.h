@@ -25,9 +25,12 @@ void watch_stop(struct watch *watch);
 struct job {
 	void (*work)(struct job *job);
 	void (*done)(struct job *job);
+	struct job *next;
 };
 
 void job_start(struct job *job, void (*work)(struct job *), void (*done)(struct job *));
+/* Turns the loop until every job is done. */
+void jobs_finish(void);
 
 int loop_open(void);
 /* Handles what is ready, after waiting for something if wait is set. */

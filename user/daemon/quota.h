@@ -21,6 +21,10 @@ enum quota {
 bool quota_take(uid_t uid, enum quota kind, uint64_t amount);
 void quota_give(uid_t uid, enum quota kind, uint64_t amount);
 
-uint64_t quota_limit(enum quota kind);
-/* What it counts, in the plural, for messages. */
-const char *quota_name(enum quota kind);
+/* For what an earlier daemon granted: it is counted even beyond the limit. */
+void quota_adopt(uid_t uid, enum quota kind, uint64_t amount);
+
+struct xroce_reply;
+
+/* Says which quota is used up, and returns EDQUOT. */
+int quota_refuse(struct xroce_reply *reply, enum quota kind);

@@ -1,0 +1,253 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The programs on the veth pairs: a port's XDP program and guard, and the multicast hub's two. */
+#include <linux/pkt_cls.h>
+
+#include "capture.h"
+#include "checksum.h"
+
+/* By port slot. */
+DEFINE_MAP(xroce_sockets, XSKMAP, __u32, __u32, XROCE_MAX_PORTS, 0);
+
+struct packet_start {
+	struct roce_bth bth;
+	struct roce_deth deth;
+};
+
+/* The packets of a train, or the one of a plain frame. */
+struct packet_walk {
+	struct __sk_buff *skb;
+	__u32 offset;
+	__u32 end;
+	__u32 step;
+	__u32 dest_qp;
+	__u32 verdict;
+};
+
+struct group_walk {
+	struct __sk_buff *skb;
+	const struct xroce_group *group;
+};
+
+static __always_inline long load_bytes(void *context, __u32 offset, void *to, __u64 size)
+{
+	return bpf_skb_load_bytes(context, offset, to, size);
+}
+
+SEC("xdp.frags")
+int xroce_port(struct xdp_md *context)
+{
+	return bpf_redirect_map(&xroce_sockets, context->ingress_ifindex - XROCE_INNER_IFINDEX,
+				XDP_DROP);
+}
+
+static __always_inline bool holds_qp(const struct __sk_buff *skb, __u32 qpn)
+{
+	__u32 owner = find_qp(qpn).ifindex;
+
+	return owner && owner == skb->ifindex;
+}
+
+static __always_inline __u32 judge_packet(const struct packet_walk *walk, __u32 offset)
+{
+	__u32 size = walk->end - offset < walk->step ? walk->end - offset : walk->step;
+	struct packet_start start __attribute__((aligned(4)));
+
+	if (size < MIN_BODY_SIZE || load_bytes(walk->skb, offset, &start.bth, sizeof(start.bth)))
+		return VERDICT_guard_drop_malformed;
+	if ((bpf_ntohl(start.bth.dest_qp) & ROCE_QPN_MASK) != walk->dest_qp)
+		return VERDICT_guard_drop_mixed_train;
+
+	__u8 service = start.bth.opcode & ROCE_SERVICE_MASK;
+
+	if (service == ROCE_RC || service == ROCE_UC || service == ROCE_XRC ||
+	    start.bth.opcode == ROCE_CNP)
+		return VERDICT_guard_sent;
+	if (service != ROCE_UD || size < sizeof(start) + ROCE_ICRC_SIZE ||
+	    load_bytes(walk->skb, offset + sizeof(start.bth), &start.deth, sizeof(start.deth)))
+		return VERDICT_guard_drop_malformed;
+	return holds_qp(walk->skb, bpf_ntohl(start.deth.source_qp) & ROCE_QPN_MASK)
+		       ? VERDICT_guard_sent
+		       : VERDICT_guard_drop_source_qp;
+}
+
+static long judge_next_packet(__u32 index, struct packet_walk *walk)
+{
+	walk->verdict = judge_packet(walk, walk->offset + index * walk->step);
+	return walk->verdict != VERDICT_guard_sent;
+}
+
+static __always_inline __u32 judge_packets(struct __sk_buff *skb, const struct xroce_config *config,
+					   const struct frame *frame)
+{
+	__u32 body_size = frame->end - frame->body_offset;
+	struct packet_walk walk = {
+		.skb = skb,
+		.offset = frame->body_offset,
+		.end = frame->end,
+		.step = skb->gso_size ?: body_size,
+		.dest_qp = frame->dest_qp,
+		.verdict = VERDICT_guard_drop_malformed,
+	};
+	__u32 longest = skb->gso_size ? frame->body_offset + walk.step : frame->size;
+
+	if (longest > config->mtu + ETH_HLEN || longest > XROCE_MAX_FRAME - TAG_SIZE)
+		return VERDICT_guard_drop_too_long;
+	if (!skb->gso_size)
+		return judge_packet(&walk, walk.offset);
+
+	__u32 count = (body_size + walk.step - 1) / walk.step;
+
+	/* Segmentation goes by the buffer's length, so nothing may follow the IP packet. */
+	if (frame->type == ROCE_V1_ETHERTYPE || frame->end != frame->size || walk.step % 4 ||
+	    count > XROCE_MAX_TRAIN_PACKETS)
+		return VERDICT_guard_drop_malformed;
+	bpf_loop(count, judge_next_packet, &walk, 0);
+	return walk.verdict;
+}
+
+/*
+ * A request for checksum offload would rewrite two bytes of the sender's choice after the checks.
+ * The helper leaves a frame that has one unchanged, and changes any other.
+ */
+static __always_inline bool asks_for_offload(struct __sk_buff *skb, const struct frame *frame)
+{
+	if (bpf_l4_csum_replace(skb, 0, 0, 1, sizeof(__u16)))
+		return true;
+
+	__u16 *first = (void *)(long)skb->data;
+
+	if ((long)(first + 1) > skb->data_end || *first == frame->ethernet.destination.words[0])
+		return true;
+	*first = frame->ethernet.destination.words[0];
+	return false;
+}
+
+static __always_inline bool is_from_device(const struct __sk_buff *skb,
+					   const struct xroce_config *config,
+					   const struct frame *frame)
+{
+	struct xroce_address address;
+
+	read_address(&address, frame, SOURCE);
+	return same_mac(&frame->ethernet.source, config->mac) &&
+	       (!skb->vlan_present || address.vlan || config->priority_tag) &&
+	       is_own_address(&address, frame->type == ROCE_V1_ETHERTYPE);
+}
+
+/* *target is the interface or the port that the frame goes to. */
+static __always_inline __u32 judge(struct __sk_buff *skb, const struct xroce_config *config,
+				   struct frame *frame, __u32 *target)
+{
+	/* The kernel has taken the tag out, so one that is still in the frame is a second. */
+	if (!parse_frame(skb, frame) || frame->network_offset != ETH_HLEN ||
+	    (skb->vlan_present && skb->vlan_proto != bpf_htons(ETH_P_8021Q)))
+		return VERDICT_guard_drop_not_roce;
+	frame->tci = skb->vlan_present ? skb->vlan_tci : 0;
+	if (!is_from_device(skb, config, frame))
+		return VERDICT_guard_drop_foreign_source;
+	if (!lengths_add_up(frame) || !ip_checksum_is_right(frame))
+		return VERDICT_guard_drop_malformed;
+	if (frame->dest_qp <= ROCE_CM_QPN && !holds_qp(skb, ROCE_CM_QPN))
+		return VERDICT_guard_drop_reserved_qp;
+	/* A train's own request is checked by the kernel, which refuses to segment with another. */
+	if (!skb->gso_size && asks_for_offload(skb, frame))
+		return VERDICT_guard_drop_offload;
+
+	__u32 verdict = judge_packets(skb, config, frame);
+
+	if (verdict != VERDICT_guard_sent || !same_mac(&frame->ethernet.destination, config->mac))
+		return verdict;
+	*target = find_qp(frame->dest_qp).ifindex;
+	return *target ? VERDICT_guard_looped : VERDICT_guard_drop_unknown_qp;
+}
+
+static __always_inline void record(struct __sk_buff *skb, __u32 verdict)
+{
+	capture(skb, &(struct xroce_capture_record){ .length = skb->len,
+						     .gso_size = skb->gso_size,
+						     .vlan_tci = skb->vlan_tci,
+						     .hidden_tag = skb->vlan_present,
+						     .outgoing = true,
+						     .verdict = verdict });
+}
+
+static long copy_to_member(__u32 index, struct group_walk *walk)
+{
+	__u64 member = index;
+
+	if (within(&member, 0, XROCE_MAX_GROUP_PORTS - 1))
+		bpf_clone_redirect(walk->skb, walk->group->ifindexes[member], 0);
+	return 0;
+}
+
+static __always_inline void copy_to_members(struct __sk_buff *skb, const struct frame *frame)
+{
+	struct xroce_address address;
+
+	read_address(&address, frame, DESTINATION);
+
+	struct group_walk walk = { skb, bpf_map_lookup_elem(&xroce_groups, address.gid) };
+
+	if (walk.group)
+		bpf_loop(walk.group->count, copy_to_member, &walk, 0);
+}
+
+SEC("tc")
+int xroce_guard(struct __sk_buff *skb)
+{
+	const struct xroce_config *config = only_value(&xroce_config);
+
+	if (!config || !config->ifindex)
+		return TC_ACT_SHOT;
+
+	struct frame frame = { .size = skb->len };
+	__u32 target = config->ifindex;
+	__u32 verdict = judge(skb, config, &frame, &target);
+	bool to_group = verdict == VERDICT_guard_sent && is_multicast(&frame) &&
+			frame.dest_qp == ROCE_MULTICAST_QPN;
+	bool stays = verdict == VERDICT_guard_looped || to_group;
+	/* What stays on this host skips the XDP program, so the guard does its work. */
+	enum udp_checksum checksum =
+		stays && !skb->gso_size ? check_udp(skb, &frame) : CHECKSUM_ABSENT;
+
+	if (checksum == CHECKSUM_WRONG)
+		verdict = VERDICT_guard_drop_malformed;
+	count_verdict(verdict);
+	if (config->capturing)
+		record(skb, verdict);
+	if (verdict != VERDICT_guard_sent && verdict != VERDICT_guard_looped)
+		return TC_ACT_SHOT;
+	skb->priority = frame.tci >> TAG_PCP_SHIFT;
+	if (!stays)
+		return bpf_redirect(target, 0);
+
+	struct xroce_verdict found = make_verdict(&frame, checksum == CHECKSUM_RIGHT);
+
+	if (to_group)
+		bpf_clone_redirect(skb, target, 0);
+	if (bpf_skb_store_bytes(skb, 0, &found, sizeof(found), 0))
+		return TC_ACT_SHOT;
+	if (!to_group)
+		return bpf_redirect(target, 0);
+	copy_to_members(skb, &frame);
+	return TC_ACT_STOLEN;
+}
+
+/* XDP cannot copy a frame of several segments, so the hub turns it into a socket buffer. */
+SEC("xdp.frags")
+int xroce_hub_in(__attribute__((unused)) struct xdp_md *context)
+{
+	return XDP_PASS;
+}
+
+SEC("tc")
+int xroce_hub_out(struct __sk_buff *skb)
+{
+	struct frame frame = { .size = skb->len };
+
+	if (parse_frame(skb, &frame))
+		copy_to_members(skb, &frame);
+	return TC_ACT_STOLEN;
+}
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";

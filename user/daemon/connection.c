@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/connection.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "daemon/loop.h"
+#include "daemon/quota.h"
+
+enum {
+	MOST_REQUEST_FDS = 2,
+	GROUP_ENTRY_SIZE = 1 << 20,
+};
+
+struct full_connection {
+	struct connection public;
+	bool charged;
+	struct fd_list strays;
+	struct job closing;
+};
+
+int refuse(struct xroce_reply *reply, int error, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(reply->reason, sizeof(reply->reason), format, arguments);
+	va_end(arguments);
+	return reply->error = error;
+}
+
+struct connection *connection_open(int fd)
+{
+	struct full_connection *full = calloc(1, sizeof(*full));
+	struct ucred who;
+	socklen_t size = sizeof(who);
+
+	if (!full || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &who, &size)) {
+		free(full);
+		close(fd);
+		return NULL;
+	}
+	full->public = (struct connection){ fd, { who.pid, who.uid, who.gid } };
+	full->charged = quota_take(who.uid, QUOTA_CONNECTIONS, 1);
+	if (full->charged)
+		return &full->public;
+
+	struct xroce_reply reply = { .version = XROCE_VERSION };
+
+	quota_refuse(&reply, QUOTA_CONNECTIONS);
+	protocol_send(fd, &reply, sizeof(reply), NULL);
+	connection_close(&full->public);
+	return NULL;
+}
+
+/* Peeks first: while the queue holds the descriptors, dropping our copies cannot block. */
+int connection_receive(struct connection *connection, void *message, size_t *size,
+		       struct fd_list *fds)
+{
+	union {
+		struct cmsghdr header;
+		char room[CMSG_SPACE(MOST_REQUEST_FDS * sizeof(int))];
+	} control;
+	struct iovec data = { message, *size };
+	struct msghdr header = { .msg_iov = &data, .msg_iovlen = 1 };
+
+	if (fds) {
+		fds->count = 0;
+		header.msg_control = &control;
+		header.msg_controllen = sizeof(control);
+	}
+
+	ssize_t length = recvmsg(connection->fd, &header, MSG_PEEK | MSG_CMSG_CLOEXEC);
+
+	if (length < 0)
+		return errno;
+	if (fds && header.msg_controllen && control.header.cmsg_type == SCM_RIGHTS) {
+		fds->count = (control.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
+		memcpy(fds->fds, CMSG_DATA(&control.header), fds->count * sizeof(int));
+	}
+	if (header.msg_flags & MSG_CTRUNC)
+		return EPROTO;
+	*size = length;
+	if (!length)
+		return ECONNRESET;
+	if (recv(connection->fd, NULL, 0, 0) < 0)
+		return errno;
+	return header.msg_flags & MSG_TRUNC ? EMSGSIZE : 0;
+}
+
+static void close_descriptors(struct job *job)
+{
+	struct full_connection *full = container_of(job, struct full_connection, closing);
+
+	close(full->public.fd);
+	fd_list_close(&full->strays);
+}
+
+static void forget(struct job *job)
+{
+	struct full_connection *full = container_of(job, struct full_connection, closing);
+
+	if (full->charged)
+		quota_give(full->public.peer.uid, QUOTA_CONNECTIONS, 1);
+	free(full);
+}
+
+void connection_close_with(struct connection *connection, const struct fd_list *fds)
+{
+	struct full_connection *full = container_of(connection, struct full_connection, public);
+
+	if (fds)
+		full->strays = *fds;
+	shutdown(connection->fd, SHUT_RDWR);
+	job_start(&full->closing, close_descriptors, forget);
+}
+
+void connection_close(struct connection *connection)
+{
+	connection_close_with(connection, NULL);
+}
+
+static bool has_group_id(const struct connection *connection, gid_t gid)
+{
+	socklen_t size = NGROUPS_MAX * sizeof(gid_t);
+	gid_t *groups = malloc(size);
+	bool found = connection->peer.gid == gid;
+
+	if (groups && !getsockopt(connection->fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size))
+		for (size_t i = 0; i < size / sizeof(gid_t); i++)
+			found |= groups[i] == gid;
+	free(groups);
+	return found;
+}
+
+bool connection_has_group(const struct connection *connection, const char *group)
+{
+	char *text = malloc(GROUP_ENTRY_SIZE);
+	struct group entry, *found = NULL;
+
+	if (text)
+		getgrnam_r(group, &entry, text, GROUP_ENTRY_SIZE, &found);
+	free(text);
+	return found && has_group_id(connection, entry.gr_gid);
+}

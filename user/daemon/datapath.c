@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/datapath.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "daemon/log.h"
+#include "port.skel.h"
+#include "xroce.skel.h"
+
+enum {
+	MOST_MAPS = 32
+};
+
+struct datapath datapath;
+
+static const struct shared_map {
+	const char *name;
+	int *fd;
+} shared_maps[] = {
+	{ "xroce_config", &datapath.config_map },   { "xroce_steering", &datapath.steering_map },
+	{ "xroce_addresses", &datapath.addresses }, { "xroce_groups", &datapath.groups },
+	{ "xroce_counts", &datapath.counts },	    { "xroce_ports", &datapath.ports },
+	{ "xroce_direct", &datapath.direct },	    { "xroce_capture", &datapath.capture },
+	{ "xroce_missed", &datapath.missed },	    { "xroce_scratch", &datapath.scratch },
+};
+
+/* Keeps the map if it is a shared one, and laid out as in the object that this daemon carries. */
+static bool take_map(uint32_t id, const struct bpf_object *expected)
+{
+	struct bpf_map_info info = { 0 };
+	uint32_t size = sizeof(info);
+	int fd = bpf_map_get_fd_by_id(id);
+
+	if (fd < 0)
+		return false;
+	bpf_obj_get_info_by_fd(fd, &info, &size);
+
+	const struct bpf_map *map = bpf_object__find_map_by_name(expected, info.name);
+
+	for (size_t i = 0; map && i < ARRAY_SIZE(shared_maps); i++) {
+		if (!strcmp(info.name, shared_maps[i].name) && info.type == bpf_map__type(map) &&
+		    info.key_size == bpf_map__key_size(map) &&
+		    (info.type == BPF_MAP_TYPE_ARRAY_OF_MAPS ||
+		     info.value_size == bpf_map__value_size(map)) &&
+		    info.max_entries == bpf_map__max_entries(map)) {
+			*shared_maps[i].fd = fd;
+			return true;
+		}
+	}
+	close(fd);
+	return false;
+}
+
+static int find_maps(uint32_t program_id)
+{
+	uint32_t ids[MOST_MAPS], found = 0, size = sizeof(struct bpf_prog_info);
+	struct bpf_prog_info info = { .nr_map_ids = MOST_MAPS, .map_ids = (uintptr_t)ids };
+	int program = bpf_prog_get_fd_by_id(program_id);
+
+	if (program < 0)
+		return errno;
+
+	int error = -bpf_obj_get_info_by_fd(program, &info, &size);
+
+	close(program);
+	if (error)
+		return error;
+
+	struct xroce_bpf *expected = xroce_bpf__open();
+
+	if (!expected)
+		return errno;
+	for (uint32_t i = 0; i < MIN(info.nr_map_ids, MOST_MAPS); i++)
+		found += take_map(ids[i], expected->obj);
+	xroce_bpf__destroy(expected);
+	return found == ARRAY_SIZE(shared_maps) ? 0 : EPROTO;
+}
+
+static void *map_array(int fd, size_t size)
+{
+	void *area = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	return area == MAP_FAILED ? NULL : area;
+}
+
+int datapath_open(uint32_t program_id)
+{
+	int error = find_maps(program_id);
+
+	if (error == EPROTO)
+		return log_error(
+			error,
+			"the interface has the XDP program of another version of xroce (id %u).\n"
+			"       Remove it with `ip link set dev IFACE xdp off`.",
+			program_id);
+	if (!error) {
+		datapath.steering = map_array(datapath.steering_map,
+					      XROCE_STEERING_SIZE * sizeof(*datapath.steering));
+		if (datapath.steering)
+			datapath.config = map_array(datapath.config_map, sizeof(*datapath.config));
+		error = datapath.config ? 0 : errno;
+	}
+	return error ? log_error(error, "cannot reach the XDP program's maps: %s", strerror(error))
+		     : 0;
+}
+
+int datapath_load_port_programs(void)
+{
+	static struct port_bpf *skeleton;
+
+	skeleton = port_bpf__open();
+
+	int error = skeleton ? 0 : ENOMEM;
+
+	for (size_t i = 0; !error && i < ARRAY_SIZE(shared_maps); i++) {
+		struct bpf_map *map =
+			bpf_object__find_map_by_name(skeleton->obj, shared_maps[i].name);
+
+		if (map)
+			error = -bpf_map__reuse_fd(map, *shared_maps[i].fd);
+	}
+	if (!error)
+		error = -port_bpf__load(skeleton);
+	if (error)
+		return log_error(error,
+				 "the kernel refused the ports' BPF programs: %s.\n"
+				 "       XROCE_LOG=debug shows the verifier's reason.",
+				 strerror(error));
+	datapath.sockets = bpf_map__fd(skeleton->maps.xroce_sockets);
+	datapath.port_program = bpf_program__fd(skeleton->progs.xroce_port);
+	datapath.guard = bpf_program__fd(skeleton->progs.xroce_guard);
+	datapath.hub_in = bpf_program__fd(skeleton->progs.xroce_hub_in);
+	datapath.hub_out = bpf_program__fd(skeleton->progs.xroce_hub_out);
+	return 0;
+}
+
+static void empty_hash(int map)
+{
+	struct xroce_address key; /* the largest */
+
+	while (!bpf_map_get_next_key(map, NULL, &key) && !bpf_map_delete_elem(map, &key))
+		;
+}
+
+static struct xroce_verdict_counts *counts_for_each_cpu(void)
+{
+	return calloc(MAX(1, libbpf_num_possible_cpus()), sizeof(struct xroce_verdict_counts));
+}
+
+void datapath_reset(void)
+{
+	struct xroce_verdict_counts *zeroes = counts_for_each_cpu();
+
+	memset(datapath.config, 0, sizeof(*datapath.config));
+	memset(datapath.steering, 0, XROCE_STEERING_SIZE * sizeof(*datapath.steering));
+	empty_hash(datapath.addresses);
+	empty_hash(datapath.groups);
+	if (zeroes)
+		bpf_map_update_elem(datapath.counts, &(uint32_t){ 0 }, zeroes, BPF_ANY);
+	free(zeroes);
+}
+
+static uint32_t types_of(const struct xroce_address *address, const struct xroce_gid *gids)
+{
+	uint32_t types = 0;
+
+	for (const struct xroce_gid *gid = gids; gid < gids + XROCE_MAX_GIDS; gid++)
+		if (gid->type && gid->vlan == address->vlan &&
+		    !memcmp(gid->raw, address->gid, sizeof(gid->raw)))
+			types |= 1U << gid->type;
+	return types;
+}
+
+void datapath_set_addresses(const struct xroce_gid gids[XROCE_MAX_GIDS])
+{
+	uint8_t vlans[sizeof(datapath.config->vlans)] = { 0 };
+	struct xroce_address address, next;
+
+	for (const struct xroce_gid *gid = gids; gid < gids + XROCE_MAX_GIDS; gid++) {
+		if (!gid->type)
+			continue;
+		memcpy(address.gid, gid->raw, sizeof(address.gid));
+		address.vlan = gid->vlan;
+		bpf_map_update_elem(datapath.addresses, &address,
+				    &(uint32_t){ types_of(&address, gids) }, BPF_ANY);
+		setbit(vlans, gid->vlan);
+	}
+	memcpy(datapath.config->vlans, vlans, sizeof(vlans));
+
+	for (bool more = !bpf_map_get_next_key(datapath.addresses, NULL, &next); more;) {
+		address = next;
+		more = !bpf_map_get_next_key(datapath.addresses, &address, &next);
+		if (!types_of(&address, gids))
+			bpf_map_delete_elem(datapath.addresses, &address);
+	}
+}
+
+int datapath_read_counts(struct xroce_verdict_counts *sum)
+{
+	struct xroce_verdict_counts *each = counts_for_each_cpu();
+	int error = each ? -bpf_map_lookup_elem(datapath.counts, &(uint32_t){ 0 }, each) : ENOMEM;
+
+	memset(sum, 0, sizeof(*sum));
+	for (int cpu = 0; !error && cpu < libbpf_num_possible_cpus(); cpu++)
+		for (int verdict = 0; verdict < XROCE_VERDICT_COUNT; verdict++)
+			sum->of[verdict] += each[cpu].of[verdict];
+	free(each);
+	return error;
+}

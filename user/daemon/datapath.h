@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The daemon's hold on the BPF maps, and the programs that it gives to ports. */
+#pragma once
+
+#include "base/util.h"
+#include "xroce/maps.h"
+
+struct datapath {
+	/* Maps of the interface's program. */
+	int config_map, steering_map, addresses, groups, counts, ports, direct, capture, missed;
+	int scratch;
+	struct xroce_config *config;
+	union xroce_steering *steering;
+	/* This daemon's own. Ports that it adopted keep their old programs and socket map. */
+	int sockets;
+	int port_program, guard, hub_in, hub_out;
+};
+
+extern struct datapath datapath;
+
+/* Both print what is wrong. The first finds the maps through the interface's program. */
+int datapath_open(uint32_t program_id);
+int datapath_load_port_programs(void);
+
+/* Makes the interface's program pass everything, as it does when it is new. */
+void datapath_reset(void);
+
+/* Makes the programs accept exactly these GIDs. */
+void datapath_set_addresses(const struct xroce_gid gids[XROCE_MAX_GIDS]);
+
+int datapath_read_counts(struct xroce_verdict_counts *sum);

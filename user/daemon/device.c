@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/device.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "daemon/datapath.h"
+#include "daemon/ethtool.h"
+#include "daemon/gids.h"
+#include "daemon/netlink.h"
+#include "daemon/options.h"
+#include "daemon/state.h"
+
+struct xroce_device_info device;
+const struct xroce_device_info *const device_info = &device;
+
+static struct {
+	const struct device_listener *listener;
+	struct mnl_socket *socket;
+	struct watch events, retry;
+	bool stale;
+} monitor;
+
+void device_announce(void)
+{
+	monitor.listener->changed();
+}
+
+static uint32_t active_mtu(uint32_t interface_mtu)
+{
+	uint32_t mtu = XROCE_MAX_MTU;
+
+	while (mtu > XROCE_MIN_MTU && mtu + XROCE_MTU_OVERHEAD > interface_mtu)
+		mtu /= 2;
+	return mtu;
+}
+
+static void set_link_state(bool up)
+{
+	device.link_changes += up != device.link_up;
+	device.link_up = up;
+}
+
+static int refresh(void)
+{
+	struct link_state link;
+	int error = netlink_get_link(device.ifindex, &link);
+
+	if (error == ENODEV) {
+		set_link_state(false);
+		device.removed = true;
+	}
+	if (error)
+		return error;
+	set_link_state(link.running);
+	memcpy(device.ifname, link.name, sizeof(device.ifname));
+	memcpy(device.mac, link.mac, sizeof(device.mac));
+	device.mtu = active_mtu(link.mtu);
+	device.speed_mbps = ethtool_speed_mbps(device.ifindex);
+	error = gids_refresh(&device);
+
+	memcpy(saved->ifname, device.ifname, sizeof(saved->ifname));
+	memcpy(saved->gids, device.gids, sizeof(saved->gids));
+	saved->link_changes = device.link_changes;
+	datapath_set_addresses(device.gids);
+	memcpy(datapath.config->mac, device.mac, sizeof(device.mac));
+	datapath.config->mtu = link.mtu;
+	datapath.config->priority_tag = daemon_options.priority_tag;
+	datapath.config->ifindex = device.ifindex;
+	return error;
+}
+
+static void note_link(const struct nlmsghdr *message)
+{
+	struct link_state link;
+
+	netlink_parse_link(message, &link);
+	if (link.ifindex == device.ifindex) {
+		set_link_state(link.running);
+		monitor.stale = true;
+		return;
+	}
+	monitor.stale |= link.vlan || gids_use_vlan_device(link.ifindex);
+	if (message->nlmsg_type == RTM_DELLINK)
+		monitor.listener->interface_gone(link.ifindex);
+}
+
+static int note_event(const struct nlmsghdr *message, __attribute__((unused)) void *context)
+{
+	if (message->nlmsg_type == RTM_NEWADDR || message->nlmsg_type == RTM_DELADDR) {
+		const struct ifaddrmsg *address = mnl_nlmsg_get_payload(message);
+
+		monitor.stale |= address->ifa_index == device.ifindex ||
+				 gids_use_vlan_device(address->ifa_index);
+	} else if (((const struct ifinfomsg *)mnl_nlmsg_get_payload(message))->ifi_family ==
+		   AF_UNSPEC) {
+		/* A bridge tells of its ports with the same types, under its own family. */
+		note_link(message);
+	}
+	return MNL_CB_OK;
+}
+
+static void follow_interface(__attribute__((unused)) struct watch *watch)
+{
+	char buffer[NETLINK_BUFFER_SIZE] __attribute__((aligned(NLMSG_ALIGNTO)));
+	const struct xroce_device_info before = device;
+	ssize_t size;
+
+	while ((size = mnl_socket_recvfrom(monitor.socket, buffer, sizeof(buffer))) > 0)
+		mnl_cb_run(buffer, size, 0, 0, note_event, NULL);
+	if (size < 0 && errno != EAGAIN) {
+		/* Events were lost. */
+		monitor.stale = true;
+		monitor.listener->interface_gone(0);
+	}
+	if (!monitor.stale)
+		return;
+	monitor.stale = refresh() != 0;
+	if (monitor.stale && !device.removed)
+		watch_deadline(&monitor.retry, clock_now() + 100 * MILLISECOND, follow_interface);
+	if (memcmp(&before, &device, sizeof(device)) != 0)
+		device_announce();
+}
+
+int device_start(const struct device_listener *listener)
+{
+	monitor.listener = listener;
+	monitor.socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	if (!monitor.socket ||
+	    mnl_socket_bind(monitor.socket, RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR,
+			    MNL_SOCKET_AUTOPID))
+		return errno;
+	watch_readable(&monitor.events, mnl_socket_get_fd(monitor.socket), follow_interface);
+
+	memcpy(device.name, saved->name, sizeof(device.name));
+	memcpy(device.gids, saved->gids, sizeof(device.gids));
+	device.ifindex = saved->ifindex;
+	/* The link starts down, so the count is odd while it is up. */
+	device.link_changes = saved->link_changes;
+	device.link_up = saved->link_changes % 2;
+	return refresh();
+}
+
+void device_stop(void)
+{
+	watch_stop(&monitor.events);
+	watch_stop(&monitor.retry);
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The GID table, from the addresses of the interface and of the VLAN devices on it. */
+#pragma once
+
+#include "base/util.h"
+#include "xroce/device.h"
+
+/* Brings device->gids up to date. A GID whose address still exists keeps its index. */
+int gids_refresh(struct xroce_device_info *device);
+
+/* Whether it was one of those VLAN devices at the last refresh. */
+bool gids_use_vlan_device(uint32_t ifindex);

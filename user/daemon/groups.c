@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/groups.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/gid.h"
+#include "daemon/daemon.h"
+#include "daemon/datapath.h"
+#include "daemon/veth.h"
+
+struct group {
+	struct list node;
+	uint8_t gid[GID_SIZE];
+	int socket; /* through it the kernel sends IGMP or MLD, and opens the NIC's filter */
+	struct xroce_group members;
+};
+
+static struct list groups = { &groups, &groups };
+
+/* The XDP program sends into the first end, and the second copies to the members. */
+static int make_hub(void)
+{
+	char in[XROCE_NAME_SIZE], out[XROCE_NAME_SIZE];
+
+	snprintf(in, sizeof(in), "%.8sm0", saved->name);
+	snprintf(out, sizeof(out), "%.8sm1", saved->name);
+	/* One that a dead daemon had not finished. */
+	if (if_nametoindex(in))
+		veth_delete(if_nametoindex(in));
+
+	int error = veth_create(&(struct veth_end){ in, 0 }, &(struct veth_end){ out, 0 }, -1);
+
+	if (error)
+		return error;
+
+	uint32_t ifindex = saved->hub_ifindex = if_nametoindex(in);
+
+	error = veth_start(if_nametoindex(out), datapath.hub_in, datapath.hub_out)
+			?: veth_start(ifindex, -1, -1)
+				   ?: -bpf_map_update_elem(datapath.ports, &ifindex, &ifindex, BPF_ANY);
+	if (error)
+		groups_delete_hub();
+	else
+		datapath.config->hub_ifindex = ifindex;
+	return error;
+}
+
+void groups_delete_hub(void)
+{
+	if (saved->hub_ifindex && veth_exists(saved->hub_ifindex, saved->name))
+		veth_delete(saved->hub_ifindex);
+	saved->hub_ifindex = 0;
+}
+
+static int subscribe_on(const struct group *group, uint32_t ifindex)
+{
+	struct ip_mreqn v4 = { .imr_ifindex = (int)ifindex };
+	struct ipv6_mreq v6 = { .ipv6mr_interface = ifindex };
+
+	memcpy(&v4.imr_multiaddr, group->gid + GID_IPV4_OFFSET, sizeof(v4.imr_multiaddr));
+	memcpy(&v6.ipv6mr_multiaddr, group->gid, GID_SIZE);
+	if (gid_is_ipv4(group->gid)
+		    ? setsockopt(group->socket, IPPROTO_IP, IP_ADD_MEMBERSHIP, &v4, sizeof(v4))
+		    : setsockopt(group->socket, IPPROTO_IPV6, IPV6_JOIN_GROUP, &v6, sizeof(v6)))
+		return errno;
+	return 0;
+}
+
+/* Verbs names no VLAN when it joins. Asking again where it has joined changes nothing. */
+static void subscribe_on_vlans(const struct group *group)
+{
+	for (int i = 0; i < XROCE_MAX_GIDS; i++)
+		if (device_info->gids[i].vlan)
+			subscribe_on(group, device_info->gids[i].ifindex);
+}
+
+void groups_follow_device(void)
+{
+	list_for_each(struct group, group, &groups, node)
+		subscribe_on_vlans(group);
+}
+
+static struct group *find_group(const uint8_t *gid)
+{
+	list_for_each(struct group, group, &groups, node)
+		if (!memcmp(group->gid, gid, GID_SIZE))
+			return group;
+	return NULL;
+}
+
+/* Tells the BPF programs, and frees a group that has no members. */
+static int publish(struct group *group)
+{
+	if (group->members.count)
+		return -bpf_map_update_elem(datapath.groups, group->gid, &group->members, BPF_ANY);
+	bpf_map_delete_elem(datapath.groups, group->gid);
+	if (group->socket >= 0)
+		close(group->socket);
+	list_remove(&group->node);
+	free(group);
+	return 0;
+}
+
+/* NULL with errno set. */
+static struct group *new_group(const uint8_t *gid)
+{
+	struct group *group = calloc(1, sizeof(*group));
+
+	if (!group)
+		return NULL;
+	memcpy(group->gid, gid, GID_SIZE);
+	list_append(&groups, &group->node);
+	group->socket = socket(gid_is_ipv4(gid) ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	int error = group->socket < 0 ? errno : subscribe_on(group, device_info->ifindex);
+
+	if (error) {
+		publish(group);
+		errno = error;
+		return NULL;
+	}
+	subscribe_on_vlans(group);
+	return group;
+}
+
+static uint32_t *find_member(struct group *group, const struct port *port)
+{
+	for (uint32_t i = 0; group && i < group->members.count; i++)
+		if (group->members.ifindexes[i] == port->record.ifindex)
+			return &group->members.ifindexes[i];
+	return NULL;
+}
+
+static void add_member(struct group *group, struct port *port)
+{
+	group->members.ifindexes[group->members.count++] = port->record.ifindex;
+	port->group_count++;
+}
+
+static bool remove_member(struct group *group, struct port *port)
+{
+	uint32_t *member = find_member(group, port);
+
+	if (!member)
+		return false;
+	*member = group->members.ifindexes[--group->members.count];
+	port->group_count--;
+	quota_give(port->record.peer.uid, QUOTA_GROUPS, 1);
+	publish(group);
+	return true;
+}
+
+int group_join(struct port *port, const uint8_t *gid, struct xroce_reply *reply)
+{
+	struct group *group = find_group(gid);
+
+	if (!gid_is_multicast(gid))
+		return refuse(reply, EINVAL, "the GID is not a multicast address");
+	if (find_member(group, port))
+		return 0;
+	if (port->group_count >= XROCE_MAX_MCAST_GROUPS)
+		return refuse(reply, ENOMEM, "a process joins at most %d groups on a device",
+			      XROCE_MAX_MCAST_GROUPS);
+	if (group && group->members.count == XROCE_MAX_GROUP_PORTS)
+		return refuse(reply, ENOMEM, "a group has at most %d processes on a device",
+			      XROCE_MAX_GROUP_PORTS);
+	if (!quota_take(port->record.peer.uid, QUOTA_GROUPS, 1))
+		return quota_refuse(reply, QUOTA_GROUPS);
+
+	int error = datapath.config->hub_ifindex ? 0 : make_hub();
+
+	if (!error && !group && !(group = new_group(gid)))
+		error = errno;
+	if (error || !group) {
+		quota_give(port->record.peer.uid, QUOTA_GROUPS, 1);
+	} else {
+		add_member(group, port);
+		error = -bpf_map_update_elem(datapath.groups, gid, &group->members, BPF_ANY);
+		if (error)
+			remove_member(group, port);
+	}
+	return error ? refuse(reply, error, "the daemon could not join the group: %s",
+			      strerror(error))
+		     : 0;
+}
+
+int group_leave(struct port *port, const uint8_t *gid, struct xroce_reply *reply)
+{
+	if (!remove_member(find_group(gid), port))
+		return refuse(reply, EINVAL, "the process has not joined that group");
+	return 0;
+}
+
+void groups_leave_all(struct port *port)
+{
+	list_for_each(struct group, group, &groups, node)
+		remove_member(group, port);
+}
+
+static void adopt_group(const uint8_t *gid)
+{
+	struct xroce_group old;
+	struct group *group =
+		bpf_map_lookup_elem(datapath.groups, gid, &old) ? NULL : new_group(gid);
+
+	if (!group)
+		return;
+	for (uint32_t i = 0; i < old.count; i++) {
+		struct port *port = port_by_ifindex(old.ifindexes[i]);
+
+		if (port) {
+			add_member(group, port);
+			quota_adopt(port->record.peer.uid, QUOTA_GROUPS, 1);
+		}
+	}
+}
+
+void groups_adopt(void)
+{
+	uint8_t gid[GID_SIZE], next[GID_SIZE];
+
+	for (bool more = !bpf_map_get_next_key(datapath.groups, NULL, next); more;) {
+		memcpy(gid, next, GID_SIZE);
+		more = !bpf_map_get_next_key(datapath.groups, gid, next);
+		adopt_group(gid);
+	}
+	/* Only now, since an update may move a key while the map is being walked. */
+	list_for_each(struct group, group, &groups, node)
+		publish(group);
+}

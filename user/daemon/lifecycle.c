@@ -1,0 +1,278 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/lifecycle.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/ethtool.h>
+#include <net/if.h>
+#include <string.h>
+
+#include "daemon/capture.h"
+#include "daemon/datapath.h"
+#include "daemon/device.h"
+#include "daemon/ethtool.h"
+#include "daemon/faults.h"
+#include "daemon/groups.h"
+#include "daemon/log.h"
+#include "daemon/netlink.h"
+#include "daemon/options.h"
+#include "daemon/privileges.h"
+#include "daemon/qpn.h"
+#include "daemon/server.h"
+#include "daemon/session.h"
+#include "daemon/veth.h"
+#include "daemon/xdp.h"
+
+/* VLAN offload hides the tag from XDP, and the kernel turns LRO off for it. */
+#define UNWANTED_OFFLOADS (ETH_FLAG_RXVLAN | ETH_FLAG_TXVLAN | ETH_FLAG_LRO)
+
+struct daemon_options daemon_options;
+
+/* QP 1's. */
+static struct port *own_port;
+static struct link *own_link;
+
+static void device_changed(void)
+{
+	link_configure(own_link, &device, fault_counts.shared);
+	sessions_signal();
+	if (device.removed)
+		return;
+	groups_follow_device();
+	cm_service_device_changed();
+}
+
+/* An orphan's client has no connection to lose. Its death takes the veth pair away instead. */
+static void interface_gone(uint32_t ifindex)
+{
+	struct port *port;
+
+	for (uint32_t slot = 0; (port = port_next(&slot));)
+		if (port_is_orphan(port) &&
+		    (ifindex ? port->record.ifindex == ifindex
+			     : !veth_exists(port->record.ifindex, saved->name)))
+			port_close(port);
+}
+
+static int find_interface(struct link_state *link)
+{
+	const char *name = daemon_options.interface;
+	uint32_t ifindex = if_nametoindex(name);
+
+	if (!ifindex || netlink_get_link(ifindex, link))
+		return log_error(ENODEV, "there is no interface %s.\n       `ip link` lists them.",
+				 name);
+	if (!link->ethernet)
+		return log_error(
+			EINVAL,
+			"%s is not an Ethernet interface.\n"
+			"       Choose one that is; it carries traffic within this host too.",
+			name);
+
+	uint32_t queues = MIN(ethtool_receive_queues(ifindex), XROCE_MAX_DIRECT_QUEUES);
+
+	if (daemon_options.first_zero_copy_queue + daemon_options.zero_copy_queues > queues)
+		return log_error(EINVAL,
+				 "only queues 0 to %u of %s can be set aside.\n"
+				 "       Name those, or add queues with `ethtool -L`.",
+				 queues - 1, name);
+	return 0;
+}
+
+static void turn_offloads_off(void)
+{
+	uint32_t on = ethtool_offloads(saved->ifindex) & UNWANTED_OFFLOADS;
+
+	saved->offloads_to_restore |= on;
+	ethtool_switch_offloads(saved->ifindex, on, false);
+	if (ethtool_offloads(saved->ifindex) & ETH_FLAG_RXVLAN)
+		log_error(0, "%s always strips VLAN tags, so VLANs and priorities will not arrive",
+			  saved->ifname);
+}
+
+static int take_program(void)
+{
+	struct attachment found;
+
+	xdp_inspect(saved->ifindex, &found);
+	if (found.foreign_id)
+		return log_error(
+			EBUSY,
+			"%s already has an XDP program (id %u, \"%s\") that libxdp did not attach.\n"
+			"       Remove it with `ip link set dev %s %s off`, or load it with xdp-loader.",
+			saved->ifname, found.foreign_id, found.foreign_name, saved->ifname,
+			found.generic ? "xdpgeneric" : "xdp");
+	turn_offloads_off();
+	if (found.id && found.id == saved->program_id)
+		return datapath_open(found.id);
+
+	/* Ports of a dead daemon are of no use without its program. */
+	ports_delete_saved();
+	groups_delete_hub();
+	saved->detach_program = !found.id;
+	if (!found.id) {
+		int error = xdp_attach(saved->ifindex, saved->ifname,
+				       found.dispatcher ? found.generic : daemon_options.generic);
+
+		if (error)
+			return error;
+		xdp_inspect(saved->ifindex, &found);
+	}
+	saved->program_id = found.id;
+
+	int error = datapath_open(found.id);
+
+	if (error)
+		return error;
+	if (datapath.config->ifindex && datapath.config->ifindex != saved->ifindex) {
+		datapath.config = NULL;
+		return log_error(EBUSY,
+				 "%s shares its XDP program with another device.\n"
+				 "       Remove it with `ip link set dev %s xdp off`.",
+				 saved->ifname, saved->ifname);
+	}
+	datapath_reset();
+	return 0;
+}
+
+static void own_port_opened(void *error, struct port *port, struct xroce_reply *reply)
+{
+	own_port = port;
+	*(int *)error = port ? 0 : log_error(reply->error, "%s", reply->reason);
+}
+
+static int open_own_link(void)
+{
+	struct xroce_reply refusal;
+	int error = port_open(NULL, false, &refusal, own_port_opened, &error);
+
+	if (error)
+		return log_error(error, "%s", refusal.reason);
+	jobs_finish();
+	if (error)
+		return error;
+
+	const struct link_config config = {
+		.port = { fcntl(own_port->fds.fds[0], F_DUPFD_CLOEXEC, 0),
+			  fcntl(own_port->fds.fds[1], F_DUPFD_CLOEXEC, 0) },
+		.train_socket = -1,
+		.counters = &saved->finished.port,
+	};
+
+	error = link_open(&own_link, &config);
+	return error ? log_error(error, "cannot open the daemon's link: %s", strerror(error)) : 0;
+}
+
+static int start_services(bool adopted)
+{
+	static const struct device_listener listener = { device_changed, interface_gone };
+	int error = loop_open() ?: ports_start() ?: faults_start();
+
+	if (error)
+		return log_error(error, "cannot start: %s", strerror(error));
+	capture_forget();
+	ports_adopt();
+	qpns_adopt();
+	error = open_own_link();
+	if (error)
+		return error;
+	qpn_assign(own_port, ROCE_CM_QPN);
+	error = device_start(&listener);
+	if (error)
+		return log_error(error, "cannot follow %s: %s", saved->ifname, strerror(error));
+	groups_adopt();
+	interface_gone(0);
+	link_configure(own_link, &device, fault_counts.shared);
+	error = cm_service_start(own_link, adopted) ?: server_start();
+	return error ? log_error(error, "cannot serve %s: %s", saved->name, strerror(error)) : 0;
+}
+
+static void restore_interface(void)
+{
+	struct attachment found;
+
+	if (datapath.config) {
+		capture_forget();
+		datapath_reset();
+	}
+	ports_delete_saved();
+	groups_delete_hub();
+	xdp_inspect(saved->ifindex, &found);
+
+	int error = saved->detach_program && found.id ? xdp_detach(saved->ifindex, found.id) : 0;
+
+	if (error)
+		log_error(error, "cannot detach the XDP program from %s: %s", saved->ifname,
+			  strerror(error));
+	ethtool_switch_offloads(saved->ifindex, saved->offloads_to_restore, true);
+	state_remove();
+}
+
+static void close_ports(void)
+{
+	struct port *port;
+
+	device_stop();
+	if (own_link)
+		link_close(own_link);
+	for (uint32_t slot = 0; (port = port_next(&slot));)
+		port_close(port);
+	ports_finish();
+}
+
+int daemon_start(void)
+{
+	struct link_state link;
+	bool adopted;
+
+	xdp_quiet_libraries();
+
+	int error = check_kernel_and_privilege()
+			    ?: find_interface(&link) ?: state_claim(link.ifindex, link.name, &adopted);
+
+	if (error)
+		return error;
+	error = take_program() ?: datapath_load_port_programs() ?: drop_privileges() ?: start_services(adopted);
+	/* A dead daemon's clients go on as before, and the next try finds them. */
+	if (error && !adopted) {
+		close_ports();
+		restore_interface();
+	}
+	return error;
+}
+
+bool daemon_should_run(void)
+{
+	return !device.removed && !server_is_asked_to_stop();
+}
+
+void daemon_stop(void)
+{
+	device_stop();
+	cm_service_stop();
+	device.removed = true;
+	sessions_signal();
+	server_wind_down();
+	close_ports();
+	restore_interface();
+	server_confirm_stop();
+}
+
+int daemon_clean_up(const char *name)
+{
+	struct attachment found;
+
+	xdp_quiet_libraries();
+
+	int error = check_kernel_and_privilege() ?: state_claim_abandoned(name);
+
+	if (error)
+		return error;
+	xdp_inspect(saved->ifindex, &found);
+	if (found.id && found.id == saved->program_id)
+		datapath_open(found.id);
+	else if (saved->program_id)
+		saved->detach_program = false;
+	restore_interface();
+	return 0;
+}

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/loop.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+
+static struct event_base *base;
+
+static struct {
+	unsigned int running;
+	int wakeup;
+	struct watch watch;
+	pthread_mutex_t lock;
+	struct job *finished; /* under the lock */
+} jobs = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static void fire(__attribute__((unused)) int fd, __attribute__((unused)) short what, void *context)
+{
+	struct watch *watch = context;
+
+	watch->handler(watch);
+}
+
+static void start(struct watch *watch, int fd, short what, const struct timeval *timeout,
+		  void (*handler)(struct watch *))
+{
+	watch_stop(watch);
+	watch->handler = handler;
+	event_assign(&watch->event, base, fd, what, fire, watch);
+	event_add(&watch->event, timeout);
+}
+
+void watch_readable(struct watch *watch, int fd, void (*handler)(struct watch *))
+{
+	start(watch, fd, EV_READ | EV_PERSIST, NULL, handler);
+}
+
+void watch_writable(struct watch *watch, int fd, void (*handler)(struct watch *))
+{
+	start(watch, fd, EV_WRITE | EV_PERSIST, NULL, handler);
+}
+
+void watch_signal(struct watch *watch, int signal, void (*handler)(struct watch *))
+{
+	start(watch, signal, EV_SIGNAL | EV_PERSIST, NULL, handler);
+}
+
+void watch_deadline(struct watch *watch, uint64_t deadline, void (*handler)(struct watch *))
+{
+	if (deadline == NEVER) {
+		watch_stop(watch);
+		return;
+	}
+
+	uint64_t now = clock_now();
+	struct timespec delay = to_timespec(MAX(deadline, now) - now + MICROSECOND);
+	struct timeval timeout;
+
+	TIMESPEC_TO_TIMEVAL(&timeout, &delay);
+	start(watch, -1, 0, &timeout, handler);
+}
+
+void watch_stop(struct watch *watch)
+{
+	if (watch->handler)
+		event_del(&watch->event);
+	watch->handler = NULL;
+}
+
+static void *run_job(void *context)
+{
+	struct job *job = context;
+
+	job->work(job);
+	pthread_mutex_lock(&jobs.lock);
+	job->next = jobs.finished;
+	jobs.finished = job;
+	eventfd_write(jobs.wakeup, 1);
+	pthread_mutex_unlock(&jobs.lock);
+	return NULL;
+}
+
+static void collect_jobs(__attribute__((unused)) struct watch *watch)
+{
+	eventfd_t count;
+
+	pthread_mutex_lock(&jobs.lock);
+	struct job *job = jobs.finished;
+
+	jobs.finished = NULL;
+	eventfd_read(jobs.wakeup, &count);
+	pthread_mutex_unlock(&jobs.lock);
+
+	for (struct job *next; job; job = next) {
+		next = job->next;
+		jobs.running--;
+		job->done(job);
+	}
+}
+
+void job_start(struct job *job, void (*work)(struct job *), void (*done)(struct job *))
+{
+	pthread_t thread;
+
+	job->work = work;
+	job->done = done;
+	jobs.running++;
+	/* Without a thread, a late answer is still better than none. */
+	if (pthread_create(&thread, NULL, run_job, job))
+		run_job(job);
+	else
+		pthread_detach(thread);
+}
+
+void jobs_finish(void)
+{
+	while (jobs.running)
+		loop_turn(true);
+}
+
+int loop_open(void)
+{
+	struct event_config *config = event_config_new();
+
+	if (!config)
+		return ENOMEM;
+	event_config_set_flag(config,
+			      EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME);
+	base = event_base_new_with_config(config);
+	event_config_free(config);
+	if (!base)
+		return ENOMEM;
+	jobs.wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (jobs.wakeup < 0)
+		return errno;
+	watch_readable(&jobs.watch, jobs.wakeup, collect_jobs);
+	return 0;
+}
+
+void loop_turn(bool wait)
+{
+	event_base_loop(base, wait ? EVLOOP_ONCE : EVLOOP_NONBLOCK);
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* rtnetlink. Each call acts in the calling thread's network namespace. */
+#pragma once
+
+#include <libmnl/libmnl.h>
+#include <linux/rtnetlink.h>
+
+#include "base/util.h"
+#include "xroce/limits.h"
+
+enum {
+	NETLINK_BUFFER_SIZE = 32768
+};
+
+union netlink_request {
+	struct nlmsghdr header;
+	char room[512];
+};
+
+/* Starts a request with the fixed header that its type takes. */
+struct nlmsghdr *netlink_start(union netlink_request *request, uint16_t type, uint16_t flags,
+			       const void *fixed, size_t size);
+
+/* Gives each answer to the callback, which may be NULL. EINTR: a dump changed meanwhile. */
+int netlink_call(struct nlmsghdr *request, mnl_cb_t callback, void *context);
+
+/* These fill table[0..last] with the attributes by type, and with NULL. nest may be NULL. */
+void netlink_attributes(const struct nlmsghdr *message, size_t fixed_size,
+			const struct nlattr **table, uint16_t last);
+void netlink_nested(const struct nlattr *nest, const struct nlattr **table, uint16_t last);
+
+enum {
+	VLAN_PRIORITIES = 16
+};
+
+struct link_state {
+	char name[XROCE_NAME_SIZE];
+	uint32_t ifindex;
+	uint32_t lower_ifindex; /* a VLAN device's parent, or a veth's peer */
+	uint32_t mtu;
+	uint8_t mac[6];
+	bool ethernet;
+	bool running;
+	uint64_t tx_dropped;
+	uint16_t vlan; /* 0 unless it is an 802.1Q device with its parent in this namespace */
+	uint8_t egress_pcp[VLAN_PRIORITIES];
+};
+
+void netlink_parse_link(const struct nlmsghdr *message, struct link_state *link);
+int netlink_get_link(uint32_t ifindex, struct link_state *link);

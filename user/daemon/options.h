@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* How the operator wants the device. */
+#pragma once
+
+#include "base/util.h"
+
+struct daemon_options {
+	const char *interface;
+	bool priority_tag;
+	bool roce_v1;
+	bool no_trains;
+	bool generic;
+	/* The queues that are set aside for direct mode. */
+	uint32_t first_zero_copy_queue;
+	uint32_t zero_copy_queues;
+};
+
+extern struct daemon_options daemon_options;

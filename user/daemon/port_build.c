@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/port_build.h"
+
+#include <errno.h>
+#include <linux/sockios.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "daemon/datapath.h"
+#include "daemon/netlink.h"
+#include "daemon/options.h"
+#include "daemon/veth.h"
+#include "link/sockets.h"
+
+static int add_queue(struct port *port, uint32_t ifindex, uint32_t queue, bool zero_copy)
+{
+	struct queue_fds made;
+	int error = queue_socket_create(&made, (int)ifindex, queue, zero_copy);
+
+	if (!error) {
+		port->fds.fds[port->fds.count++] = made.socket;
+		port->fds.fds[port->fds.count++] = made.umem;
+	}
+	return error;
+}
+
+static int build_inner_end(struct port *port, int home_namespace)
+{
+	const struct veth_end inner = { "port", XROCE_INNER_IFINDEX + port->slot };
+	char outer_name[XROCE_NAME_SIZE];
+	socklen_t size = sizeof(port->record.socket_cookie);
+	struct link_state link;
+
+	snprintf(outer_name, sizeof(outer_name), "%.8sp%%d", saved->name);
+	port->failed_step = "make a veth pair";
+
+	int error = veth_create(&inner, &(struct veth_end){ outer_name, 0 }, home_namespace)
+			    ?: netlink_get_link(inner.ifindex, &link);
+
+	if (error)
+		return error;
+	port->record.ifindex = link.lower_ifindex;
+
+	port->failed_step = "make an AF_XDP socket";
+	error = veth_start(inner.ifindex, datapath.port_program, -1)
+			?: add_queue(port, inner.ifindex, 0, false);
+	if (error)
+		return error;
+	if (getsockopt(port->fds.fds[0], SOL_SOCKET, SO_COOKIE, &port->record.socket_cookie, &size))
+		return errno;
+	if (!port->record.trains)
+		return 0;
+
+	port->failed_step = "make a packet socket";
+	error = train_socket_create(&port->fds.fds[port->fds.count], (int)inner.ifindex);
+	port->fds.count += !error;
+	return error;
+}
+
+static int bind_interface_queues(struct port *port)
+{
+	uint64_t deadline = clock_now() + 5 * SECOND;
+	bool zero_copy = daemon_options.zero_copy_queues;
+	int error = 0;
+
+	port->failed_step = zero_copy ? "bind the interface's queues for zero-copy"
+				      : "bind the interface's queues";
+	for (uint32_t i = 0; !error && i < port->record.direct_queues; i++) {
+		uint32_t queue = daemon_options.first_zero_copy_queue + i;
+
+		/* The kernel frees the last owner's queues a while after it has exited. */
+		while ((error = add_queue(port, saved->ifindex, queue, zero_copy)) == EBUSY &&
+		       clock_now() < deadline)
+			usleep(5000);
+	}
+	return error;
+}
+
+/* The inner end gets a new network namespace, which lasts as long as a socket in it. */
+int port_build(struct port *port, int home_namespace)
+{
+	port->failed_step = "make a network namespace";
+	if (unshare(CLONE_NEWNET))
+		return errno;
+
+	int error = build_inner_end(port, home_namespace);
+	int inner_namespace = error ? -1 : ioctl(port->fds.fds[0], SIOCGSKNS);
+
+	if (!error && inner_namespace < 0)
+		error = errno;
+	if (setns(home_namespace, CLONE_NEWNET))
+		abort();
+	if (error)
+		return error;
+
+	port->failed_step = "attach the guard";
+	error = veth_start(port->record.ifindex, -1, datapath.guard);
+	if (!error)
+		error = setns(inner_namespace, CLONE_NEWNET)
+				? errno
+				: veth_wait_for_carrier(XROCE_INNER_IFINDEX + port->slot);
+	close(inner_namespace);
+	if (setns(home_namespace, CLONE_NEWNET))
+		abort();
+	return error ?: bind_interface_queues(port);
+}

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/qpn.h"
+
+#include <errno.h>
+#include <sys/random.h>
+
+#include "daemon/daemon.h"
+#include "daemon/datapath.h"
+
+enum {
+	/* With a tenth of the table free, so many draws all fail once in 10^45. */
+	DRAWS = 1000
+};
+
+static union xroce_steering load(uint32_t qpn)
+{
+	__u64 *word = &datapath.steering[qpn % XROCE_STEERING_SIZE].word;
+
+	return (union xroce_steering){ .word = __atomic_load_n(word, __ATOMIC_RELAXED) };
+}
+
+static void store(uint32_t qpn, union xroce_steering entry)
+{
+	__atomic_store_n(&datapath.steering[qpn % XROCE_STEERING_SIZE].word, entry.word,
+			 __ATOMIC_RELAXED);
+}
+
+uint32_t qpn_holder(uint32_t qpn)
+{
+	union xroce_steering entry = load(qpn);
+
+	return entry.qpn == qpn ? entry.ifindex : 0;
+}
+
+bool qpn_belongs_to(uint32_t qpn, uid_t uid)
+{
+	const struct port *port = port_by_ifindex(qpn_holder(qpn));
+
+	return port && qpn != ROCE_CM_QPN && port->record.peer.uid == uid;
+}
+
+void qpn_assign(struct port *port, uint32_t qpn)
+{
+	store(qpn, (union xroce_steering){ .qpn = qpn,
+					   .direct = port->record.direct_queues != 0,
+					   .ifindex = port->record.ifindex });
+}
+
+static uint32_t draw_free_qpn(void)
+{
+	uint32_t qpn;
+
+	for (int draw = 0; draw < DRAWS && getrandom(&qpn, sizeof(qpn), 0) == sizeof(qpn); draw++) {
+		qpn &= ROCE_QPN_MASK;
+		if (qpn > ROCE_CM_QPN && qpn != ROCE_MULTICAST_QPN && !load(qpn).ifindex)
+			return qpn;
+	}
+	return 0;
+}
+
+int qpn_allocate(struct port *port, struct xroce_reply *reply)
+{
+	if (port->qpn_count >= XROCE_MAX_QP)
+		return refuse(reply, ENOMEM, "a process has at most %d QPs on a device",
+			      XROCE_MAX_QP);
+	reply->qpn = draw_free_qpn();
+	if (!reply->qpn)
+		return refuse(reply, ENOMEM, "the device has no free QP number; end some programs");
+	if (!quota_take(port->record.peer.uid, QUOTA_QPNS, 1))
+		return quota_refuse(reply, QUOTA_QPNS);
+	qpn_assign(port, reply->qpn);
+	port->qpn_count++;
+	return 0;
+}
+
+bool qpn_free(struct port *port, uint32_t qpn)
+{
+	if (qpn_holder(qpn) != port->record.ifindex)
+		return false;
+	store(qpn, (union xroce_steering){ .word = 0 });
+	port->qpn_count--;
+	quota_give(port->record.peer.uid, QUOTA_QPNS, 1);
+	return true;
+}
+
+void qpn_free_except(struct port *port, const uint8_t *kept)
+{
+	for (uint32_t index = 0; port->qpn_count && index < XROCE_STEERING_SIZE; index++)
+		if (load(index).ifindex == port->record.ifindex && !(kept && isset(kept, index)))
+			qpn_free(port, load(index).qpn);
+}
+
+void qpns_adopt(void)
+{
+	for (uint32_t index = 0; index < XROCE_STEERING_SIZE; index++) {
+		struct port *port = port_by_ifindex(load(index).ifindex);
+
+		if (port) {
+			port->qpn_count++;
+			quota_adopt(port->record.peer.uid, QUOTA_QPNS, 1);
+		} else {
+			store(index, (union xroce_steering){ .word = 0 });
+		}
+	}
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* QP numbers. The steering table is the only record of who holds which. */
+#pragma once
+
+#include "daemon/port.h"
+
+int qpn_allocate(struct port *port, struct xroce_reply *reply);
+/* For QP 1, which counts against no quota. */
+void qpn_assign(struct port *port, uint32_t qpn);
+
+/* The ifindex of the port that holds it, or 0. Any thread may ask. */
+uint32_t qpn_holder(uint32_t qpn);
+
+/* False if the port does not hold it. */
+bool qpn_free(struct port *port, uint32_t qpn);
+/* kept is a bit for each index of the steering table, or NULL. */
+void qpn_free_except(struct port *port, const uint8_t *kept);
+
+static inline void qpn_free_all(struct port *port)
+{
+	qpn_free_except(port, NULL);
+}
+
+/* Charges adopted ports with their numbers, and frees those of ports that are gone. */
+void qpns_adopt(void);

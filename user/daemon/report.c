@@ -1,0 +1,355 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/report.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <infiniband/verbs.h>
+#include <json-c/json.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "daemon/daemon.h"
+#include "daemon/datapath.h"
+#include "daemon/faults.h"
+#include "daemon/options.h"
+#include "daemon/session.h"
+#include "daemon/xdp.h"
+
+struct counter {
+	const char *name, *help;
+};
+
+#define COUNTER(name, help) { #name, help },
+
+static const struct counter verdicts[] = { XROCE_VERDICTS(COUNTER) };
+static const struct counter drop_counters[] = { PORT_DROP_COUNTERS(COUNTER) };
+static const struct counter port_counters[] = { XROCE_PORT_COUNTERS(COUNTER) };
+static const struct counter qp_counters[] = { XROCE_QP_COUNTERS(COUNTER) };
+
+struct process {
+	struct peer peer;
+	struct saved_port port;
+	struct totals totals;
+	int stats; /* a copy of the descriptor, or -1 for an orphan */
+};
+
+/* The loop takes a snapshot, and a job writes it out with the QPs, of which there may be many. */
+struct report {
+	struct job job;
+	uid_t uid;
+	void (*done)(void *context, struct xroce_reply *reply, const struct fd_list *fds);
+	void *context;
+	struct json_object *device;
+	struct process *processes;
+	unsigned int process_count, hidden_count;
+	int memfd, error;
+	FILE *out;
+	const char *separator;
+};
+
+static void put_number(struct json_object *object, const char *key, uint64_t value)
+{
+	json_object_object_add(object, key, json_object_new_uint64(value));
+}
+
+static void put_text(struct json_object *object, const char *key, const char *text)
+{
+	json_object_object_add(object, key, json_object_new_string(text));
+}
+
+static void put_flag(struct json_object *object, const char *key, bool flag)
+{
+	json_object_object_add(object, key, json_object_new_boolean(flag));
+}
+
+static struct json_object *put_object(struct json_object *object, const char *key)
+{
+	struct json_object *member = json_object_new_object();
+
+	json_object_object_add(object, key, member);
+	return member;
+}
+
+/* Writes the object and lets it go. With an array's name, it leaves that array open at its end. */
+static void write_object(struct report *report, struct json_object *object, const char *array)
+{
+	size_t size;
+	const char *text = json_object_to_json_string_length(object, JSON_C_TO_STRING_PLAIN, &size);
+
+	fputs(report->separator, report->out);
+	if (text)
+		fwrite(text, 1, array ? size - 1 : size, report->out);
+	if (array)
+		fprintf(report->out, ",\"%s\":[", array);
+	report->separator = array ? "" : ",";
+	json_object_put(object);
+}
+
+static void end_array(struct report *report)
+{
+	fputs("]}", report->out);
+	report->separator = ",";
+}
+
+static const char *name_of(const char *const *names, size_t count, unsigned int value)
+{
+	return value < count && names[value] ? names[value] : "unknown";
+}
+
+static void write_qp(const struct xroce_qp_stats *qp, void *report)
+{
+	static const char *const types[] = { [IBV_QPT_RC] = "RC",
+					     [IBV_QPT_UC] = "UC",
+					     [IBV_QPT_UD] = "UD",
+					     [IBV_QPT_XRC_SEND] = "XRC_SEND",
+					     [IBV_QPT_XRC_RECV] = "XRC_RECV" };
+	static const char *const states[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
+	struct json_object *object = json_object_new_object();
+	const __u64 *values = (const __u64 *)&qp->counters;
+	char dgid[INET6_ADDRSTRLEN];
+
+	put_number(object, "qpn", qp->qpn);
+	put_text(object, "type", name_of(types, ARRAY_SIZE(types), qp->type));
+	put_text(object, "state", name_of(states, ARRAY_SIZE(states), qp->state));
+	put_number(object, "dest_qpn", qp->dest_qpn);
+	put_text(object, "dgid", inet_ntop(AF_INET6, qp->dgid, dgid, sizeof(dgid)));
+	put_number(object, "sl", qp->sl);
+	put_number(object, "sgid_index", qp->sgid_index);
+	put_number(object, "mtu", qp->mtu);
+	put_number(object, "rtt_ns", qp->rtt_ns);
+	put_number(object, "window", qp->window);
+
+	struct json_object *counters = put_object(object, "counters");
+
+	/* Zeroes would be most of a report on thousands of QPs. */
+	for (size_t i = 0; i < ARRAY_SIZE(qp_counters); i++)
+		if (values[i])
+			put_number(counters, qp_counters[i].name, values[i]);
+	write_object(report, object, NULL);
+}
+
+/* help may be NULL. */
+static void put_counters(struct json_object *to, struct json_object *help,
+			 const struct counter *counters, size_t count, const void *values)
+{
+	for (size_t i = 0; i < count; i++) {
+		put_number(to, counters[i].name, ((const __u64 *)values)[i]);
+		if (help)
+			put_text(help, counters[i].name, counters[i].help);
+	}
+}
+
+static void put_totals(struct json_object *to, struct json_object *help,
+		       const struct totals *totals)
+{
+	put_counters(to, help, qp_counters, ARRAY_SIZE(qp_counters), &totals->qp);
+	put_counters(to, help, port_counters, ARRAY_SIZE(port_counters), &totals->port);
+	put_counters(to, help, drop_counters, ARRAY_SIZE(drop_counters), &totals->drops);
+}
+
+static void put_process_name(struct json_object *object, pid_t pid)
+{
+	char path[32], name[XROCE_NAME_SIZE + 1] = "";
+
+	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
+
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0) {
+		ssize_t size = read(fd, name, sizeof(name) - 1);
+
+		name[size > 0 ? size - 1 : 0] = 0;
+		close(fd);
+	}
+	put_text(object, "name", name);
+}
+
+static void write_process(struct report *report, const struct process *process)
+{
+	struct json_object *object = json_object_new_object();
+	uint8_t seen[XROCE_STEERING_SIZE / NBBY] = { 0 };
+
+	put_number(object, "pid", process->peer.pid);
+	put_number(object, "uid", process->peer.uid);
+	put_process_name(object, process->peer.pid);
+	put_flag(object, "connected", process->stats >= 0);
+	put_flag(object, "port", process->port.ifindex);
+	put_flag(object, "trains", process->port.trains);
+	put_flag(object, "direct", process->port.direct_queues);
+	put_totals(put_object(object, "counters"), NULL, &process->totals);
+	write_object(report, object, "qps");
+	if (process->stats >= 0 && process->port.ifindex)
+		stats_for_each_qp(process->stats, process->port.ifindex, seen, write_qp, report);
+	end_array(report);
+}
+
+static void put_attachment(struct json_object *device)
+{
+	struct attachment attachment;
+
+	xdp_inspect(saved->ifindex, &attachment);
+	put_text(device, "xdp_mode",
+		 attachment.id != saved->program_id ? "detached"
+		 : attachment.generic		    ? "generic"
+						    : "native");
+	put_text(device, "attached_by",
+		 attachment.dispatcher	 ? "dispatcher"
+		 : saved->detach_program ? "xroce"
+					 : "ip link");
+}
+
+static void write_report(struct job *job)
+{
+	struct report *report = container_of(job, struct report, job);
+
+	report->memfd = memfd_create("xroce-report", MFD_CLOEXEC);
+	report->out = report->memfd < 0 ? NULL : fdopen(report->memfd, "w");
+	if (!report->out) {
+		report->error = errno;
+		json_object_put(report->device);
+		return;
+	}
+	put_attachment(report->device);
+	report->separator = "";
+	write_object(report, report->device, "processes");
+	for (unsigned int i = 0; i < report->process_count; i++)
+		write_process(report, &report->processes[i]);
+	end_array(report);
+	if (fflush(report->out) || ferror(report->out) || lseek(report->memfd, 0, SEEK_SET))
+		report->error = errno ?: EIO;
+}
+
+static void deliver(struct job *job)
+{
+	struct report *report = container_of(job, struct report, job);
+	struct xroce_reply reply = { .version = XROCE_VERSION };
+
+	if (report->error)
+		refuse(&reply, report->error, "the daemon could not write the report: %s",
+		       strerror(report->error));
+	report->done(report->context, &reply, &(struct fd_list){ 1, { report->memfd } });
+	if (report->out)
+		fclose(report->out);
+	else if (report->memfd >= 0)
+		close(report->memfd);
+	for (unsigned int i = 0; i < report->process_count; i++)
+		if (report->processes[i].stats >= 0)
+			close(report->processes[i].stats);
+	quota_give(report->uid, QUOTA_REPORTS, 1);
+	free(report->processes);
+	free(report);
+}
+
+void report_counter(struct json_object *report, const char *name, const char *help, uint64_t value)
+{
+	put_number(json_object_object_get(report, "counters"), name, value);
+	put_text(json_object_object_get(report, "help"), name, help);
+}
+
+/* Adds it to the device's totals, and to the list if the user may see it. */
+static void note_process(struct report *report, const struct peer *peer, const struct port *port,
+			 int stats, struct totals *totals)
+{
+	struct process process = { .peer = *peer, .stats = -1 };
+
+	if (port) {
+		process.port = port->record;
+		port_add_drops(port, &process.totals.drops);
+	}
+	if (stats >= 0)
+		stats_add_totals(stats, &process.totals);
+	totals_add(totals, &process.totals);
+	if (report->uid && report->uid != peer->uid) {
+		report->hidden_count++;
+		return;
+	}
+	if (stats >= 0)
+		process.stats = fcntl(stats, F_DUPFD_CLOEXEC, 0);
+	report->processes[report->process_count++] = process;
+}
+
+static void note_processes(struct report *report, struct totals *totals)
+{
+	const struct port *port;
+
+	list_for_each(struct session, session, &sessions, node)
+		note_process(report, &session->peer, session->port, session->stats, totals);
+	for (uint32_t slot = 0; (port = port_next(&slot));) {
+		if (port_is_orphan(port))
+			note_process(report, &port->record.peer, port, -1, totals);
+		else if (!port->connection && !saved->ports[port->slot].ifindex)
+			port_add_drops(port, &totals->drops);
+	}
+}
+
+static struct json_object *describe_faults(void)
+{
+	struct json_object *faults = json_object_new_array();
+
+	for (uint32_t i = 0; i < device_info->fault_count; i++) {
+		const struct xroce_fault_rule *rule = &device_info->faults[i];
+		struct json_object *object = json_object_new_object();
+
+		put_number(object, "id", rule->id);
+		put_number(object, "matched", fault_counts.shared->slots[rule->slot].matched);
+		put_number(object, "hits", fault_counts.shared->slots[rule->slot].hits);
+		json_object_array_add(faults, object);
+	}
+	return faults;
+}
+
+static void take_snapshot(struct report *report)
+{
+	struct json_object *device = report->device = json_object_new_object();
+	struct totals totals = saved->finished;
+	struct xroce_verdict_counts counts;
+
+	put_text(device, "name", device_info->name);
+	put_text(device, "interface", device_info->ifname);
+	put_flag(device, "priority_tag", daemon_options.priority_tag);
+	put_flag(device, "roce_v1", daemon_options.roce_v1);
+	put_flag(device, "trains", !daemon_options.no_trains);
+	put_number(device, "zero_copy_queues", daemon_options.zero_copy_queues);
+	json_object_object_add(device, "faults", describe_faults());
+	note_processes(report, &totals);
+	put_number(device, "other_processes", report->hidden_count);
+
+	struct json_object *counters = put_object(device, "counters");
+	struct json_object *help = put_object(device, "help");
+
+	put_totals(counters, help, &totals);
+	datapath_read_counts(&counts);
+	put_counters(counters, help, verdicts, ARRAY_SIZE(verdicts), counts.of);
+	cm_service_report(device, report->uid);
+}
+
+int report_start(uid_t uid, struct xroce_reply *refusal,
+		 void (*done)(void *context, struct xroce_reply *reply, const struct fd_list *fds),
+		 void *context)
+{
+	size_t most_processes = XROCE_MAX_PORTS;
+
+	if (!quota_take(uid, QUOTA_REPORTS, 1))
+		return quota_refuse(refusal, QUOTA_REPORTS);
+	list_for_each(struct session, session, &sessions, node)
+		most_processes++;
+
+	struct report *report = calloc(1, sizeof(*report));
+	struct process *processes = malloc(most_processes * sizeof(*processes));
+
+	if (!report || !processes) {
+		free(report);
+		free(processes);
+		quota_give(uid, QUOTA_REPORTS, 1);
+		return refuse(refusal, ENOMEM, "the daemon is out of memory");
+	}
+	*report = (struct report){
+		.uid = uid, .done = done, .context = context, .processes = processes
+	};
+	take_snapshot(report);
+	job_start(&report->job, write_report, deliver);
+	return 0;
+}

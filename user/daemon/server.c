@@ -1,0 +1,403 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/server.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "daemon/capture.h"
+#include "daemon/device.h"
+#include "daemon/faults.h"
+#include "daemon/groups.h"
+#include "daemon/qpn.h"
+#include "daemon/report.h"
+#include "daemon/session.h"
+
+/* While a job works on its request, a client is not watched, and so not closed. */
+struct client {
+	struct list node;
+	struct connection *connection;
+	struct watch watch;
+	struct session *session;
+	bool capturing;
+};
+
+struct call {
+	struct client *client;
+	struct xroce_request request;
+	struct fd_list received;
+	struct xroce_reply reply;
+	struct fd_list fds;
+	enum {
+		REPLY_NOW,
+		REPLY_LATER,
+		HAND_TO_CM
+	} next;
+};
+
+enum needs {
+	NEEDS_NOTHING,
+	NEEDS_FRESH_CONNECTION,
+	NEEDS_SESSION,
+	NEEDS_PORT,
+	NEEDS_ROOT
+};
+
+static struct list clients = { &clients, &clients }, stoppers = { &stoppers, &stoppers };
+static int listener = -1;
+static struct watch listening;
+
+static void serve(struct watch *watch);
+
+static void forget_client(struct client *client)
+{
+	watch_stop(&client->watch);
+	list_remove(&client->node);
+	free(client);
+}
+
+static void close_client(struct client *client, const struct fd_list *strays)
+{
+	struct connection *connection = client->connection;
+
+	if (client->session)
+		session_close(client->session);
+	if (client->capturing)
+		capture_stop();
+	forget_client(client);
+	connection_close_with(connection, strays);
+}
+
+/* A client that does not read its replies is dropped rather than waited for. */
+static bool send_reply(struct client *client, const struct xroce_reply *reply,
+		       const struct fd_list *fds)
+{
+	if (!protocol_send(client->connection->fd, reply, sizeof(*reply),
+			   reply->error ? NULL : fds))
+		return true;
+	close_client(client, NULL);
+	return false;
+}
+
+static void reply_late(void *context, struct xroce_reply *reply, const struct fd_list *fds)
+{
+	struct client *client = context;
+
+	if (send_reply(client, reply, fds))
+		watch_readable(&client->watch, client->connection->fd, serve);
+}
+
+static void query(struct call *call)
+{
+	call->reply.device = device;
+	if (call->client->session)
+		call->client->session->knows_of_removal = device.removed;
+}
+
+static void describe_session(struct call *call, struct session *session)
+{
+	call->client->session = session;
+	if (!session)
+		return;
+	call->reply.device = device;
+	call->fds.count = XROCE_SESSION_FDS;
+	call->fds.fds[XROCE_FD_CHANGED] = session->changed[0];
+	call->fds.fds[XROCE_FD_STATS] = session->stats;
+	call->fds.fds[XROCE_FD_FAULT_COUNTS] = fault_counts.fd;
+}
+
+static void open_session(struct call *call)
+{
+	describe_session(call, session_open(&call->client->connection->peer, &call->reply));
+}
+
+static void resume_session(struct call *call)
+{
+	describe_session(call, session_resume(&call->client->connection->peer, &call->received,
+					      &call->reply));
+}
+
+static void port_opened(void *context, struct port *port, struct xroce_reply *reply)
+{
+	struct client *client = context;
+
+	client->session->port = port;
+	reply_late(client, reply, port ? &port->fds : NULL);
+}
+
+static void open_port(struct call *call)
+{
+	struct client *client = call->client;
+
+	if (client->session->port)
+		refuse(&call->reply, EEXIST, "the session already has a port");
+	else if (call->request.port_flags & ~XROCE_PORT_DIRECT)
+		refuse(&call->reply, EINVAL, "there is no such port flag");
+	else if (!port_open(client->connection, call->request.port_flags, &call->reply, port_opened,
+			    client))
+		call->next = REPLY_LATER;
+}
+
+static void allocate_qpn(struct call *call)
+{
+	qpn_allocate(call->client->session->port, &call->reply);
+}
+
+static void free_qpn(struct call *call)
+{
+	if (!qpn_free(call->client->session->port, call->request.qpn))
+		refuse(&call->reply, EINVAL, "the process does not hold QP number %#x",
+		       call->request.qpn);
+}
+
+static void resolve(struct call *call)
+{
+	uint32_t index = call->request.address.sgid_index;
+	int error = resolve_route(index, call->request.address.gid, &call->reply.route);
+
+	if (error == EINVAL)
+		refuse(&call->reply, error,
+		       "GID %u of %s does not exist, or the peer's is empty or of another IP version; "
+		       "`xroce status` lists the GIDs",
+		       index, device.name);
+	else if (error == ENETUNREACH)
+		refuse(&call->reply, error, "GID %u of %s has no route to the peer; see `ip route`",
+		       index, device.name);
+	else if (error == EAGAIN)
+		refuse(&call->reply, error, "the peer's MAC address is being asked for");
+	else if (error)
+		refuse(&call->reply, error,
+		       "neither the peer nor its gateway answers on %s; try `xroce doctor`",
+		       device.ifname);
+}
+
+static void join(struct call *call)
+{
+	group_join(call->client->session->port, call->request.address.gid, &call->reply);
+}
+
+static void leave(struct call *call)
+{
+	group_leave(call->client->session->port, call->request.address.gid, &call->reply);
+}
+
+static void open_cm(struct call *call)
+{
+	call->next = HAND_TO_CM;
+}
+
+static void report(struct call *call)
+{
+	if (!report_start(call->client->connection->peer.uid, &call->reply, reply_late,
+			  call->client))
+		call->next = REPLY_LATER;
+}
+
+static void add_fault(struct call *call)
+{
+	fault_add(&call->request.fault, &call->reply);
+}
+
+static void clear_fault(struct call *call)
+{
+	fault_clear(call->request.fault_id, &call->reply);
+}
+
+static void capture(struct call *call)
+{
+	if (!capture_start(&call->reply, &call->fds))
+		call->client->capturing = true;
+}
+
+static void stop(struct call *call)
+{
+	list_remove(&call->client->node);
+	list_append(&stoppers, &call->client->node);
+	call->next = REPLY_LATER;
+}
+
+static const struct {
+	void (*handle)(struct call *call);
+	enum needs needs;
+} operations[] = {
+	[XROCE_OP_QUERY] = { query, NEEDS_NOTHING },
+	[XROCE_OP_OPEN_SESSION] = { open_session, NEEDS_FRESH_CONNECTION },
+	[XROCE_OP_OPEN_PORT] = { open_port, NEEDS_SESSION },
+	[XROCE_OP_RESUME_SESSION] = { resume_session, NEEDS_FRESH_CONNECTION },
+	[XROCE_OP_ALLOC_QPN] = { allocate_qpn, NEEDS_PORT },
+	[XROCE_OP_FREE_QPN] = { free_qpn, NEEDS_PORT },
+	[XROCE_OP_RESOLVE] = { resolve, NEEDS_NOTHING },
+	[XROCE_OP_JOIN] = { join, NEEDS_PORT },
+	[XROCE_OP_LEAVE] = { leave, NEEDS_PORT },
+	[XROCE_OP_OPEN_CM] = { open_cm, NEEDS_FRESH_CONNECTION },
+	[XROCE_OP_REPORT] = { report, NEEDS_NOTHING },
+	[XROCE_OP_ADD_FAULT] = { add_fault, NEEDS_ROOT },
+	[XROCE_OP_CLEAR_FAULT] = { clear_fault, NEEDS_ROOT },
+	[XROCE_OP_CAPTURE] = { capture, NEEDS_ROOT },
+	[XROCE_OP_STOP] = { stop, NEEDS_ROOT },
+};
+
+static int check_request(struct call *call, size_t size)
+{
+	const struct client *client = call->client;
+	struct xroce_reply *reply = &call->reply;
+	uint32_t op = call->request.op;
+
+	if (strncmp(call->request.version, XROCE_VERSION, XROCE_VERSION_SIZE) != 0)
+		return refuse(reply, EPROTO, "the daemon is version " XROCE_VERSION);
+	if (size != sizeof(call->request) || op >= ARRAY_SIZE(operations) ||
+	    (call->received.count && op != XROCE_OP_RESUME_SESSION))
+		return refuse(reply, EINVAL, "the request is malformed");
+	if (device.removed && op != XROCE_OP_QUERY && op != XROCE_OP_STOP)
+		return refuse(reply, ENODEV, "%s is going down", device.name);
+
+	enum needs needs = operations[op].needs;
+
+	if (needs == NEEDS_ROOT && client->connection->peer.uid)
+		return refuse(reply, EPERM, "only root may do that; use sudo");
+	if (needs == NEEDS_FRESH_CONNECTION && (client->session || client->capturing))
+		return refuse(reply, EISCONN, "the connection is already in use");
+	if ((needs == NEEDS_SESSION || needs == NEEDS_PORT) && !client->session)
+		return refuse(reply, ENOTCONN, "the request needs a session");
+	if (needs == NEEDS_PORT && !client->session->port)
+		return refuse(reply, ENOTCONN, "the request needs a port");
+	return 0;
+}
+
+/* One request at a time, so that a flood takes no more than its turn. */
+static void serve(struct watch *watch)
+{
+	struct client *client = container_of(watch, struct client, watch);
+	struct connection *connection = client->connection;
+	struct call call = { .client = client, .reply.version = XROCE_VERSION };
+	size_t size = sizeof(call.request);
+	int error = connection_receive(connection, &call.request, &size, &call.received);
+
+	if (error == EAGAIN)
+		return;
+	if (error && error != EMSGSIZE) {
+		close_client(client, &call.received);
+		return;
+	}
+	if (!check_request(&call, error ? 0 : size))
+		operations[call.request.op].handle(&call);
+
+	if (call.received.count) {
+		protocol_send(connection->fd, &call.reply, sizeof(call.reply), NULL);
+		close_client(client, &call.received);
+	} else if (call.next == REPLY_LATER) {
+		watch_stop(watch);
+	} else if (send_reply(client, &call.reply, &call.fds) && call.next == HAND_TO_CM) {
+		forget_client(client);
+		cm_service_accept(connection);
+	}
+}
+
+void server_add(int fd)
+{
+	struct connection *connection = connection_open(fd);
+	struct client *client = connection ? calloc(1, sizeof(*client)) : NULL;
+
+	if (!client) {
+		if (connection)
+			connection_close(connection);
+		return;
+	}
+	client->connection = connection;
+	list_append(&clients, &client->node);
+	watch_readable(&client->watch, fd, serve);
+}
+
+static void listen_again(struct watch *watch);
+
+static void accept_client(struct watch *watch)
+{
+	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+	if (fd >= 0)
+		server_add(fd);
+	else if (errno != EAGAIN)
+		watch_deadline(watch, clock_now() + 100 * MILLISECOND, listen_again);
+}
+
+static void listen_again(struct watch *watch)
+{
+	watch_readable(watch, listener, accept_client);
+}
+
+/* It replaces a dead daemon's socket at one stroke: to a client, none means no device. */
+int server_start(void)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	char path[PROTOCOL_PATH_SIZE];
+	int error = protocol_path(address.sun_path, device.name, ".new")
+			    ?: protocol_path(path, device.name, ".sock");
+
+	if (error)
+		return error;
+	unlink(address.sun_path);
+	listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) ||
+	    chmod(address.sun_path, 0666) || listen(listener, SOMAXCONN) ||
+	    rename(address.sun_path, path)) {
+		error = errno;
+		unlink(address.sun_path);
+		return error;
+	}
+	listen_again(&listening);
+	return 0;
+}
+
+bool server_is_asked_to_stop(void)
+{
+	return !list_empty(&stoppers);
+}
+
+static bool all_know_of_removal(void)
+{
+	list_for_each(struct session, session, &sessions, node)
+		if (!session->knows_of_removal)
+			return false;
+	return true;
+}
+
+void server_wind_down(void)
+{
+	uint64_t deadline = clock_now() + SECOND / 2;
+	char path[PROTOCOL_PATH_SIZE];
+
+	if (!protocol_path(path, device.name, ".sock"))
+		unlink(path);
+	watch_deadline(&listening, deadline, watch_stop);
+	while (!all_know_of_removal() && clock_now() < deadline)
+		loop_turn(true);
+	watch_stop(&listening);
+
+	/* Those that are not watched wait for a job. */
+	while (!list_empty(&clients)) {
+		list_for_each(struct client, client, &clients, node)
+			if (client->watch.handler)
+				close_client(client, NULL);
+		if (!list_empty(&clients))
+			loop_turn(true);
+	}
+	list_for_each(struct client, client, &stoppers, node) {
+		if (client->session)
+			session_close(client->session);
+		client->session = NULL;
+	}
+}
+
+void server_confirm_stop(void)
+{
+	const struct xroce_reply reply = { .version = XROCE_VERSION };
+
+	list_for_each(struct client, client, &stoppers, node)
+		protocol_send(client->connection->fd, &reply, sizeof(reply), NULL);
+}

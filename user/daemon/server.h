@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The daemon's socket, and the requests of xroce/protocol.h. */
+#pragma once
+
+#include "base/util.h"
+
+int server_start(void);
+
+/* Serves a connected, non-blocking socket. */
+void server_add(int fd);
+
+/* Whether root has asked for XROCE_OP_STOP. */
+bool server_is_asked_to_stop(void);
+/* Takes no more connections, and waits a moment for the sessions to hear that the device is gone.
+ */
+void server_wind_down(void);
+/* Answers those who asked for the stop. */
+void server_confirm_stop(void);

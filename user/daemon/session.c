@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "daemon/qpn.h"
+#include "daemon/shared_memory.h"
+
+enum {
+	QPS_PER_READ = 64
+};
+
+struct list sessions = { &sessions, &sessions };
+
+void totals_add(struct totals *sum, const struct totals *more)
+{
+	for (size_t i = 0; i < sizeof(*sum) / sizeof(__u64); i++)
+		((__u64 *)sum)[i] += ((const __u64 *)more)[i];
+}
+
+void stats_add_totals(int stats, struct totals *totals)
+{
+	struct totals read = { 0 };
+
+	if (pread(stats, &read.port, sizeof(read.port), offsetof(struct xroce_client_stats, port)) >
+		    0 &&
+	    pread(stats, &read.qp, sizeof(read.qp), offsetof(struct xroce_client_stats, total)) > 0)
+		totals_add(totals, &read);
+}
+
+void stats_for_each_qp(int stats, uint32_t ifindex, uint8_t seen[XROCE_STEERING_SIZE / NBBY],
+		       void (*visit)(const struct xroce_qp_stats *qp, void *context), void *context)
+{
+	struct xroce_qp_stats qps[QPS_PER_READ];
+	uint32_t used = 0;
+
+	if (pread(stats, &used, sizeof(used), offsetof(struct xroce_client_stats, slots_used)) < 0)
+		return;
+	used = MIN(used, XROCE_MAX_QP);
+	for (uint32_t first = 0; first < used; first += QPS_PER_READ) {
+		ssize_t size =
+			pread(stats, qps, MIN(used - first, QPS_PER_READ) * sizeof(*qps),
+			      offsetof(struct xroce_client_stats, qps) + first * sizeof(*qps));
+
+		for (ssize_t i = 0; i < size / (ssize_t)sizeof(*qps); i++) {
+			uint32_t index = qps[i].qpn % XROCE_STEERING_SIZE;
+
+			if (qpn_holder(qps[i].qpn) != ifindex || isset(seen, index))
+				continue;
+			setbit(seen, index);
+			if (visit)
+				visit(&qps[i], context);
+		}
+	}
+}
+
+static struct session *new_session(const struct peer *peer, int stats, struct xroce_reply *refusal)
+{
+	struct session *session = calloc(1, sizeof(*session));
+
+	if (!session || pipe2(session->changed, O_CLOEXEC | O_NONBLOCK)) {
+		refuse(refusal, errno, "the daemon could not open a session: %s", strerror(errno));
+		free(session);
+		return NULL;
+	}
+	session->peer = *peer;
+	session->stats = stats;
+	list_append(&sessions, &session->node);
+	return session;
+}
+
+struct session *session_open(const struct peer *peer, struct xroce_reply *refusal)
+{
+	int stats;
+	int error = shared_memory_create("xroce-stats", sizeof(struct xroce_client_stats), &stats);
+
+	if (error) {
+		refuse(refusal, error, "the daemon could not share memory: %s", strerror(error));
+		return NULL;
+	}
+
+	struct session *session = new_session(peer, stats, refusal);
+
+	if (!session)
+		close(stats);
+	return session;
+}
+
+struct session *session_resume(const struct peer *peer, struct fd_list *proof,
+			       struct xroce_reply *refusal)
+{
+	if (!proof->count ||
+	    !shared_memory_is_sound(proof->fds[0], sizeof(struct xroce_client_stats))) {
+		refuse(refusal, EINVAL, "resuming takes the session's sealed stats memfd");
+		return NULL;
+	}
+
+	struct port *port = proof->count > 1 ? port_find_orphan(proof->fds[1], peer->uid) : NULL;
+
+	if (proof->count > 1 && !port) {
+		refuse(refusal, ENODEV,
+		       "the process's port went with the device; restart the program");
+		return NULL;
+	}
+
+	struct session *session = new_session(peer, proof->fds[0], refusal);
+
+	if (!session)
+		return NULL;
+	proof->count = 0;
+	session->port = port;
+	if (port) {
+		uint8_t listed[XROCE_STEERING_SIZE / NBBY] = { 0 };
+
+		port->fds.fds[port->fds.count++] = proof->fds[1];
+		stats_for_each_qp(session->stats, port->record.ifindex, listed, NULL, NULL);
+		qpn_free_except(port, listed);
+	}
+	return session;
+}
+
+void session_close(struct session *session)
+{
+	if (session->port)
+		port_close(session->port);
+	stats_add_totals(session->stats, &saved->finished);
+	close(session->stats);
+	close(session->changed[0]);
+	close(session->changed[1]);
+	list_remove(&session->node);
+	free(session);
+}
+
+void sessions_signal(void)
+{
+	list_for_each(struct session, session, &sessions, node)
+		eventfd_write(session->changed[1], 1);
+}

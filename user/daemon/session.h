@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* A process that uses the device. */
+#pragma once
+
+#include "daemon/port.h"
+
+struct session {
+	struct list node;
+	struct peer peer;
+	int changed[2]; /* a pipe, since a client can make a write to an eventfd block */
+	int stats;
+	bool knows_of_removal;
+	struct port *port; /* or NULL */
+};
+
+extern struct list sessions;
+
+/* NULL after filling in the refusal. Resuming takes over the proof, unless it fails. */
+struct session *session_open(const struct peer *peer, struct xroce_reply *refusal);
+struct session *session_resume(const struct peer *peer, struct fd_list *proof,
+			       struct xroce_reply *refusal);
+void session_close(struct session *session);
+
+/* Tells each that the device's description has changed. */
+void sessions_signal(void);
+
+void totals_add(struct totals *sum, const struct totals *more);
+
+/* These read a stats memfd without mapping it, so that a hole in it costs no memory. */
+void stats_add_totals(int stats, struct totals *totals);
+/* Visits the QPs that the stats list and the port with this ifindex holds, each once. */
+void stats_for_each_qp(int stats, uint32_t ifindex, uint8_t seen[XROCE_STEERING_SIZE / NBBY],
+		       void (*visit)(const struct xroce_qp_stats *qp, void *context),
+		       void *context);

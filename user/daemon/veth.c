@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/veth.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/veth.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "daemon/netlink.h"
+
+static void describe_end(struct nlmsghdr *header, const struct veth_end *end)
+{
+	mnl_attr_put_strz(header, IFLA_IFNAME, end->name);
+	mnl_attr_put_u32(header, IFLA_MTU, XROCE_MAX_FRAME);
+	mnl_attr_put_u32(header, IFLA_NUM_TX_QUEUES, 1);
+	mnl_attr_put_u32(header, IFLA_NUM_RX_QUEUES, 1);
+}
+
+int veth_create(const struct veth_end *end, const struct veth_end *peer, int peer_namespace)
+{
+	struct ifinfomsg fixed = { .ifi_index = (int)end->ifindex };
+	union netlink_request request;
+	struct nlmsghdr *header = netlink_start(&request, RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL,
+						&fixed, sizeof(fixed));
+
+	describe_end(header, end);
+
+	struct nlattr *info = mnl_attr_nest_start(header, IFLA_LINKINFO);
+
+	mnl_attr_put_strz(header, IFLA_INFO_KIND, "veth");
+
+	struct nlattr *data = mnl_attr_nest_start(header, IFLA_INFO_DATA);
+	struct nlattr *other = mnl_attr_nest_start(header, VETH_INFO_PEER);
+
+	fixed.ifi_index = (int)peer->ifindex;
+	memcpy(mnl_nlmsg_put_extra_header(header, sizeof(fixed)), &fixed, sizeof(fixed));
+	describe_end(header, peer);
+	if (peer_namespace >= 0)
+		mnl_attr_put_u32(header, IFLA_NET_NS_FD, peer_namespace);
+	mnl_attr_nest_end(header, other);
+	mnl_attr_nest_end(header, data);
+	mnl_attr_nest_end(header, info);
+	return netlink_call(header, NULL, NULL);
+}
+
+/* Otherwise the kernel's router solicitations would reach the guard and the client. */
+static int turn_ipv6_off(uint32_t ifindex)
+{
+	char name[IF_NAMESIZE], path[64];
+
+	if (!if_indextoname(ifindex, name))
+		return errno;
+	snprintf(path, sizeof(path), "/proc/sys/net/ipv6/conf/%s/disable_ipv6", name);
+
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	/* A kernel may lack IPv6. In a container that forbids this, such frames are just dropped.
+	 */
+	if (fd < 0)
+		return errno == ENOENT || errno == EROFS ? 0 : errno;
+
+	int error = write(fd, "1", 1) < 0 ? errno : 0;
+
+	close(fd);
+	return error;
+}
+
+/* With clsact: a tcx link would die with the daemon, and open the host's stack to the client. */
+static int attach_at_ingress(uint32_t ifindex, int program)
+{
+	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = (int)ifindex, .attach_point = BPF_TC_INGRESS);
+	LIBBPF_OPTS(bpf_tc_opts, options, .prog_fd = program);
+
+	return -(bpf_tc_hook_create(&hook) ?: bpf_tc_attach(&hook, &options));
+}
+
+int veth_start(uint32_t ifindex, int xdp_program, int ingress_program)
+{
+	const struct ifinfomsg up = { .ifi_index = (int)ifindex,
+				      .ifi_flags = IFF_UP | IFF_NOARP,
+				      .ifi_change = IFF_UP | IFF_NOARP };
+	union netlink_request request;
+	int error = turn_ipv6_off(ifindex);
+
+	if (!error && xdp_program >= 0)
+		error = -bpf_xdp_attach((int)ifindex, xdp_program, XDP_FLAGS_DRV_MODE, NULL);
+	if (!error && ingress_program >= 0)
+		error = attach_at_ingress(ifindex, ingress_program);
+	if (error)
+		return error;
+	return netlink_call(netlink_start(&request, RTM_SETLINK, 0, &up, sizeof(up)), NULL, NULL);
+}
+
+int veth_wait_for_carrier(uint32_t ifindex)
+{
+	uint64_t deadline = clock_now() + 10 * SECOND;
+	struct link_state link;
+	int error;
+
+	while (!(error = netlink_get_link(ifindex, &link)) && !link.running) {
+		if (clock_now() > deadline)
+			return ETIMEDOUT;
+		usleep(200);
+	}
+	return error;
+}
+
+bool veth_exists(uint32_t ifindex, const char *name_prefix)
+{
+	char name[IF_NAMESIZE];
+
+	return if_indextoname(ifindex, name) && !strncmp(name, name_prefix, strlen(name_prefix));
+}
+
+void veth_delete(uint32_t ifindex)
+{
+	const struct ifinfomsg fixed = { .ifi_index = (int)ifindex };
+	union netlink_request request;
+
+	netlink_call(netlink_start(&request, RTM_DELLINK, 0, &fixed, sizeof(fixed)), NULL, NULL);
+}

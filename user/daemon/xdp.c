@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/xdp.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xdp/libxdp.h>
+
+#include "daemon/log.h"
+#include "xroce.skel.h"
+#include "xroce/maps.h"
+
+/* A driver's reason for refusing a program reaches us only as a line of libbpf's. */
+static _Thread_local char kernel_reason[256];
+
+static int note(const char *format, va_list arguments)
+{
+	static const char mark[] = "Kernel error message: ";
+	char line[sizeof(kernel_reason)];
+	va_list copy;
+
+	va_copy(copy, arguments);
+	if (getenv("XROCE_LOG"))
+		vfprintf(stderr, format, copy);
+	va_end(copy);
+	vsnprintf(line, sizeof(line), format, arguments);
+
+	const char *reason = strstr(line, mark);
+
+	if (reason) {
+		reason += strlen(mark);
+		snprintf(kernel_reason, sizeof(kernel_reason), "%.*s", (int)strcspn(reason, "\n"),
+			 reason);
+	}
+	return 0;
+}
+
+static int note_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return level == LIBBPF_DEBUG ? 0 : note(format, arguments);
+}
+
+static int note_libxdp(enum libxdp_print_level level, const char *format, va_list arguments)
+{
+	return level == LIBXDP_DEBUG ? 0 : note(format, arguments);
+}
+
+void xdp_quiet_libraries(void)
+{
+	libbpf_set_print(note_libbpf);
+	libxdp_set_print(note_libxdp);
+}
+
+static bool is_ours(const struct xdp_program *program)
+{
+	return !strcmp(xdp_program__name(program), XROCE_PROGRAM_NAME);
+}
+
+void xdp_inspect(uint32_t ifindex, struct attachment *attachment)
+{
+	struct xdp_multiprog *attached = xdp_multiprog__get_from_ifindex((int)ifindex);
+
+	memset(attachment, 0, sizeof(*attachment));
+	if (libxdp_get_error(attached))
+		return;
+
+	struct xdp_program *program = xdp_multiprog__main_prog(attached);
+
+	attachment->generic = xdp_multiprog__attach_mode(attached) == XDP_MODE_SKB;
+	attachment->dispatcher = program && !xdp_multiprog__is_legacy(attached);
+	if (attachment->dispatcher) {
+		for (program = NULL; (program = xdp_multiprog__next_prog(program, attached));)
+			if (is_ours(program))
+				attachment->id = xdp_program__id(program);
+	} else if (program && is_ours(program)) {
+		attachment->id = xdp_program__id(program);
+	} else if (program) {
+		attachment->foreign_id = xdp_program__id(program);
+		snprintf(attachment->foreign_name, sizeof(attachment->foreign_name), "%s",
+			 xdp_program__name(program));
+	}
+	xdp_multiprog__close(attached);
+}
+
+static int attach_in_mode(uint32_t ifindex, enum xdp_attach_mode mode)
+{
+	struct xroce_bpf *skeleton = xroce_bpf__open();
+
+	if (!skeleton)
+		return errno;
+
+	struct xdp_program *program = xdp_program__from_bpf_obj(skeleton->obj, "xdp.frags");
+	int error = (int)-libxdp_get_error(program);
+
+	kernel_reason[0] = 0;
+	if (!error) {
+		xdp_program__set_xdp_frags_support(program, true);
+		error = -xdp_program__attach(program, (int)ifindex, mode, 0);
+		xdp_program__close(program);
+	}
+	xroce_bpf__destroy(skeleton);
+	return error;
+}
+
+int xdp_attach(uint32_t ifindex, const char *ifname, bool generic)
+{
+	int error = generic ? EOPNOTSUPP : attach_in_mode(ifindex, XDP_MODE_NATIVE);
+
+	generic = error == EOPNOTSUPP;
+	if (generic)
+		error = attach_in_mode(ifindex, XDP_MODE_SKB);
+	if (!error)
+		return 0;
+	return log_error(
+		error, "cannot attach the XDP program to %s: %s.\n       %s", ifname,
+		kernel_reason[0] ? kernel_reason : strerror(error),
+		generic ? "XROCE_LOG=debug shows what libbpf and libxdp say."
+			: "Lower its MTU, or do without the driver's XDP: `xroce up --generic`.");
+}
+
+int xdp_detach(uint32_t ifindex, uint32_t program_id)
+{
+	struct xdp_program *program = xdp_program__from_id(program_id);
+	int error = (int)-libxdp_get_error(program);
+	struct attachment attachment;
+
+	if (error)
+		return error;
+	xdp_inspect(ifindex, &attachment);
+	error = -xdp_program__detach(program, (int)ifindex,
+				     attachment.generic ? XDP_MODE_SKB : XDP_MODE_NATIVE, 0);
+	xdp_program__close(program);
+	return error;
+}

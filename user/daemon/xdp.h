@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The interface's XDP program: finding, attaching and detaching it. */
+#pragma once
+
+#include "base/util.h"
+
+struct attachment {
+	uint32_t id; /* of xroce's program; 0 when the interface does not have it */
+	bool generic;
+	bool dispatcher; /* it shares the interface through libxdp's dispatcher */
+	uint32_t foreign_id; /* of a program that keeps ours out */
+	char foreign_name[64];
+};
+
+void xdp_inspect(uint32_t ifindex, struct attachment *attachment);
+
+/* Natively if the driver can. Prints what is wrong. */
+int xdp_attach(uint32_t ifindex, const char *ifname, bool generic);
+int xdp_detach(uint32_t ifindex, uint32_t program_id);
+
+/* Keeps libbpf and libxdp quiet, unless XROCE_LOG is set. */
+void xdp_quiet_libraries(void);
