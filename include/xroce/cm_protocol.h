@@ -30,6 +30,7 @@ enum xroce_cm_service {
 
 struct xroce_cm_address {
 	__u8 gid[16]; /* the wildcards are :: and ::ffff:0.0.0.0 */
+	__u32 scope; /* the interface of a link-local address, or 0 */
 	__u16 port;
 	__u16 zero;
 };
@@ -75,22 +76,26 @@ struct xroce_cm_identity {
 
 enum xroce_cm_op {
 	/* Calls. */
-	/* Takes .source, .port_space and .flags. Gives a new .handle, and .source with its port. */
+	/*
+	 * Takes .source, .port_space and .flags. Gives a new .handle, .source with its port, and
+	 * the local half of .path. EADDRNOTAVAIL: the address is not this device's.
+	 */
 	XROCE_CM_BIND,
 	/* Takes .backlog and .service. */
 	XROCE_CM_LISTEN,
 	/*
-	 * Needs no handle. Takes .path with its GIDs and traffic class, and gives it with its SL
-	 * and MTU. EAGAIN while the neighbour is being asked for.
+	 * Needs no handle. Takes .source, which may be a wildcard, .destination and the traffic
+	 * class of .path. Gives .source and .path, also with EAGAIN, which lasts while the
+	 * neighbour is being asked for. ENODEV: the way there is not through this device.
 	 */
 	XROCE_CM_RESOLVE,
-	/* Takes .source, .destination, .path, .service and .offer. */
+	/* Takes .destination, .path, .service and .offer. */
 	XROCE_CM_CONNECT,
 	/* Takes .offer. */
 	XROCE_CM_ACCEPT,
 	/* Takes .identity and .path, and a bound .handle or 0. Gives .handle. */
 	XROCE_CM_RESTORE,
-	/* A call so that the port is free when it returns. */
+	/* XROCE_CM_DESTROY as a call, so that the port is free when it returns. */
 	XROCE_CM_UNBIND,
 
 	/* The rest have no reply, and do nothing if the peer has moved the connection on. */

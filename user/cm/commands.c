@@ -43,7 +43,7 @@ int cm_connect(struct cm *cm, const struct cm_request *request, void *owner, uin
 	if (request->offer.data_length >
 	    (datagram ? XROCE_CM_DATAGRAM_CONNECT_DATA : XROCE_CM_CONNECT_DATA))
 		return EINVAL;
-	struct cm_connection *created = connection_create(cm, &request->peer, 0);
+	struct cm_connection *created = cm_conn_create(cm, &request->peer, 0);
 
 	if (!created)
 		return ENOMEM;
@@ -56,7 +56,7 @@ int cm_connect(struct cm *cm, const struct cm_request *request, void *owner, uin
 	created->identity.local_qpn = request->offer.qpn & ROCE_QPN_MASK;
 	created->mtu = message.path.mtu;
 	created->ack_timeout = request->path.ack_timeout;
-	connection_ask(cm, created, &message, datagram ? CM_SIDR_SENT : CM_REQ_SENT, now);
+	cm_conn_ask(cm, created, &message, datagram ? CM_SIDR_SENT : CM_REQ_SENT, now);
 	*connection = created;
 	return 0;
 }
@@ -65,15 +65,15 @@ int cm_restore(struct cm *cm, const struct cm_peer *peer, const struct xroce_cm_
 	       void *owner, struct cm_connection **connection)
 {
 	if (table_find(&cm->by_local_id, identity->local_id) ||
-	    find_by_remote_id(cm, peer, identity->remote_id) ||
-	    find_by_remote_qpn(cm, peer, identity->remote_qpn))
+	    cm_find_by_remote_id(cm, peer, identity->remote_id) ||
+	    cm_find_by_remote_qpn(cm, peer, identity->remote_qpn))
 		return EEXIST;
-	struct cm_connection *created = connection_create(cm, peer, identity->local_id);
+	struct cm_connection *created = cm_conn_create(cm, peer, identity->local_id);
 
 	if (!created)
 		return ENOMEM;
-	if (connection_set_remote(cm, created, identity->remote_id, identity->remote_qpn)) {
-		connection_free(cm, created);
+	if (cm_conn_set_remote(cm, created, identity->remote_id, identity->remote_qpn)) {
+		cm_conn_free(cm, created);
 		return ENOMEM;
 	}
 	created->owner = owner;
@@ -94,8 +94,8 @@ int cm_accept(struct cm *cm, struct cm_connection *connection, const struct xroc
 	if (connection->state == CM_SIDR_RECEIVED &&
 	    offer->data_length <= XROCE_CM_DATAGRAM_ACCEPT_DATA) {
 		message.attribute = CM_SIDR_REP;
-		connection_send(cm, connection, &message);
-		connection_end(cm, connection, CM_CLOSED, now);
+		cm_conn_send(cm, connection, &message);
+		cm_conn_end(cm, connection, CM_CLOSED, now);
 		return 0;
 	}
 	if (connection->state != CM_REQ_RECEIVED || offer->data_length > XROCE_CM_ACCEPT_DATA)
@@ -107,7 +107,7 @@ int cm_accept(struct cm *cm, struct cm_connection *connection, const struct xroc
 		message.offer.srq = 1;
 	}
 	connection->identity.local_qpn = offer->qpn & ROCE_QPN_MASK;
-	connection_ask(cm, connection, &message, CM_REP_SENT, now);
+	cm_conn_ask(cm, connection, &message, CM_REP_SENT, now);
 	return 0;
 }
 
@@ -128,20 +128,20 @@ int cm_reject(struct cm *cm, struct cm_connection *connection, enum cm_reject_re
 	default:
 		return EINVAL;
 	}
-	connection_reject(cm, connection, reason, offer, now);
+	cm_conn_reject(cm, connection, reason, offer, now);
 	return 0;
 }
 
 int cm_establish(struct cm *cm, struct cm_connection *connection)
 {
 	if (connection->state == CM_REP_RECEIVED)
-		connection_send(cm, connection, &(struct cm_message){ .attribute = CM_RTU });
+		cm_conn_send(cm, connection, &(struct cm_message){ .attribute = CM_RTU });
 	else if (connection->state == CM_REP_SENT)
-		connection_notify(cm, connection, XROCE_CM_ESTABLISHED, 0, NULL);
+		cm_conn_notify(cm, connection, XROCE_CM_ESTABLISHED, 0, NULL);
 	else
 		return EINVAL;
 	cm->counters.cm_established++;
-	connection_enter(connection, CM_ESTABLISHED);
+	cm_conn_enter(connection, CM_ESTABLISHED);
 	return 0;
 }
 
@@ -154,12 +154,12 @@ int cm_disconnect(struct cm *cm, struct cm_connection *connection, uint64_t now)
 	case CM_REP_SENT:
 	case CM_ESTABLISHED:
 		connection->transaction = connection->identity.local_id;
-		connection_ask(cm, connection, &message, CM_DREQ_SENT, now);
+		cm_conn_ask(cm, connection, &message, CM_DREQ_SENT, now);
 		return 0;
 	case CM_DREQ_RECEIVED:
 		message.attribute = CM_DREP;
-		connection_send(cm, connection, &message);
-		connection_end(cm, connection, CM_TIMEWAIT, now);
+		cm_conn_send(cm, connection, &message);
+		cm_conn_end(cm, connection, CM_TIMEWAIT, now);
 		return 0;
 	default:
 		return EINVAL;
@@ -170,12 +170,12 @@ void cm_release(struct cm *cm, struct cm_connection *connection, uint64_t now)
 {
 	switch (connection->state) {
 	case CM_REQ_SENT:
-		connection_reject(cm, connection, CM_REJECT_TIMEOUT, NULL, now);
+		cm_conn_reject(cm, connection, CM_REJECT_TIMEOUT, NULL, now);
 		break;
 	case CM_REQ_RECEIVED:
 	case CM_REP_RECEIVED:
 	case CM_SIDR_RECEIVED:
-		connection_reject(cm, connection, CM_REJECT_CONSUMER, NULL, now);
+		cm_conn_reject(cm, connection, CM_REJECT_CONSUMER, NULL, now);
 		break;
 	default:
 		/*
@@ -185,5 +185,5 @@ void cm_release(struct cm *cm, struct cm_connection *connection, uint64_t now)
 		cm_disconnect(cm, connection, now);
 	}
 	connection->owner = NULL;
-	connection_orphan(cm, connection, now);
+	cm_conn_orphan(cm, connection, now);
 }

@@ -30,9 +30,9 @@ void cm_init(struct cm *cm, const struct cm_hooks *hooks, void *context)
 void cm_free(struct cm *cm)
 {
 	list_for_each(struct cm_connection, connection, &cm->disconnecting.list, orphan)
-		connection_free(cm, connection);
+		cm_conn_free(cm, connection);
 	list_for_each(struct cm_connection, connection, &cm->closed.list, orphan)
-		connection_free(cm, connection);
+		cm_conn_free(cm, connection);
 	table_free(&cm->by_local_id);
 	table_free(&cm->by_remote_id);
 	table_free(&cm->by_remote_qpn);
@@ -56,7 +56,7 @@ static bool is_with(const struct cm_connection *connection, const struct cm_peer
 	       !memcmp(connection->peer.remote_gid, peer->remote_gid, sizeof(peer->remote_gid));
 }
 
-struct cm_connection *find_by_local_id(struct cm *cm, const struct cm_peer *peer, uint32_t id)
+struct cm_connection *cm_find_by_local_id(struct cm *cm, const struct cm_peer *peer, uint32_t id)
 {
 	struct table_entry *entry = table_find(&cm->by_local_id, id);
 
@@ -67,7 +67,7 @@ struct cm_connection *find_by_local_id(struct cm *cm, const struct cm_peer *peer
 	return is_with(connection, peer) ? connection : NULL;
 }
 
-struct cm_connection *find_by_remote_id(struct cm *cm, const struct cm_peer *peer, uint32_t id)
+struct cm_connection *cm_find_by_remote_id(struct cm *cm, const struct cm_peer *peer, uint32_t id)
 {
 	struct table_entry *entry = table_find(&cm->by_remote_id, remote_key(cm, peer, id));
 
@@ -81,7 +81,7 @@ struct cm_connection *find_by_remote_id(struct cm *cm, const struct cm_peer *pee
 	return NULL;
 }
 
-struct cm_connection *find_by_remote_qpn(struct cm *cm, const struct cm_peer *peer, uint32_t qpn)
+struct cm_connection *cm_find_by_remote_qpn(struct cm *cm, const struct cm_peer *peer, uint32_t qpn)
 {
 	struct table_entry *entry = table_find(&cm->by_remote_qpn, remote_key(cm, peer, qpn));
 
@@ -105,8 +105,7 @@ static uint32_t unused_id(struct cm *cm)
 	}
 }
 
-struct cm_connection *connection_create(struct cm *cm, const struct cm_peer *peer,
-					uint32_t local_id)
+struct cm_connection *cm_conn_create(struct cm *cm, const struct cm_peer *peer, uint32_t local_id)
 {
 	struct cm_connection *connection = calloc(1, sizeof(*connection));
 
@@ -125,7 +124,7 @@ struct cm_connection *connection_create(struct cm *cm, const struct cm_peer *pee
 	return connection;
 }
 
-void connection_change_id(struct cm *cm, struct cm_connection *connection)
+void cm_conn_change_id(struct cm *cm, struct cm_connection *connection)
 {
 	connection->identity.local_id = unused_id(cm);
 	connection->transaction = connection->identity.local_id;
@@ -142,8 +141,7 @@ static void forget_remote_qpn(struct cm *cm, struct cm_connection *connection)
 	connection->has_remote_qpn = false;
 }
 
-int connection_set_remote(struct cm *cm, struct cm_connection *connection, uint32_t id,
-			  uint32_t qpn)
+int cm_conn_set_remote(struct cm *cm, struct cm_connection *connection, uint32_t id, uint32_t qpn)
 {
 	const struct cm_peer *peer = &connection->peer;
 
@@ -168,7 +166,7 @@ static void leave_orphanage(struct cm_connection *connection)
 	list_remove(&connection->orphan);
 }
 
-void connection_free(struct cm *cm, struct cm_connection *connection)
+void cm_conn_free(struct cm *cm, struct cm_connection *connection)
 {
 	forget_remote_qpn(cm, connection);
 	if (connection->has_remote_id)
@@ -179,43 +177,41 @@ void connection_free(struct cm *cm, struct cm_connection *connection)
 	free(connection);
 }
 
-void connection_enter(struct cm_connection *connection, enum cm_state state)
+void cm_conn_enter(struct cm_connection *connection, enum cm_state state)
 {
 	connection->state = state;
 	list_remove(&connection->timer);
 }
 
-void connection_orphan(struct cm *cm, struct cm_connection *connection, uint64_t now)
+void cm_conn_orphan(struct cm *cm, struct cm_connection *connection, uint64_t now)
 {
 	struct cm_orphans *orphans = &cm->disconnecting;
 
 	if (connection->state != CM_DREQ_SENT) {
 		orphans = &cm->closed;
 		connection->state = CM_CLOSED;
-		connection_set_timer(cm, connection, CM_LINGER, now);
+		cm_conn_set_timer(cm, connection, CM_LINGER, now);
 	}
 	leave_orphanage(connection);
 	connection->orphanage = orphans;
 	list_append(&orphans->list, &connection->orphan);
 	if (++orphans->count > orphans->limit)
-		connection_free(cm, list_first(&orphans->list, struct cm_connection, orphan));
+		cm_conn_free(cm, list_first(&orphans->list, struct cm_connection, orphan));
 }
 
-void connection_end(struct cm *cm, struct cm_connection *connection, enum cm_state state,
-		    uint64_t now)
+void cm_conn_end(struct cm *cm, struct cm_connection *connection, enum cm_state state, uint64_t now)
 {
 	forget_remote_qpn(cm, connection);
-	connection_enter(connection, state);
+	cm_conn_enter(connection, state);
 	if (!connection->owner)
-		connection_orphan(cm, connection, now);
+		cm_conn_orphan(cm, connection, now);
 	else if (state == CM_TIMEWAIT)
-		connection_set_timer(cm, connection, MIN(connection->ack_timeout, CM_MAX_TIMEWAIT),
-				     now);
+		cm_conn_set_timer(cm, connection, MIN(connection->ack_timeout, CM_MAX_TIMEWAIT),
+				  now);
 }
 
-void connection_notify(struct cm *cm, struct cm_connection *connection,
-		       enum xroce_cm_event_type type, uint32_t status,
-		       const struct xroce_cm_offer *offer)
+void cm_conn_notify(struct cm *cm, struct cm_connection *connection, enum xroce_cm_event_type type,
+		    uint32_t status, const struct xroce_cm_offer *offer)
 {
 	if (connection->owner)
 		cm->hooks->notify(cm->context, connection, type, status, offer);

@@ -29,42 +29,39 @@ static inline uint64_t cm_duration(unsigned int timeout)
 }
 
 /* With a random local ID unless one is given. NULL without memory. */
-struct cm_connection *connection_create(struct cm *cm, const struct cm_peer *peer,
-					uint32_t local_id);
-void connection_free(struct cm *cm, struct cm_connection *connection);
-void connection_change_id(struct cm *cm, struct cm_connection *connection);
+struct cm_connection *cm_conn_create(struct cm *cm, const struct cm_peer *peer, uint32_t local_id);
+void cm_conn_free(struct cm *cm, struct cm_connection *connection);
+void cm_conn_change_id(struct cm *cm, struct cm_connection *connection);
 /* Makes the connection known by its peer's ID and, unless it is 0, QP number. 0 or ENOMEM. */
-int connection_set_remote(struct cm *cm, struct cm_connection *connection, uint32_t id,
-			  uint32_t qpn);
+int cm_conn_set_remote(struct cm *cm, struct cm_connection *connection, uint32_t id, uint32_t qpn);
 
 /* Each finds only a connection with that peer. */
-struct cm_connection *find_by_local_id(struct cm *cm, const struct cm_peer *peer, uint32_t id);
-struct cm_connection *find_by_remote_id(struct cm *cm, const struct cm_peer *peer, uint32_t id);
-struct cm_connection *find_by_remote_qpn(struct cm *cm, const struct cm_peer *peer, uint32_t qpn);
+struct cm_connection *cm_find_by_local_id(struct cm *cm, const struct cm_peer *peer, uint32_t id);
+struct cm_connection *cm_find_by_remote_id(struct cm *cm, const struct cm_peer *peer, uint32_t id);
+struct cm_connection *cm_find_by_remote_qpn(struct cm *cm, const struct cm_peer *peer,
+					    uint32_t qpn);
 
-void connection_set_timer(struct cm *cm, struct cm_connection *connection, unsigned int timeout,
-			  uint64_t now);
-/* Enters a state that has no timer. */
-void connection_enter(struct cm_connection *connection, enum cm_state state);
-/* Enters CM_TIMEWAIT or CM_CLOSED. */
-void connection_end(struct cm *cm, struct cm_connection *connection, enum cm_state state,
-		    uint64_t now);
-/* Files a released connection under its state. May free another released one. */
-void connection_orphan(struct cm *cm, struct cm_connection *connection, uint64_t now);
-void connection_notify(struct cm *cm, struct cm_connection *connection,
-		       enum xroce_cm_event_type type, uint32_t status,
-		       const struct xroce_cm_offer *offer);
-
-/* Fills in the IDs and the transaction, and keeps the message for connection_resend(). */
-void connection_send(struct cm *cm, struct cm_connection *connection, struct cm_message *message);
-void connection_resend(struct cm *cm, struct cm_connection *connection);
-/* Sends, enters the state, and sends again until another state is entered. */
-void connection_ask(struct cm *cm, struct cm_connection *connection, struct cm_message *message,
-		    enum cm_state state, uint64_t now);
-/* Rejects, in whatever state, and closes. offer may be NULL. */
-void connection_reject(struct cm *cm, struct cm_connection *connection,
-		       enum cm_reject_reason reason, const struct xroce_cm_offer *offer,
+void cm_conn_set_timer(struct cm *cm, struct cm_connection *connection, unsigned int timeout,
 		       uint64_t now);
+/* Enters a state that has no timer. */
+void cm_conn_enter(struct cm_connection *connection, enum cm_state state);
+/* Enters CM_TIMEWAIT or CM_CLOSED. */
+void cm_conn_end(struct cm *cm, struct cm_connection *connection, enum cm_state state,
+		 uint64_t now);
+/* Files a released connection under its state. May free another released one. */
+void cm_conn_orphan(struct cm *cm, struct cm_connection *connection, uint64_t now);
+void cm_conn_notify(struct cm *cm, struct cm_connection *connection, enum xroce_cm_event_type type,
+		    uint32_t status, const struct xroce_cm_offer *offer);
+
+/* Fills in the IDs and the transaction, and keeps the message for cm_conn_resend(). */
+void cm_conn_send(struct cm *cm, struct cm_connection *connection, struct cm_message *message);
+void cm_conn_resend(struct cm *cm, struct cm_connection *connection);
+/* Sends, enters the state, and sends again until another state is entered. */
+void cm_conn_ask(struct cm *cm, struct cm_connection *connection, struct cm_message *message,
+		 enum cm_state state, uint64_t now);
+/* Rejects, in whatever state, and closes. offer may be NULL. */
+void cm_conn_reject(struct cm *cm, struct cm_connection *connection, enum cm_reject_reason reason,
+		    const struct xroce_cm_offer *offer, uint64_t now);
 /* Answers a message without keeping anything. answer->local_id is the caller's to set. */
-void send_answer(struct cm *cm, const struct cm_peer *peer, const struct cm_message *question,
-		 struct cm_message *answer);
+void cm_send_answer(struct cm *cm, const struct cm_peer *peer, const struct cm_message *question,
+		    struct cm_message *answer);

@@ -43,17 +43,17 @@ static void refuse(const struct arrival *in, int reason)
 		answer.info_length = 1;
 		answer.info[0] = in->cm->mtu << MTU_INFO_SHIFT;
 	}
-	send_answer(in->cm, in->from, &in->message, &answer);
+	cm_send_answer(in->cm, in->from, &in->message, &answer);
 }
 
 static void ask_for_patience(const struct arrival *in, const struct cm_connection *connection,
 			     enum cm_subject subject)
 {
-	send_answer(in->cm, in->from, &in->message,
-		    &(struct cm_message){ .attribute = CM_MRA,
-					  .local_id = connection->identity.local_id,
-					  .subject = subject,
-					  .service_timeout = CM_SERVICE_TIMEOUT });
+	cm_send_answer(in->cm, in->from, &in->message,
+		       &(struct cm_message){ .attribute = CM_MRA,
+					     .local_id = connection->identity.local_id,
+					     .subject = subject,
+					     .service_timeout = CM_SERVICE_TIMEOUT });
 }
 
 static bool recovering(const struct arrival *in)
@@ -64,7 +64,7 @@ static bool recovering(const struct arrival *in)
 /* The connection that both of the message's IDs name. */
 static struct cm_connection *addressee(const struct arrival *in)
 {
-	struct cm_connection *found = find_by_local_id(in->cm, in->from, in->message.remote_id);
+	struct cm_connection *found = cm_find_by_local_id(in->cm, in->from, in->message.remote_id);
 
 	return found && found->has_remote_id && found->identity.remote_id == in->message.local_id
 		       ? found
@@ -74,7 +74,7 @@ static struct cm_connection *addressee(const struct arrival *in)
 /* The connection whose request this answers; it does not know the peer's ID yet. */
 static struct cm_connection *requester(const struct arrival *in, enum cm_state state)
 {
-	struct cm_connection *found = find_by_local_id(in->cm, in->from, in->message.remote_id);
+	struct cm_connection *found = cm_find_by_local_id(in->cm, in->from, in->message.remote_id);
 
 	return found && found->state == state ? found : NULL;
 }
@@ -83,7 +83,7 @@ static struct cm_connection *requester(const struct arrival *in, enum cm_state s
  */
 static bool end_stale_connection(const struct arrival *in, uint32_t remote_qpn)
 {
-	struct cm_connection *stale = find_by_remote_qpn(in->cm, in->from, remote_qpn);
+	struct cm_connection *stale = cm_find_by_remote_qpn(in->cm, in->from, remote_qpn);
 
 	if (stale)
 		cm_disconnect(in->cm, stale, in->now);
@@ -98,7 +98,7 @@ static void answer_repeated_request(const struct arrival *in, struct cm_connecti
 		ask_for_patience(in, connection, CM_ABOUT_REQ);
 	else if (connection->state == CM_REP_SENT || connection->last_attribute == CM_REJ ||
 		 connection->last_attribute == CM_SIDR_REP)
-		connection_resend(in->cm, connection);
+		cm_conn_resend(in->cm, connection);
 	else if (over)
 		refuse(in, CM_REJECT_STALE);
 }
@@ -133,7 +133,7 @@ static int admit(const struct arrival *in, enum xroce_cm_service service)
 {
 	const struct cm_message *request = &in->message;
 	struct cm *cm = in->cm;
-	struct cm_connection *connection = connection_create(cm, in->from, 0);
+	struct cm_connection *connection = cm_conn_create(cm, in->from, 0);
 	int verdict = CM_BUSY;
 
 	if (!connection)
@@ -148,16 +148,16 @@ static int admit(const struct arrival *in, enum xroce_cm_service service)
 		connection->peer.sl = request->path.sl;
 		connection->peer.traffic_class = request->path.traffic_class;
 	}
-	if (!connection_set_remote(cm, connection, request->local_id, request->offer.qpn))
+	if (!cm_conn_set_remote(cm, connection, request->local_id, request->offer.qpn))
 		verdict = cm->hooks->admit(cm->context, connection, request);
 	if (verdict != CM_ADMITTED)
-		connection_free(cm, connection);
+		cm_conn_free(cm, connection);
 	return verdict;
 }
 
 static enum outcome on_request(const struct arrival *in)
 {
-	struct cm_connection *known = find_by_remote_id(in->cm, in->from, in->message.local_id);
+	struct cm_connection *known = cm_find_by_remote_id(in->cm, in->from, in->message.local_id);
 	enum xroce_cm_service service = XROCE_CM_UD;
 
 	if (known) {
@@ -187,11 +187,11 @@ static enum outcome on_unawaited_rep(const struct arrival *in)
 	if (connection->state == CM_REP_RECEIVED)
 		ask_for_patience(in, connection, CM_ABOUT_REP);
 	else if (connection->state == CM_ESTABLISHED)
-		send_answer(in->cm, in->from, &in->message,
-			    &(struct cm_message){ .attribute = CM_RTU,
-						  .local_id = connection->identity.local_id });
+		cm_send_answer(in->cm, in->from, &in->message,
+			       &(struct cm_message){ .attribute = CM_RTU,
+						     .local_id = connection->identity.local_id });
 	else if (connection->last_attribute == CM_REJ)
-		connection_resend(in->cm, connection);
+		cm_conn_resend(in->cm, connection);
 	return DUPLICATE;
 }
 
@@ -204,18 +204,18 @@ static enum outcome on_rep(const struct arrival *in)
 		return on_unawaited_rep(in);
 	if (connection->service == XROCE_CM_XRC)
 		offer.qpn = in->message.xrc_qpn;
-	if (find_by_remote_id(in->cm, in->from, in->message.local_id) ||
+	if (cm_find_by_remote_id(in->cm, in->from, in->message.local_id) ||
 	    end_stale_connection(in, offer.qpn)) {
 		refuse(in, CM_REJECT_STALE);
-		connection_notify(in->cm, connection, XROCE_CM_REJECTED, CM_REJECT_STALE, NULL);
-		connection_end(in->cm, connection, CM_CLOSED, in->now);
+		cm_conn_notify(in->cm, connection, XROCE_CM_REJECTED, CM_REJECT_STALE, NULL);
+		cm_conn_end(in->cm, connection, CM_CLOSED, in->now);
 		return HANDLED;
 	}
-	if (connection_set_remote(in->cm, connection, in->message.local_id, offer.qpn))
+	if (cm_conn_set_remote(in->cm, connection, in->message.local_id, offer.qpn))
 		return BUSY;
 	memcpy(connection->peer.mac, in->from->mac, sizeof(in->from->mac));
-	connection_enter(connection, CM_REP_RECEIVED);
-	connection_notify(in->cm, connection, XROCE_CM_ACCEPTED, 0, &offer);
+	cm_conn_enter(connection, CM_REP_RECEIVED);
+	cm_conn_notify(in->cm, connection, XROCE_CM_ACCEPTED, 0, &offer);
 	return HANDLED;
 }
 
@@ -241,7 +241,7 @@ static enum outcome on_mra(const struct arrival *in)
 		return UNEXPECTED;
 	/* Retries go on, slowly, since nothing else would bring back a lost REJ. */
 	connection->patient_until = in->now + cm_duration(in->message.service_timeout);
-	connection_set_timer(in->cm, connection, CM_LAST_RETRY, in->now);
+	cm_conn_set_timer(in->cm, connection, CM_LAST_RETRY, in->now);
 	return HANDLED;
 }
 
@@ -255,14 +255,14 @@ static void retry_with_smaller_mtu(const struct arrival *in, struct cm_connectio
 	cm_parse(&req, connection->last_sent, CM_MAD_SIZE);
 	req.path.mtu = connection->mtu;
 	/* Copies of the first REJ then match nothing. */
-	connection_change_id(in->cm, connection);
-	connection_ask(in->cm, connection, &req, CM_REQ_SENT, in->now);
+	cm_conn_change_id(in->cm, connection);
+	cm_conn_ask(in->cm, connection, &req, CM_REQ_SENT, in->now);
 }
 
 static void finish_disconnecting(const struct arrival *in, struct cm_connection *connection)
 {
-	connection_notify(in->cm, connection, XROCE_CM_DISCONNECTED, 0, NULL);
-	connection_end(in->cm, connection, CM_TIMEWAIT, in->now);
+	cm_conn_notify(in->cm, connection, XROCE_CM_DISCONNECTED, 0, NULL);
+	cm_conn_end(in->cm, connection, CM_TIMEWAIT, in->now);
 }
 
 static enum outcome on_rej(const struct arrival *in)
@@ -277,7 +277,7 @@ static enum outcome on_rej(const struct arrival *in)
 	/* A peer that gives up before our REP has reached it cannot name our ID. */
 	if (!connection && rej->subject != CM_ABOUT_REQ)
 		connection = rej->remote_id ? addressee(in)
-					    : find_by_remote_id(in->cm, in->from, rej->local_id);
+					    : cm_find_by_remote_id(in->cm, in->from, rej->local_id);
 	if (!connection || connection->service == XROCE_CM_UD)
 		return UNEXPECTED;
 	switch (connection->state) {
@@ -289,15 +289,15 @@ static enum outcome on_rej(const struct arrival *in)
 		finish_disconnecting(in, connection);
 		return HANDLED;
 	default:
-		connection_notify(in->cm, connection, XROCE_CM_REJECTED, rej->reason, &rej->offer);
-		connection_end(in->cm, connection, CM_CLOSED, in->now);
+		cm_conn_notify(in->cm, connection, XROCE_CM_REJECTED, rej->reason, &rej->offer);
+		cm_conn_end(in->cm, connection, CM_CLOSED, in->now);
 		return HANDLED;
 	}
 }
 
 static void confirm_disconnect(const struct arrival *in)
 {
-	send_answer(
+	cm_send_answer(
 		in->cm, in->from, &in->message,
 		&(struct cm_message){ .attribute = CM_DREP, .local_id = in->message.remote_id });
 }
@@ -320,8 +320,8 @@ static enum outcome on_dreq(const struct arrival *in)
 	case CM_ESTABLISHED:
 		/* As in Linux, the DREP waits for the owner, which may have data to flush. */
 		connection->transaction = in->message.transaction;
-		connection_enter(connection, CM_DREQ_RECEIVED);
-		connection_notify(in->cm, connection, XROCE_CM_DISCONNECTED, 0, NULL);
+		cm_conn_enter(connection, CM_DREQ_RECEIVED);
+		cm_conn_notify(in->cm, connection, XROCE_CM_DISCONNECTED, 0, NULL);
 		return HANDLED;
 	case CM_DREQ_SENT:
 		confirm_disconnect(in);
@@ -357,9 +357,9 @@ static enum outcome on_sidr_rep(const struct arrival *in)
 
 	if (!connection)
 		return UNEXPECTED;
-	connection_notify(in->cm, connection, status ? XROCE_CM_REJECTED : XROCE_CM_ACCEPTED,
-			  status, &in->message.offer);
-	connection_end(in->cm, connection, CM_CLOSED, in->now);
+	cm_conn_notify(in->cm, connection, status ? XROCE_CM_REJECTED : XROCE_CM_ACCEPTED, status,
+		       &in->message.offer);
+	cm_conn_end(in->cm, connection, CM_CLOSED, in->now);
 	return HANDLED;
 }
 

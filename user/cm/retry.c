@@ -14,8 +14,8 @@ static void transmit(struct cm *cm, const struct cm_peer *peer, enum cm_attribut
 	cm->hooks->send(cm->context, peer, attribute, mad);
 }
 
-void send_answer(struct cm *cm, const struct cm_peer *peer, const struct cm_message *question,
-		 struct cm_message *answer)
+void cm_send_answer(struct cm *cm, const struct cm_peer *peer, const struct cm_message *question,
+		    struct cm_message *answer)
 {
 	uint8_t mad[CM_MAD_SIZE];
 
@@ -26,12 +26,12 @@ void send_answer(struct cm *cm, const struct cm_peer *peer, const struct cm_mess
 	transmit(cm, peer, answer->attribute, mad);
 }
 
-void connection_resend(struct cm *cm, struct cm_connection *connection)
+void cm_conn_resend(struct cm *cm, struct cm_connection *connection)
 {
 	transmit(cm, &connection->peer, connection->last_attribute, connection->last_sent);
 }
 
-void connection_send(struct cm *cm, struct cm_connection *connection, struct cm_message *message)
+void cm_conn_send(struct cm *cm, struct cm_connection *connection, struct cm_message *message)
 {
 	message->transaction = connection->transaction;
 	message->local_id = connection->identity.local_id;
@@ -40,23 +40,22 @@ void connection_send(struct cm *cm, struct cm_connection *connection, struct cm_
 	message->guid = cm->guid;
 	cm_build(message, connection->last_sent);
 	connection->last_attribute = message->attribute;
-	connection_resend(cm, connection);
+	cm_conn_resend(cm, connection);
 }
 
-void connection_ask(struct cm *cm, struct cm_connection *connection, struct cm_message *message,
-		    enum cm_state state, uint64_t now)
+void cm_conn_ask(struct cm *cm, struct cm_connection *connection, struct cm_message *message,
+		 enum cm_state state, uint64_t now)
 {
 	connection->state = state;
 	connection->retries_left = CM_MAX_RETRIES;
 	connection->patient_until = 0;
-	connection_set_timer(cm, connection,
-			     state == CM_SIDR_SENT ? CM_FIRST_SIDR_RETRY : CM_FIRST_RETRY, now);
-	connection_send(cm, connection, message);
+	cm_conn_set_timer(cm, connection,
+			  state == CM_SIDR_SENT ? CM_FIRST_SIDR_RETRY : CM_FIRST_RETRY, now);
+	cm_conn_send(cm, connection, message);
 }
 
-void connection_reject(struct cm *cm, struct cm_connection *connection,
-		       enum cm_reject_reason reason, const struct xroce_cm_offer *offer,
-		       uint64_t now)
+void cm_conn_reject(struct cm *cm, struct cm_connection *connection, enum cm_reject_reason reason,
+		    const struct xroce_cm_offer *offer, uint64_t now)
 {
 	struct cm_message message = { .attribute = CM_REJ, .reason = reason };
 
@@ -80,12 +79,12 @@ void connection_reject(struct cm *cm, struct cm_connection *connection,
 		message.offer.data_length = offer->data_length;
 		memcpy(message.offer.data, offer->data, offer->data_length);
 	}
-	connection_send(cm, connection, &message);
-	connection_end(cm, connection, CM_CLOSED, now);
+	cm_conn_send(cm, connection, &message);
+	cm_conn_end(cm, connection, CM_CLOSED, now);
 }
 
-void connection_set_timer(struct cm *cm, struct cm_connection *connection, unsigned int timeout,
-			  uint64_t now)
+void cm_conn_set_timer(struct cm *cm, struct cm_connection *connection, unsigned int timeout,
+		       uint64_t now)
 {
 	connection->interval = timeout;
 	connection->deadline = now + cm_duration(timeout);
@@ -97,30 +96,30 @@ static void give_up(struct cm *cm, struct cm_connection *connection, uint64_t no
 {
 	cm->counters.cm_timeouts++;
 	if (connection->state == CM_DREQ_SENT) {
-		connection_notify(cm, connection, XROCE_CM_DISCONNECTED, ETIMEDOUT, NULL);
-		connection_end(cm, connection, CM_TIMEWAIT, now);
+		cm_conn_notify(cm, connection, XROCE_CM_DISCONNECTED, ETIMEDOUT, NULL);
+		cm_conn_end(cm, connection, CM_TIMEWAIT, now);
 		return;
 	}
-	connection_notify(cm, connection, XROCE_CM_TIMED_OUT, ETIMEDOUT, NULL);
+	cm_conn_notify(cm, connection, XROCE_CM_TIMED_OUT, ETIMEDOUT, NULL);
 	if (connection->state == CM_SIDR_SENT)
-		connection_end(cm, connection, CM_CLOSED, now);
+		cm_conn_end(cm, connection, CM_CLOSED, now);
 	else
-		connection_reject(cm, connection, CM_REJECT_TIMEOUT, NULL, now);
+		cm_conn_reject(cm, connection, CM_REJECT_TIMEOUT, NULL, now);
 }
 
 static void expire(struct cm *cm, struct cm_connection *connection, uint64_t now)
 {
 	if (connection->state == CM_CLOSED) {
-		connection_free(cm, connection);
+		cm_conn_free(cm, connection);
 	} else if (connection->state == CM_TIMEWAIT) {
-		connection_enter(connection, CM_CLOSED);
-		connection_notify(cm, connection, XROCE_CM_TIMEWAIT_OVER, 0, NULL);
+		cm_conn_enter(connection, CM_CLOSED);
+		cm_conn_notify(cm, connection, XROCE_CM_TIMEWAIT_OVER, 0, NULL);
 	} else if (connection->retries_left || now < connection->patient_until) {
 		connection->retries_left -= connection->retries_left > 0;
 		cm->counters.cm_retries++;
-		connection_set_timer(cm, connection, MIN(connection->interval + 1, CM_LAST_RETRY),
-				     now);
-		connection_resend(cm, connection);
+		cm_conn_set_timer(cm, connection, MIN(connection->interval + 1, CM_LAST_RETRY),
+				  now);
+		cm_conn_resend(cm, connection);
 	} else {
 		give_up(cm, connection, now);
 	}

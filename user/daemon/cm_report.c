@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The connection manager's part of `xroce status` and `xroce stats`. */
+#include "daemon/cm_service.h"
+
+#include <arpa/inet.h>
+#include <json-c/json.h>
+#include <rdma/rdma_cma.h>
+#include <stdio.h>
+
+static const char *state_name(const struct cm_id *id)
+{
+	static const char *const names[] = {
+		[CM_REQ_SENT] = "REQ_SENT",
+		[CM_REQ_RECEIVED] = "REQ_RECEIVED",
+		[CM_REP_SENT] = "REP_SENT",
+		[CM_REP_RECEIVED] = "REP_RECEIVED",
+		[CM_ESTABLISHED] = "ESTABLISHED",
+		[CM_DREQ_SENT] = "DREQ_SENT",
+		[CM_DREQ_RECEIVED] = "DREQ_RECEIVED",
+		[CM_TIMEWAIT] = "TIMEWAIT",
+		[CM_SIDR_SENT] = "SIDR_SENT",
+		[CM_SIDR_RECEIVED] = "SIDR_RECEIVED",
+		[CM_CLOSED] = "CLOSED",
+	};
+
+	if (id->connection)
+		return names[id->connection->state];
+	return id->backlog ? "LISTEN" : "BOUND";
+}
+
+static const char *space_name(uint16_t port_space)
+{
+	switch (port_space) {
+	case RDMA_PS_TCP:
+		return "TCP";
+	case RDMA_PS_UDP:
+		return "UDP";
+	case RDMA_PS_IPOIB:
+		return "IPOIB";
+	default:
+		return "IB";
+	}
+}
+
+static struct json_object *address_text(const struct xroce_cm_address *address)
+{
+	char host[INET6_ADDRSTRLEN], text[sizeof(host) + sizeof("[]:65535")];
+	bool ipv4 = gid_is_ipv4(address->gid);
+
+	inet_ntop(ipv4 ? AF_INET : AF_INET6, address->gid + (ipv4 ? GID_IPV4_OFFSET : 0), host,
+		  sizeof(host));
+	snprintf(text, sizeof(text), ipv4 ? "%s:%u" : "[%s]:%u", host, address->port);
+	return json_object_new_string(text);
+}
+
+static struct json_object *describe(const struct cm_id *id)
+{
+	struct json_object *object = json_object_new_object();
+	const struct peer *owner = &id->client->connection->peer;
+
+	json_object_object_add(object, "pid", json_object_new_int(owner->pid));
+	json_object_object_add(object, "uid", json_object_new_int64(owner->uid));
+	json_object_object_add(object, "state", json_object_new_string(state_name(id)));
+	json_object_object_add(object, "port_space",
+			       json_object_new_string(space_name(id->port_space)));
+	json_object_object_add(object, "source", address_text(&id->source));
+	if (id->connection) {
+		json_object_object_add(object, "destination", address_text(&id->destination));
+		json_object_object_add(object, "qpn",
+				       json_object_new_int64(id->connection->identity.local_qpn));
+	}
+	return object;
+}
+
+void cm_service_report(struct json_object *report, uid_t uid)
+{
+	struct json_object *ids = json_object_new_array();
+
+#define REPORT(name, help) report_counter(report, #name, help, cm_manager.counters.name);
+	CM_COUNTERS(REPORT)
+#undef REPORT
+	list_for_each(struct cm_client, client, &cm_clients, node) {
+		if (uid && uid != client->connection->peer.uid)
+			continue;
+		list_for_each(struct cm_id, id, &client->ids, sibling)
+			json_object_array_add(ids, describe(id));
+	}
+	json_object_object_add(report, "cm_ids", ids);
+}

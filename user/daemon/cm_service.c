@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Runs the connection manager on QP 1: its packets, its timer, its start and its end. */
+#include "daemon/cm_service.h"
+
+#include <endian.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/clock.h"
+
+/* How long the clients of a dead daemon get to register their ports and connections again. */
+#define RECOVERY_TIME (2 * SECOND)
+
+struct cm cm_manager;
+
+static struct link *qp1_link;
+static struct watch frames, timer;
+static uint32_t next_psn;
+
+int cm_gid_of_peer(const struct cm_peer *peer)
+{
+	uint8_t type = peer->roce_v1 ? XROCE_GID_ROCE_V1 : XROCE_GID_ROCE_V2;
+
+	for (int i = 0; i < XROCE_MAX_GIDS; i++) {
+		const struct xroce_gid *gid = &device_info->gids[i];
+
+		if (gid->type == type && gid->vlan == peer->vlan &&
+		    address_equals(gid->raw, peer->local_gid))
+			return i;
+	}
+	return -1;
+}
+
+int cm_gid_of_address(const struct xroce_cm_address *address)
+{
+	bool scoped = address->scope && address_is_link_local(address->gid);
+
+	for (int i = 0; i < XROCE_MAX_GIDS; i++) {
+		const struct xroce_gid *gid = &device_info->gids[i];
+
+		if (gid->type == XROCE_GID_ROCE_V2 && address_equals(gid->raw, address->gid) &&
+		    (!scoped || gid->ifindex == address->scope))
+			return i;
+	}
+	return -1;
+}
+
+/* Answers go back the way that the question came, so a flood of them costs no look-ups. */
+static bool route_to(const struct cm_peer *peer, enum cm_attribute attribute,
+		     struct xroce_route *route)
+{
+	static const uint8_t no_mac[sizeof(peer->mac)];
+	bool has_mac = memcmp(peer->mac, no_mac, sizeof(no_mac)) != 0;
+	int gid_index = cm_gid_of_peer(peer);
+
+	if (gid_index < 0)
+		return false;
+	/* A DREQ may come days after the last answer, and the way may have changed. */
+	if ((!has_mac || attribute == CM_DREQ) &&
+	    !resolve_route(gid_index, peer->remote_gid, route))
+		return true;
+	/* The route to ourselves has all that is local: source, VLAN and tagging. */
+	if (!has_mac || resolve_route(gid_index, peer->local_gid, route))
+		return false;
+	memcpy(route->dgid, peer->remote_gid, GID_SIZE);
+	memcpy(route->dmac, peer->mac, sizeof(peer->mac));
+	route->local = !memcmp(peer->mac, device_info->mac, sizeof(peer->mac));
+	return true;
+}
+
+/* A message that cannot leave now is as good as lost, and the protocol recovers from that. */
+static void send_message(void *context, const struct cm_peer *peer, enum cm_attribute attribute,
+			 const uint8_t mad[CM_MAD_SIZE])
+{
+	struct iovec payload = { (void *)mad, CM_MAD_SIZE };
+	struct xroce_route route;
+	struct path path;
+
+	(void)context;
+	if (!route_to(peer, attribute, &route))
+		return;
+	path_init(&path, &route,
+		  &(struct path_options){ .sl = peer->sl,
+					  .traffic_class = peer->traffic_class,
+					  .source_port =
+						  path_source_port(0, ROCE_CM_QPN, ROCE_CM_QPN) });
+	link_transmit(qp1_link, &(struct tx_packet){
+		.headers = { .opcode = ROCE_UD | ROCE_SEND_ONLY,
+			     .pkey = ROCE_DEFAULT_PKEY,
+			     .dest_qp = ROCE_CM_QPN,
+			     .psn = next_psn++ & ROCE_PSN_MASK,
+			     .qkey = ROCE_CM_QKEY,
+			     .source_qp = ROCE_CM_QPN, },
+		.path = &path,
+		.payload = &payload,
+		.payload_count = 1,
+		.length = CM_MAD_SIZE,
+		.local_qp = ROCE_CM_QPN, });
+}
+
+static void receive_packet(void *context, const struct rx_packet *packet)
+{
+	const struct headers *headers = &packet->headers;
+	struct cm_peer from = { .vlan = packet->verdict.vlan,
+				.roce_v1 = packet->network == NETWORK_ROCE_V1,
+				.sl = packet->verdict.sl,
+				.traffic_class = packet->traffic_class };
+
+	(void)context;
+	if (headers->opcode != (ROCE_UD | ROCE_SEND_ONLY) || headers->dest_qp != ROCE_CM_QPN ||
+	    headers->qkey != ROCE_CM_QKEY || gid_is_multicast(packet->sgid) ||
+	    gid_is_multicast(packet->dgid) || (packet->source_mac[0] & 1)) {
+		cm_manager.counters.cm_drop_malformed++;
+		return;
+	}
+	memcpy(from.local_gid, packet->dgid, GID_SIZE);
+	memcpy(from.remote_gid, packet->sgid, GID_SIZE);
+	memcpy(from.mac, packet->source_mac, sizeof(from.mac));
+	cm_receive(&cm_manager, &from, packet->payload, packet->length, clock_now());
+}
+
+static void make_progress(struct watch *watch)
+{
+	(void)watch;
+	link_receive(qp1_link, clock_now(), receive_packet, NULL);
+	cm_expire(&cm_manager, clock_now());
+	cm_service_flush();
+}
+
+void cm_service_flush(void)
+{
+	link_flush(qp1_link, clock_now());
+	watch_deadline(&timer, MIN(cm_deadline(&cm_manager), link_deadline(qp1_link)),
+		       make_progress);
+}
+
+static uint32_t random_number(void *context)
+{
+	(void)context;
+	return arc4random();
+}
+
+void cm_service_device_changed(void)
+{
+	uint64_t guid;
+
+	guid_from_mac((uint8_t *)&guid, device_info->mac);
+	cm_manager.guid = be64toh(guid);
+	cm_manager.mtu = ffs(device_info->mtu / XROCE_MIN_MTU);
+}
+
+int cm_service_start(struct link *link, bool adopted)
+{
+	static const struct cm_hooks hooks = { .send = send_message,
+					       .random = random_number,
+					       .admit = cm_admit_request,
+					       .notify = cm_notify_owner };
+
+	cm_init(&cm_manager, &hooks, NULL);
+	if (adopted)
+		cm_manager.recovering_until = clock_now() + RECOVERY_TIME;
+	cm_service_device_changed();
+	qp1_link = link;
+	watch_readable(&frames, link_socket(link, 0), make_progress);
+	return 0;
+}
+
+void cm_service_stop(void)
+{
+	if (!qp1_link)
+		return;
+	list_for_each(struct cm_client, client, &cm_clients, node) {
+		cm_client_post(client, NULL, &(struct xroce_cm_event){ .type = XROCE_CM_REMOVED });
+		cm_client_close(client);
+	}
+	link_flush(qp1_link, clock_now());
+	watch_stop(&frames);
+	watch_stop(&timer);
+	cm_free(&cm_manager);
+	qp1_link = NULL;
+}
