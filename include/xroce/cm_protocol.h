@@ -81,7 +81,7 @@ enum xroce_cm_op {
 	 * the local half of .path. EADDRNOTAVAIL: the address is not this device's.
 	 */
 	XROCE_CM_BIND,
-	/* Takes .backlog and .service. */
+	/* Takes .backlog, .service and .flags. */
 	XROCE_CM_LISTEN,
 	/*
 	 * Needs no handle. Takes .source, which may be a wildcard, .destination and the traffic

@@ -80,7 +80,7 @@ static int start_listening(struct call *call)
 
 	if (!id || !id->port || id->connection)
 		return EINVAL;
-	int error = cm_port_make_exclusive(id);
+	int error = cm_port_make_exclusive(id, call->command->flags);
 
 	if (error)
 		return error;

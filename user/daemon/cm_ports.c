@@ -38,10 +38,10 @@ bool cm_port_covers(const struct cm_id *id, const struct xroce_cm_address *addre
 	return address_equals(id->source.gid, address->gid) && id->source.scope == address->scope;
 }
 
-static bool conflicts(const struct cm_id *id, struct cm_port *port, uint8_t flags)
+static bool conflicts(const struct cm_id *id, struct cm_port *port)
 {
 	list_for_each(struct cm_id, other, &port->ids, sharer) {
-		if (other == id || (flags & other->bind_flags & XROCE_CM_REUSE_ADDRESS))
+		if (other == id || (id->bind_flags & other->bind_flags & XROCE_CM_REUSE_ADDRESS))
 			continue;
 		if (cm_port_covers(id, &other->source) || cm_port_covers(other, &id->source))
 			return true;
@@ -72,7 +72,7 @@ int cm_port_bind(struct cm_id *id)
 		return EACCES;
 	struct cm_port *port = find_port(id->port_space, id->source.port);
 
-	if (port && conflicts(id, port, id->bind_flags))
+	if (port && conflicts(id, port))
 		return EADDRINUSE;
 	if (!port) {
 		port = malloc(sizeof(*port));
@@ -100,11 +100,15 @@ void cm_port_unbind(struct cm_id *id)
 	id->port = NULL;
 }
 
-int cm_port_make_exclusive(struct cm_id *id)
+int cm_port_make_exclusive(struct cm_id *id, uint8_t flags)
 {
-	if (conflicts(id, id->port, 0))
+	uint8_t old_flags = id->bind_flags;
+
+	id->bind_flags = flags & ~XROCE_CM_REUSE_ADDRESS;
+	if (conflicts(id, id->port)) {
+		id->bind_flags = old_flags;
 		return EADDRINUSE;
-	id->bind_flags &= ~XROCE_CM_REUSE_ADDRESS;
+	}
 	list_remove(&id->sharer);
 	list_append(id->port->ids.next, &id->sharer);
 	return 0;

@@ -87,6 +87,6 @@ void cm_notify_owner(void *context, struct cm_connection *connection, enum xroce
 int cm_port_bind(struct cm_id *id);
 void cm_port_unbind(struct cm_id *id);
 /* A listener shares its address with nobody. EADDRINUSE. */
-int cm_port_make_exclusive(struct cm_id *id);
+int cm_port_make_exclusive(struct cm_id *id, uint8_t flags);
 bool cm_port_covers(const struct cm_id *id, const struct xroce_cm_address *address);
 struct cm_id *cm_port_find_listener(uint16_t port_space, const struct xroce_cm_address *address);

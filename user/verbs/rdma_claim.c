@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Makes ids known to daemons, and known again to a daemon that replaces a dead one. */
+#include "verbs/rdma_private.h"
+
+#include <stdlib.h>
+
+struct cma_claim *cma_claim_add(struct cma_id *id, struct cma_device *device)
+{
+	struct cma_claim *claim = calloc(1, sizeof(*claim));
+
+	if (!claim)
+		return NULL;
+	claim->id = id;
+	claim->device = device;
+	list_append(&id->claims, &claim->of_id);
+	list_append(&device->claims, &claim->of_device);
+	return claim;
+}
+
+static void forget_handle(struct cma_claim *claim)
+{
+	if (claim->handle.key)
+		table_remove(&claim->device->handles, &claim->handle);
+	claim->handle.key = 0;
+}
+
+static void give_back(struct cma_device *device, uint32_t handle)
+{
+	cma_tell(device, handle, &(struct xroce_cm_command){ .op = XROCE_CM_DESTROY });
+}
+
+int cma_claim_set_handle(struct cma_claim *claim, uint32_t handle)
+{
+	forget_handle(claim);
+	int error = table_insert(&claim->device->handles, &claim->handle, handle);
+
+	if (error)
+		give_back(claim->device, handle);
+	return error;
+}
+
+struct cma_claim *cma_claim_find(struct cma_device *device, uint32_t handle)
+{
+	struct table_entry *entry = table_find(&device->handles, handle);
+
+	return entry ? container_of(entry, struct cma_claim, handle) : NULL;
+}
+
+void cma_claim_remove(struct cma_claim *claim)
+{
+	enum cma_state state = claim->id->state;
+	struct xroce_cm_event reply;
+
+	/* Another process may be waiting for this port. */
+	if (claim->handle.key && (state == CMA_BOUND || state == CMA_LISTENING))
+		cma_call(claim->device, claim, &(struct xroce_cm_command){ .op = XROCE_CM_UNBIND },
+			 &reply);
+	else if (claim->handle.key)
+		give_back(claim->device, claim->handle.key);
+	forget_handle(claim);
+	list_remove(&claim->of_id);
+	list_remove(&claim->of_device);
+	free(claim);
+}
+
+void cma_release_claims(struct cma_id *id, const struct cma_device *except)
+{
+	list_remove(&id->waiting);
+	list_for_each(struct cma_claim, claim, &id->claims, of_id)
+		if (claim->device != except)
+			cma_claim_remove(claim);
+}
+
+int cma_claim_bind(struct cma_claim *claim, struct xroce_cm_event *reply)
+{
+	struct cma_id *id = claim->id;
+	struct xroce_cm_command command = { .op = XROCE_CM_BIND,
+					    .source = id->source,
+					    .port_space = id->public.ps,
+					    .flags = id->bind_flags };
+	int error = cma_call(claim->device, NULL, &command, reply);
+
+	if (error)
+		return error;
+	id->source = reply->source;
+	return cma_claim_set_handle(claim, reply->handle);
+}
+
+int cma_claim_listen(struct cma_claim *claim)
+{
+	struct xroce_cm_command command = { .op = XROCE_CM_LISTEN,
+					    .backlog = claim->id->backlog,
+					    .service = cma_service(claim->id),
+					    .flags = claim->id->bind_flags };
+	struct xroce_cm_event reply;
+
+	return cma_call(claim->device, claim, &command, &reply);
+}
+
+int cma_id_call(struct cma_id *id, struct xroce_cm_command *command)
+{
+	struct xroce_cm_event reply;
+
+	if (list_empty(&id->claims))
+		return refuse(EINVAL, "the id's channel has been destroyed");
+	return cma_call(id->device, list_first(&id->claims, struct cma_claim, of_id), command,
+			&reply);
+}
+
+bool cma_id_tell(struct cma_id *id, struct xroce_cm_command *command)
+{
+	if (list_empty(&id->claims))
+		return false;
+	uint32_t handle = list_first(&id->claims, struct cma_claim, of_id)->handle.key;
+
+	return handle && cma_tell(id->device, handle, command);
+}
+
+/* Established connections go on without a daemon. Those half made cannot be finished. */
+static void daemon_died(struct cma_id *id)
+{
+	switch (id->state) {
+	case CMA_CONNECTING:
+	case CMA_RESPONDED:
+	case CMA_REQUESTED:
+	case CMA_ACCEPTING:
+		id->state = CMA_CLOSED;
+		cma_post(id, RDMA_CM_EVENT_CONNECT_ERROR, -ENETDOWN);
+		break;
+	case CMA_DISCONNECTING:
+		id->peer_untold = true;
+		cma_disconnected(id, 0);
+		break;
+	default:
+		break;
+	}
+}
+
+void cma_claims_lost(struct cma_device *device)
+{
+	list_for_each(struct cma_claim, claim, &device->claims, of_device) {
+		struct cma_id *id = claim->id;
+
+		forget_handle(claim);
+		if (id->device != device)
+			continue;
+		if (!device->removed) {
+			daemon_died(id);
+			continue;
+		}
+		id->state = CMA_CLOSED;
+		cma_post(id, RDMA_CM_EVENT_DEVICE_REMOVAL, 0);
+	}
+}
+
+static void restore_connection(struct cma_claim *claim)
+{
+	struct cma_id *id = claim->id;
+	struct xroce_cm_command command = { .op = XROCE_CM_RESTORE,
+					    .port_space = id->public.ps,
+					    .source = id->source,
+					    .destination = id->destination,
+					    .identity = id->identity,
+					    .path = id->path };
+	struct xroce_cm_event reply;
+	int error = cma_call(claim->device, claim, &command, &reply);
+
+	if (!error)
+		error = cma_claim_set_handle(claim, reply.handle);
+	if (error) {
+		log_debug(__func__, "the peer will not hear when QP %u disconnects: %s",
+			  id->identity.local_qpn, strerror(error));
+		return;
+	}
+	if (id->peer_untold)
+		id->peer_untold =
+			!cma_id_tell(id, &(struct xroce_cm_command){ .op = XROCE_CM_DISCONNECT });
+}
+
+static void restore(struct cma_claim *claim)
+{
+	struct cma_id *id = claim->id;
+	struct xroce_cm_event reply;
+	int error = id->has_port ? cma_claim_bind(claim, &reply) : 0;
+
+	if (!error && id->state == CMA_LISTENING)
+		error = cma_claim_listen(claim);
+	if (claim->device->fd < 0)
+		return;
+	if (id->state == CMA_CONNECTED || id->peer_untold)
+		restore_connection(claim);
+	else if (error && id->state == CMA_LISTENING)
+		cma_post(id, RDMA_CM_EVENT_ADDR_ERROR, -error);
+}
+
+void cma_claims_restore(struct cma_device *device)
+{
+	/* New requests join the list meanwhile, and have their handles already. */
+	list_for_each(struct cma_claim, claim, &device->claims, of_device)
+		if (device->fd >= 0 && !claim->handle.key)
+			restore(claim);
+}

@@ -1,0 +1,245 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Making and ending connections. */
+#include "verbs/rdma_private.h"
+
+#include "wire/cm.h"
+
+enum {
+	MAX_RETRY_COUNT = 7
+};
+
+static const struct rdma_conn_param default_parameters = {
+	.responder_resources = RDMA_MAX_RESP_RES,
+	.initiator_depth = RDMA_MAX_INIT_DEPTH,
+	.retry_count = MAX_RETRY_COUNT,
+	.rnr_retry_count = MAX_RETRY_COUNT,
+};
+
+static int set_data(struct xroce_cm_offer *offer, const void *data, uint8_t length, uint8_t room)
+{
+	if (!data)
+		return 0;
+	if (length > room)
+		return refuse(EINVAL, "%u bytes of private data are more than the %u that fit",
+			      length, room);
+	memcpy(offer->data, data, length);
+	offer->data_length = length;
+	return 0;
+}
+
+/* RDMA_MAX_RESP_RES and RDMA_MAX_INIT_DEPTH, which are equal, ask for as many as can be had. */
+static uint8_t depth(uint8_t asked, uint8_t most)
+{
+	return asked == RDMA_MAX_RESP_RES ? most : asked;
+}
+
+static int make_offer(const struct cma_id *id, const struct rdma_conn_param *given, uint8_t room,
+		      struct xroce_cm_offer *offer)
+{
+	const struct rdma_conn_param *param = given ? given : &default_parameters;
+	const struct ibv_qp *qp = id->public.qp;
+	bool datagram = cma_service(id) == XROCE_CM_UD;
+
+	*offer = (struct xroce_cm_offer){
+		.qpn = qp ? qp->qp_num : param->qp_num,
+		.psn = id->receive_psn,
+		.qkey = RDMA_UDP_QKEY,
+		.ece_vendor = (id->knows_peer ? id->remote_ece : id->local_ece).vendor_id,
+		.ece_options = id->local_ece.options,
+		.responder_resources =
+			depth(param->responder_resources,
+			      id->knows_peer ? id->responder_resources : XROCE_MAX_RD_ATOMIC),
+		.initiator_depth = depth(param->initiator_depth,
+					 id->knows_peer ? id->initiator_depth : XROCE_MAX_RD_ATOMIC),
+		.flow_control = param->flow_control != 0,
+		.retry_count = MIN(param->retry_count, MAX_RETRY_COUNT),
+		.rnr_retry_count = MIN(param->rnr_retry_count, MAX_RETRY_COUNT),
+		.srq = qp ? qp->srq != NULL : param->srq != 0,
+	};
+	if (!qp && !given && (!datagram || id->knows_peer))
+		return refuse(EINVAL, "an id with no QP needs parameters that name one");
+	if (!datagram && MAX(offer->responder_resources, offer->initiator_depth) > XROCE_MAX_RD_ATOMIC)
+		return refuse(EINVAL, "responder_resources and initiator_depth are at most %d",
+			      XROCE_MAX_RD_ATOMIC);
+	return set_data(offer, param->private_data, param->private_data_len, room);
+}
+
+static int send_offer(struct cma_id *id, struct xroce_cm_command *command, enum cma_state next)
+{
+	enum cma_state before = id->state;
+	int error = cma_id_call(id, command);
+
+	if (error == EPERM)
+		return refuse(error, "QP %u is another user's", command->offer.qpn);
+	if (error)
+		return refuse(error, "the daemon refused: %s", strerror(error));
+	/* The reply comes before any answer from the peer. */
+	if (id->state == before)
+		id->state = next;
+	id->responder_resources = command->offer.responder_resources;
+	id->initiator_depth = command->offer.initiator_depth;
+	return 0;
+}
+
+static int connect_id(struct cma_id *id, const struct rdma_conn_param *param)
+{
+	struct xroce_cm_command command = { .op = XROCE_CM_CONNECT,
+					    .service = cma_service(id),
+					    .destination = id->destination,
+					    .path = id->path };
+	int error = cma_check_state(id, CMA_IN(ROUTE_RESOLVED));
+
+	if (!error)
+		error = make_offer(id, param,
+				   command.service == XROCE_CM_UD ? XROCE_CM_DATAGRAM_CONNECT_DATA
+								  : XROCE_CM_CONNECT_DATA,
+				   &command.offer);
+	if (error)
+		return error;
+	id->retry_count = command.offer.retry_count;
+	return send_offer(id, &command, CMA_CONNECTING);
+}
+
+int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
+{
+	cma_lock();
+	int error = connect_id(cma_id_of(id), conn_param);
+
+	cma_unlock();
+	return cma_complete(cma_id_of(id), error);
+}
+
+int rdma_accept(struct rdma_cm_id *public, struct rdma_conn_param *conn_param)
+{
+	struct xroce_cm_command command = { .op = XROCE_CM_ACCEPT };
+	struct cma_id *id = cma_id_of(public);
+	bool datagram = cma_service(id) == XROCE_CM_UD;
+
+	cma_lock();
+	int error = cma_check_state(id, CMA_IN(REQUESTED));
+
+	if (!error)
+		error = make_offer(id, conn_param,
+				   datagram ? XROCE_CM_DATAGRAM_ACCEPT_DATA : XROCE_CM_ACCEPT_DATA,
+				   &command.offer);
+	cma_unlock();
+	if (!error && !datagram)
+		error = cma_connect_qp(id, command.offer.responder_resources,
+				       command.offer.initiator_depth);
+	if (error)
+		return cma_result(error);
+	cma_lock();
+	error = send_offer(id, &command, datagram ? CMA_CLOSED : CMA_ACCEPTING);
+	cma_unlock();
+	if (datagram)
+		return cma_result(error);
+	if (error)
+		cma_fail_qp(id);
+	return cma_complete(id, error);
+}
+
+static int reject(struct cma_id *id, enum cm_reject_reason reason, const void *data, uint8_t length)
+{
+	struct xroce_cm_command command = { .op = XROCE_CM_REJECT, .reason = reason };
+	int error = set_data(&command.offer, data, length,
+			     cma_service(id) == XROCE_CM_UD ? XROCE_CM_DATAGRAM_ACCEPT_DATA
+							    : XROCE_CM_REJECT_DATA);
+
+	cma_lock();
+	if (!error)
+		error = cma_check_state(id,
+					CMA_IN(REQUESTED) | CMA_IN(RESPONDED) | CMA_IN(ACCEPTING));
+	if (!error) {
+		cma_id_tell(id, &command);
+		id->state = CMA_CLOSED;
+	}
+	cma_unlock();
+	return error;
+}
+
+int rdma_reject(struct rdma_cm_id *id, const void *private_data, uint8_t private_data_len)
+{
+	return cma_result(reject(cma_id_of(id), CM_REJECT_CONSUMER, private_data, private_data_len));
+}
+
+int rdma_reject_ece(struct rdma_cm_id *id, const void *private_data, uint8_t private_data_len)
+{
+	return cma_result(
+		reject(cma_id_of(id), CM_REJECT_VENDOR_OPTION, private_data, private_data_len));
+}
+
+int cma_finish_connecting(struct cma_id *id)
+{
+	int error = cma_connect_qp(id, RDMA_MAX_RESP_RES, RDMA_MAX_INIT_DEPTH);
+
+	if (error)
+		reject(id, CM_REJECT_CONSUMER, NULL, 0);
+	cma_lock();
+	if (!error)
+		error = cma_check_state(id, CMA_IN(RESPONDED));
+	if (!error) {
+		cma_id_tell(id, &(struct xroce_cm_command){ .op = XROCE_CM_ESTABLISH });
+		id->state = CMA_CONNECTED;
+	}
+	cma_unlock();
+	if (error)
+		cma_fail_qp(id);
+	return error;
+}
+
+int rdma_establish(struct rdma_cm_id *id)
+{
+	if (id->qp)
+		return refuse_minus_one(EINVAL, "an id with a QP is established without this call");
+	return cma_result(cma_finish_connecting(cma_id_of(id)));
+}
+
+int rdma_notify(struct rdma_cm_id *public, enum ibv_event_type event)
+{
+	struct cma_id *id = cma_id_of(public);
+
+	if (event != IBV_EVENT_COMM_EST)
+		return refuse_minus_one(EINVAL, "only IBV_EVENT_COMM_EST concerns a connection");
+	cma_lock();
+	int error = id->state == CMA_CONNECTED ? EISCONN : cma_check_state(id, CMA_IN(ACCEPTING));
+
+	if (!error)
+		cma_id_tell(id, &(struct xroce_cm_command){ .op = XROCE_CM_ESTABLISH });
+	cma_unlock();
+	return cma_result(error);
+}
+
+/* Returns whether RDMA_CM_EVENT_DISCONNECTED is still to be read. */
+static bool disconnect(struct cma_id *id)
+{
+	struct xroce_cm_command command = { .op = XROCE_CM_DISCONNECT };
+
+	if (id->state == CMA_DISCONNECTED) {
+		cma_id_tell(id, &command);
+	} else if (id->state == CMA_CONNECTED || id->state == CMA_ACCEPTING) {
+		id->state = CMA_DISCONNECTING;
+		id->peer_untold = !cma_id_tell(id, &command);
+		if (id->peer_untold)
+			cma_disconnected(id, 0);
+	}
+	return id->state == CMA_DISCONNECTING || id->disconnect_unseen;
+}
+
+int rdma_disconnect(struct rdma_cm_id *public)
+{
+	struct cma_id *id = cma_id_of(public);
+
+	cma_lock();
+	int error = cma_check_state(id, CMA_FROM(CONNECTING));
+
+	cma_unlock();
+	if (error)
+		return cma_result(error);
+	/* The peer must be told even if the QP cannot be moved. */
+	cma_fail_qp(id);
+	cma_lock();
+	bool event_due = disconnect(id);
+
+	cma_unlock();
+	return event_due ? cma_complete(id, 0) : 0;
+}

@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The devices, and talking to their daemons. */
+#include "verbs/rdma_private.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "protocol/socket.h"
+
+/* A new daemon replaces the socket, so one that is missing for a moment means nothing. */
+#define REMOVAL_TIME SECOND
+
+enum {
+	/* Then the program's threads get the lock. */
+	EVENTS_PER_TURN = 64
+};
+
+struct cma_device *cma_devices;
+
+static int reach_daemon(struct cma_device *device)
+{
+	struct xroce_request request = { .op = XROCE_OP_OPEN_CM };
+	struct xroce_reply reply;
+	int error = protocol_connect(device->name, &device->fd);
+
+	if (error)
+		return error;
+	error = protocol_call(device->fd, &request, NULL, &reply, NULL);
+	if (error) {
+		cma_unwatch(device);
+		return refuse(error, "%s: %s", device->name, reply.reason);
+	}
+	return cma_watch(device);
+}
+
+static void lose_daemon(struct cma_device *device, bool for_good)
+{
+	log_debug(__func__, for_good ? "%s has been removed" : "the daemon of %s has died",
+		  device->name);
+	cma_unwatch(device);
+	device->removed = for_good;
+	device->missing_since = 0;
+	cma_claims_lost(device);
+	cma_wake();
+}
+
+static int reconnect(struct cma_device *device)
+{
+	int error = reach_daemon(device);
+
+	if (!error)
+		cma_claims_restore(device);
+	return error;
+}
+
+bool cma_recover_devices(uint64_t now)
+{
+	bool waiting = false;
+
+	cma_for_each_device(device) {
+		if (device->fd >= 0)
+			continue;
+		if (reconnect(device) != ENOENT)
+			device->missing_since = 0;
+		else if (!device->missing_since)
+			device->missing_since = now;
+		else if (now - device->missing_since >= REMOVAL_TIME)
+			lose_daemon(device, true);
+		waiting |= device->fd < 0;
+	}
+	return waiting;
+}
+
+/* Returns 0 with a reply, EAGAIN if nothing came, EINPROGRESS after an event, or ENETDOWN. */
+static int receive(struct cma_device *device, int flags, struct xroce_cm_event *event)
+{
+	if (device->fd < 0)
+		return ENETDOWN;
+	ssize_t size = TEMP_FAILURE_RETRY(recv(device->fd, event, sizeof(*event), flags));
+
+	if (size < 0 && errno == EAGAIN)
+		return EAGAIN;
+	/* The daemon left a command unread. Its last events come after this error. */
+	if (size < 0 && errno == ECONNRESET)
+		return EINPROGRESS;
+	if (size != sizeof(*event) || event->type == XROCE_CM_REMOVED) {
+		lose_daemon(device, size == sizeof(*event));
+		return ENETDOWN;
+	}
+	if (event->type == XROCE_CM_REPLY)
+		return 0;
+	cma_dispatch(device, event);
+	return EINPROGRESS;
+}
+
+void cma_read_events(struct cma_device *device)
+{
+	struct xroce_cm_event event;
+
+	for (int i = 0; i < EVENTS_PER_TURN; i++)
+		if (receive(device, MSG_DONTWAIT, &event) != EINPROGRESS)
+			break;
+}
+
+bool cma_tell(struct cma_device *device, uint32_t handle, struct xroce_cm_command *command)
+{
+	if (device->fd < 0)
+		return false;
+	command->handle = handle;
+	if (!protocol_send(device->fd, command, sizeof(*command), NULL))
+		return true;
+	/* Whoever reads next finds the end, after what the daemon had still said. */
+	shutdown(device->fd, SHUT_RDWR);
+	return false;
+}
+
+int cma_call(struct cma_device *device, const struct cma_claim *claim,
+	     struct xroce_cm_command *command, struct xroce_cm_event *reply)
+{
+	int error;
+
+	memset(reply, 0, sizeof(*reply));
+	if (device->fd < 0 && !device->removed)
+		reconnect(device);
+	cma_tell(device, claim ? claim->handle.key : 0, command);
+	do
+		error = receive(device, 0, reply);
+	while (error == EINPROGRESS);
+	if (!error)
+		return reply->status;
+	if (error == EAGAIN)
+		lose_daemon(device, false);
+	if (device->removed)
+		return refuse(ENODEV, "%s has been removed", device->name);
+	return refuse(ENETDOWN, "the daemon of %s does not answer; start it with `xroce up`",
+		      device->name);
+}
+
+static int open_device(struct ibv_device *found)
+{
+	struct cma_device *device = calloc(1, sizeof(*device));
+	struct cma_device **end = &cma_devices;
+	int error;
+
+	if (!device)
+		return ENOMEM;
+	snprintf(device->name, sizeof(device->name), "%s", ibv_get_device_name(found));
+	list_init(&device->claims);
+	device->fd = -1;
+	device->verbs = ibv_open_device(found);
+	if (!device->verbs) {
+		error = errno;
+		goto free_device;
+	}
+	device->pd = ibv_alloc_pd(device->verbs);
+	if (!device->pd) {
+		error = errno;
+		goto close_context;
+	}
+	error = reach_daemon(device);
+	if (error)
+		goto free_pd;
+	while (*end)
+		end = &(*end)->next;
+	*end = device;
+	cma_bind_on_new_device(device);
+	return 0;
+
+free_pd:
+	ibv_dealloc_pd(device->pd);
+close_context:
+	ibv_close_device(device->verbs);
+free_device:
+	free(device);
+	return error;
+}
+
+static bool is_open(const char *name)
+{
+	cma_for_each_device(device)
+		if (!strcmp(device->name, name))
+			return true;
+	return false;
+}
+
+static int device_count(void)
+{
+	int count = 0;
+
+	cma_for_each_device(device)
+		count++;
+	return count;
+}
+
+int cma_scan(void)
+{
+	struct ibv_device **list = ibv_get_device_list(NULL);
+	int error = 0;
+
+	if (!list)
+		return device_count() ? 0 : errno;
+	for (struct ibv_device **found = list; *found; found++)
+		if (!is_open(ibv_get_device_name(*found)))
+			error = open_device(*found);
+	ibv_free_device_list(list);
+	if (device_count())
+		return 0;
+	return error ? error : refuse(ENODEV, "there is no device; start one with `xroce up`");
+}
+
+int cma_require_device(void)
+{
+	return device_count() ? 0 : cma_scan();
+}
+
+struct ibv_context **rdma_get_devices(int *num_devices)
+{
+	struct ibv_context **list = NULL;
+	int count = 0;
+
+	cma_lock();
+	int error = cma_scan();
+
+	if (!error)
+		list = calloc(device_count() + 1, sizeof(*list));
+	if (list)
+		cma_for_each_device(device)
+			list[count++] = device->verbs;
+	cma_unlock();
+	if (num_devices)
+		*num_devices = count;
+	if (error)
+		errno = error;
+	return list;
+}
+
+void rdma_free_devices(struct ibv_context **list)
+{
+	free(list);
+}

@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The lock, and the thread that turns the daemons' messages into events while the program sleeps. */
+#include "verbs/rdma_private.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/inotify.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "protocol/socket.h"
+
+#define FIRST_PAUSE (MILLISECOND / 2)
+#define NEIGHBOUR_PAUSE (50 * MILLISECOND)
+#define DEVICE_PAUSE (200 * MILLISECOND)
+/* A daemon makes its files a moment before it answers. */
+#define SCAN_TIME (2 * SECOND)
+
+static const struct process {
+	pthread_mutex_t lock;
+	pthread_cond_t acknowledged;
+	int epoll, timer, folder;
+	bool expects_devices, watches_folder;
+	uint64_t scan_until;
+	uint64_t pause;
+} fresh = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .epoll = -1, .timer = -1,
+	    .folder = -1 };
+
+static struct process process;
+static __thread int cancel_state;
+
+unsigned int cma_generation;
+
+void cma_lock(void)
+{
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&process.lock);
+}
+
+void cma_unlock(void)
+{
+	pthread_mutex_unlock(&process.lock);
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
+void cma_await_acknowledgement(void)
+{
+	pthread_cond_wait(&process.acknowledged, &process.lock);
+}
+
+void cma_announce_acknowledgement(void)
+{
+	pthread_cond_broadcast(&process.acknowledged);
+}
+
+static void close_once(int *fd)
+{
+	int open = *fd;
+
+	*fd = -1;
+	if (open >= 0)
+		close(open);
+}
+
+/* The child's copies of the sockets would hide the parent's death from its peers. */
+static void start_afresh(void)
+{
+	for (struct cma_device *device = cma_devices; device; device = device->next) {
+		close_once(&device->fd);
+		device->removed = true;
+	}
+	close_once(&process.epoll);
+	close_once(&process.timer);
+	close_once(&process.folder);
+	process = fresh;
+	cma_devices = NULL;
+	cma_forget_wildcards();
+	cma_forget_neighbours();
+	cma_generation++;
+}
+
+__attribute__((constructor)) static void prepare_process(void)
+{
+	process = fresh;
+	pthread_atfork(NULL, NULL, start_afresh);
+}
+
+static void set_timer(uint64_t deadline)
+{
+	struct itimerspec setting = { .it_value = to_timespec(deadline == NEVER ? 0 : deadline) };
+
+	timerfd_settime(process.timer, TFD_TIMER_ABSTIME, &setting, NULL);
+}
+
+void cma_wake(void)
+{
+	/* Not again if it is about to fire: a stream of calls would put it off for ever. */
+	if (process.pause != FIRST_PAUSE)
+		set_timer(clock_now() + FIRST_PAUSE);
+	process.pause = FIRST_PAUSE;
+}
+
+static int add_source(int fd, void *tag)
+{
+	struct epoll_event event = { .events = EPOLLIN, .data.ptr = tag };
+
+	return fd < 0 || epoll_ctl(process.epoll, EPOLL_CTL_ADD, fd, &event) ? errno : 0;
+}
+
+static void watch_folder(void)
+{
+	char path[PROTOCOL_PATH_SIZE];
+
+	process.watches_folder = !protocol_directory(path) &&
+				 inotify_add_watch(process.folder, path, IN_CREATE | IN_MOVED_TO) >= 0;
+}
+
+void cma_expect_new_devices(void)
+{
+	if (process.expects_devices)
+		return;
+	process.folder = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	int error = add_source(process.folder, &process.folder);
+
+	if (error) {
+		log_debug(__func__, "wildcards will miss devices that come up later: inotify: %s",
+			  strerror(error));
+		close_once(&process.folder);
+		return;
+	}
+	process.expects_devices = true;
+	watch_folder();
+}
+
+static void note_folder_change(void)
+{
+	char changes[4096];
+
+	while (read(process.folder, changes, sizeof(changes)) > 0)
+		;
+	/* The folder itself goes with the last device. */
+	watch_folder();
+	process.scan_until = clock_now() + SCAN_TIME;
+	cma_wake();
+}
+
+/* True while it should be called again. */
+static bool look_for_devices(uint64_t now)
+{
+	if (process.expects_devices && !process.watches_folder) {
+		watch_folder();
+		process.scan_until = now + SCAN_TIME;
+	}
+	if (now >= process.scan_until)
+		return false;
+	cma_scan();
+	return true;
+}
+
+static void do_chores(void)
+{
+	uint64_t now = clock_now();
+
+	process.pause = MIN(2 * process.pause, DEVICE_PAUSE);
+	uint64_t next = cma_poll_neighbours(now);
+
+	if (next != NEVER)
+		next = MIN(next, now + MIN(process.pause, NEIGHBOUR_PAUSE));
+	if (cma_recover_devices(now))
+		next = MIN(next, now + process.pause);
+	if (look_for_devices(now))
+		next = MIN(next, now + process.pause);
+	/* A chore may have called cma_wake(). */
+	set_timer(process.pause == FIRST_PAUSE ? now + FIRST_PAUSE : next);
+}
+
+static void *run(void *unused)
+{
+	cma_lock();
+	int epoll = process.epoll;
+
+	cma_unlock();
+	for (;;) {
+		struct epoll_event event;
+		int count = epoll_wait(epoll, &event, 1, -1);
+
+		if (count < 0 && errno != EINTR)
+			return unused;
+		if (count < 1)
+			continue;
+		cma_lock();
+		if (event.data.ptr == &process.timer)
+			do_chores();
+		else if (event.data.ptr == &process.folder)
+			note_folder_change();
+		else
+			cma_read_events(event.data.ptr);
+		cma_unlock();
+	}
+}
+
+static int start_thread(void)
+{
+	sigset_t all, old;
+	pthread_t thread;
+
+	process.epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (process.epoll < 0)
+		return errno;
+	process.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	int error = add_source(process.timer, &process.timer);
+
+	if (error)
+		goto close_descriptors;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	error = pthread_create(&thread, NULL, run, NULL);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	if (error)
+		goto close_descriptors;
+	pthread_setname_np(thread, "xroce-cm");
+	pthread_detach(thread);
+	return 0;
+
+close_descriptors:
+	close_once(&process.timer);
+	close_once(&process.epoll);
+	return error;
+}
+
+int cma_watch(struct cma_device *device)
+{
+	int error = process.epoll < 0 ? start_thread() : 0;
+
+	if (!error)
+		error = add_source(device->fd, device);
+	if (error)
+		close_once(&device->fd);
+	return error;
+}
+
+void cma_unwatch(struct cma_device *device)
+{
+	if (device->fd >= 0)
+		epoll_ctl(process.epoll, EPOLL_CTL_DEL, device->fd, NULL);
+	close_once(&device->fd);
+}
