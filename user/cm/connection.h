@@ -19,8 +19,8 @@ enum {
 	CM_FIRST_SIDR_RETRY = 18,
 
 	CM_MAX_TIMEWAIT = 20,
-	/* A released connection answers duplicates for longer than a peer waits between them. */
-	CM_LINGER = 21,
+	/* A released connection answers duplicates for as long as our own retries would last. */
+	CM_LINGER = 23,
 };
 
 static inline uint64_t cm_duration(unsigned int timeout)

@@ -302,15 +302,27 @@ static void confirm_disconnect(const struct arrival *in)
 		&(struct cm_message){ .attribute = CM_DREP, .local_id = in->message.remote_id });
 }
 
+static enum outcome on_unawaited_dreq(const struct arrival *in)
+{
+	struct cm_connection *connection = requester(in, CM_REQ_SENT);
+
+	if (!connection && recovering(in))
+		return UNEXPECTED;
+	confirm_disconnect(in);
+	if (!connection)
+		return UNEXPECTED;
+	/* It has overtaken the REP, which must not connect us to a peer that has left. */
+	cm_conn_notify(in->cm, connection, XROCE_CM_REJECTED, CM_REJECT_CONSUMER, NULL);
+	cm_conn_end(in->cm, connection, CM_CLOSED, in->now);
+	return HANDLED;
+}
+
 static enum outcome on_dreq(const struct arrival *in)
 {
 	struct cm_connection *connection = addressee(in);
 
-	if (!connection) {
-		if (!recovering(in))
-			confirm_disconnect(in);
-		return UNEXPECTED;
-	}
+	if (!connection)
+		return on_unawaited_dreq(in);
 	if (in->message.remote_qpn != connection->identity.local_qpn)
 		return UNEXPECTED;
 	/* The peer was connected, so the RTU is lost. Programs wait for that event first. */

@@ -130,7 +130,8 @@ static int bind_source(struct cma_id *id)
 
 	if (!address_names_no_device(id->source.gid)) {
 		error = bind_where_the_address_is(id);
-		return error == EADDRNOTAVAIL && !cma_scan() ? bind_where_the_address_is(id) : error;
+		return error == EADDRNOTAVAIL && !cma_scan() ? bind_where_the_address_is(id)
+							     : error;
 	}
 	error = cma_scan();
 	if (error)

@@ -49,8 +49,9 @@ static int make_offer(const struct cma_id *id, const struct rdma_conn_param *giv
 		.responder_resources =
 			depth(param->responder_resources,
 			      id->knows_peer ? id->responder_resources : XROCE_MAX_RD_ATOMIC),
-		.initiator_depth = depth(param->initiator_depth,
-					 id->knows_peer ? id->initiator_depth : XROCE_MAX_RD_ATOMIC),
+		.initiator_depth =
+			depth(param->initiator_depth,
+			      id->knows_peer ? id->initiator_depth : XROCE_MAX_RD_ATOMIC),
 		.flow_control = param->flow_control != 0,
 		.retry_count = MIN(param->retry_count, MAX_RETRY_COUNT),
 		.rnr_retry_count = MIN(param->rnr_retry_count, MAX_RETRY_COUNT),
@@ -58,7 +59,8 @@ static int make_offer(const struct cma_id *id, const struct rdma_conn_param *giv
 	};
 	if (!qp && !given && (!datagram || id->knows_peer))
 		return refuse(EINVAL, "an id with no QP needs parameters that name one");
-	if (!datagram && MAX(offer->responder_resources, offer->initiator_depth) > XROCE_MAX_RD_ATOMIC)
+	if (!datagram &&
+	    MAX(offer->responder_resources, offer->initiator_depth) > XROCE_MAX_RD_ATOMIC)
 		return refuse(EINVAL, "responder_resources and initiator_depth are at most %d",
 			      XROCE_MAX_RD_ATOMIC);
 	return set_data(offer, param->private_data, param->private_data_len, room);
@@ -159,7 +161,8 @@ static int reject(struct cma_id *id, enum cm_reject_reason reason, const void *d
 
 int rdma_reject(struct rdma_cm_id *id, const void *private_data, uint8_t private_data_len)
 {
-	return cma_result(reject(cma_id_of(id), CM_REJECT_CONSUMER, private_data, private_data_len));
+	return cma_result(
+		reject(cma_id_of(id), CM_REJECT_CONSUMER, private_data, private_data_len));
 }
 
 int rdma_reject_ece(struct rdma_cm_id *id, const void *private_data, uint8_t private_data_len)

@@ -132,7 +132,8 @@ static void on_news(struct cma_id *id, const struct xroce_cm_event *news)
 				news);
 		break;
 	case XROCE_CM_TIMED_OUT:
-		log_debug(__func__, "no answer from the peer's connection manager; is RoCE up there?");
+		log_debug(__func__,
+			  "no answer from the peer's connection manager; is RoCE up there?");
 		id->state = CMA_CLOSED;
 		cma_post(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
 		break;
@@ -153,7 +154,8 @@ void cma_dispatch(struct cma_device *device, const struct xroce_cm_event *event)
 	struct cma_claim *claim = cma_claim_find(device, request ? event->listener : event->handle);
 
 	if (request && (!claim || !on_request(claim->id, device, event)))
-		cma_tell(device, event->handle, &(struct xroce_cm_command){ .op = XROCE_CM_DESTROY });
+		cma_tell(device, event->handle,
+			 &(struct xroce_cm_command){ .op = XROCE_CM_DESTROY });
 	/* The program has had its last event from an id that it closed itself. */
 	else if (!request && claim && claim->id->state != CMA_CLOSED)
 		on_news(claim->id, event);

@@ -11,8 +11,8 @@ enum {
 	RESOLVE_TIMEOUT_MS = 2000
 };
 
-static int copy_address(struct sockaddr **copy, socklen_t *copy_size, const struct sockaddr *address,
-			socklen_t size)
+static int copy_address(struct sockaddr **copy, socklen_t *copy_size,
+			const struct sockaddr *address, socklen_t size)
 {
 	if (*copy || !address || !size)
 		return 0;
@@ -115,8 +115,8 @@ static int prepare_passive(struct cma_id *id, const struct rdma_addrinfo *info, 
 	return 0;
 }
 
-static int prepare_active(struct rdma_cm_id *id, const struct rdma_addrinfo *info, struct ibv_pd *pd,
-			  struct ibv_qp_init_attr *attr)
+static int prepare_active(struct rdma_cm_id *id, const struct rdma_addrinfo *info,
+			  struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 {
 	if (rdma_resolve_addr(id, info->ai_src_addr, info->ai_dst_addr, RESOLVE_TIMEOUT_MS) ||
 	    rdma_resolve_route(id, RESOLVE_TIMEOUT_MS))

@@ -96,7 +96,8 @@ int cma_attach_channel(struct cma_id *id, struct rdma_event_channel *public)
 	if (!channel)
 		return errno;
 	if (channel->generation != cma_generation)
-		return refuse(EINVAL, "the channel is the parent process's; create one after fork()");
+		return refuse(EINVAL,
+			      "the channel is the parent process's; create one after fork()");
 	cma_detach_channel(id);
 	id->synchronous = !public;
 	id->channel = channel;
@@ -205,7 +206,8 @@ static int take_request(struct cma_event *event)
 	int error = ECONNABORTED;
 
 	if (listener->channel)
-		error = cma_attach_channel(id, listener->synchronous ? NULL : listener->public.channel);
+		error = cma_attach_channel(id,
+					   listener->synchronous ? NULL : listener->public.channel);
 	if (error) {
 		cma_id_destroy(id);
 		free_event(event);
@@ -238,7 +240,7 @@ static void act_on_qp(struct cma_event *event)
 	} else if (public->event == RDMA_CM_EVENT_MULTICAST_JOIN) {
 		public->status = -cma_attach_group(id, &public->param.ud.ah_attr.grh.dgid);
 		if (public->status)
-			public->event = RDMA_CM_EVENT_MULTICAST_ERROR;
+		public->event = RDMA_CM_EVENT_MULTICAST_ERROR;
 	}
 }
 

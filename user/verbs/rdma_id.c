@@ -119,7 +119,8 @@ int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, v
 {
 	bool datagram = ps == RDMA_PS_UDP || ps == RDMA_PS_IPOIB;
 
-	return cma_result(cma_create_id(channel, id, context, ps, datagram ? IBV_QPT_UD : IBV_QPT_RC));
+	return cma_result(
+		cma_create_id(channel, id, context, ps, datagram ? IBV_QPT_UD : IBV_QPT_RC));
 }
 
 int rdma_destroy_id(struct rdma_cm_id *public)
@@ -226,7 +227,8 @@ int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval,
 int rdma_set_local_ece(struct rdma_cm_id *id, struct ibv_ece *ece)
 {
 	if (!id || id->qp || !ece || !ece->vendor_id || ece->comp_mask)
-		return refuse_minus_one(EINVAL, "it takes a vendor's options, and an id with no QP");
+		return refuse_minus_one(EINVAL,
+					"it takes a vendor's options, and an id with no QP");
 	cma_lock();
 	cma_id_of(id)->local_ece = *ece;
 	cma_unlock();

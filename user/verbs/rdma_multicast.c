@@ -33,12 +33,14 @@ static int join(struct cma_id *id, const struct sockaddr *text, bool send_only, 
 		return error;
 	if (!id->device || id->public.qp_type != IBV_QPT_UD)
 		return refuse(EINVAL, "only a datagram id with a device can join");
-	if (!gid_is_multicast(address.gid) || gid_is_ipv4(address.gid) != gid_is_ipv4(path.local_gid))
+	if (!gid_is_multicast(address.gid) ||
+	    gid_is_ipv4(address.gid) != gid_is_ipv4(path.local_gid))
 		return refuse(EINVAL, "the address is no group of the id's family");
 	if (find_group(id, address.gid))
 		return refuse(EADDRINUSE, "the id has joined this group already");
 	struct group *group = calloc(1, sizeof(*group));
-	struct cma_event *event = group ? cma_event_create(id, RDMA_CM_EVENT_MULTICAST_JOIN, 0) : NULL;
+	struct cma_event *event =
+		group ? cma_event_create(id, RDMA_CM_EVENT_MULTICAST_JOIN, 0) : NULL;
 
 	if (!event) {
 		free(group);
@@ -67,8 +69,9 @@ int rdma_join_multicast_ex(struct rdma_cm_id *id, struct rdma_cm_join_mc_attr_ex
 	    mc_join_attr->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED)
 		return refuse_minus_one(EINVAL, "it takes an address and one kind of membership");
 	cma_lock();
-	int error = join(cma_id_of(id), mc_join_attr->addr,
-			 mc_join_attr->join_flags == RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER, context);
+	int error =
+		join(cma_id_of(id), mc_join_attr->addr,
+		     mc_join_attr->join_flags == RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER, context);
 
 	cma_unlock();
 	return cma_complete(cma_id_of(id), error);

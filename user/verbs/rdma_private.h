@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include <rdma/rdma_cma.h>
+#include <rdma/rdma_verbs.h>
 
 #include "base/list.h"
 #include "base/table.h"

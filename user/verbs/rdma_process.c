@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The lock, and the thread that turns the daemons' messages into events while the program sleeps. */
+/* The lock, and the thread that turns the daemons' messages into events while the program sleeps.
+ */
 #include "verbs/rdma_private.h"
 
 #include <pthread.h>
@@ -18,17 +19,22 @@
 /* A daemon makes its files a moment before it answers. */
 #define SCAN_TIME (2 * SECOND)
 
-static const struct process {
+struct process {
 	pthread_mutex_t lock;
 	pthread_cond_t acknowledged;
 	int epoll, timer, folder;
 	bool expects_devices, watches_folder;
 	uint64_t scan_until;
 	uint64_t pause;
-} fresh = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .epoll = -1, .timer = -1,
-	    .folder = -1 };
+};
 
-static struct process process;
+#define FRESH_PROCESS                                                                          \
+	{                                                                                      \
+		PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .epoll = -1, .timer = -1, \
+								     .folder = -1              \
+	}
+
+static struct process process = FRESH_PROCESS;
 static __thread int cancel_state;
 
 unsigned int cma_generation;
@@ -74,16 +80,15 @@ static void start_afresh(void)
 	close_once(&process.epoll);
 	close_once(&process.timer);
 	close_once(&process.folder);
-	process = fresh;
+	process = (struct process)FRESH_PROCESS;
 	cma_devices = NULL;
 	cma_forget_wildcards();
 	cma_forget_neighbours();
 	cma_generation++;
 }
 
-__attribute__((constructor)) static void prepare_process(void)
+__attribute__((constructor)) static void follow_forks(void)
 {
-	process = fresh;
 	pthread_atfork(NULL, NULL, start_afresh);
 }
 
@@ -113,8 +118,9 @@ static void watch_folder(void)
 {
 	char path[PROTOCOL_PATH_SIZE];
 
-	process.watches_folder = !protocol_directory(path) &&
-				 inotify_add_watch(process.folder, path, IN_CREATE | IN_MOVED_TO) >= 0;
+	process.watches_folder =
+		!protocol_directory(path) &&
+		inotify_add_watch(process.folder, path, IN_CREATE | IN_MOVED_TO) >= 0;
 }
 
 void cma_expect_new_devices(void)

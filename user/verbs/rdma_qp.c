@@ -65,7 +65,8 @@ static int sending_attributes(const struct cma_id *id, struct ibv_qp_attr *attr)
 	attr->retry_cnt = id->retry_count;
 	attr->rnr_retry = id->rnr_retry_count;
 	attr->max_rd_atomic = id->initiator_depth;
-	return mask | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+	return mask | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+	       IBV_QP_MAX_QP_RD_ATOMIC;
 }
 
 static int attributes(const struct cma_id *id, enum ibv_qp_state state, struct ibv_qp_attr *attr,

@@ -33,7 +33,8 @@ static int ask(const struct cma_id *id, struct cma_device *device, struct xroce_
 }
 
 /* Gives the device that the way leads through, or NULL with the most telling refusal. */
-static struct cma_device *find_way(const struct cma_id *id, struct xroce_cm_event *reply, int *error)
+static struct cma_device *find_way(const struct cma_id *id, struct xroce_cm_event *reply,
+				   int *error)
 {
 	*error = ENODEV;
 	cma_for_each_device(device) {
