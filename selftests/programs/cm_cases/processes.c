@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Channels, threads, fork(), and daemons that come and go. */
+#include "programs/cm_cases/cases.h"
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+STORY(epoll_and_nonblocking)
+{
+	struct epoll_event ready = { .events = EPOLLIN };
+	int epoll = epoll_create1(0);
+	struct rdma_cm_event *event;
+
+	done(fcntl(servers->fd, F_SETFL, O_NONBLOCK));
+	done(epoll_ctl(epoll, EPOLL_CTL_ADD, servers->fd, &ready));
+	fails_with(EAGAIN, rdma_get_cm_event(servers, &event));
+	check(epoll_wait(epoll, &ready, 1, 0) == 0);
+	done(rdma_connect(aim_at(listen_on(servers, host, 0, 0), host), NULL));
+	check(epoll_wait(epoll, &ready, 1, -1) == 1);
+	pass_event(servers, RDMA_CM_EVENT_CONNECT_REQUEST);
+	check(epoll_wait(epoll, &ready, 1, 0) == 0);
+}
+
+STORY(migration_takes_waiting_events_along)
+{
+	struct rdma_event_channel *first = made(rdma_create_event_channel());
+	struct rdma_cm_id *listener = listen_on(first, host, 0, 0),
+			  *active = aim_at(listener, host);
+
+	done(rdma_connect(active, NULL));
+	check(has_event(first, -1));
+	done(rdma_migrate_id(listener, servers));
+	check(!has_event(first, 0));
+	rdma_destroy_event_channel(first);
+	struct connection connection = complete(active);
+
+	check(connection.passive->channel == servers);
+	done(rdma_migrate_id(active, NULL));
+	done(rdma_disconnect(connection.passive));
+	done(rdma_disconnect(active));
+	check(active->event->event == RDMA_CM_EVENT_DISCONNECTED);
+	done(rdma_disconnect(active));
+	rdma_destroy_ep(active);
+}
+
+static void *read_for_ever(void *channel)
+{
+	struct rdma_cm_event *event;
+
+	rdma_get_cm_event(channel, &event);
+	errx(1, "the reader of a destroyed channel woke up");
+}
+
+STORY(reader_outlives_its_channel)
+{
+	struct rdma_event_channel *channel = made(rdma_create_event_channel());
+	pthread_t early, late;
+
+	done(pthread_create(&early, NULL, read_for_ever, channel));
+	expect_traffic(connect_to(listen_on(servers, host, 0, 0), host));
+	rdma_destroy_event_channel(channel);
+	done(pthread_create(&late, NULL, read_for_ever, channel));
+	expect_traffic(connect_to(listen_on(servers, host, 0, 0), host));
+	done(pthread_cancel(early) || pthread_cancel(late));
+	done(pthread_join(early, NULL) || pthread_join(late, NULL));
+}
+
+STORY(forked_child)
+{
+	struct rdma_cm_id *listener = listen_on(servers, host, 0, 0);
+	struct connection connection = connect_to(listener, host);
+	pid_t child = fork();
+	int status;
+
+	if (!child) {
+		fails_with(EINVAL, rdma_disconnect(connection.active));
+		rdma_destroy_ep(connection.active);
+		rdma_destroy_event_channel(clients);
+		clients = made(rdma_create_event_channel());
+		servers = made(rdma_create_event_channel());
+		expect_traffic(connect_to(listen_on(servers, host, 0, 0), host));
+		exit(0);
+	}
+	check(waitpid(child, &status, 0) == child && status == 0);
+	expect_traffic(connection);
+	expect_traffic(connect_to(listener, host));
+}
+
+STORY(daemon_restart)
+{
+	struct rdma_cm_id *listener = listen_on(servers, "0.0.0.0", 0, 0);
+	struct connection kept = connect_to(listener, host), ended = connect_to(listener, host);
+	struct connection dropped = connect_to(listener, host);
+
+	pause_at("connected");
+	expect_traffic(kept);
+	done(rdma_disconnect(ended.active));
+	pass_event(clients, RDMA_CM_EVENT_DISCONNECTED);
+	rdma_destroy_ep(dropped.active);
+	rdma_destroy_ep(dropped.passive);
+	fails_with(ENETDOWN, rdma_bind_addr(new_id(servers, RDMA_PS_TCP), address_of(host, 0)));
+
+	pause_at("orphaned");
+	check(pass_event(servers, RDMA_CM_EVENT_DISCONNECTED) == ended.passive);
+	expect_traffic(connect_to(listener, host));
+	expect_traffic(kept);
+	done(rdma_disconnect(kept.passive));
+	check(pass_event(clients, RDMA_CM_EVENT_DISCONNECTED) == kept.active);
+}
+
+STORY(device_removal)
+{
+	struct rdma_cm_id *listener = listen_on(servers, "0.0.0.0", 0, 0);
+	struct connection connection = connect_to(listener, host);
+
+	pause_at("connected");
+	check(pass_event(clients, RDMA_CM_EVENT_DEVICE_REMOVAL) == connection.active);
+	check(pass_event(servers, RDMA_CM_EVENT_DEVICE_REMOVAL) == connection.passive);
+	done(rdma_disconnect(connection.active));
+	rdma_destroy_ep(connection.active);
+	rdma_destroy_ep(connection.passive);
+
+	pause_at("removed");
+	expect_traffic(connect_to(listener, host));
+}
