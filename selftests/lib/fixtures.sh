@@ -22,6 +22,8 @@ source "$ROOT/selftests/lib/processes.sh"
 source "$ROOT/selftests/lib/devices.sh"
 # shellcheck source=selftests/lib/wire.sh
 source "$ROOT/selftests/lib/wire.sh"
+# shellcheck source=selftests/lib/connections.sh
+source "$ROOT/selftests/lib/connections.sh"
 
 # Removes every process, device and host, after which new ones can be made.
 tear_down() {

@@ -1,0 +1,150 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# Connections when messages are lost, and when processes, daemons and devices go away.
+# timeout: 300
+
+CM_LOAD=$PROGRAMS/cm_load
+
+# drop_once HOST OPCODE: as the host receives it.
+drop_once() {
+	on "$1" xroce fault clear >/dev/null
+	on "$1" xroce fault drop --opcode "$2" --direction rx --first 1 >/dev/null
+}
+
+expect_one_hit() {
+	expect "$(on "$1" xroce fault list --json | jq '.[0].hits')" -eq 1
+	on "$1" xroce fault clear >/dev/null
+}
+
+daemon_pid() {
+	ip netns pids "$(namespace "$1")" | grep -Fx -f <(pgrep -x xroced)
+}
+
+is_gone() {
+	! grep -qs '^State:.[^Z]' "/proc/$1/status"
+}
+
+test_each_message_of_a_connection_is_dropped_once() {
+	local loss
+
+	xroce_hosts
+	for loss in a:req b:rep a:rtu a:dreq b:drep; do
+		drop_once "${loss%:*}" "cm_${loss#*:}"
+		serve_cm server a "$CM_LOAD" listen 0.0.0.0 1
+		verbs b "$CM_LOAD" connect "$(ipv4 a)" 1
+		finish server
+		expect_one_hit "${loss%:*}"
+	done
+	for loss in a:req b:rep a:rtu; do
+		drop_once "${loss%:*}" "cm_${loss#*:}"
+		rping_pair a b "$(ipv4 a)"
+		expect_one_hit "${loss%:*}"
+	done
+}
+
+test_refusals_and_datagram_messages_are_dropped_once() {
+	local loss
+
+	xroce_hosts
+	for loss in a:sidr_req b:sidr_rep; do
+		drop_once "${loss%:*}" "cm_${loss#*:}"
+		serve_cm server a udaddy
+		verbs b udaddy -s "$(ipv4 a)"
+		finish server
+		expect_one_hit "${loss%:*}"
+	done
+	drop_once a cm_rej
+	verbs a "$PROGRAMS/cm_cases" "$(ipv4 a)" rejection
+	expect_one_hit a
+}
+
+test_a_stopped_server_is_waited_for_though_an_mra_is_dropped() {
+	xroce_hosts
+	drop_once b cm_mra
+	serve_cm server a "$CM_LOAD" listen 0.0.0.0 1
+	kill -STOP "${PID[server]}"
+	spawn client b xroce run -- "$CM_LOAD" connect "$(ipv4 a)" 1
+	wait_until counter_is b cm_rcvd_msgs -ge 1
+	kill -CONT "${PID[server]}"
+	finish client server
+	expect_one_hit b
+}
+
+test_peers_of_a_killed_process_are_disconnected() {
+	xroce_hosts
+	serve_cm server a "$CM_LOAD" listen 0.0.0.0
+	spawn client b xroce run -- "$CM_LOAD" hold "$(ipv4 a)" 100
+	wait_until cm_ids_are a ESTABLISHED 100
+	stop server
+	finish client
+	wait_until cm_ids_are a LISTEN 0
+}
+
+# Far more events than its socket holds wait in the daemon.
+test_a_stopped_process_loses_no_event_and_delays_nobody() {
+	xroce_hosts
+	serve_cm slow a "$CM_LOAD" listen 0.0.0.0 1000
+	spawn holder b xroce run -- "$CM_LOAD" hold "$(ipv4 a)" 1000
+	wait_until cm_ids_are a ESTABLISHED 1000
+	kill -STOP "${PID[slow]}"
+	stop holder
+	wait_until cm_ids_are a DREQ_RECEIVED 1000
+	rping_pair a b "$(ipv4 a)"
+	kill -CONT "${PID[slow]}"
+	finish slow
+}
+
+test_connections_and_listeners_outlive_their_daemon() {
+	local daemon
+
+	xroce_hosts
+	spawn story a xroce run -- "$PROGRAMS/cm_cases" "$(ipv4 a)" daemon_restart
+	wait_for_output story ^connected
+	daemon=$(daemon_pid a)
+	kill -KILL "$daemon"
+	wait_until is_gone "$daemon"
+	resume story orphaned
+	on a xroce up "$NIC"
+	resume story
+	finish story
+}
+
+test_ids_hear_of_removal_and_wildcards_take_the_next_device() {
+	xroce_hosts
+	spawn story a xroce run -- "$PROGRAMS/cm_cases" "$(ipv4 a)" device_removal
+	wait_for_output story ^connected
+	on a xroce down "$NIC"
+	resume story removed
+	on a xroce up "$NIC"
+	wait_until cm_ids_are a LISTEN 1
+	resume story
+	finish story
+}
+
+# footprint PID: its anonymous memory in KiB, and its descriptors.
+footprint() {
+	local descriptors=("/proc/$1/fd/"*)
+
+	echo "$(awk '/^RssAnon/ { print $2 }' "/proc/$1/status") ${#descriptors[@]}"
+}
+
+# A leak of the smallest allocation in each cycle would be 312 KiB.
+test_10000_cycles_leave_memory_and_descriptors_flat() {
+	local pid memory descriptors
+	local -A before
+
+	xroce_hosts
+	serve_cm server a "$CM_LOAD" listen 0.0.0.0
+	spawn client b xroce run -- "$CM_LOAD" cycle "$(ipv4 a)" 10000
+	TIME_LIMIT=100 wait_for_output client ^warm
+	for pid in "${PID[client]}" "${PID[server]}" "$(daemon_pid a)" "$(daemon_pid b)"; do
+		before[$pid]=$(footprint "$pid")
+	done
+	TIME_LIMIT=200 resume client finished
+	for pid in "${!before[@]}"; do
+		read -r memory descriptors <<<"$(footprint "$pid")"
+		echo "$(<"/proc/$pid/comm"): ${before[$pid]} -> $memory $descriptors"
+		expect "$memory" -le $((${before[$pid]% *} + 200))
+		expect "$descriptors" -le "${before[$pid]#* }"
+	done
+}

@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# Stock librdmacm programs, and what they put on the wire.
+
+udaddy_pair() {
+	serve_cm server "$1" udaddy
+	spawn client "$2" xroce run -- udaddy -s "$(ipv4 "$1")"
+	finish client server
+	expect_match 'test complete' "$(output client)"
+}
+
+test_rping_passes_on_both_families_and_link_local() {
+	xroce_hosts
+	rping_pair a b "$(ipv4 a)"
+	rping_pair a b "$(ipv6 a)" -S 60000
+	rping_pair a b "fe80::ff:fe00:1%$NIC"
+	rping_pair a b "$(ipv4 a)" -q
+	expect_counter a cm_established -eq 4
+	expect_no_damage a b
+}
+
+test_ucmatose_makes_100_connections() {
+	xroce_hosts
+	serve_cm server a ucmatose -c 100 -m
+	spawn client b xroce run -- ucmatose -c 100 -m -s "$(ipv4 a)"
+	finish client server
+	expect_counter a cm_established -eq 100
+}
+
+test_udaddy_and_the_synchronous_examples_pass() {
+	xroce_hosts
+	udaddy_pair a b
+	serve_cm server a rdma_server
+	verbs b rdma_client -s "$(ipv4 a)"
+	finish server
+	serve_cm server a rdma_xserver -c x
+	verbs b rdma_xclient -c x -s "$(ipv4 a)"
+	finish server
+}
+
+test_perftest_connects_through_the_cm() {
+	local program
+
+	xroce_hosts
+	for program in ib_{send,write,read}_{lat,bw}; do
+		cm_pair a b "$program" -R -F -n 20
+	done
+	cm_pair a b ib_write_bw -R -F -n 20 -q 4
+	cm_pair a b ib_send_lat -R -F -n 20 -c UD
+	cm_pair a b ib_write_lat -i 1 -x 0 -R -n 5 -s 976
+}
+
+test_connections_cross_a_router() {
+	routed_hosts
+	start_xroce
+	rping_pair a b "$(ipv4 a)"
+	rping_pair a b "$(ipv6 a)"
+	udaddy_pair a b
+}
+
+test_both_ends_may_be_on_one_host() {
+	local address
+
+	xroce_hosts
+	for address in "$(ipv4 a)" "$(ipv6 a)" 127.0.0.1 ::1; do
+		rping_pair a a "$address"
+	done
+	udaddy_pair a a
+}
+
+test_ends_with_different_mtus_agree() {
+	two_hosts 4296
+	on a ip link set "$NIC" mtu 1500
+	on b ip link set "$NIC" mtu 2200
+	start_xroce
+	rping_pair a b "$(ipv4 a)" -S 20000
+	rping_pair b a "$(ipv4 b)" -S 20000
+	expect_counter a cm_sent_rejects -eq 1
+	expect_counter b cm_sent_rejects -eq 0
+}
+
+test_type_of_service_sets_dscp_and_priority_both_ways() {
+	local data='infiniband.bth.opcode == 10'
+
+	bridged_hosts 1500 a b
+	start_xroce --priority-tag
+	start_capture a
+	cm_pair a b ib_write_lat -R -F -n 5 -T 104
+	stop_capture
+	expect "$(decode "$data" ip.src ip.dsfield.dscp vlan.priority | sort -u | xargs)" = \
+		"$(ipv4 a) 26 2 $(ipv4 b) 26 2"
+}
+
+test_tshark_reads_the_messages() {
+	bridged_hosts 1500 a b
+	start_xroce
+	start_capture a
+	rping_pair a b "$(ipv4 a)"
+	stop_capture
+	expect "$(decode _ws.malformed frame.number)" = ''
+	expect "$(decode infiniband.cm.req infiniband.cm.req.{serviceid.dport,ip_cm.sip4} | sort -u)" = \
+		"0x1c06 $(ipv4 b)"
+	expect_match '0x0010 .*0x0013 0x0014 0x0015' \
+		"$(decode infiniband.mad infiniband.mad.attributeid | sort -u | xargs)"
+}
+
+test_two_mckey_receivers_on_one_host_both_finish() {
+	local name
+
+	xroce_hosts
+	for name in first second; do
+		spawn "$name" a xroce run -- stdbuf -oL mckey -m 239.1.2.3 -b "$(ipv4 a)"
+		wait_for_output "$name" 'joined dgid'
+	done
+	verbs b mckey -s -m 239.1.2.3 -b "$(ipv4 b)"
+	finish first second
+}
