@@ -166,12 +166,11 @@ static bool execute_commands(struct cm_client *client)
 		size_t size = sizeof(command);
 		int error = connection_receive(client->connection, &command, &size, NULL);
 
+		/* Exiting with events unread resets the socket once, ahead of the last commands. */
+		if (error == ECONNRESET)
+			error = connection_receive(client->connection, &command, &size, NULL);
 		if (error == EAGAIN)
 			break;
-		/* A process that exits with events unread resets the socket ahead of its last
-		 * words. */
-		if (error == ECONNRESET && size)
-			continue;
 		if (error || size != sizeof(command))
 			return false;
 		cm_client_execute(client, &command);

@@ -111,33 +111,33 @@ int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 	return cma_complete(cma_id_of(id), error);
 }
 
-int rdma_accept(struct rdma_cm_id *public, struct rdma_conn_param *conn_param)
+int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 {
 	struct xroce_cm_command command = { .op = XROCE_CM_ACCEPT };
-	struct cma_id *id = cma_id_of(public);
-	bool datagram = cma_service(id) == XROCE_CM_UD;
+	struct cma_id *self = cma_id_of(id);
+	bool datagram = cma_service(self) == XROCE_CM_UD;
 
 	cma_lock();
-	int error = cma_check_state(id, CMA_IN(REQUESTED));
+	int error = cma_check_state(self, CMA_IN(REQUESTED));
 
 	if (!error)
-		error = make_offer(id, conn_param,
+		error = make_offer(self, conn_param,
 				   datagram ? XROCE_CM_DATAGRAM_ACCEPT_DATA : XROCE_CM_ACCEPT_DATA,
 				   &command.offer);
 	cma_unlock();
 	if (!error && !datagram)
-		error = cma_connect_qp(id, command.offer.responder_resources,
+		error = cma_connect_qp(self, command.offer.responder_resources,
 				       command.offer.initiator_depth);
 	if (error)
 		return cma_result(error);
 	cma_lock();
-	error = send_offer(id, &command, datagram ? CMA_CLOSED : CMA_ACCEPTING);
+	error = send_offer(self, &command, datagram ? CMA_CLOSED : CMA_ACCEPTING);
 	cma_unlock();
 	if (datagram)
 		return cma_result(error);
 	if (error)
-		cma_fail_qp(id);
-	return cma_complete(id, error);
+		cma_fail_qp(self);
+	return cma_complete(self, error);
 }
 
 static int reject(struct cma_id *id, enum cm_reject_reason reason, const void *data, uint8_t length)
@@ -197,17 +197,18 @@ int rdma_establish(struct rdma_cm_id *id)
 	return cma_result(cma_finish_connecting(cma_id_of(id)));
 }
 
-int rdma_notify(struct rdma_cm_id *public, enum ibv_event_type event)
+int rdma_notify(struct rdma_cm_id *id, enum ibv_event_type event)
 {
-	struct cma_id *id = cma_id_of(public);
+	struct cma_id *self = cma_id_of(id);
 
 	if (event != IBV_EVENT_COMM_EST)
 		return refuse_minus_one(EINVAL, "only IBV_EVENT_COMM_EST concerns a connection");
 	cma_lock();
-	int error = id->state == CMA_CONNECTED ? EISCONN : cma_check_state(id, CMA_IN(ACCEPTING));
+	int error =
+		self->state == CMA_CONNECTED ? EISCONN : cma_check_state(self, CMA_IN(ACCEPTING));
 
 	if (!error)
-		cma_id_tell(id, &(struct xroce_cm_command){ .op = XROCE_CM_ESTABLISH });
+		cma_id_tell(self, &(struct xroce_cm_command){ .op = XROCE_CM_ESTABLISH });
 	cma_unlock();
 	return cma_result(error);
 }
@@ -228,21 +229,21 @@ static bool disconnect(struct cma_id *id)
 	return id->state == CMA_DISCONNECTING || id->disconnect_unseen;
 }
 
-int rdma_disconnect(struct rdma_cm_id *public)
+int rdma_disconnect(struct rdma_cm_id *id)
 {
-	struct cma_id *id = cma_id_of(public);
+	struct cma_id *self = cma_id_of(id);
 
 	cma_lock();
-	int error = cma_check_state(id, CMA_FROM(CONNECTING));
+	int error = cma_check_state(self, CMA_FROM(CONNECTING));
 
 	cma_unlock();
 	if (error)
 		return cma_result(error);
 	/* The peer must be told even if the QP cannot be moved. */
-	cma_fail_qp(id);
+	cma_fail_qp(self);
 	cma_lock();
-	bool event_due = disconnect(id);
+	bool event_due = disconnect(self);
 
 	cma_unlock();
-	return event_due ? cma_complete(id, 0) : 0;
+	return event_due ? cma_complete(self, 0) : 0;
 }

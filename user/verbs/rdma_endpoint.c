@@ -49,6 +49,17 @@ static int look_up(const char *node, const char *service, struct rdma_addrinfo *
 	return result;
 }
 
+static void free_info(struct rdma_addrinfo *info)
+{
+	free(info->ai_src_addr);
+	free(info->ai_dst_addr);
+	free(info->ai_src_canonname);
+	free(info->ai_dst_canonname);
+	free(info->ai_route);
+	free(info->ai_connect);
+	free(info);
+}
+
 int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_addrinfo *hints,
 		     struct rdma_addrinfo **res)
 {
@@ -80,7 +91,7 @@ int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_ad
 		result = copy_address(&info->ai_src_addr, &info->ai_src_len, hints->ai_src_addr,
 				      hints->ai_src_len);
 	if (result)
-		rdma_freeaddrinfo(info);
+		free_info(info);
 	else
 		*res = info;
 	return result;
@@ -90,13 +101,7 @@ void rdma_freeaddrinfo(struct rdma_addrinfo *res)
 {
 	for (struct rdma_addrinfo *next; res; res = next) {
 		next = res->ai_next;
-		free(res->ai_src_addr);
-		free(res->ai_dst_addr);
-		free(res->ai_src_canonname);
-		free(res->ai_dst_canonname);
-		free(res->ai_route);
-		free(res->ai_connect);
-		free(res);
+		free_info(res);
 	}
 }
 

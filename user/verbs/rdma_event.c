@@ -67,16 +67,16 @@ struct rdma_event_channel *rdma_create_event_channel(void)
 	return channel ? &channel->public : NULL;
 }
 
-void rdma_destroy_event_channel(struct rdma_event_channel *public)
+void rdma_destroy_event_channel(struct rdma_event_channel *channel)
 {
-	struct cma_channel *channel = channel_of(public);
+	struct cma_channel *self = channel_of(channel);
 
-	if (channel->generation != cma_generation)
+	if (self->generation != cma_generation)
 		return;
 	cma_lock();
 	/* As in Linux, ids that are still on it lose their ports and connections. */
-	while (!list_empty(&channel->ids)) {
-		struct cma_id *id = list_first(&channel->ids, struct cma_id, of_channel);
+	while (!list_empty(&self->ids)) {
+		struct cma_id *id = list_first(&self->ids, struct cma_id, of_channel);
 
 		cma_release_claims(id, NULL);
 		cma_detach_channel(id);
@@ -84,8 +84,8 @@ void rdma_destroy_event_channel(struct rdma_event_channel *public)
 		list_for_each(struct cma_event, event, &id->events, of_id)
 			cma_event_withdraw(event);
 	}
-	channel->destroyed = true;
-	retire_if_unused(channel);
+	self->destroyed = true;
+	retire_if_unused(self);
 	cma_unlock();
 }
 
@@ -182,12 +182,12 @@ bool cma_event_withdraw(struct cma_event *event)
 	return true;
 }
 
-int rdma_ack_cm_event(struct rdma_cm_event *public)
+int rdma_ack_cm_event(struct rdma_cm_event *event)
 {
-	if (!public)
+	if (!event)
 		return refuse_minus_one(EINVAL, "there is no event");
 	cma_lock();
-	free_event(container_of(public, struct cma_event, public));
+	free_event(container_of(event, struct cma_event, public));
 	cma_unlock();
 	return 0;
 }
@@ -284,17 +284,17 @@ static __attribute__((noinline)) int pop(struct cma_channel *channel, struct lis
 	return error;
 }
 
-int rdma_get_cm_event(struct rdma_event_channel *public, struct rdma_cm_event **event)
+int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event **event)
 {
-	struct cma_channel *channel = channel_of(public);
+	struct cma_channel *self = channel_of(channel);
 	struct list *node;
 
 	if (!event)
 		return refuse_minus_one(EINVAL, "there is nowhere to put the event");
 	cma_lock();
-	bool inherited = channel->generation != cma_generation, destroyed = channel->destroyed;
+	bool inherited = self->generation != cma_generation, destroyed = self->destroyed;
 
-	channel->readers += !inherited && !destroyed;
+	self->readers += !inherited && !destroyed;
 	cma_unlock();
 	if (inherited)
 		return refuse_minus_one(EINVAL, "the channel is the parent process's");
@@ -302,7 +302,7 @@ int rdma_get_cm_event(struct rdma_event_channel *public, struct rdma_cm_event **
 	if (destroyed)
 		for (;;)
 			pause();
-	int error = pop(channel, &node);
+	int error = pop(self, &node);
 
 	if (error)
 		return cma_result(error);

@@ -92,23 +92,23 @@ void cma_id_destroy(struct cma_id *id)
 	free(id);
 }
 
-int cma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **public, void *context,
+int cma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
 		  enum rdma_port_space port_space, enum ibv_qp_type qp_type)
 {
 	if (port_space != RDMA_PS_TCP && port_space != RDMA_PS_UDP && port_space != RDMA_PS_IB &&
 	    port_space != RDMA_PS_IPOIB)
 		return refuse(EINVAL, "there is no port space %#x", port_space);
 	cma_lock();
-	struct cma_id *id = cma_id_create(port_space, qp_type);
-	int error = id ? cma_require_device() : ENOMEM;
+	struct cma_id *created = cma_id_create(port_space, qp_type);
+	int error = created ? cma_require_device() : ENOMEM;
 
 	if (!error)
-		error = cma_attach_channel(id, channel);
+		error = cma_attach_channel(created, channel);
 	if (error) {
-		free(id);
+		free(created);
 	} else {
-		id->public.context = context;
-		*public = &id->public;
+		created->public.context = context;
+		*id = &created->public;
 	}
 	cma_unlock();
 	return error;
@@ -123,13 +123,13 @@ int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, v
 		cma_create_id(channel, id, context, ps, datagram ? IBV_QPT_UD : IBV_QPT_RC));
 }
 
-int rdma_destroy_id(struct rdma_cm_id *public)
+int rdma_destroy_id(struct rdma_cm_id *id)
 {
-	struct cma_id *id = cma_id_of(public);
+	struct cma_id *self = cma_id_of(id);
 
 	cma_lock();
-	if (id->generation == cma_generation)
-		cma_id_destroy(id);
+	if (self->generation == cma_generation)
+		cma_id_destroy(self);
 	cma_unlock();
 	return 0;
 }

@@ -193,7 +193,7 @@ void cma_claims_restore(struct cma_device *device);
 
 /* rdma_event.c: channels and events. */
 /* Makes a channel of the id's own if there is none. */
-int cma_attach_channel(struct cma_id *id, struct rdma_event_channel *channel);
+int cma_attach_channel(struct cma_id *id, struct rdma_event_channel *public);
 void cma_detach_channel(struct cma_id *id);
 /* NULL without memory. The event goes out with cma_event_publish(). */
 struct cma_event *cma_event_create(struct cma_id *id, enum rdma_cm_event_type type, int status);
