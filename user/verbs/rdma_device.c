@@ -7,9 +7,8 @@
 #include <unistd.h>
 
 #include "protocol/socket.h"
-
-/* A new daemon replaces the socket, so one that is missing for a moment means nothing. */
-#define REMOVAL_TIME SECOND
+#include "verbs/objects.h"
+#include "verbs/session.h"
 
 enum {
 	/* Then the program's threads get the lock. */
@@ -40,33 +39,38 @@ static void lose_daemon(struct cma_device *device, bool for_good)
 		  device->name);
 	cma_unwatch(device);
 	device->removed = for_good;
-	device->missing_since = 0;
 	cma_claims_lost(device);
 	cma_wake();
 }
 
-static int reconnect(struct cma_device *device)
+/* The verbs side tells a device that is gone, or is a new one of that name, from a dead daemon. */
+static bool is_gone(struct device *device)
+{
+	session_refresh(device);
+	lock_take(&device->lock);
+	bool removed = device->info.removed;
+
+	lock_release(&device->lock);
+	return removed;
+}
+
+static void reconnect(struct cma_device *device)
 {
 	int error = reach_daemon(device);
 
-	if (!error)
+	if (is_gone(context_of(device->verbs)->device))
+		lose_daemon(device, true);
+	else if (!error)
 		cma_claims_restore(device);
-	return error;
 }
 
-bool cma_recover_devices(uint64_t now)
+bool cma_recover_devices(void)
 {
 	bool waiting = false;
 
 	cma_for_each_device(device) {
-		if (device->fd >= 0)
-			continue;
-		if (reconnect(device) != ENOENT)
-			device->missing_since = 0;
-		else if (!device->missing_since)
-			device->missing_since = now;
-		else if (now - device->missing_since >= REMOVAL_TIME)
-			lose_daemon(device, true);
+		if (device->fd < 0)
+			reconnect(device);
 		waiting |= device->fd < 0;
 	}
 	return waiting;

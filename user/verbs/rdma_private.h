@@ -28,7 +28,6 @@ struct cma_device {
 	struct ibv_xrcd *xrcd; /* made on first use */
 	int fd; /* -1 while there is no daemon */
 	bool removed;
-	uint64_t missing_since; /* when its socket was first found gone, or 0 */
 	struct list claims;
 	struct table handles;
 };
@@ -165,7 +164,7 @@ int cma_scan(void);
 /* Scans only if there is no device. */
 int cma_require_device(void);
 /* Tries to reach the devices that lost their daemon. True while there are any. */
-bool cma_recover_devices(uint64_t now);
+bool cma_recover_devices(void);
 /* Hands on the events that wait in the socket. */
 void cma_read_events(struct cma_device *device);
 /* Events may be handed on meanwhile. ENETDOWN: the daemon is dead. ENODEV: the device is gone. */

@@ -174,7 +174,7 @@ static void do_chores(void)
 
 	if (next != NEVER)
 		next = MIN(next, now + MIN(process.pause, NEIGHBOUR_PAUSE));
-	if (cma_recover_devices(now))
+	if (cma_recover_devices())
 		next = MIN(next, now + process.pause);
 	if (look_for_devices(now))
 		next = MIN(next, now + process.pause);
