@@ -219,6 +219,11 @@ bool session_refresh(struct device *device)
 {
 	struct xroce_reply reply;
 	int cancel_state = lock_session(device);
+	char signals[256];
+
+	while (read(device->session.changed, signals, sizeof(signals)) > 0)
+		;
+
 	int error =
 		call_locked(device, &(struct xroce_request){ .op = XROCE_OP_QUERY }, &reply, NULL);
 
