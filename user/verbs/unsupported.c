@@ -5,6 +5,7 @@
 #include "verbs/log.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
 
 static const char no_import[] = "objects live in their process, and cannot be imported";
 static const char no_ece[] = "there are no enhanced connection establishment options";
@@ -59,3 +60,4 @@ int ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 {
 	return refuse(EOPNOTSUPP, no_ece);
 }
+/* NOLINTEND(misc-unused-parameters) */
