@@ -125,7 +125,8 @@ static void step(struct script *script, struct cm_pair *pair)
 		pair->drop_next[take_attribute(script)] = choice / 16;
 		break;
 	case 5:
-		host->verdict = choice & 16 ? CM_BUSY : CM_ADMITTED;
+		host->verdict = CM_EARLY + choice / 16 % 3;
+		cm_listener_added(&host->cm, pair->now);
 		host->cm.mtu = 1 + take(script) % 5;
 		break;
 	default:

@@ -79,6 +79,15 @@ static bool answer(struct cm_end *end)
 	return true;
 }
 
+static void change_verdict(struct cm_host *host, uint32_t choice)
+{
+	static const int verdicts[] = { CM_ADMITTED, CM_ADMITTED, CM_BUSY, CM_EARLY,
+					CM_REJECT_NO_LISTENER };
+
+	host->verdict = verdicts[choice % ARRAY_SIZE(verdicts)];
+	cm_listener_added(&host->cm, host->pair->now);
+}
+
 static void act(struct simulation *sim, struct cm_host *host)
 {
 	uint32_t choice = cm_pair_random(sim->pair, 100);
@@ -87,8 +96,7 @@ static void act(struct simulation *sim, struct cm_host *host)
 	if (choice < 15)
 		start_request(sim, host);
 	else if (choice < 20)
-		host->verdict = (int[]){ CM_ADMITTED, CM_ADMITTED, CM_BUSY,
-					 CM_REJECT_NO_LISTENER }[choice % 4];
+		change_verdict(host, choice);
 	else if (!end->connection)
 		return;
 	else if (choice < 85)

@@ -179,6 +179,26 @@ STORY(busy_listener_gets_the_request_later)
 	expect_events("", "Q");
 }
 
+STORY(early_request_waits_for_its_listener)
+{
+	pair->b.verdict = CM_EARLY;
+	request(XROCE_CM_RC);
+	wait_a_little();
+	cm_listener_added(&pair->b.cm, pair->now);
+	pair->b.verdict = CM_ADMITTED;
+	cm_listener_added(&pair->b.cm, pair->now);
+	accept_request();
+	expect_events("A", "Q");
+}
+
+STORY(early_request_is_refused_after_half_a_second)
+{
+	pair->b.verdict = CM_EARLY;
+	request(XROCE_CM_RC);
+	cm_pair_run(pair, 600 * MILLISECOND);
+	expect_rejection(CM_REJECT_NO_LISTENER);
+}
+
 STORY(both_ends_disconnect_at_once)
 {
 	connect_both();
@@ -395,6 +415,8 @@ int main(void)
 		TELL(silent_peer_times_out_after_the_advertised_retries),
 		TELL(slow_owners_are_waited_for),
 		TELL(busy_listener_gets_the_request_later),
+		TELL(early_request_waits_for_its_listener),
+		TELL(early_request_is_refused_after_half_a_second),
 		TELL(both_ends_disconnect_at_once),
 		TELL(unanswered_disconnect_still_ends),
 		TELL(released_connection_repeats_its_disconnect),

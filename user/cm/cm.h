@@ -40,6 +40,7 @@ struct cm_peer {
 };
 
 enum cm_state {
+	CM_HELD, /* a request that waits for its listener, and has no owner yet */
 	CM_REQ_SENT,
 	CM_REQ_RECEIVED,
 	CM_REP_SENT,
@@ -78,12 +79,15 @@ struct cm_connection {
 	struct list timer;
 	struct cm_orphans *orphanage;
 	struct list orphan;
-	uint8_t last_sent[CM_MAD_SIZE];
+	uint8_t last_sent[CM_MAD_SIZE]; /* in CM_HELD, the request */
 };
 
 enum {
 	CM_ADMITTED = 0,
+	/* The request is dropped, and its sender tries again. */
 	CM_BUSY = -1,
+	/* Nobody listens, but somebody may be about to. The request is held for a moment. */
+	CM_EARLY = -2,
 };
 
 /* No hook may call into the manager. */
@@ -91,7 +95,8 @@ struct cm_hooks {
 	void (*send)(void *context, const struct cm_peer *peer, enum cm_attribute attribute,
 		     const uint8_t mad[CM_MAD_SIZE]);
 	uint32_t (*random)(void *context);
-	/* Sets the owner and returns CM_ADMITTED, or returns CM_BUSY or a reason to reject. */
+	/* Sets the owner and returns CM_ADMITTED, or gives another verdict or a reason to reject.
+	 */
 	int (*admit)(void *context, struct cm_connection *connection,
 		     const struct cm_message *request);
 	/* Only for connections with an owner. offer is the peer's, or NULL. */
@@ -100,7 +105,7 @@ struct cm_hooks {
 		       const struct xroce_cm_offer *offer);
 };
 
-/* Released connections that still have work to do. Past the limit, the oldest is forgotten. */
+/* Connections without an owner, of which there may be only so many. */
 struct cm_orphans {
 	struct list list;
 	uint32_t count;
@@ -129,6 +134,7 @@ struct cm {
 	struct list timers[CM_TIMEOUT_CODES];
 	struct cm_orphans disconnecting;
 	struct cm_orphans closed;
+	struct cm_orphans held;
 };
 
 void cm_init(struct cm *cm, const struct cm_hooks *hooks, void *context);
@@ -137,6 +143,8 @@ void cm_free(struct cm *cm);
 
 void cm_receive(struct cm *cm, const struct cm_peer *from, const uint8_t *mad, size_t size,
 		uint64_t now);
+/* Offers the held requests to the admit hook again. */
+void cm_listener_added(struct cm *cm, uint64_t now);
 /* When cm_expire() must next be called, or NEVER. */
 uint64_t cm_deadline(const struct cm *cm);
 void cm_expire(struct cm *cm, uint64_t now);

@@ -9,6 +9,7 @@
 enum {
 	MAX_DISCONNECTING_ORPHANS = 65536,
 	MAX_CLOSED_ORPHANS = 1024,
+	MAX_HELD_REQUESTS = 1024,
 };
 
 void cm_init(struct cm *cm, const struct cm_hooks *hooks, void *context)
@@ -16,7 +17,8 @@ void cm_init(struct cm *cm, const struct cm_hooks *hooks, void *context)
 	*cm = (struct cm){ .hooks = hooks,
 			   .context = context,
 			   .disconnecting.limit = MAX_DISCONNECTING_ORPHANS,
-			   .closed.limit = MAX_CLOSED_ORPHANS };
+			   .closed.limit = MAX_CLOSED_ORPHANS,
+			   .held.limit = MAX_HELD_REQUESTS };
 	for (size_t i = 0; i < ARRAY_SIZE(cm->hash_keys); i++) {
 		cm->hash_keys[i] = (uint64_t)hooks->random(context) << 32;
 		cm->hash_keys[i] |= hooks->random(context);
@@ -25,14 +27,20 @@ void cm_init(struct cm *cm, const struct cm_hooks *hooks, void *context)
 		list_init(&cm->timers[i]);
 	list_init(&cm->disconnecting.list);
 	list_init(&cm->closed.list);
+	list_init(&cm->held.list);
+}
+
+static void free_orphans(struct cm *cm, struct cm_orphans *orphans)
+{
+	list_for_each(struct cm_connection, connection, &orphans->list, orphan)
+		cm_conn_free(cm, connection);
 }
 
 void cm_free(struct cm *cm)
 {
-	list_for_each(struct cm_connection, connection, &cm->disconnecting.list, orphan)
-		cm_conn_free(cm, connection);
-	list_for_each(struct cm_connection, connection, &cm->closed.list, orphan)
-		cm_conn_free(cm, connection);
+	free_orphans(cm, &cm->disconnecting);
+	free_orphans(cm, &cm->closed);
+	free_orphans(cm, &cm->held);
 	table_free(&cm->by_local_id);
 	table_free(&cm->by_remote_id);
 	table_free(&cm->by_remote_qpn);
@@ -159,11 +167,16 @@ int cm_conn_set_remote(struct cm *cm, struct cm_connection *connection, uint32_t
 	return 0;
 }
 
-static void leave_orphanage(struct cm_connection *connection)
+void cm_conn_file(struct cm_connection *connection, struct cm_orphans *orphans)
 {
 	if (connection->orphanage)
 		connection->orphanage->count--;
 	list_remove(&connection->orphan);
+	connection->orphanage = orphans;
+	if (orphans) {
+		list_append(&orphans->list, &connection->orphan);
+		orphans->count++;
+	}
 }
 
 void cm_conn_free(struct cm *cm, struct cm_connection *connection)
@@ -173,7 +186,7 @@ void cm_conn_free(struct cm *cm, struct cm_connection *connection)
 		table_remove(&cm->by_remote_id, &connection->by_remote_id);
 	table_remove(&cm->by_local_id, &connection->by_local_id);
 	list_remove(&connection->timer);
-	leave_orphanage(connection);
+	cm_conn_file(connection, NULL);
 	free(connection);
 }
 
@@ -192,10 +205,8 @@ void cm_conn_orphan(struct cm *cm, struct cm_connection *connection, uint64_t no
 		connection->state = CM_CLOSED;
 		cm_conn_set_timer(cm, connection, CM_LINGER, now);
 	}
-	leave_orphanage(connection);
-	connection->orphanage = orphans;
-	list_append(&orphans->list, &connection->orphan);
-	if (++orphans->count > orphans->limit)
+	cm_conn_file(connection, orphans);
+	if (orphans->count > orphans->limit)
 		cm_conn_free(cm, list_first(&orphans->list, struct cm_connection, orphan));
 }
 

@@ -18,6 +18,8 @@ enum {
 	/* Except that Linux takes a SIDR_REQ that crosses its answer for a new request. */
 	CM_FIRST_SIDR_RETRY = 18,
 
+	/* perftest -R connects while its server is still on the way to rdma_listen(). */
+	CM_HOLD = 17,
 	CM_MAX_TIMEWAIT = 20,
 	/* A released connection answers duplicates for as long as our own retries would last. */
 	CM_LINGER = 23,
@@ -48,6 +50,10 @@ void cm_conn_enter(struct cm_connection *connection, enum cm_state state);
 /* Enters CM_TIMEWAIT or CM_CLOSED. */
 void cm_conn_end(struct cm *cm, struct cm_connection *connection, enum cm_state state,
 		 uint64_t now);
+/* Moves it among these orphans, or with NULL, among none. */
+void cm_conn_file(struct cm_connection *connection, struct cm_orphans *orphans);
+/* Admits or refuses a held request. */
+void cm_end_hold(struct cm *cm, struct cm_connection *connection, uint64_t now);
 /* Files a released connection under its state. May free another released one. */
 void cm_conn_orphan(struct cm *cm, struct cm_connection *connection, uint64_t now);
 void cm_conn_notify(struct cm *cm, struct cm_connection *connection, enum xroce_cm_event_type type,

@@ -86,6 +86,7 @@ static int start_listening(struct call *call)
 		return error;
 	id->backlog = backlog && backlog < XROCE_CM_MAX_BACKLOG ? backlog : XROCE_CM_MAX_BACKLOG;
 	id->service = call->command->service;
+	cm_listener_added(&cm_manager, clock_now());
 	return 0;
 }
 

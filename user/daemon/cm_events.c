@@ -47,7 +47,7 @@ int cm_admit_request(void *context, struct cm_connection *connection,
 	struct cm_id *listener = cm_port_find_listener(header.port_space, &header.destination);
 
 	if (!listener)
-		return CM_REJECT_NO_LISTENER;
+		return list_empty(&cm_clients) ? CM_REJECT_NO_LISTENER : CM_EARLY;
 	if (listener->service != connection->service)
 		return CM_REJECT_TRANSPORT;
 	if (listener->unseen_count >= listener->backlog || cm_id_create(listener->client, &id))

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What becomes of a REQ or a SIDR_REQ. */
+#include "cm/arrival.h"
+
+#include <string.h>
+
+#include "xroce/limits.h"
+
+void cm_refuse(const struct arrival *in, int reason)
+{
+	struct cm_message answer = {
+		.attribute = CM_REJ,
+		.local_id = in->message.remote_id,
+		.subject = in->message.attribute == CM_REP ? CM_ABOUT_REP : CM_ABOUT_REQ,
+		.reason = reason,
+	};
+
+	if (in->message.attribute == CM_SIDR_REQ) {
+		answer.attribute = CM_SIDR_REP;
+		answer.reason = CM_SIDR_NO_LISTENER;
+	} else if (reason == CM_REJECT_INVALID_MTU) {
+		answer.info_length = 1;
+		answer.info[0] = in->cm->mtu << MTU_INFO_SHIFT;
+	}
+	cm_send_answer(in->cm, in->from, &in->message, &answer);
+}
+
+void cm_ask_for_patience(const struct arrival *in, const struct cm_connection *connection,
+			 enum cm_subject subject)
+{
+	cm_send_answer(in->cm, in->from, &in->message,
+		       &(struct cm_message){ .attribute = CM_MRA,
+					     .local_id = connection->identity.local_id,
+					     .subject = subject,
+					     .service_timeout = CM_SERVICE_TIMEOUT });
+}
+
+/* A QP has one connection, so if the peer offers it again, it has forgotten the first (12.9.8.3).
+ */
+bool cm_end_stale_connection(const struct arrival *in, uint32_t remote_qpn)
+{
+	struct cm_connection *stale = cm_find_by_remote_qpn(in->cm, in->from, remote_qpn);
+
+	if (stale)
+		cm_disconnect(in->cm, stale, in->now);
+	return stale;
+}
+
+static void answer_repeated_request(const struct arrival *in, struct cm_connection *connection)
+{
+	bool over = connection->state == CM_TIMEWAIT || connection->state == CM_CLOSED;
+
+	if (connection->state == CM_REQ_RECEIVED)
+		cm_ask_for_patience(in, connection, CM_ABOUT_REQ);
+	else if (connection->state == CM_REP_SENT || connection->last_attribute == CM_REJ ||
+		 connection->last_attribute == CM_SIDR_REP)
+		cm_conn_resend(in->cm, connection);
+	else if (over)
+		cm_refuse(in, CM_REJECT_STALE);
+}
+
+/* Returns 0 or a reason to reject. */
+static int check_req(const struct arrival *in, enum xroce_cm_service *service)
+{
+	const struct cm_message *req = &in->message;
+
+	if (req->transport == CM_TRANSPORT_RC)
+		*service = XROCE_CM_RC;
+	else if (req->transport == CM_TRANSPORT_UC)
+		*service = XROCE_CM_UC;
+	else if (req->transport == CM_TRANSPORT_EXTENDED &&
+		 req->extended_transport == CM_EXTENDED_XRC)
+		*service = XROCE_CM_XRC;
+	else
+		return CM_REJECT_TRANSPORT;
+	/* Otherwise anyone could point a QP at a third host. */
+	if (memcmp(req->path.local_gid, in->from->remote_gid, sizeof(req->path.local_gid)) != 0 ||
+	    memcmp(req->path.remote_gid, in->from->local_gid, sizeof(req->path.remote_gid)) != 0)
+		return CM_REJECT_INVALID_GID;
+	if (req->path.sl > XROCE_MAX_SL)
+		return CM_REJECT_INVALID_SL;
+	if (req->path.mtu < SMALLEST_MTU || req->path.mtu > in->cm->mtu)
+		return CM_REJECT_INVALID_MTU;
+	return cm_end_stale_connection(in, req->offer.qpn) ? CM_REJECT_STALE : 0;
+}
+
+static struct cm_connection *open_connection(const struct arrival *in,
+					     enum xroce_cm_service service)
+{
+	const struct cm_message *request = &in->message;
+	struct cm_connection *connection = cm_conn_create(in->cm, in->from, 0);
+
+	if (!connection)
+		return NULL;
+	if (cm_conn_set_remote(in->cm, connection, request->local_id, request->offer.qpn)) {
+		cm_conn_free(in->cm, connection);
+		return NULL;
+	}
+	connection->state = CM_HELD;
+	connection->service = service;
+	connection->service_id = request->service_id;
+	connection->transaction = request->transaction;
+	connection->mtu = request->path.mtu;
+	connection->ack_timeout = request->path.ack_timeout;
+	if (service != XROCE_CM_UD) {
+		connection->peer.sl = request->path.sl;
+		connection->peer.traffic_class = request->path.traffic_class;
+	}
+	return connection;
+}
+
+static enum outcome admit(const struct arrival *in, struct cm_connection *connection, bool may_hold)
+{
+	struct cm *cm = in->cm;
+	int verdict = cm->hooks->admit(cm->context, connection, &in->message);
+
+	if (verdict == CM_ADMITTED) {
+		cm_conn_file(connection, NULL);
+		cm_conn_enter(connection, connection->service == XROCE_CM_UD ? CM_SIDR_RECEIVED
+									     : CM_REQ_RECEIVED);
+		return HANDLED;
+	}
+	if (verdict == CM_EARLY && may_hold) {
+		if (!connection->orphanage) {
+			cm_build(&in->message, connection->last_sent);
+			cm_conn_file(connection, &cm->held);
+			cm_conn_set_timer(cm, connection, CM_HOLD, in->now);
+		}
+		return HANDLED;
+	}
+	cm_conn_free(cm, connection);
+	if (verdict == CM_EARLY)
+		verdict = CM_REJECT_NO_LISTENER;
+	if (verdict == CM_BUSY || (verdict == CM_REJECT_NO_LISTENER && recovering(in)))
+		return BUSY;
+	cm_refuse(in, verdict);
+	return HANDLED;
+}
+
+enum outcome cm_on_request(const struct arrival *in)
+{
+	struct cm *cm = in->cm;
+	struct cm_connection *connection = cm_find_by_remote_id(cm, in->from, in->message.local_id);
+	enum xroce_cm_service service = XROCE_CM_UD;
+
+	if (connection) {
+		answer_repeated_request(in, connection);
+		return DUPLICATE;
+	}
+	int reason = in->message.attribute == CM_REQ ? check_req(in, &service) : 0;
+
+	if (reason) {
+		cm_refuse(in, reason);
+		return HANDLED;
+	}
+	connection = open_connection(in, service);
+	return connection ? admit(in, connection, cm->held.count < cm->held.limit) : BUSY;
+}
+
+static void admit_held(struct cm *cm, struct cm_connection *connection, bool may_hold, uint64_t now)
+{
+	struct cm_peer from = connection->peer;
+	struct arrival in = { .cm = cm, .from = &from, .now = now };
+
+	cm_parse(&in.message, connection->last_sent, CM_MAD_SIZE);
+	cm->counters.cm_drop_busy += admit(&in, connection, may_hold) == BUSY;
+}
+
+void cm_end_hold(struct cm *cm, struct cm_connection *connection, uint64_t now)
+{
+	admit_held(cm, connection, false, now);
+}
+
+void cm_listener_added(struct cm *cm, uint64_t now)
+{
+	list_for_each(struct cm_connection, connection, &cm->held.list, orphan)
+		admit_held(cm, connection, true, now);
+}
