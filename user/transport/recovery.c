@@ -62,6 +62,9 @@ static void go_back(struct qp *qp)
 	requester->repair_horizon = requester->nak_psn = 0;
 	requester->adjacent_repairs = 0;
 	requester->probe_due = false;
+	/* Until its next turn, which may be far off: the peer cannot answer what was not sent. */
+	requester->probe_at = requester->timeout_at = NEVER;
+	qp_update_timer(qp);
 	requester_discharge(qp, 0);
 	qp_wake_sending(qp);
 }
@@ -108,7 +111,6 @@ static void time_out(struct qp *qp)
 	}
 	congestion_timed_out(&qp->requester.congestion);
 	go_back(qp);
-	recovery_restart_timers(qp);
 }
 
 void recovery_timer_expired(struct qp *qp)
@@ -120,7 +122,6 @@ void recovery_timer_expired(struct qp *qp)
 		if (now < requester->rnr_until)
 			return;
 		requester->rnr_until = 0;
-		recovery_restart_timers(qp);
 		qp_wake_sending(qp);
 	} else if (now >= requester->timeout_at) {
 		time_out(qp);

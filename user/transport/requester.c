@@ -243,7 +243,7 @@ enum turn requester_take_turn(struct qp *qp, uint32_t *sent)
 {
 	struct requester *requester = &qp->requester;
 	uint32_t packets = 0, bytes = 0;
-	bool was_idle = requester->oldest == requester->unused, over = false;
+	bool over = false;
 	struct send_wqe *wqe;
 	int error = 0;
 
@@ -257,7 +257,7 @@ enum turn requester_take_turn(struct qp *qp, uint32_t *sent)
 	}
 	*sent += over ? TURN_PACKETS : packets;
 
-	if (was_idle && qp_is_reliable(qp))
+	if (requester->probe_at == NEVER && qp_is_reliable(qp))
 		recovery_restart_timers(qp);
 	completer_retire(qp);
 	if (!qp_can_send(qp))
