@@ -5,6 +5,7 @@
 
 static const struct verdict executed = { .outcome = EXECUTED };
 static const struct verdict no_receive = { .outcome = NO_RECEIVE };
+static const struct verdict cq_full = { OPERATION_FAILED, .reason = "its CQ was full" };
 static const char unmapped[] = "the registered memory is not mapped, or is protected";
 
 static struct verdict invalid(const char *reason)
@@ -59,8 +60,9 @@ static struct verdict execute_send(struct qp *qp, const struct rx_packet *packet
 		if (refusal)
 			return (struct verdict){ ACCESS_DENIED, refusal, IBV_WC_LOC_ACCESS_ERR };
 	}
-	if (packet->flags & ENDS_MESSAGE)
-		receive_complete(qp, packet, responder->offset + packet->length);
+	if (packet->flags & ENDS_MESSAGE &&
+	    !receive_complete(qp, packet, responder->offset + packet->length))
+		return cq_full;
 	return executed;
 }
 
@@ -90,8 +92,9 @@ static struct verdict execute_write(struct qp *qp, const struct rx_packet *packe
 	    !(last ? user_memory_publish : user_memory_copy)((uint8_t *)bytes + responder->offset,
 							     packet->payload, packet->length))
 		return denied(unmapped);
-	if (packet->flags & HAS_IMMEDIATE)
-		receive_complete(qp, packet, responder->target.length);
+	if (packet->flags & HAS_IMMEDIATE &&
+	    !receive_complete(qp, packet, responder->target.length))
+		return cq_full;
 	qp_count_many(qp, rx_write_requests, last);
 	return executed;
 }

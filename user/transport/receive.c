@@ -51,7 +51,7 @@ struct verdict receive_place(struct qp *qp, uint32_t offset, const void *bytes, 
 	return (struct verdict){ .outcome = EXECUTED };
 }
 
-static void finish(struct qp *qp, struct ibv_wc *wc, bool solicited)
+static bool finish(struct qp *qp, struct ibv_wc *wc, bool solicited)
 {
 	struct cq *cq = qp->recv_cq;
 
@@ -63,11 +63,13 @@ static void finish(struct qp *qp, struct ibv_wc *wc, bool solicited)
 	wc->wr_id = qp->responder.receive->wr_id;
 	wc->qp_num = qp_number(qp);
 	qp->responder.has_receive = false;
-	if (cq && !cq_push(cq, wc, solicited, NULL))
-		qp_lost_completion(qp);
+	if (!cq || cq_push(cq, wc, solicited, NULL))
+		return true;
+	qp_lost_completion(qp);
+	return false;
 }
 
-void receive_complete(struct qp *qp, const struct rx_packet *packet, uint32_t length)
+bool receive_complete(struct qp *qp, const struct rx_packet *packet, uint32_t length)
 {
 	const struct headers *headers = &packet->headers;
 	bool datagram = packet->flags & HAS_DETH;
@@ -85,7 +87,7 @@ void receive_complete(struct qp *qp, const struct rx_packet *packet, uint32_t le
 		.sl = packet->verdict.sl,
 	};
 
-	finish(qp, &wc, headers->solicited);
+	return finish(qp, &wc, headers->solicited);
 }
 
 void receive_fail(struct qp *qp, enum ibv_wc_status status)

@@ -24,6 +24,13 @@ static void count_refusal(struct qp *qp, enum outcome outcome)
 		qp_count(qp, resp_invalid_requests);
 }
 
+static enum ibv_event_type event_for(enum outcome outcome)
+{
+	if (outcome == OPERATION_FAILED)
+		return IBV_EVENT_QP_FATAL;
+	return outcome == ACCESS_DENIED ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR;
+}
+
 void responder_fail(struct qp *qp, uint8_t opcode, uint32_t psn, struct verdict verdict)
 {
 	qp_explain(qp, "request %s (PSN %#x) failed: %s", opcode_table[opcode].name,
@@ -36,9 +43,7 @@ void responder_fail(struct qp *qp, uint8_t opcode, uint32_t psn, struct verdict 
 	if (verdict.receive_status)
 		receive_fail(qp, verdict.receive_status);
 	else if (qp->state != IBV_QPS_ERR)
-		qp->engine->ops->qp_event(qp, verdict.outcome == ACCESS_DENIED
-						      ? IBV_EVENT_QP_ACCESS_ERR
-						      : IBV_EVENT_QP_REQ_ERR);
+		qp->engine->ops->qp_event(qp, event_for(verdict.outcome));
 	qp_enter_error(qp);
 }
 

@@ -97,6 +97,7 @@ const void *receive_domain(const struct qp *qp, uint32_t srq_number);
 /* Takes the next receive request, unless one is held. False if there is none. */
 bool receive_take(struct qp *qp);
 struct verdict receive_place(struct qp *qp, uint32_t offset, const void *bytes, uint32_t length);
-void receive_complete(struct qp *qp, const struct rx_packet *packet, uint32_t length);
+/* False if the CQ had no room. */
+bool receive_complete(struct qp *qp, const struct rx_packet *packet, uint32_t length);
 void receive_fail(struct qp *qp, enum ibv_wc_status status);
 void receive_flush(struct qp *qp);
