@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* How QPs share the network, their engine and memory. */
+#include "pair.h"
+#include "verbs/objects.h"
+
+static void ecn_marks_are_answered_by_one_cnp_that_shrinks_the_window(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
+
+	add_rule(pair, (struct rule){ MARKED, ROCE_WRITE_MIDDLE, .count = 5 });
+	post(&pair->a, IBV_WR_RDMA_WRITE, 1000 * MTU);
+
+	uint64_t marked = run_until_idle(pair);
+
+	assert_int_equal(pair->b.counters->np_ecn_marked_roce_packets, 5);
+	assert_int_equal(count_sent(pair, ROCE_CNP), 1);
+	assert_int_equal(pair->a.counters->rp_cnp_handled, 1);
+	assert_true(pair->a.qp->stats->window < WINDOW_INITIAL);
+
+	connect_qps(pair, IBV_QPT_RC);
+	post(&pair->a, IBV_WR_RDMA_WRITE, 1000 * MTU);
+	assert_true(run_until_idle(pair) < marked / 2);
+}
+
+static void marked_read_responses_slow_the_reader(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
+
+	add_rule(pair, (struct rule){ MARKED, ROCE_READ_RESPONSE_MIDDLE, .count = UNLIMITED });
+	post(&pair->a, IBV_WR_RDMA_READ, 1000 * MTU);
+	run_until_idle(pair);
+
+	expect_bytes_from_peer(&pair->a, 1000 * MTU);
+	assert_true(pair->a.qp->stats->window < WINDOW_INITIAL);
+}
+
+static void cnp_pauses_a_sender_that_has_no_window(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_UC);
+
+	forge(&pair->b, (struct headers){ .opcode = ROCE_CNP }, 0);
+	run_for(pair, LATENCY);
+	post(&pair->a, IBV_WR_RDMA_WRITE, 1);
+	run_for(pair, LATENCY);
+	assert_int_equal(pair->a.counters->sent_pkts, 0);
+
+	run_until_idle(pair);
+	expect_bytes_from_peer(&pair->b, 1);
+}
+
+static void loss_shrinks_the_window(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
+
+	drop_next(pair, ROCE_WRITE_FIRST);
+	post(&pair->a, IBV_WR_RDMA_WRITE, 10 * MTU);
+	run_until_idle(pair);
+
+	assert_in_range(pair->a.qp->stats->window, WINDOW_MIN, WINDOW_INITIAL - 1);
+}
+
+static void sender_stops_at_its_window(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
+
+	cut_link(pair);
+	post(&pair->a, IBV_WR_RDMA_WRITE, MEMORY_SIZE);
+	run_for(pair, 10 * LATENCY);
+
+	assert_int_equal(pair->fabric.sent, WINDOW_INITIAL);
+}
+
+static void busy_qps_get_equal_shares(void **state)
+{
+	struct pair *pair = *state;
+	const struct xroce_qp_counters *counters[40];
+	uint64_t least = UINT64_MAX, most = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
+		counters[i] = connect_qps(pair, IBV_QPT_RC)->a.counters;
+		for (int j = 0; j < 100; j++)
+			post(&pair->a, IBV_WR_RDMA_WRITE, MEMORY_SIZE);
+	}
+	while (pair->fabric.sent < 1000 * ARRAY_SIZE(counters))
+		run_for(pair, LATENCY);
+
+	for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
+		least = MIN(least, counters[i]->sent_pkts);
+		most = MAX(most, counters[i]->sent_pkts);
+	}
+	assert_true(most <= least + least / 4);
+}
+
+static void short_message_does_not_wait_for_another_qps_long_one(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_UC);
+
+	post(&pair->a, IBV_WR_RDMA_WRITE, MEMORY_SIZE);
+	connect_qps(pair, IBV_QPT_RC);
+	post(&pair->a, IBV_WR_RDMA_WRITE, 1);
+	run_until_idle(pair);
+
+	assert_true(nth_sent(pair, ROCE_WRITE_ONLY, 0) - pair->log <= 4 * TURN_PACKETS);
+}
+
+/* Returns how long a live QP then takes for a megabyte. */
+static uint64_t time_beside_dead_peers(struct pair *pair, int count)
+{
+	pair->a.attr.timeout = 18;
+	for (int i = 0; i < count; i++) {
+		connect_qps(pair, IBV_QPT_RC);
+		move_to(&pair->b, IBV_QPS_RESET);
+		post(&pair->a, IBV_WR_RDMA_WRITE, MEMORY_SIZE);
+	}
+	run_for(pair, LATENCY);
+	connect_qps(pair, IBV_QPT_RC);
+	post(&pair->a, IBV_WR_RDMA_WRITE, MEMORY_SIZE);
+
+	uint64_t start = pair->fabric.now;
+
+	while (!pair->a.send_cq->count)
+		run_for(pair, MILLISECOND);
+	expect_completion(pair->a.send_cq, IBV_WC_RDMA_WRITE, MEMORY_SIZE);
+	return pair->fabric.now - start;
+}
+
+static void dead_peers_do_not_starve_a_live_one(void **state)
+{
+	/* The first of them gives up after eight seconds. */
+	assert_true(time_beside_dead_peers(*state, 64) < 200 * MILLISECOND);
+}
+
+static void qp_that_waits_for_its_turn_uses_up_no_retry(void **state)
+{
+	struct pair *pair = *state;
+
+	pair->a.attr.retry_cnt = 0;
+	connect_qps(pair, IBV_QPT_RC);
+	post(&pair->a, IBV_WR_SEND, 1);
+	run_for(pair, 2 * LATENCY);
+	assert_int_equal(pair->a.counters->rcvd_rnr_err, 1);
+	post_receive(&pair->b, 1);
+
+	struct cq *cq = pair->a.send_cq;
+
+	pair->a.send_cq = host_add_cq(pair->a.host, DEPTH);
+	time_beside_dead_peers(pair, 200);
+	expect_completion(cq, IBV_WC_SEND, 1);
+}
+
+static void idle_qp_takes_at_most_2_kib_beyond_its_queues(void **state)
+{
+	enum {
+		ALLOCATIONS = 5,
+		MALLOC_OVERHEAD = 16
+	};
+	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
+	size_t size = sizeof(struct verbs_qp) + sizeof(struct shared_qp) +
+		      sizeof(struct xroce_qp_stats) + recv_wqe_size(1) +
+		      2 * sizeof(struct table_entry *) + ALLOCATIONS * MALLOC_OVERHEAD;
+
+	post_receive(&pair->b, MTU);
+	post(&pair->a, IBV_WR_SEND, MTU);
+	run_until_idle(pair);
+
+	assert_null(pair->b.qp->responder.replies);
+	assert_in_range(size, 0, 2048);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		pair_test(ecn_marks_are_answered_by_one_cnp_that_shrinks_the_window),
+		pair_test(marked_read_responses_slow_the_reader),
+		pair_test(cnp_pauses_a_sender_that_has_no_window),
+		pair_test(loss_shrinks_the_window),
+		pair_test(sender_stops_at_its_window),
+		pair_test(busy_qps_get_equal_shares),
+		pair_test(short_message_does_not_wait_for_another_qps_long_one),
+		pair_test(dead_peers_do_not_starve_a_live_one),
+		pair_test(qp_that_waits_for_its_turn_uses_up_no_retry),
+		pair_test(idle_qp_takes_at_most_2_kib_beyond_its_queues),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
