@@ -148,3 +148,44 @@ test_10000_cycles_leave_memory_and_descriptors_flat() {
 		expect "$descriptors" -le "${before[$pid]#* }"
 	done
 }
+
+has_no_cm_ids() {
+	[[ $(on "$1" xroce status --json | jq '.[0].cm_ids | length') == 0 ]]
+}
+
+test_a_lying_client_is_dropped_and_leaves_nothing() {
+	xroce_hosts
+	share_build
+	on a as-user 1001 "$PROGRAMS/cm_liar" "$(ipv4 a)"
+	wait_until has_no_cm_ids a
+	rping_pair a b "$(ipv4 a)"
+}
+
+test_peers_are_disconnected_when_a_device_goes_down() {
+	xroce_hosts
+	serve_cm server a "$CM_LOAD" listen 0.0.0.0
+	spawn client b xroce run -- "$CM_LOAD" hold "$(ipv4 a)" 10
+	wait_until cm_ids_are a ESTABLISHED 10
+	on a xroce down "$NIC"
+	finish client
+	wait_for_output server DEVICE_REMOVAL
+}
+
+test_ids_hear_when_the_interface_goes_after_its_daemon() {
+	xroce_hosts
+	serve_cm server a "$CM_LOAD" listen "$(ipv4 a)"
+	kill -KILL "$(daemon_pid a)"
+	on a ip link delete "$NIC"
+	wait_for_output server DEVICE_REMOVAL
+}
+
+test_connections_are_made_at_5_percent_loss() {
+	bridged_hosts 1500 a b
+	start_xroce
+	drop_frames 5
+	rping_pair a b "$(ipv4 a)"
+	serve_cm server a "$CM_LOAD" listen 0.0.0.0 200
+	verbs b "$CM_LOAD" connect "$(ipv4 a)" 200
+	finish server
+	expect_counter b cm_retries -gt 0
+}

@@ -115,3 +115,13 @@ test_two_mckey_receivers_on_one_host_both_finish() {
 	verbs b mckey -s -m 239.1.2.3 -b "$(ipv4 b)"
 	finish first second
 }
+
+test_ucx_connects_by_address() {
+	local demo=(env UCX_TLS=rc_v UCX_SOCKADDR_TLS_PRIORITY=rdmacm io_demo -q -d 1024:65536)
+
+	xroce_hosts
+	serve_cm server a "${demo[@]}"
+	verbs b "${demo[@]}" -i 100 -o write "$(ipv4 a)"
+	expect_counter a cm_established -eq 1
+	expect_counter a rcvd_bytes -ge $((100 * 1024))
+}

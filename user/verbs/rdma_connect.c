@@ -107,8 +107,7 @@ int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 	cma_lock();
 	int error = connect_id(cma_id_of(id), conn_param);
 
-	cma_unlock();
-	return cma_complete(cma_id_of(id), error);
+	return cma_unlock_and_complete(cma_id_of(id), error);
 }
 
 int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
@@ -132,12 +131,12 @@ int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 		return cma_result(error);
 	cma_lock();
 	error = send_offer(self, &command, datagram ? CMA_CLOSED : CMA_ACCEPTING);
+	if (!error && !datagram)
+		return cma_unlock_and_complete(self, 0);
 	cma_unlock();
-	if (datagram)
-		return cma_result(error);
-	if (error)
+	if (!datagram)
 		cma_fail_qp(self);
-	return cma_complete(self, error);
+	return cma_result(error);
 }
 
 static int reject(struct cma_id *id, enum cm_reject_reason reason, const void *data, uint8_t length)
@@ -242,8 +241,8 @@ int rdma_disconnect(struct rdma_cm_id *id)
 	/* The peer must be told even if the QP cannot be moved. */
 	cma_fail_qp(self);
 	cma_lock();
-	bool event_due = disconnect(self);
-
+	if (disconnect(self))
+		return cma_unlock_and_complete(self, 0);
 	cma_unlock();
-	return event_due ? cma_complete(self, 0) : 0;
+	return 0;
 }

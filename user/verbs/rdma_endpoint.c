@@ -168,7 +168,8 @@ int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id)
 
 	if (!listener->synchronous)
 		return refuse_minus_one(EINVAL, "the listener has a channel; read its events");
-	if (cma_complete(listener, 0))
+	cma_lock();
+	if (cma_unlock_and_complete(listener, 0))
 		return -1;
 	struct rdma_cm_event *event = listen->event;
 	struct ibv_qp_init_attr attr = listener->request_qp;

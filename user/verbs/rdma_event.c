@@ -314,13 +314,16 @@ int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event *
 	return cma_result(error);
 }
 
-int cma_complete(struct cma_id *id, int error)
+int cma_unlock_and_complete(struct cma_id *id, int error)
 {
-	if (error || !id->synchronous)
-		return cma_result(error);
-	cma_lock();
-	cma_acknowledge_own_event(id);
+	/* Once the lock is free, another thread may get the event and destroy any other id. */
+	bool waits = !error && id->synchronous;
+
+	if (waits)
+		cma_acknowledge_own_event(id);
 	cma_unlock();
+	if (!waits)
+		return cma_result(error);
 	if (rdma_get_cm_event(id->public.channel, &id->public.event))
 		return -1;
 	const struct rdma_cm_event *event = id->public.event;

@@ -73,8 +73,7 @@ int rdma_join_multicast_ex(struct rdma_cm_id *id, struct rdma_cm_join_mc_attr_ex
 		join(cma_id_of(id), mc_join_attr->addr,
 		     mc_join_attr->join_flags == RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER, context);
 
-	cma_unlock();
-	return cma_complete(cma_id_of(id), error);
+	return cma_unlock_and_complete(cma_id_of(id), error);
 }
 
 int rdma_join_multicast(struct rdma_cm_id *id, struct sockaddr *addr, void *context)

@@ -200,8 +200,8 @@ void cma_event_publish(struct cma_event *event);
 int cma_post(struct cma_id *id, enum rdma_cm_event_type type, int status);
 /* Frees an event that the program has not got, with the id of a request. False if it has. */
 bool cma_event_withdraw(struct cma_event *event);
-/* Needs no lock. Returns as librdmacm does, after a synchronous id's event if there is no error. */
-int cma_complete(struct cma_id *id, int error);
+/* Returns as librdmacm does, after a synchronous id's event if there is no error. */
+int cma_unlock_and_complete(struct cma_id *id, int error);
 void cma_acknowledge_own_event(struct cma_id *id);
 
 /* rdma_id.c */

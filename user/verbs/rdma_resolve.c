@@ -178,8 +178,7 @@ int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct s
 	cma_lock();
 	int error = resolve_address(cma_id_of(id), src_addr, dst_addr, timeout_ms);
 
-	cma_unlock();
-	return cma_complete(cma_id_of(id), error);
+	return cma_unlock_and_complete(cma_id_of(id), error);
 }
 
 void cma_publish_path(struct cma_id *id)
@@ -235,6 +234,5 @@ int rdma_resolve_route(struct rdma_cm_id *id, int timeout_ms)
 	cma_lock();
 	int error = resolve_route(cma_id_of(id));
 
-	cma_unlock();
-	return cma_complete(cma_id_of(id), error);
+	return cma_unlock_and_complete(cma_id_of(id), error);
 }
