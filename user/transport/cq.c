@@ -81,12 +81,17 @@ const struct completion *cq_pop(struct cq *cq)
 	return oldest;
 }
 
-void cq_forget(struct cq *cq, uint32_t *unpolled)
+void cq_purge(struct cq *cq, uint32_t qpn)
 {
-	for (uint32_t i = cq->count; *unpolled && i--;) {
-		if (entry_at(cq, i)->unpolled == unpolled) {
-			entry_at(cq, i)->unpolled = NULL;
-			--*unpolled;
-		}
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < cq->count; i++) {
+		const struct completion *completion = entry_at(cq, i);
+
+		if (completion->wc.qp_num != qpn)
+			*entry_at(cq, kept++) = *completion;
+		else if (completion->unpolled)
+			--*completion->unpolled;
 	}
+	__atomic_store_n(&cq->count, kept, __ATOMIC_RELAXED);
 }

@@ -39,8 +39,8 @@ bool cq_push(struct cq *cq, const struct ibv_wc *wc, bool solicited, uint32_t *u
 /* The oldest completion, valid until the next push, or NULL. */
 const struct completion *cq_pop(struct cq *cq);
 
-/* For a send queue that is going away. */
-void cq_forget(struct cq *cq, uint32_t *unpolled);
+/* Removes the completions of a QP that is reset or destroyed, as adapters do. */
+void cq_purge(struct cq *cq, uint32_t qpn);
 
 /* The one call that needs no serializing, so that polling an empty queue takes no lock. */
 static inline bool cq_has_news(const struct cq *cq)

@@ -99,14 +99,16 @@ void qp_reset(struct qp *qp)
 	/* The peer's last request was executed, and it would otherwise never hear so. */
 	replies_send_ack(qp);
 
+	if (qp->sq.unpolled)
+		cq_purge(qp->send_cq, qp_number(qp));
+	if (qp->recv_cq && qp->state != IBV_QPS_RESET)
+		cq_purge(qp->recv_cq, qp_number(qp));
 	qp_set_state(qp, IBV_QPS_RESET);
 	qp->attr = (struct ibv_qp_attr){ 0 };
 	qp->paused_until = 0;
 	qp->lost_completion = false;
 	qp->rq.ring.head = qp->rq.ring.tail;
 	qp->sq.ring.head = qp->sq.ring.tail;
-	if (qp->sq.unpolled)
-		cq_forget(qp->send_cq, &qp->sq.unpolled);
 	requester_start(qp, 0);
 
 	list_remove(&qp->replying_link);

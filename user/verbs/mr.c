@@ -51,9 +51,10 @@ static int check_region(const struct key *key)
 	if (key->access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC) &&
 	    !(key->access & IBV_ACCESS_LOCAL_WRITE))
 		return refuse(EINVAL, "remote write and atomic access need IBV_ACCESS_LOCAL_WRITE");
-	if (!key->length ||
-	    __builtin_add_overflow(MAX(key->start, key->iova), key->length - 1, &last))
-		return refuse(EINVAL, "the range is empty, or wraps around");
+	if (!key->length)
+		return 0;
+	if (__builtin_add_overflow(MAX(key->start, key->iova), key->length - 1, &last))
+		return refuse(EINVAL, "the range wraps around");
 	if (key->access & IBV_ACCESS_ON_DEMAND)
 		return 0;
 	return fault_in(key->start, key->length, key->access & IBV_ACCESS_LOCAL_WRITE);
@@ -255,22 +256,30 @@ static uint8_t *dm_range(struct ibv_dm *ibv, uint64_t offset, size_t length, int
 	return dm->bytes + offset;
 }
 
+/* Adapters copy whole words only, so a program that works here works on them. */
+static uint8_t *dm_words(struct ibv_dm *dm, uint64_t offset, size_t length)
+{
+	if ((offset | length) % sizeof(uint32_t))
+		return refuse_null(EINVAL, "the offset and the length must be multiples of 4");
+	return dm_range(dm, offset, length, EFAULT);
+}
+
 static int copy_to_dm(struct ibv_dm *dm, uint64_t offset, const void *from, size_t length)
 {
-	uint8_t *bytes = dm_range(dm, offset, length, EFAULT);
+	uint8_t *bytes = dm_words(dm, offset, length);
 
 	if (bytes)
 		memcpy(bytes, from, length);
-	return bytes ? 0 : EFAULT;
+	return bytes ? 0 : errno;
 }
 
 static int copy_from_dm(void *to, struct ibv_dm *dm, uint64_t offset, size_t length)
 {
-	const uint8_t *bytes = dm_range(dm, offset, length, EFAULT);
+	const uint8_t *bytes = dm_words(dm, offset, length);
 
 	if (bytes)
 		memcpy(to, bytes, length);
-	return bytes ? 0 : EFAULT;
+	return bytes ? 0 : errno;
 }
 
 static struct ibv_dm *alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attr)

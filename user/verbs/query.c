@@ -197,9 +197,12 @@ static int read_gid(struct ibv_context *context, uint32_t port_num, uint32_t ind
 int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, union ibv_gid *gid)
 {
 	struct ibv_gid_entry entry;
+	int error = read_gid(context, port_num, index, &entry);
 
-	if (read_gid(context, port_num, index, &entry) == EINVAL)
+	if (error == EINVAL)
 		return -1;
+	if (error)
+		log_debug(__func__, "GID index %d is empty; `xroce status` lists the GIDs", index);
 	*gid = entry.gid;
 	return 0;
 }

@@ -97,7 +97,8 @@ TEST(device_memory_and_xrc_domains_in_use_are_busy)
 	assert_int_equal(ibv_close_xrcd(target.xrcd), EBUSY);
 	assert_ok(ibv_destroy_qp(qp));
 	assert_ok(ibv_close_xrcd(target.xrcd));
-	assert_int_not_equal(ibv_memcpy_to_dm(dm, 60, the.a.buffer, 5), 0);
+	assert_int_equal(ibv_memcpy_to_dm(dm, 60, the.a.buffer, 8), EFAULT);
+	assert_int_equal(ibv_memcpy_to_dm(dm, 1, the.a.buffer, 4), EINVAL);
 	assert_int_equal(ibv_free_dm(dm), EBUSY);
 	assert_ok(ibv_dereg_mr(mr));
 	assert_ok(ibv_free_dm(dm));

@@ -113,11 +113,13 @@ TEST(the_error_state_flushes_old_and_new_work_in_order)
 	assert_int_equal(expect_completion(&the.a, IBV_WC_WR_FLUSH_ERR).qp_num, the.a.qp->qp_num);
 }
 
-TEST(a_reset_forgets_work_and_the_qp_connects_again)
+TEST(a_reset_forgets_work_and_completions_and_the_qp_connects_again)
 {
 	connect_pair(IBV_QPT_RC);
 	expect_traffic();
 	post_receive(&the.b, 1);
+	post_receive(&the.b, 1);
+	run(request(IBV_WR_SEND, 1), IBV_WC_SUCCESS);
 	reset_pair();
 	expect_no_completion(&the.b);
 	expect_traffic();
