@@ -62,7 +62,7 @@ test_two_processes_share_one_queue() {
 
 test_ping_tcp_and_udp_are_undisturbed() {
 	xroce_hosts
-	start_pair a b ib_send_bw -F -x 1 --events --run_infinitely
+	start_pair a b ibv_rc_pingpong -g 1 -s 100000 -e -n 100000000
 	wait_until counter_is a rcvd_msgs -gt 0
 	on b ip neighbour flush dev "$NIC"
 	on b ping -q -A -c 20 -w 30 "$(ipv4 a)"

@@ -22,7 +22,7 @@ test_tshark_decodes_every_opcode() {
 	stop_capture
 	"$PROGRAMS/wirecheck" "$WORK/wire.pcap"
 	opcodes=$(decode infiniband infiniband.bth.opcode | sort -nu)
-	for opcode in {0..20} 23 {32..43} 100 101; do
+	for opcode in {0..20} 22 23 {32..43} 100 101; do
 		expect_match "^$opcode$" "$opcodes"
 	done
 	expect "$(count_frames 'udp.port == 4791 && !infiniband.bth')" -eq 0

@@ -113,6 +113,8 @@ bridged_hosts() {
 		add_host "$host"
 		add_cable "$mtu" "$host" "$NIC" switch "to-$host"
 		on switch ip link set "to-$host" master br0 up
+		# A real switch puts the tag in the frame. A veth would keep it where XDP cannot see it.
+		on switch ethtool -K "to-$host" tx-vlan-offload off
 		configure_host "$host"
 	done
 	wait_for_links "$@"

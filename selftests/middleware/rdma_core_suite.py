@@ -37,7 +37,7 @@ def run(number, test):
         allowed = [feature for feature, pattern in ALLOWED_SKIPS.items()
                    if re.search(pattern, name)]
         if allowed:
-            directive = f' # SKIP xroce has no {allowed[0]} ({reason})'
+            directive = f' # SKIP needs {allowed[0]}'
         else:
             problems.append(f'skipped: {reason}')
     verdict = 'not ok' if problems else 'ok'

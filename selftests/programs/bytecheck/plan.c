@@ -15,6 +15,7 @@ enum {
 	/* A frame's first segment has 3,840 bytes. With any headers, these sizes end around it. */
 	SEGMENT_EDGE_FIRST = 3700,
 	SEGMENT_EDGE_LAST = 3800,
+	SEVERAL_PACKETS = 5000,
 	LISTED_SIZES = 512,
 };
 
@@ -71,9 +72,11 @@ static void choose_sizes(unsigned int mtu)
 		add_sizes(mtu + SEGMENT_EDGE_FIRST, mtu + SEGMENT_EDGE_LAST);
 	}
 	add_sizes(65535, 65537);
-	for (unsigned int i = 0; i < plan.options->random_sizes; i++)
-		plan.sizes[plan.size_count++] =
-			random_below(MIN(16U << random_below(15), plan.max_size) + 1);
+	for (unsigned int i = 0; i < plan.options->random_sizes; i++) {
+		uint32_t scale = 16U << random_below(15);
+
+		plan.sizes[plan.size_count++] = random_below(MIN(scale, plan.max_size) + 1);
+	}
 	add_sizes(ROUND_BYTES + 1, ROUND_BYTES + 1);
 	add_sizes(plan.max_size, plan.max_size);
 }
@@ -206,8 +209,9 @@ static void add_atomic_write(struct round *round)
 static void add_closing_send(struct round *round)
 {
 	bool invalidates = round->window == WINDOW_REMOTE_INVALIDATE;
+	uint32_t size = invalidates && plan.rounds % 2 ? SEVERAL_PACKETS : 8;
 	struct request *request =
-		add_transfer(round, invalidates ? IBV_WR_SEND_WITH_INV : IBV_WR_SEND, 8);
+		add_transfer(round, invalidates ? IBV_WR_SEND_WITH_INV : IBV_WR_SEND, size);
 
 	request->flags |= IBV_SEND_SIGNALED;
 	/* A READ that is tried again still needs the key. */
@@ -247,6 +251,7 @@ bool plan_next_round(struct round *round)
 	}
 	add_closing_send(round);
 	round->used[CLIENT] += MAX_GUARD;
-	round->used[SERVER] += MAX_GUARD;
+	/* Device memory is copied in whole words. */
+	round->used[SERVER] = roundup(round->used[SERVER] + MAX_GUARD, sizeof(uint64_t));
 	return true;
 }
