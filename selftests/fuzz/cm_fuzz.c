@@ -6,16 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "script.h"
 #include "unit/cm_pair.h"
-
-struct script {
-	const uint8_t *next, *end;
-};
-
-static uint8_t take(struct script *script)
-{
-	return script->next < script->end ? *script->next++ : 0;
-}
 
 static enum cm_attribute take_attribute(struct script *script)
 {

@@ -5,7 +5,7 @@
 struct owned {
 	struct list link;
 	void (*release)(struct host *host, void *object);
-	max_align_t object[];
+	uint64_t object[];
 };
 
 struct mapped_region {

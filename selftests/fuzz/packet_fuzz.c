@@ -1,0 +1,357 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * The input is a script for two engines whose QPs, of each type, are in mid-flight: forged frames,
+ * work requests, loss and the passing of time. A forged frame starts from a QP's present PSN and
+ * from real keys, and gets its ICRC after its bytes are changed, so that it reaches the engine.
+ */
+#include "script.h"
+#include "unit/fabric.h"
+#include "wire/icrc.h"
+
+enum {
+	MTU = 256,
+	DEPTH = 8,
+	MEMORY_SIZE = 8 * MTU,
+	CQ_SIZE = 256,
+	SECRET = 0x5e,
+	FIRST_PSN = ROCE_PSN_MASK - 3
+};
+
+/* Each is an allocation of its own, so that AddressSanitizer guards both its ends. */
+enum memory {
+	OPEN,
+	READ_ONLY,
+	FOREIGN, /* in another protection domain, and full of SECRET */
+	MEMORIES
+};
+
+static const enum ibv_qp_type types[][2] = {
+	{ IBV_QPT_RC, IBV_QPT_RC },
+	{ IBV_QPT_UC, IBV_QPT_UC },
+	{ IBV_QPT_UD, IBV_QPT_UD },
+	{ IBV_QPT_XRC_SEND, IBV_QPT_XRC_RECV },
+};
+
+struct side {
+	struct host *host;
+	struct side *peer;
+	struct qp *qps[ARRAY_SIZE(types)];
+	struct cq *send_cq, *recv_cq;
+	struct srq *srq;
+	uint8_t *memory[MEMORIES];
+	struct region *regions[MEMORIES];
+	struct window *window;
+	uint32_t uncompleted;
+};
+
+struct world {
+	struct fabric fabric;
+	struct side sides[2];
+	struct script script;
+	uint8_t losses; /* a bit for each of the next frames */
+};
+
+#define TAKE_FROM(world, array) ((array)[take(&(world)->script) % ARRAY_SIZE(array)])
+
+static bool holds_only(const uint8_t *bytes, size_t size, uint8_t value)
+{
+	return bytes[0] == value && !memcmp(bytes, bytes + 1, size - 1);
+}
+
+static void carry(struct fabric *fabric, struct frame *frame, const struct tx_packet *packet)
+{
+	struct world *world = container_of(fabric, struct world, fabric);
+	struct rx_packet parsed;
+
+	require(packet_parse(&parsed, frame->bytes, frame->size) == PARSE_OK);
+	for (uint32_t i = 0; i < packet->payload_count; i++)
+		for (int j = 0; j < 2; j++)
+			require((uintptr_t)packet->payload[i].iov_base -
+					(uintptr_t)world->sides[j].memory[FOREIGN] >=
+				MEMORY_SIZE);
+	if (!(world->losses & 1))
+		fabric_schedule(fabric, frame, MICROSECOND);
+	world->losses >>= 1;
+}
+
+/* Near a multiple of the MTU, or near a limit. */
+static uint32_t take_length(struct script *script)
+{
+	uint8_t choice = take(script);
+	uint32_t bases[] = { 0,	      8,	   MTU,		  2 * MTU,
+			     3 * MTU, MEMORY_SIZE, XROCE_MAX_MTU, XROCE_MAX_MESSAGE };
+
+	return bases[choice % 8] + (choice & 8 ? (int8_t)choice >> 4 : 0);
+}
+
+struct place {
+	uint64_t address;
+	uint32_t key;
+};
+
+static struct place take_place(struct script *script, const struct side *side)
+{
+	uint8_t choice = take(script);
+	const struct key *key =
+		choice % 4 < MEMORIES ? &side->regions[choice % 4]->key : &side->window->key;
+	uint64_t offset = take_length(script);
+
+	return (struct place){ key->iova + (choice & 4 ? MEMORY_SIZE - offset : offset),
+			       key->value ^ (choice >= 0xf8) };
+}
+
+static struct headers take_headers(struct script *script, const struct side *to,
+				   const struct qp *qp)
+{
+	uint8_t opcode = take(script), flags = take(script);
+	struct place place = take_place(script, to);
+
+	opcode = flags & 1 ? opcode : qp->service | (opcode & ~ROCE_SERVICE_MASK);
+
+	uint32_t psn = opcode_table[opcode].flags & IS_RESPONSE ? qp->requester.oldest
+								: qp->responder.expected;
+	struct headers headers = {
+		.opcode = opcode,
+		.solicited = flags & 2,
+		.ack_request = flags & 4,
+		.pkey = ROCE_DEFAULT_PKEY,
+		.dest_qp = qp_number(qp),
+		.psn = psn + (flags & 8 ? (int8_t)take(script) : 0),
+		.qkey = TEST_QKEY,
+		.srq_number = to->srq->entry.key,
+		.rkey = place.key,
+		.invalidate_rkey = place.key,
+		.address = place.address,
+	};
+
+	headers.dma_length = take_length(script);
+	headers.syndrome = headers.swap_or_add = take(script);
+	return headers;
+}
+
+static void forge(struct world *world, struct side *to, const struct qp *qp)
+{
+	static uint8_t payload[XROCE_MAX_MTU];
+	struct script *script = &world->script;
+	const struct path *path = &to->peer->host->to_peer.path;
+	struct iovec piece = { memset(payload, 0xee, sizeof(payload)), take_length(script) };
+	struct tx_packet packet = { take_headers(script, to, qp), path, &piece,
+				    .payload_count = 1 };
+	uint8_t bytes[XROCE_MAX_FRAME + UINT8_MAX] = { 0 }, damage = take(script);
+	uint8_t *body = bytes + path->header_size;
+	uint32_t flags = opcode_table[packet.headers.opcode].flags;
+
+	if (!flags)
+		packet.headers.opcode = ROCE_CNP;
+	packet.length = piece.iov_len = flags & HAS_PAYLOAD ? MIN(piece.iov_len, XROCE_MAX_MTU) : 0;
+
+	uint32_t size = packet_write_frame(&packet, bytes) - path->header_size;
+
+	if (damage & 0x10) {
+		size = take(script) + (damage & 0x20 ? size : 0);
+		path_write_header(path, bytes, size, 0);
+	}
+	for (int changes = damage % 4; changes; changes--) {
+		uint8_t at = take(script);
+
+		bytes[at % 128] ^= take(script);
+	}
+	if (size >= sizeof(struct roce_bth) + ROCE_ICRC_SIZE) {
+		uint32_t icrc = htole32(icrc_compute(path->network, bytes + path->network_offset,
+						     body, size - ROCE_ICRC_SIZE));
+
+		memcpy(body + size - ROCE_ICRC_SIZE, &icrc, sizeof(icrc));
+	}
+	size = damage >= 0xf0 ? take(script) + 1U : path->header_size + size;
+	fabric_schedule(&world->fabric, &(struct frame){ to->host, size, .bytes = bytes }, 0);
+	fabric_advance(&world->fabric, world->fabric.now);
+}
+
+static void post(struct side *side, size_t type, enum ibv_wr_opcode opcode, struct ibv_sge sge,
+		 struct place place)
+{
+	const struct side *peer = side->peer;
+	struct ibv_send_wr wr = {
+		.sg_list = &sge,
+		.num_sge = 1,
+		.opcode = opcode,
+		.send_flags = IBV_SEND_SIGNALED,
+		.invalidate_rkey = place.key,
+		.wr.rdma = { place.address, place.key },
+		.qp_type.xrc.remote_srqn = peer->srq->entry.key,
+	};
+
+	if (opcode == IBV_WR_BIND_MW) {
+		wr = bind_request(side->window, side->regions[OPEN], side->memory[OPEN], sge.length,
+				  REMOTE_RIGHTS);
+	} else if (types[type][0] == IBV_QPT_UD) {
+		wr.wr.ud.ah = &side->host->to_peer.ibv;
+		wr.wr.ud.remote_qpn = qp_number(peer->qps[type]);
+		wr.wr.ud.remote_qkey = TEST_QKEY;
+	} else {
+		wr.wr.atomic.rkey = place.key;
+	}
+	side->uncompleted += !post_request(side->qps[type], &wr);
+}
+
+static struct ibv_sge open_memory(const struct side *side, uint32_t length)
+{
+	return (struct ibv_sge){ (uintptr_t)side->memory[OPEN], length,
+				 side->regions[OPEN]->key.value };
+}
+
+static void post_receive(struct side *side, struct qp *qp, struct ibv_sge sge)
+{
+	side->uncompleted +=
+		!post_buffers(qp, qp->service == ROCE_XRC ? side->srq : NULL, 0, &sge, 1);
+}
+
+static struct ibv_sge take_sge(struct script *script, const struct side *side)
+{
+	struct place place = take_place(script, side);
+
+	return (struct ibv_sge){ place.address, take_length(script), place.key };
+}
+
+static void poll_completions(struct side *side)
+{
+	while (cq_pop(side->send_cq) || cq_pop(side->recv_cq))
+		require(side->uncompleted--);
+}
+
+static void pass_time(struct world *world, uint64_t duration)
+{
+	for (int i = 0; i < 2; i++) {
+		engine_transmit(&world->sides[i].host->engine, false);
+		poll_completions(&world->sides[i]);
+	}
+	fabric_advance(&world->fabric, world->fabric.now + duration);
+}
+
+static void take_step(struct world *world)
+{
+	static const enum ibv_qp_state states[] = { IBV_QPS_RTS, IBV_QPS_SQD, IBV_QPS_ERR };
+	struct script *script = &world->script;
+	uint8_t step = take(script);
+	struct side *side = &world->sides[step & 1];
+	size_t type = step / 2 % ARRAY_SIZE(types);
+	struct qp *qp = side->qps[type];
+
+	switch (step >> 4) {
+	case 0:
+	case 1:
+		pass_time(world, MICROSECOND << take(script) % 22);
+		break;
+	case 2: {
+		enum ibv_wr_opcode opcode = take(script) % ARRAY_SIZE(operations);
+		struct ibv_sge sge = take_sge(script, side);
+
+		post(side, type, opcode, sge,
+		     take_place(script, opcode == IBV_WR_LOCAL_INV ? side : side->peer));
+		break;
+	}
+	case 3:
+		post_receive(side, qp, take_sge(script, side));
+		break;
+	case 4:
+		world->losses = take(script);
+		break;
+	case 5:
+		side->host->room = take(script);
+		break;
+	case 6:
+		change_qp(qp, TAKE_FROM(world, states), &usual_attributes, IBV_QP_STATE);
+		break;
+	default:
+		forge(world, side, qp);
+	}
+}
+
+static void side_init(struct side *side, int which)
+{
+	static const uint32_t rights[] = { ALL_RIGHTS, IBV_ACCESS_REMOTE_READ, ALL_RIGHTS };
+	struct host *host = side->host;
+	struct ibv_qp_attr attr = usual_attributes;
+
+	for (int i = 0; i < MEMORIES; i++) {
+		side->memory[i] = malloc(MEMORY_SIZE);
+		require(side->memory[i]);
+		memset(side->memory[i], i == FOREIGN ? SECRET : 0, MEMORY_SIZE);
+		side->regions[i] = host_add_region(host, side->memory[i], MEMORY_SIZE, rights[i]);
+	}
+	side->regions[FOREIGN]->key.domain = side;
+	side->window = host_add_window(host, IBV_MW_TYPE_2);
+	side->send_cq = host_add_cq(host, CQ_SIZE);
+	side->recv_cq = host_add_cq(host, CQ_SIZE);
+	side->srq = host_add_srq(host, DEPTH, side->recv_cq);
+
+	attr.path_mtu = IBV_MTU_256;
+	attr.sq_psn = attr.rq_psn = FIRST_PSN;
+	attr.retry_cnt = attr.rnr_retry = attr.max_rd_atomic = 2;
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+		side->qps[i] = host_add_qp(host, types[i][which], DEPTH, side->send_cq,
+					   side->recv_cq, NULL);
+		attr.dest_qp_num =
+			host->peer->last_qpn + (which ? i + 1 - ARRAY_SIZE(types) : i + 1);
+		raise_qp(side->qps[i], IBV_QPS_RTS, &attr);
+	}
+}
+
+static void start_traffic(struct side *side)
+{
+	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_BIND_MW, IBV_WR_SEND, IBV_WR_RDMA_READ,
+						      IBV_WR_RDMA_WRITE_WITH_IMM,
+						      IBV_WR_ATOMIC_FETCH_AND_ADD };
+	struct ibv_sge remote = open_memory(side->peer, 0);
+
+	for (size_t type = 0; type < ARRAY_SIZE(types); type++) {
+		for (int i = 0; i < 3; i++)
+			post_receive(side, side->qps[type], open_memory(side, MEMORY_SIZE));
+		/* The window is bound once, to the RC QP. */
+		for (size_t i = type > 0; i < ARRAY_SIZE(opcodes); i++)
+			post(side, type, opcodes[i], open_memory(side, 3 * MTU),
+			     (struct place){ remote.addr, remote.lkey });
+	}
+}
+
+static void check_side(struct side *side)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+		qp_enter_error(side->qps[i]);
+		poll_completions(side);
+	}
+	require(side->uncompleted == ring_count(&side->srq->queue.ring) ||
+		side->host->events[IBV_EVENT_CQ_ERR]);
+	require(holds_only(side->memory[READ_ONLY], MEMORY_SIZE, 0));
+	require(holds_only(side->memory[FOREIGN], MEMORY_SIZE, SECRET));
+	for (int i = 0; i < MEMORIES; i++)
+		free(side->memory[i]);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static struct world world;
+	struct side *sides = world.sides;
+
+	world.script = (struct script){ data, data + size };
+	fabric_init(&world.fabric, take(&world.script) % (NETWORK_ROCE_V1 + 1), 1);
+	world.fabric.carry = carry;
+	world.losses = take(&world.script);
+	sides[0] = (struct side){ &world.fabric.a, .peer = &sides[1] };
+	sides[1] = (struct side){ &world.fabric.b, .peer = &sides[0] };
+	for (int i = 0; i < 2; i++)
+		side_init(&sides[i], i);
+	for (int i = 0; i < 2; i++)
+		start_traffic(&sides[i]);
+	pass_time(&world, 0);
+
+	while (world.script.next < world.script.end)
+		take_step(&world);
+	for (int i = 0; i < 4; i++)
+		pass_time(&world, MILLISECOND);
+
+	for (int i = 0; i < 2; i++)
+		check_side(&sides[i]);
+	fabric_free(&world.fabric);
+	return 0;
+}
