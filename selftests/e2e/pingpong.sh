@@ -92,6 +92,18 @@ test_rc_passes_on_a_roce_v1_gid() {
 	pair a b ibv_ud_pingpong -g "$gid" -s 1024 -c -n 50
 }
 
+# They ask for a hop limit of 1, which Linux overrides.
+test_rc_and_ud_pass_across_a_router() {
+	local gid
+
+	routed_hosts
+	start_xroce
+	for gid in 1 2; do
+		pair a b ibv_rc_pingpong -g "$gid" -c -n 10
+		pair a b ibv_ud_pingpong -g "$gid" -s 1024 -c -n 10
+	done
+}
+
 test_gid_0_works_without_the_link_local_address() {
 	two_hosts
 	on a ip address flush dev "$NIC" scope link

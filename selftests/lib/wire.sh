@@ -2,12 +2,13 @@
 # shellcheck shell=bash
 # Loss, rate limits and captures on the switch of bridged_hosts.
 
-# A veth hands a train on whole, and the switch would take it for one packet.
+# A veth hands a train on whole, and with its checksum unfinished. Have the kernel do an adapter's
+# work on both, so that the switch sees what a wire would carry.
 split_trains() {
 	local host
 
 	for host in $(end_hosts); do
-		on "$host" ethtool -K "$NIC" tx-udp-segmentation off
+		on "$host" ethtool -K "$NIC" tx-udp-segmentation off tx off >/dev/null
 	done
 }
 

@@ -2,6 +2,7 @@
 /* Send queues: checking and keeping work requests, and completing them in order. */
 #pragma once
 
+#include "base/gid.h"
 #include "transport/memory.h"
 #include "transport/ring.h"
 
@@ -13,8 +14,10 @@ struct address_handle {
 static inline struct path_options path_options_of(const struct ibv_ah_attr *vector)
 {
 	const struct ibv_global_route *grh = &vector->grh;
+	/* Linux replaces a unicast hop limit with IP's, so programs that give 1 cross routers. */
+	uint8_t hop_limit = gid_is_multicast(grh->dgid.raw) ? grh->hop_limit : 0;
 
-	return (struct path_options){ vector->sl, grh->traffic_class, grh->hop_limit,
+	return (struct path_options){ vector->sl, grh->traffic_class, hop_limit,
 				      .flow_label = grh->flow_label };
 }
 
