@@ -13,7 +13,7 @@
 enum {
 	XROCE_VERSION_SIZE = 16,
 	XROCE_REASON_SIZE = 240,
-	XROCE_MAX_FDS = 3 + 2 * XROCE_MAX_DIRECT_QUEUES,
+	XROCE_MAX_FDS = 4 + 2 * XROCE_MAX_DIRECT_QUEUES,
 };
 
 enum xroce_op {
@@ -27,6 +27,7 @@ enum xroce_op {
 	/*
 	 * Gives the session its port: .port, and the port's AF_XDP socket and its UMEM, then the
 	 * train socket if .port.trains, then a socket and UMEM for each of .port.direct_queues.
+	 * With both, a train socket on the interface itself comes last.
 	 */
 	XROCE_OP_OPEN_PORT,
 	/*

@@ -16,7 +16,7 @@ pinned() {
 
 # result COLUMN [NAME]: from the last line of numbers that the client printed.
 result() {
-	output "${2:-client}" | awk -v column="$1" '$1 ~ /^([0-9.]+|Final:)$/ { value = $column } END { print value }'
+	output "${2:-client}" | awk -v column="$1" '$1 ~ /^[0-9.]+$/ { value = $column } END { print value }'
 }
 
 # perftest PROGRAM OPTION...: between a and b, under what `pinned` has set.
@@ -169,6 +169,18 @@ measure_small() {
 	pinned xroce run --direct --
 	latency direct_lat ib_send_lat -s 64 -n 50000
 	ucx_latency ucx_lat 64 50000
+}
+
+set_up_connections() {
+	xroce_hosts 4296
+}
+
+measure_connections() {
+	spawn server a xroce run -- "$PROGRAMS/cm_load" listen 0.0.0.0 1000
+	wait_for_output server ready
+	spawn client b xroce run -- "$PROGRAMS/cm_load" connect "$(ipv4 a)" 1000
+	finish client server
+	sample connect_time "$(result 4)"
 }
 
 set_up_mtu1500() {

@@ -29,6 +29,15 @@ static int add_queue(struct port *port, uint32_t ifindex, uint32_t queue, bool z
 	return error;
 }
 
+static int add_train_socket(struct port *port, uint32_t ifindex)
+{
+	int error = train_socket_create(&port->fds.fds[port->fds.count], (int)ifindex);
+
+	port->failed_step = "make a packet socket";
+	port->fds.count += !error;
+	return error;
+}
+
 static int build_inner_end(struct port *port, int home_namespace)
 {
 	const struct veth_end inner = { "port", XROCE_INNER_IFINDEX + port->slot };
@@ -53,13 +62,7 @@ static int build_inner_end(struct port *port, int home_namespace)
 		return error;
 	if (getsockopt(port->fds.fds[0], SOL_SOCKET, SO_COOKIE, &port->record.socket_cookie, &size))
 		return errno;
-	if (!port->record.trains)
-		return 0;
-
-	port->failed_step = "make a packet socket";
-	error = train_socket_create(&port->fds.fds[port->fds.count], (int)inner.ifindex);
-	port->fds.count += !error;
-	return error;
+	return port->record.trains ? add_train_socket(port, inner.ifindex) : 0;
 }
 
 static int bind_interface_queues(struct port *port)
@@ -78,7 +81,9 @@ static int bind_interface_queues(struct port *port)
 		       clock_now() < deadline)
 			usleep(5000);
 	}
-	return error;
+	if (error || !port->record.direct_queues || !port->record.trains)
+		return error;
+	return add_train_socket(port, saved->ifindex);
 }
 
 /* The inner end gets a new network namespace, which lasts as long as a socket in it. */

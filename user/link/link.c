@@ -23,13 +23,16 @@ struct held_frame {
 
 struct link {
 	struct xroce_port_counters *counters;
-	struct train_batch *trains; /* NULL without a train socket */
+	struct train_socket train_sockets[2]; /* the port's, then the NIC's */
+	unsigned int train_socket_count;
+	bool zero_copy;
 	struct queue *sending; /* the queue that was given frames last */
 	bool capturing;
 	bool refused; /* link_transmit() has said EAGAIN since the last flush */
 	uint64_t stuck_since, retry_at;
 	struct fault_rules faults;
 	struct held_frame held_tx, held_rx;
+	struct train_batch trains;
 	unsigned int queue_count;
 	struct queue queues[]; /* the port's, then the NIC's in direct mode */
 };
@@ -41,9 +44,28 @@ struct delivery {
 	void *context;
 };
 
-static void close_config(const struct link_config *config, unsigned int queues_taken)
+/* Takes every descriptor, whatever fails, so that link_close() can give all of them back. */
+static int take_sockets(struct link *link, const struct link_config *config)
 {
-	for (unsigned int i = queues_taken; i <= config->direct_count; i++) {
+	int error = queue_open(&link->queues[link->queue_count++], &config->port, false);
+
+	for (unsigned int i = 0; i < config->direct_count; i++)
+		error = queue_open(&link->queues[link->queue_count++], &config->direct[i],
+				   config->zero_copy)
+				?: error;
+	if (config->train_socket < 0)
+		return error;
+	link->train_sockets[link->train_socket_count++].fd = config->train_socket;
+	if (config->direct_count)
+		link->train_sockets[link->train_socket_count++].fd = config->direct_train_socket;
+	for (unsigned int i = 0; i < link->train_socket_count; i++)
+		error = train_socket_locate(&link->train_sockets[i]) ?: error;
+	return error;
+}
+
+static void close_config(const struct link_config *config)
+{
+	for (unsigned int i = 0; i <= config->direct_count; i++) {
 		const struct queue_fds *fds = i ? &config->direct[i - 1] : &config->port;
 
 		close(fds->socket);
@@ -51,18 +73,8 @@ static void close_config(const struct link_config *config, unsigned int queues_t
 	}
 	if (config->train_socket >= 0)
 		close(config->train_socket);
-}
-
-static int open_trains(struct link *link, int socket)
-{
-	struct train_batch *trains = aligned_alloc(__alignof__(*trains), sizeof(*trains));
-	int error = trains ? train_batch_open(trains, socket) : ENOMEM;
-
-	if (error)
-		free(trains);
-	else
-		link->trains = trains;
-	return error;
+	if (config->train_socket >= 0 && config->direct_count)
+		close(config->direct_train_socket);
 }
 
 int link_open(struct link **opened, const struct link_config *config)
@@ -71,36 +83,29 @@ int link_open(struct link **opened, const struct link_config *config)
 		calloc(1, sizeof(*link) + (1 + config->direct_count) * sizeof(struct queue));
 
 	if (!link) {
-		close_config(config, 0);
+		close_config(config);
 		return ENOMEM;
 	}
 	link->counters = config->counters;
+	link->zero_copy = config->zero_copy;
 	link->sending = link->queues;
 	link->stuck_since = link->retry_at = NEVER;
 
-	int error = queue_open(&link->queues[link->queue_count++], &config->port, false);
+	int error = take_sockets(link, config);
 
-	for (unsigned int i = 0; !error && i < config->direct_count; i++)
-		error = queue_open(&link->queues[link->queue_count++], &config->direct[i],
-				   config->zero_copy);
-	if (!error && config->train_socket >= 0)
-		error = open_trains(link, config->train_socket);
-	if (error) {
-		close_config(config, link->queue_count);
+	if (error)
 		link_close(link);
-		return error;
-	}
-	*opened = link;
-	return 0;
+	else
+		*opened = link;
+	return error;
 }
 
 void link_close(struct link *link)
 {
 	for (unsigned int i = 0; i < link->queue_count; i++)
 		queue_close(&link->queues[i]);
-	if (link->trains)
-		close(link->trains->socket);
-	free(link->trains);
+	for (unsigned int i = 0; i < link->train_socket_count; i++)
+		close(link->train_sockets[i].fd);
 	free(link);
 }
 
@@ -193,9 +198,9 @@ unsigned int link_receive(struct link *link, uint64_t now, link_receiver *receiv
  */
 static bool push(struct link *link)
 {
-	if (link->trains && link->trains->count) {
-		train_batch_flush(link->trains, link->counters);
-		return !link->trains->count;
+	if (link->trains.count) {
+		train_batch_flush(&link->trains, link->counters);
+		return !link->trains.count;
 	}
 	if (!queue_has_unsent(link->sending))
 		return true;
@@ -205,7 +210,7 @@ static bool push(struct link *link)
 
 static uint8_t *reserve_frame(struct link *link, struct queue *queue)
 {
-	if ((queue != link->sending || (link->trains && link->trains->count)) && !push(link))
+	if ((queue != link->sending || link->trains.count) && !push(link))
 		return NULL;
 	link->sending = queue;
 	if (!queue_reserve(queue))
@@ -238,17 +243,21 @@ static int add_frame(struct link *link, const struct tx_packet *packet, uint8_t 
 
 static int add_to_train(struct link *link, const struct tx_packet *packet, uint8_t **end)
 {
-	if (!link->trains->count && !push(link))
+	const struct train_socket *socket = &link->train_sockets[goes_direct(link, packet)];
+
+	if ((!link->trains.count || link->trains.socket != socket) && !push(link))
 		return EAGAIN;
+	link->trains.socket = socket;
 
-	int error = train_batch_add(link->trains, packet, end);
+	int error = train_batch_add(&link->trains, packet, end);
 
-	return error == EAGAIN && push(link) ? train_batch_add(link->trains, packet, end) : error;
+	return error == EAGAIN && push(link) ? train_batch_add(&link->trains, packet, end) : error;
 }
 
 static int add_packet(struct link *link, const struct tx_packet *packet, uint8_t **end)
 {
-	bool by_train = link->trains && !packet->udp_checksum &&
+	bool by_train = link->train_socket_count &&
+			!(link->zero_copy && goes_direct(link, packet)) && !packet->udp_checksum &&
 			packet->path->network != NETWORK_ROCE_V1 &&
 			packet->headers.dest_qp != ROCE_MULTICAST_QPN;
 	int error = by_train ? add_to_train(link, packet, end) : add_frame(link, packet, end);

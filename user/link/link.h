@@ -16,6 +16,7 @@ struct link_config {
 	int train_socket; /* or -1 */
 	const struct queue_fds *direct;
 	unsigned int direct_count;
+	int direct_train_socket; /* only with a train socket and direct queues */
 	bool zero_copy;
 	struct xroce_port_counters *counters; /* the link counts its drops here */
 };

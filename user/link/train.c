@@ -22,16 +22,14 @@ struct envelope {
 	struct iovec parts[2];
 };
 
-int train_batch_open(struct train_batch *batch, int socket)
+int train_socket_locate(struct train_socket *socket)
 {
 	struct sockaddr_ll address = { 0 };
 	socklen_t size = sizeof(address);
 
-	if (getsockname(socket, (struct sockaddr *)&address, &size))
+	if (getsockname(socket->fd, (struct sockaddr *)&address, &size))
 		return errno;
-	batch->socket = socket;
-	batch->ifindex = address.sll_ifindex;
-	train_batch_clear(batch);
+	socket->ifindex = address.sll_ifindex;
 	return 0;
 }
 
@@ -104,10 +102,10 @@ void train_batch_flush(struct train_batch *batch, struct xroce_port_counters *co
 
 	for (unsigned int i = batch->sent; i < batch->count; i++)
 		messages[i].msg_hdr =
-			address_train(&batch->trains[i], batch->ifindex, &envelopes[i]);
+			address_train(&batch->trains[i], batch->socket->ifindex, &envelopes[i]);
 
 	while (batch->sent < batch->count) {
-		long sent = syscall(SYS_sendmmsg, batch->socket, messages + batch->sent,
+		long sent = syscall(SYS_sendmmsg, batch->socket->fd, messages + batch->sent,
 				    batch->count - batch->sent, MSG_DONTWAIT);
 
 		if (sent < 0 && errno == EAGAIN)

@@ -23,16 +23,21 @@ struct train {
 	uint8_t *bodies;
 };
 
-struct train_batch {
-	int socket;
+struct train_socket {
+	int fd;
 	int ifindex;
+};
+
+struct train_batch {
+	const struct train_socket *socket; /* may change while the batch is empty */
 	unsigned int sent, count; /* the trains between these two wait */
 	uint32_t used;
 	struct train trains[TRAINS_PER_BATCH];
-	uint8_t buffer[TRAIN_BUFFER_SIZE] __attribute__((aligned(64)));
+	uint8_t buffer[TRAIN_BUFFER_SIZE];
 };
 
-int train_batch_open(struct train_batch *batch, int socket);
+/* Finds the interface that fd is bound to. Returns 0 or an errno value. */
+int train_socket_locate(struct train_socket *socket);
 
 /* Returns 0 and where the packet ends, EAGAIN when the batch must be flushed first, or EFAULT. */
 int train_batch_add(struct train_batch *batch, const struct tx_packet *packet, uint8_t **end);

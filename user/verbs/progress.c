@@ -54,7 +54,7 @@ static void forget(const struct progress *progress, int fd)
 
 void progress_watch_session(struct device *device)
 {
-	/* On edges, so that nobody need read the descriptor, which another thread may close. */
+	/* On edges, since a hang-up lasts until whoever holds the session has closed it. */
 	watch(&device->progress, device->session.changed, EPOLLIN | EPOLLET, SOURCE_SESSION);
 	watch(&device->progress, device->session.socket, EPOLLRDHUP | EPOLLET, SOURCE_SESSION);
 }

@@ -264,6 +264,7 @@ static int open_port(struct device *device)
 
 	for (unsigned int i = 0; i < config.direct_count; i++, next += 2)
 		queues[i] = (struct queue_fds){ next[0], next[1] };
+	config.direct_train_socket = fds.fds[fds.count - 1];
 	error = link_open(&link, &config);
 	if (error)
 		return refuse(error, "cannot map the port's rings");
