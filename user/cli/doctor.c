@@ -78,7 +78,13 @@ static void check_device(const struct patient *patient, const char *trouble)
 	struct json_object *report = report_require(patient->device);
 	const char *gids = "";
 
-	finding(FINE, "daemon", "%s", device_headline(report));
+	if (strcmp(member_text(report, "xdp_mode"), "detached") != 0)
+		finding(FINE, "daemon", "%s", device_headline(report));
+	else
+		finding(FAIL, "daemon",
+			"Something has detached its XDP program, so nothing arrives. Run "
+			"`sudo xroce down %1$s` and `sudo xroce up %1$s`.",
+			patient->shown);
 	for_each_element(gid, member(report, "gids"))
 		gids = text_format("%s%s%s is %s%s", gids, *gids ? ", " : "",
 				   member_text(gid, "index"), member_text(gid, "address"),
@@ -96,11 +102,11 @@ static int doctor(const struct arguments *arguments)
 	const char *name = trimmed(arguments->operands[0]);
 	const struct device_list *list = devices_find(name);
 	struct patient patient = { .device = list->count ? list->devices : NULL };
+	uint32_t ifindex = patient.device ? patient.device->info.ifindex : if_nametoindex(name);
 
-	patient.ifindex = patient.device ? patient.device->info.ifindex : if_nametoindex(name);
-	if (!if_indextoname(patient.ifindex, patient.name))
+	if (!ifindex || netlink_get_link(ifindex, &patient.link))
 		reject_interface(name);
-	patient.shown = printable(patient.name);
+	patient.shown = printable(patient.link.name);
 
 	check_kernel(&patient);
 	if (check_interface(&patient)) {

@@ -5,6 +5,11 @@
 #include <net/if.h>
 
 #include "cli/device.h"
+#include "daemon/netlink.h"
+
+enum {
+	LOOPBACK_IFINDEX = 1
+};
 
 enum severity {
 	FINE,
@@ -13,10 +18,8 @@ enum severity {
 };
 
 struct patient {
-	char name[IF_NAMESIZE];
-	const char *shown; /* the name, made printable */
-	unsigned int ifindex;
-	unsigned int mtu; /* the interface's */
+	struct link_state link;
+	const char *shown; /* its name, made printable */
 	const struct device *device; /* NULL when it has none */
 };
 
@@ -24,17 +27,7 @@ struct patient {
 __attribute__((format(printf, 3, 4))) void finding(enum severity severity, const char *topic,
 						   const char *format, ...);
 
-/* The RDMA MTU that an interface's allows, or 0. */
-static inline unsigned int active_mtu(unsigned int interface_mtu)
-{
-	unsigned int mtu = XROCE_MAX_MTU;
-
-	while (mtu >= XROCE_MIN_MTU && mtu + XROCE_MTU_OVERHEAD > interface_mtu)
-		mtu /= 2;
-	return mtu < XROCE_MIN_MTU ? 0 : mtu;
-}
-
 void check_kernel(const struct patient *patient);
-/* Fills in the MTU. False if the interface is of no use at all. */
-bool check_interface(struct patient *patient);
+/* False if the interface is of no use at all. */
+bool check_interface(const struct patient *patient);
 void check_peer(const struct patient *patient, const char *name);

@@ -1,23 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The interface: its link, MTU, driver and offloads, and who else has a claim on it. */
-#include <errno.h>
+#include <bpf/libbpf.h>
 #include <glob.h>
 #include <linux/ethtool.h>
 #include <linux/genetlink.h>
-#include <linux/rtnetlink.h>
-#include <linux/sockios.h>
-#include <net/if_arp.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
-#include <xdp/libxdp.h>
 
 #include "cli/doctor.h"
-#include "cli/query.h"
 #include "cli/text.h"
-
-#define OWN_PROGRAM "xroce_receive"
+#include "daemon/device.h"
+#include "daemon/ethtool.h"
+#include "daemon/xdp.h"
 
 /* From <linux/netdev.h>, which Debian 12 lacks. */
 enum {
@@ -34,68 +28,73 @@ enum {
 
 static void check_mtu(const struct patient *patient)
 {
-	unsigned int mtu = active_mtu(patient->mtu);
+	unsigned int mtu = active_mtu(patient->link.mtu);
 
-	if (!mtu)
+	if (patient->link.mtu < mtu + XROCE_MTU_OVERHEAD)
 		finding(FAIL, "MTU",
 			"%u is too small for any RoCE packet. Raise it with "
 			"`sudo ip link set dev %s mtu 1500`.",
-			patient->mtu, patient->shown);
+			patient->link.mtu, patient->shown);
 	else if (mtu < XROCE_MAX_MTU)
 		finding(NOTE, "MTU",
 			"%u gives RDMA MTU %u, and programs that ask for more are refused. For 4096, "
 			"which is faster, set this on every host and switch: "
 			"`sudo ip link set dev %s mtu 4296`.",
-			patient->mtu, mtu, patient->shown);
+			patient->link.mtu, mtu, patient->shown);
 	else
-		finding(FINE, "MTU", "%u gives RDMA MTU %u.", patient->mtu, mtu);
+		finding(FINE, "MTU", "%u gives RDMA MTU %u.", patient->link.mtu, mtu);
 }
 
-static struct nlmsghdr *start_generic(struct query *query, uint16_t family, uint8_t command)
-{
-	struct nlmsghdr *request = query_start(query, family, sizeof(struct genlmsghdr));
+struct wanted {
+	uint16_t attribute;
+	void *value;
+	size_t size;
+};
 
-	*(struct genlmsghdr *)mnl_nlmsg_get_payload(request) = (struct genlmsghdr){ command, 1, 0 };
-	return request;
+static int take_attribute(const struct nlmsghdr *message, void *context)
+{
+	const struct wanted *wanted = context;
+	const struct nlattr *attribute;
+
+	mnl_attr_for_each(attribute, message, sizeof(struct genlmsghdr))
+		if (mnl_attr_get_type(attribute) == wanted->attribute)
+			memcpy(wanted->value, mnl_attr_get_payload(attribute), wanted->size);
+	return MNL_CB_OK;
 }
 
-static bool has_native_xdp(unsigned int ifindex)
+static struct nlmsghdr *start_generic(union netlink_request *request, uint16_t family,
+				      uint8_t command)
 {
-	struct query query;
-	uint16_t family;
-	uint64_t features;
+	const struct genlmsghdr fixed = { .cmd = command, .version = 1 };
 
-	mnl_attr_put_strz(start_generic(&query, GENL_ID_CTRL, CTRL_CMD_GETFAMILY),
+	return netlink_start(request, family, 0, &fixed, sizeof(fixed));
+}
+
+static bool has_native_xdp(uint32_t ifindex)
+{
+	union netlink_request request;
+	uint16_t family = 0;
+	uint64_t features = 0;
+
+	mnl_attr_put_strz(start_generic(&request, GENL_ID_CTRL, CTRL_CMD_GETFAMILY),
 			  CTRL_ATTR_FAMILY_NAME, "netdev");
-	if (query_send(&query, NETLINK_GENERIC))
+	if (netlink_call_on(NETLINK_GENERIC, &request.header, take_attribute,
+			    &(struct wanted){ CTRL_ATTR_FAMILY_ID, &family, sizeof(family) }))
 		return false;
-	memcpy(&family, query_attribute(&query, CTRL_ATTR_FAMILY_ID), sizeof(family));
-	mnl_attr_put_u32(start_generic(&query, family, NETDEV_CMD_DEV_GET), NETDEV_A_DEV_IFINDEX,
+	mnl_attr_put_u32(start_generic(&request, family, NETDEV_CMD_DEV_GET), NETDEV_A_DEV_IFINDEX,
 			 ifindex);
-	if (query_send(&query, NETLINK_GENERIC))
-		return false;
-	memcpy(&features, query_attribute(&query, NETDEV_A_DEV_XDP_FEATURES), sizeof(features));
+	netlink_call_on(NETLINK_GENERIC, &request.header, take_attribute,
+			&(struct wanted){ NETDEV_A_DEV_XDP_FEATURES, &features, sizeof(features) });
 	return features & NETDEV_XDP_ACT_REDIRECT;
-}
-
-static bool ask_driver(const struct patient *patient, void *command)
-{
-	struct ifreq request = { .ifr_data = command };
-	int fd = socket(AF_INET, SOCK_DGRAM, 0);
-
-	memcpy(request.ifr_name, patient->name, sizeof(request.ifr_name));
-	bool answered = !ioctl(fd, SIOCETHTOOL, &request);
-
-	close(fd);
-	return answered;
 }
 
 static void check_driver(const struct patient *patient)
 {
 	struct ethtool_drvinfo info = { .cmd = ETHTOOL_GDRVINFO };
-	const char *driver = ask_driver(patient, &info) ? printable(info.driver) : "The driver";
+	const char *driver =
+		ethtool_ask(patient->link.ifindex, &info) ? printable(info.driver) : "The driver";
 
-	if (has_native_xdp(patient->ifindex))
+	if (has_native_xdp(patient->link.ifindex))
 		finding(FINE, "driver", "%s has native XDP.", driver);
 	else
 		finding(NOTE, "driver",
@@ -116,8 +115,8 @@ static bool is_stuck_on(const struct patient *patient, const char *feature)
 			  FEATURE_BLOCKS * sizeof(struct ethtool_get_features_block)];
 	} states = { .set = { .cmd = ETHTOOL_GFEATURES, .size = FEATURE_BLOCKS } };
 
-	if (!ask_driver(patient, &states) || states.set.size > FEATURE_BLOCKS ||
-	    !ask_driver(patient, &names))
+	if (!ethtool_ask(patient->link.ifindex, &states) || states.set.size > FEATURE_BLOCKS ||
+	    !ethtool_ask(patient->link.ifindex, &names))
 		return false;
 	for (unsigned int i = 0; i < names.set.len; i++) {
 		const struct ethtool_get_features_block *block = &states.set.features[i / 32];
@@ -138,44 +137,32 @@ static void check_offloads(const struct patient *patient)
 		finding(FINE, "offloads", "xroce up turns VLAN offload off, and down restores it.");
 }
 
-static void check_program(const struct patient *patient, const struct nlattr *xdp)
+static void check_program(const struct patient *patient)
 {
-	/* The mode comes first. */
-	if (!xdp || mnl_attr_get_u8(xdp) == XDP_ATTACHED_NONE) {
-		finding(FINE, "XDP", "No program is attached.");
-		return;
-	}
-	if (patient->device) {
-		finding(FINE, "XDP", "xroce's program is attached.");
-		return;
-	}
-	libxdp_set_print(NULL);
+	struct attachment found;
+	uint32_t id = 0;
 
-	struct xdp_multiprog *programs = xdp_multiprog__get_from_ifindex(patient->ifindex);
-
-	if (libxdp_get_error(programs)) {
-		finding(NOTE, "XDP",
-			"A program is attached, which may keep xroce out. Root can tell: "
-			"`sudo xroce doctor %s`.",
-			patient->shown);
-		return;
-	}
-	struct xdp_program *program =
-		xdp_multiprog__main_prog(programs) ?: xdp_multiprog__hw_prog(programs);
-	const char *name = printable(xdp_program__name(program) ?: "");
-
-	if (!strcmp(name, OWN_PROGRAM))
-		finding(FINE, "XDP", "xroce's program is attached, and xroce up adopts it.");
-	else if (!xdp_multiprog__is_legacy(programs))
-		finding(FINE, "XDP", "libxdp's dispatcher is attached, and xroce joins it.");
-	else
+	/* Anyone may learn that there is a program, but only root what it is. */
+	bpf_xdp_query_id(patient->link.ifindex, 0, &id);
+	xdp_inspect(patient->link.ifindex, &found);
+	if (found.foreign_id)
 		finding(FAIL, "XDP",
 			"A foreign program (id %u, \"%s\") is attached, and xroce never replaces one. "
 			"Load it with xdp-loader instead, or remove it with "
 			"`sudo ip link set dev %s %s off`.",
-			xdp_program__id(program), name, patient->shown,
-			mnl_attr_get_u8(xdp) == XDP_ATTACHED_SKB ? "xdpgeneric" : "xdp");
-	xdp_multiprog__close(programs);
+			found.foreign_id, printable(found.foreign_name), patient->shown,
+			found.generic ? "xdpgeneric" : "xdp");
+	else if (!id)
+		finding(FINE, "XDP", "No program is attached.");
+	else if (found.id || patient->device)
+		finding(FINE, "XDP", "xroce's program is attached.");
+	else if (found.dispatcher)
+		finding(FINE, "XDP", "libxdp's dispatcher is attached, and xroce can join it.");
+	else
+		finding(NOTE, "XDP",
+			"A program is attached, which may keep xroce out. Root can tell: "
+			"`sudo xroce doctor %s`.",
+			patient->shown);
 }
 
 static void check_kernel_devices(const struct patient *patient)
@@ -190,7 +177,8 @@ static void check_kernel_devices(const struct patient *patient)
 
 		if (!file)
 			continue;
-		if (fscanf(file, "%15s", interface) == 1 && !strcmp(interface, patient->name) &&
+		if (fscanf(file, "%15s", interface) == 1 &&
+		    !strcmp(interface, patient->link.name) &&
 		    sscanf(found.gl_pathv[i], "/sys/class/infiniband/%63[^/]", device) == 1) {
 			finding(NOTE, "other RDMA",
 				"The kernel's device %1$s is on this interface too, and only one of "
@@ -206,45 +194,26 @@ static void check_kernel_devices(const struct patient *patient)
 		finding(FINE, "other RDMA", "Neither Soft-RoCE nor a RoCE adapter uses it.");
 }
 
-static void check_link(const struct patient *patient, unsigned int flags, const uint32_t *master)
+bool check_interface(const struct patient *patient)
 {
-	char name[IF_NAMESIZE];
-
-	if (!(flags & IFF_UP))
-		finding(FAIL, "interface", "%1$s is down. Run `sudo ip link set dev %1$s up`.",
-			patient->shown);
-	else if (!(flags & IFF_RUNNING))
-		finding(FAIL, "interface", "%s has no carrier. Check the cable and its other end.",
-			patient->shown);
-	else if (master && if_indextoname(*master, name))
-		finding(NOTE, "interface",
-			"%1$s belongs to %2$s. If the addresses are on %2$s, run xroce there.",
-			patient->shown, printable(name));
-	else
-		finding(FINE, "interface", "%s is Ethernet, and up.", patient->shown);
-}
-
-bool check_interface(struct patient *patient)
-{
-	struct query query;
-	int error = query_link(&query, patient->ifindex);
-	const struct ifinfomsg *link = mnl_nlmsg_get_payload((struct nlmsghdr *)query.buffer);
-
-	if (error)
-		die("cannot look at %s: %s", patient->shown, strerror(error));
-	if (link->ifi_type != ARPHRD_ETHER) {
+	if (!patient->link.ethernet) {
 		finding(FAIL, "interface",
 			"%s is not Ethernet, which RoCE needs. Choose another; a veth pair will do "
 			"for one host.",
 			patient->shown);
 		return false;
 	}
-	memcpy(&patient->mtu, query_attribute(&query, IFLA_MTU), sizeof(patient->mtu));
-	check_link(patient, link->ifi_flags, query_attribute(&query, IFLA_MASTER));
+	if (patient->link.running)
+		finding(FINE, "interface", "%s is Ethernet, and up.", patient->shown);
+	else
+		finding(FAIL, "interface",
+			"%1$s is down or has no carrier. Run `sudo ip link set dev %1$s up`, and "
+			"check the cable and its other end.",
+			patient->shown);
 	check_mtu(patient);
 	check_driver(patient);
 	check_offloads(patient);
-	check_program(patient, query_attribute(&query, IFLA_XDP));
+	check_program(patient);
 	check_kernel_devices(patient);
 	return true;
 }

@@ -3,38 +3,30 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/rtnetlink.h>
-#include <linux/version.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "cli/doctor.h"
-#include "cli/query.h"
 #include "cli/text.h"
-
-enum {
-	LOOPBACK_IFINDEX = 1
-};
+#include "daemon/privileges.h"
+#include "daemon/veth.h"
+#include "daemon/xdp.h"
 
 static void check_version(void)
 {
 	struct utsname system;
-	char *rest;
 
 	uname(&system);
-	unsigned long major = strtoul(system.release, &rest, 10);
-	unsigned long minor = strtoul(rest + 1, NULL, 10);
-
-	if (KERNEL_VERSION(major, minor, 0) >= KERNEL_VERSION(6, 6, 0))
+	if (strverscmp(system.release, OLDEST_KERNEL) >= 0)
 		finding(FINE, "kernel", "Linux %s", system.release);
 	else
 		finding(FAIL, "kernel",
-			"This is Linux %s, and xroce needs 6.6 or later. On Debian 12, install "
-			"linux-image-6.12-amd64 or its like, and reboot.",
+			"This is Linux %s, and xroce needs " OLDEST_KERNEL
+			" or later. Boot a newer "
+			"kernel; Debian 12 has one in linux-image-6.12.",
 			system.release);
 }
 
@@ -56,14 +48,9 @@ static int try_bpf(void)
 
 static int try_veth(void)
 {
-	struct query query;
-	struct nlmsghdr *request = query_start(&query, RTM_NEWLINK, sizeof(struct ifinfomsg));
-	struct nlattr *info = mnl_attr_nest_start(request, IFLA_LINKINFO);
+	const struct veth_end end = { .name = "trial%d" };
 
-	request->nlmsg_flags |= NLM_F_CREATE;
-	mnl_attr_put_strz(request, IFLA_INFO_KIND, "veth");
-	mnl_attr_nest_end(request, info);
-	return query_send(&query, NETLINK_ROUTE);
+	return veth_create(&end, &end, -1);
 }
 
 static int try_clsact(void)
@@ -105,7 +92,7 @@ static bool has_port_features(void)
 
 void check_kernel(const struct patient *patient)
 {
-	libbpf_set_print(NULL);
+	xdp_quiet_libraries();
 	check_version();
 	if (geteuid()) {
 		finding(NOTE, "features", "Only root can try them: `sudo xroce doctor %s`.",

@@ -31,6 +31,11 @@ const char *member_text(struct json_object *object, const char *key)
 	return printable(json_object_get_string(member(object, key)) ?: "");
 }
 
+const char *member_qpn(struct json_object *object, const char *key)
+{
+	return text_format("0x%06x", (uint32_t)member_number(object, key));
+}
+
 size_t member_length(struct json_object *object, const char *key)
 {
 	struct json_object *array = member(object, key);

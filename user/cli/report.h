@@ -18,6 +18,8 @@ uint64_t member_number(struct json_object *object, const char *key);
 bool member_flag(struct json_object *object, const char *key);
 /* Made printable. */
 const char *member_text(struct json_object *object, const char *key);
+/* In hexadecimal, as tshark, perftest and the library's log give it. */
+const char *member_qpn(struct json_object *object, const char *key);
 size_t member_length(struct json_object *object, const char *key);
 
 /* Declares item, for each element of an array that may be missing. */

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "cli/opcodes.h"
 #include "cli/report.h"
@@ -73,7 +74,9 @@ void rules_print(struct json_object *rules, const char *indent)
 		       member_number(rule, "hits"), member_text(rule, "action"));
 		for (size_t i = 0; i < ARRAY_SIZE(options); i++)
 			if (member(rule, options[i]))
-				printf(" --%s %s", options[i], member_text(rule, options[i]));
+				printf(" --%s %s", options[i],
+				       strcmp(options[i], "qp") ? member_text(rule, options[i])
+								: member_qpn(rule, "qp"));
 		putchar('\n');
 	}
 }

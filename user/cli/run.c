@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "cli/device.h"
+#include "cli/report.h"
 #include "cli/text.h"
 
 #define LIBRARY "libxroce.so"
@@ -50,6 +50,20 @@ static void preload(const char *library)
 	extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
+/* The library could only answer with an errno value. */
+static void require_free_queues(const struct device *device)
+{
+	struct json_object *report = report_require(device);
+
+	for_each_element(process, member(report, "processes"))
+		if (member_flag(process, "direct"))
+			die("%s (pid %s) has the queues of %s, and only one process can.\n"
+			    "Wait for it to end, or run without --direct.",
+			    member_text(process, "name"), member_text(process, "pid"),
+			    member_text(report, "interface"));
+	json_object_put(report);
+}
+
 static int run(const struct arguments *arguments)
 {
 	const char *program = arguments->operands[0];
@@ -58,7 +72,11 @@ static int run(const struct arguments *arguments)
 		require_root("--direct takes the interface's own queues, so it");
 		setenv("XROCE_DIRECT", "1", 1);
 	}
-	devices_require(NULL);
+	const struct device_list *list = devices_require(NULL);
+
+	/* With several devices, the program may use another. */
+	if (arguments->options[OPTION_DIRECT] && list->count == 1)
+		require_free_queues(list->devices);
 	preload(own_file(LIBRARY));
 	execvp(program, arguments->operands);
 

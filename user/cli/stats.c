@@ -38,7 +38,7 @@ static void print_device(struct json_object *report, bool all)
 	print_counters(report, 2, all, all ? member(report, "help") : NULL);
 	for_each_element(process, member(report, "processes")) {
 		for_each_element(qp, member(process, "qps")) {
-			printf("\n  QP %s (%s) of %s (pid %s)\n", member_text(qp, "qpn"),
+			printf("\n  QP %s (%s) of %s (pid %s)\n", member_qpn(qp, "qpn"),
 			       member_text(qp, "type"), member_text(process, "name"),
 			       member_text(process, "pid"));
 			print_counters(qp, 4, false, NULL);

@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/command.h"
 #include "cli/report.h"
@@ -29,16 +30,16 @@ static void print_gids(struct json_object *gids)
 
 static void print_qp(struct json_object *qp)
 {
-	printf("    %-9s %-8s %-5s", member_text(qp, "qpn"), member_text(qp, "type"),
+	printf("    %-9s %-8s %-5s", member_qpn(qp, "qpn"), member_text(qp, "type"),
 	       member_text(qp, "state"));
 	if (member_number(qp, "dest_qpn"))
 		printf(" %-3s %-2s %-4s %s QP %s", member_text(qp, "sgid_index"),
 		       member_text(qp, "sl"), member_text(qp, "mtu"), peer_address(qp),
-		       member_text(qp, "dest_qpn"));
+		       member_qpn(qp, "dest_qpn"));
 	putchar('\n');
 }
 
-static void print_process(struct json_object *process, bool device_has_trains)
+static void print_process(struct json_object *process, struct json_object *report)
 {
 	const struct passwd *user = getpwuid(member_number(process, "uid"));
 
@@ -47,10 +48,15 @@ static void print_process(struct json_object *process, bool device_has_trains)
 	       user ? printable(user->pw_name) : member_text(process, "uid"));
 	if (member_flag(process, "direct"))
 		printf(", direct");
-	/* A process gets its port, and with it trains, along with its first QP. */
-	if (device_has_trains && member_length(process, "qps") && !member_flag(process, "trains"))
-		printf(", without trains: not in the group xroce");
+	if (member_flag(report, "trains") && member_flag(process, "port") &&
+	    !member_flag(process, "trains"))
+		printf(", without trains: not in group xroce");
 	putchar('\n');
+	for_each_element(id, member(report, "cm_ids"))
+		if (member_number(id, "pid") == member_number(process, "pid") &&
+		    !strcmp(member_text(id, "state"), "LISTEN"))
+			printf("    listens on %s in rdma_cm's %s port space\n",
+			       member_text(id, "source"), member_text(id, "port_space"));
 	if (member_length(process, "qps"))
 		printf("    %-9s %-8s %-5s %-3s %-2s %-4s %s\n", "QP", "TYPE", "STATE", "GID", "SL",
 		       "MTU", "PEER");
@@ -69,7 +75,7 @@ static void print_device(struct json_object *report)
 		rules_print(member(report, "faults"), "  ");
 	}
 	for_each_element(process, member(report, "processes"))
-		print_process(process, member_flag(report, "trains"));
+		print_process(process, report);
 	if (hidden)
 		printf("\n  Processes of other users: %" PRIu64 ". Root sees their details.\n",
 		       hidden);

@@ -126,7 +126,7 @@ static const char *label_of(const struct meter *meter)
 		return text_format("%s %s", member_text(report, "pid"),
 				   member_text(report, "name"));
 
-	const char *qp = text_format(" %8s %s %s", member_text(report, "qpn"),
+	const char *qp = text_format(" %8s %s %s", member_qpn(report, "qpn"),
 				     member_text(report, "type"), member_text(report, "state"));
 	const char *with_peer = text_format("%s %s", qp, peer_address(report));
 

@@ -27,15 +27,6 @@ void device_announce(void)
 	monitor.listener->changed();
 }
 
-static uint32_t active_mtu(uint32_t interface_mtu)
-{
-	uint32_t mtu = XROCE_MAX_MTU;
-
-	while (mtu > XROCE_MIN_MTU && mtu + XROCE_MTU_OVERHEAD > interface_mtu)
-		mtu /= 2;
-	return mtu;
-}
-
 static void set_link_state(bool up)
 {
 	device.link_changes += up != device.link_up;

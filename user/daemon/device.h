@@ -18,3 +18,12 @@ int device_start(const struct device_listener *listener);
 void device_stop(void);
 
 void device_announce(void);
+
+static inline uint32_t active_mtu(uint32_t interface_mtu)
+{
+	uint32_t mtu = XROCE_MAX_MTU;
+
+	while (mtu > XROCE_MIN_MTU && mtu + XROCE_MTU_OVERHEAD > interface_mtu)
+		mtu /= 2;
+	return mtu;
+}

@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-static bool ask(uint32_t ifindex, void *command)
+bool ethtool_ask(uint32_t ifindex, void *command)
 {
 	struct ifreq request = { .ifr_data = command };
 	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -26,7 +26,7 @@ uint32_t ethtool_offloads(uint32_t ifindex)
 {
 	struct ethtool_value flags = { .cmd = ETHTOOL_GFLAGS };
 
-	return ask(ifindex, &flags) ? flags.data : 0;
+	return ethtool_ask(ifindex, &flags) ? flags.data : 0;
 }
 
 void ethtool_switch_offloads(uint32_t ifindex, uint32_t offloads, bool on)
@@ -38,15 +38,15 @@ void ethtool_switch_offloads(uint32_t ifindex, uint32_t offloads, bool on)
 
 		uint32_t now = ethtool_offloads(ifindex);
 
-		ask(ifindex,
-		    &(struct ethtool_value){ ETHTOOL_SFLAGS, on ? now | bit : now & ~bit });
+		ethtool_ask(ifindex,
+			    &(struct ethtool_value){ ETHTOOL_SFLAGS, on ? now | bit : now & ~bit });
 	}
 }
 
 uint32_t ethtool_speed_mbps(uint32_t ifindex)
 {
 	struct ethtool_cmd settings = { .cmd = ETHTOOL_GSET };
-	uint32_t speed = ask(ifindex, &settings) ? ethtool_cmd_speed(&settings) : 0;
+	uint32_t speed = ethtool_ask(ifindex, &settings) ? ethtool_cmd_speed(&settings) : 0;
 
 	return speed == (uint32_t)SPEED_UNKNOWN ? 0 : speed;
 }
@@ -55,5 +55,6 @@ uint32_t ethtool_receive_queues(uint32_t ifindex)
 {
 	struct ethtool_channels channels = { .cmd = ETHTOOL_GCHANNELS };
 
-	return ask(ifindex, &channels) ? MAX(1, channels.rx_count + channels.combined_count) : 1;
+	return ethtool_ask(ifindex, &channels) ? MAX(1, channels.rx_count + channels.combined_count)
+					       : 1;
 }

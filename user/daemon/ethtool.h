@@ -4,6 +4,9 @@
 
 #include "base/util.h"
 
+/* Takes any ETHTOOL_* command's structure. False if the driver does not answer it. */
+bool ethtool_ask(uint32_t ifindex, void *command);
+
 /* ETH_FLAG_* bits, or 0 when the driver does not say. */
 uint32_t ethtool_offloads(uint32_t ifindex);
 /* Turns those offloads on or off, as far as the driver allows. */

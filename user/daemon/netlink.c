@@ -23,10 +23,10 @@ struct nlmsghdr *netlink_start(union netlink_request *request, uint16_t type, ui
 	return header;
 }
 
-int netlink_call(struct nlmsghdr *request, mnl_cb_t callback, void *context)
+int netlink_call_on(int bus, struct nlmsghdr *request, mnl_cb_t callback, void *context)
 {
 	char answer[NETLINK_BUFFER_SIZE] __attribute__((aligned(NLMSG_ALIGNTO)));
-	struct mnl_socket *socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
+	struct mnl_socket *socket = mnl_socket_open2(bus, SOCK_CLOEXEC);
 
 	if (!socket)
 		return errno;
@@ -45,6 +45,11 @@ int netlink_call(struct nlmsghdr *request, mnl_cb_t callback, void *context)
 
 	mnl_socket_close(socket);
 	return error;
+}
+
+int netlink_call(struct nlmsghdr *request, mnl_cb_t callback, void *context)
+{
+	return netlink_call_on(NETLINK_ROUTE, request, callback, context);
 }
 
 static void index_attributes(const void *start, size_t size, const struct nlattr **table,

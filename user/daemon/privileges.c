@@ -9,8 +9,6 @@
 
 #include "daemon/log.h"
 
-#define OLDEST_KERNEL "6.6"
-
 static const cap_value_t needed[] = {
 	CAP_NET_ADMIN, /* veth pairs, their programs, neighbours */
 	CAP_NET_RAW, /* AF_XDP and packet sockets */

@@ -18,13 +18,6 @@ enum {
 	FAILURE_HOLDS_MS = 500,
 };
 
-struct next_hop {
-	uint32_t ifindex;
-	bool through_gateway;
-	uint8_t gid[GID_SIZE];
-	uint8_t source[GID_SIZE];
-};
-
 struct neighbour {
 	uint16_t state;
 	uint64_t age_ms;
@@ -76,9 +69,8 @@ static int take_route(const struct nlmsghdr *message, void *context)
 	return MNL_CB_OK;
 }
 
-/* sgid may be NULL, and ifindex 0. */
-static int find_next_hop(const uint8_t *sgid, const uint8_t *dgid, uint32_t ifindex, uint32_t flags,
-			 struct next_hop *hop)
+int find_next_hop(const uint8_t *sgid, const uint8_t *dgid, uint32_t ifindex, uint32_t flags,
+		  struct next_hop *hop)
 {
 	const uint8_t bits = gid_is_ipv4(dgid) ? 32 : 128;
 	const struct rtmsg fixed = { .rtm_family = family_of(dgid),
