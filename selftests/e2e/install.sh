@@ -1,0 +1,134 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# timeout: 400
+# Getting xroce onto a machine: packages, the demo, make install, the Debian package, the example.
+
+# A tree with nothing built. Its make is not part of the one that may be running these tests.
+copy_sources() {
+	mkdir "$WORK/source tree"
+	tar -C "$ROOT" --exclude=./build --exclude=./.git -c . | tar -C "$WORK/source tree" -x
+}
+
+make_there() {
+	env -u MAKEFLAGS -u MAKELEVEL -u BUILD make -s -j"$(nproc)" -C "$WORK/source tree" "$@"
+}
+
+# expect_main_job FOLDER: the xroce there carries traffic with the files of its own prefix.
+expect_main_job() {
+	PATH=$1/bin:${PATH#"$BUILD":}
+	xroce_hosts
+	expect_match " $1/lib/xroce/libxroce.so$" "$(verbs a cat /proc/self/maps)"
+	pair a b ibv_rc_pingpong -g 1 -n 100
+	expect_counter a rcvd_msgs -eq 100
+}
+
+test_installed_under_another_prefix_it_runs_without_its_sources() {
+	local prefix="$WORK/my prefix"
+
+	copy_sources
+	make_there install PREFIX="$prefix" CFLAGS=-O0 LTO=
+	grep -qF "ExecStart=\"$prefix/bin/xroced\"" "$prefix/lib/systemd/system/xroce@.service"
+
+	make_there install PREFIX=/usr DESTDIR="$WORK/stage"
+	expect "$(cd "$WORK/stage/usr" && find . -type f | sort)" = "$(cd "$prefix" && find . -type f | sort)"
+	grep -qF 'ExecStart="/usr/bin/xroced"' "$WORK/stage/usr/lib/systemd/system/xroce@.service"
+	make_there uninstall PREFIX=/usr DESTDIR="$WORK/stage"
+	expect -z "$(find "$WORK/stage" -not -type d -o -name xroce)"
+
+	rm -r "$WORK/source tree"
+	expect_main_job "$prefix"
+}
+
+# Changes to the system's folders then go to memory, and end with this test's mount namespace.
+overlay_system() {
+	local folder
+
+	for folder in usr etc var; do
+		mkdir -p "/run/overlay/$folder"/{upper,work}
+		mount -t overlay overlay "/$folder" \
+			-o "lowerdir=/$folder,upperdir=/run/overlay/$folder/upper,workdir=/run/overlay/$folder/work" ||
+			skip "no overlayfs, and the package must not touch this machine"
+	done
+}
+
+# check_with TOOL ARGUMENT...: a case of its own, so that a missing tool is a counted skip.
+check_with() {
+	if command -v "$1" >/dev/null; then
+		"$@"
+		echo "ok 1 - $1"
+	else
+		echo "ok 1 - $1 # SKIP it is not installed"
+	fi
+}
+
+test_the_package_runs_and_its_removal_leaves_nothing() {
+	local package
+
+	"$ROOT/scripts/packages" check deb || skip "Debian's packaging tools are not installed"
+	overlay_system
+	copy_sources
+	make_there deb >"$WORK/deb.log" 2>&1
+	package=$(echo "$WORK/source tree"/build/xroce_*.deb)
+	check_with lintian --allow-root --fail-on error "$package"
+	expect_match 'libxdp1' "$(dpkg-deb --field "$package" Depends)"
+	dpkg --install "$package"
+	rm -r "$WORK/source tree"
+	getent group xroce
+	check_with systemd-analyze verify --recursive-errors=no xroce@eth0.service
+	expect_main_job /usr
+
+	dpkg --purge xroce
+	hash -r
+	expect -z "$(pgrep xroced)"
+	expect "$(on a ip -json link show "$NIC" | jq '.[0].xdp')" = null
+	expect -z "$(find /run/overlay/{usr,etc}/upper /run/overlay/var/upper/lib /run/xroce /dev/infiniband -not -type c -path '*xroce*' 2>/dev/null)"
+	echo 'ok 1 - removal'
+}
+
+test_the_demo_shows_results_and_cleans_up() {
+	"$ROOT/scripts/demo" >"$WORK/demo.log"
+	expect_match '^ 65536 +[1-9][0-9]* ' "$(output demo)"
+	expect_match '^ 64 +10000 ' "$(output demo)"
+	expect_match '^xroce sent [1-9][0-9]+ RoCEv2 packets' "$(output demo)"
+	expect -z "$(ip netns list)"
+	expect -z "$(pgrep xroced)"
+}
+
+test_the_example_builds_as_it_says_and_reads_a_text() {
+	cd "$WORK" || return
+	cp "$ROOT/examples/hello.c" .
+	bash -c "$(grep -o 'cc hello.c.*' hello.c)"
+	xroce_hosts
+	spawn offer a xroce run -- ./hello offer 'Hello, RDMA'
+	wait_for_output offer Waiting
+	expect "$(verbs b ./hello fetch "$(ipv4 a)")" = 'Hello, RDMA'
+	finish offer
+}
+
+# A machine with nothing but a shell and the given commands, which only say how they were called.
+bare_machine() {
+	local command
+
+	mkdir -p "$WORK/bin"
+	ln -sf "$(command -v bash)" "$(command -v dirname)" "$(command -v env)" "$WORK/bin"
+	for command; do
+		printf '#!/bin/sh\necho "called %s $*"\n' "$command" >"$WORK/bin/$command"
+		chmod +x "$WORK/bin/$command"
+	done
+}
+
+test_missing_packages_are_named_or_installed() {
+	local packages=(env PATH="$WORK/bin" "$WORK/packages")
+
+	share_build
+	cp "$ROOT"/scripts/packages{,.txt} "$WORK"
+	bare_machine
+	expect_failure 'Debian names: .*clang .*libxdp-dev.* perftest' "${packages[@]}" install build demo
+	bare_machine apt-get
+	expect_failure 'sudo apt-get install .*clang' "${packages[@]}" check build
+	expect_match '^called apt-get .* install .*perftest' "$("${packages[@]}" install demo)"
+	expect_failure 'no sudo' as-user 1000 "${packages[@]}" install demo
+	bare_machine sudo
+	expect_match '^called sudo .*apt-get .* install .*perftest' "$(as-user 1000 "${packages[@]}" install demo)"
+	expect -z "$(as-user 1000 "$WORK/packages" install build demo test 2>&1)"
+}
