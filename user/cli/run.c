@@ -78,6 +78,11 @@ static int run(const struct arguments *arguments)
 	if (arguments->options[OPTION_DIRECT] && list->count == 1)
 		require_free_queues(list->devices);
 	preload(own_file(LIBRARY));
+	/*
+	 * UCX 1.13 reads a datagram's IP version from wc.sl, where only mlx5 puts it, and then
+	 * drops IPv4 for its destination. The XDP program has made that check already.
+	 */
+	setenv("UCX_UD_VERBS_ETH_DGID_CHECK", "n", 0);
 	execvp(program, arguments->operands);
 
 	int error = errno;
