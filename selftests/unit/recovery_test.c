@@ -280,6 +280,19 @@ static void rnr_retry_0_fails_at_once_and_spares_the_receiver(void **state)
 	assert_int_equal(pair->b.qp->state, IBV_QPS_RTS);
 }
 
+static void duplicate_after_an_rnr_nak_gets_an_ack(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
+
+	add_rule(pair, (struct rule){ DUPLICATED, ROCE_WRITE_ONLY, .count = 1 });
+	post(&pair->a, IBV_WR_RDMA_WRITE, 1);
+	post(&pair->a, IBV_WR_SEND, 1);
+	run_for(pair, 10 * LATENCY);
+
+	assert_int_equal(nth_sent(pair, ROCE_ACK, 0)->headers.syndrome, SYNDROME_RNR | 12);
+	assert_int_equal(nth_sent(pair, ROCE_ACK, 1)->headers.syndrome, SYNDROME_ACK);
+}
+
 static void rnr_retry_7_waits_for_ever(void **state)
 {
 	struct pair *pair = *state;
@@ -319,6 +332,7 @@ int main(void)
 		pair_test(psn_of_32_bits_is_masked_and_wraps_under_loss),
 		pair_test(rnr_waits_as_long_as_the_code_says),
 		pair_test(rnr_retry_0_fails_at_once_and_spares_the_receiver),
+		pair_test(duplicate_after_an_rnr_nak_gets_an_ack),
 		pair_test(rnr_retry_7_waits_for_ever),
 	};
 

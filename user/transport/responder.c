@@ -107,10 +107,15 @@ static void receive_early(struct qp *qp, const struct rx_packet *packet)
 
 static void receive_duplicate(struct qp *qp, const struct rx_packet *packet)
 {
+	struct responder *responder = &qp->responder;
+
 	qp_count(qp, duplicate_request);
+	/* An RNR NAK is not repeated: it would stop a requester on its way back to that packet. */
+	if ((responder->syndrome & SYNDROME_KIND) == SYNDROME_RNR && !responder->ack_due)
+		responder->syndrome = SYNDROME_ACK;
 	if (!(packet->flags & (IS_SEND | IS_WRITE)))
 		execute_again(qp, packet);
-	/* The last answer may be lost, so it is repeated, even if it was a NAK. */
+	/* The last answer may be lost, so it is repeated, even a sequence NAK. */
 	else if (packet->headers.ack_request || packet->flags & ENDS_MESSAGE)
 		acknowledge(qp);
 }
