@@ -129,6 +129,27 @@ static struct headers take_headers(struct script *script, const struct side *to,
 	return headers;
 }
 
+/* A reliable request that is not the expected one must have no effect. */
+static void deliver(const struct side *to, const struct qp *qp, const struct frame *frame)
+{
+	struct fabric *fabric = to->host->fabric;
+	uint64_t expected = qp->responder.expected, executed = qp->stats->counters.rcvd_msgs;
+	uint8_t before[MEMORY_SIZE];
+	struct rx_packet packet;
+	bool out_of_turn = packet_parse(&packet, frame->bytes, frame->size) == PARSE_OK &&
+			   packet.headers.dest_qp == qp_number(qp) && qp_is_reliable(qp) &&
+			   !(packet.flags & IS_RESPONSE) &&
+			   packet.headers.psn != (expected & ROCE_PSN_MASK);
+
+	memcpy(before, to->memory[OPEN], MEMORY_SIZE);
+	fabric_schedule(fabric, frame, 0);
+	fabric_advance(fabric, fabric->now);
+	if (!out_of_turn)
+		return;
+	require(qp->responder.expected == expected && qp->stats->counters.rcvd_msgs == executed);
+	require(!memcmp(before, to->memory[OPEN], MEMORY_SIZE));
+}
+
 static void forge(struct world *world, struct side *to, const struct qp *qp)
 {
 	static uint8_t payload[XROCE_MAX_MTU];
@@ -163,8 +184,7 @@ static void forge(struct world *world, struct side *to, const struct qp *qp)
 		memcpy(body + size - ROCE_ICRC_SIZE, &icrc, sizeof(icrc));
 	}
 	size = damage >= 0xf0 ? take(script) + 1U : path->header_size + size;
-	fabric_schedule(&world->fabric, &(struct frame){ to->host, size, .bytes = bytes }, 0);
-	fabric_advance(&world->fabric, world->fabric.now);
+	deliver(to, qp, &(struct frame){ to->host, size, .bytes = bytes });
 }
 
 static void post(struct side *side, size_t type, enum ibv_wr_opcode opcode, struct ibv_sge sge,
