@@ -80,6 +80,15 @@ test_peers_of_a_killed_process_are_disconnected() {
 	wait_until cm_ids_are a LISTEN 0
 }
 
+test_a_forked_child_does_not_hide_its_parents_death() {
+	xroce_hosts
+	spawn story a xroce run -- "$PROGRAMS/cm_cases" "$(ipv4 a)" child_outlives_its_parent
+	wait_for_output story ^forked
+	cm_ids_are a LISTEN 1
+	stop story
+	wait_until cm_ids_are a LISTEN 0
+}
+
 # Far more events than its socket holds wait in the daemon.
 test_a_stopped_process_loses_no_event_and_delays_nobody() {
 	xroce_hosts

@@ -5,17 +5,18 @@
 #include <stdlib.h>
 
 #include "base/gid.h"
+#include "unit/seeded.h"
 
 static uint32_t draw(void *context)
 {
 	struct cm_host *host = context;
 
-	return jrand48(host->pair->random_state);
+	return seeded_next(&host->pair->random_state);
 }
 
 uint32_t cm_pair_random(struct cm_pair *pair, uint32_t limit)
 {
-	return (uint64_t)draw(&pair->a) * limit >> 32;
+	return seeded_below(&pair->random_state, limit);
 }
 
 static bool chance(struct cm_pair *pair, unsigned int percent)
@@ -115,7 +116,7 @@ struct cm_pair *cm_pair_create(uint32_t seed)
 	if (!pair)
 		abort();
 	memset(pair, 0, offsetof(struct cm_pair, flights));
-	memcpy(&pair->random_state[1], &seed, sizeof(seed));
+	pair->random_state = seed;
 	pair->now = SECOND;
 	start_host(pair, &pair->a, 2);
 	start_host(pair, &pair->b, 1);

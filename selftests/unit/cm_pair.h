@@ -41,7 +41,7 @@ struct cm_flight {
 struct cm_pair {
 	struct cm_host a, b;
 	uint64_t now;
-	unsigned short random_state[3];
+	uint64_t random_state;
 
 	/* In percent. */
 	unsigned int drop, duplicate, corrupt;

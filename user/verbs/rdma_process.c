@@ -85,11 +85,12 @@ static void start_afresh(void)
 	cma_forget_wildcards();
 	cma_forget_neighbours();
 	cma_generation++;
+	pthread_setcancelstate(cancel_state, NULL);
 }
 
 __attribute__((constructor)) static void follow_forks(void)
 {
-	pthread_atfork(NULL, NULL, start_afresh);
+	pthread_atfork(cma_lock, cma_unlock, start_afresh);
 }
 
 static void set_timer(uint64_t deadline)
@@ -140,16 +141,27 @@ void cma_expect_new_devices(void)
 	watch_folder();
 }
 
-static void note_folder_change(void)
+/* Daemons keep other files there too. The folder itself goes with the last device. */
+static bool may_be_new_device(const struct inotify_event *change)
 {
-	char changes[4096];
+	return !change->len || strstr(change->name, ".sock");
+}
 
-	while (read(process.folder, changes, sizeof(changes)) > 0)
-		;
-	/* The folder itself goes with the last device. */
-	watch_folder();
-	process.scan_until = clock_now() + SCAN_TIME;
-	cma_wake();
+static void note_folder_changes(void)
+{
+	char changes[4096] __attribute__((aligned(__alignof__(struct inotify_event))));
+	ssize_t size = read(process.folder, changes, sizeof(changes));
+
+	for (ssize_t at = 0; at < size;) {
+		const struct inotify_event *change = (const struct inotify_event *)&changes[at];
+
+		at += sizeof(*change) + change->len;
+		if (!may_be_new_device(change))
+			continue;
+		watch_folder();
+		process.scan_until = clock_now() + SCAN_TIME;
+		cma_wake();
+	}
 }
 
 /* True while it should be called again. */
@@ -200,7 +212,7 @@ static void *run(void *unused)
 		if (event.data.ptr == &process.timer)
 			do_chores();
 		else if (event.data.ptr == &process.folder)
-			note_folder_change();
+			note_folder_changes();
 		else
 			cma_read_events(event.data.ptr);
 		cma_unlock();

@@ -88,6 +88,15 @@ STORY(forked_child)
 	expect_traffic(connect_to(listener, host));
 }
 
+/* The test kills this process, and expects its port to be free though its child lives. */
+STORY(child_outlives_its_parent)
+{
+	listen_on(servers, host, 0, 0);
+	if (!fork())
+		pause_at("forked");
+	pause();
+}
+
 STORY(daemon_restart)
 {
 	struct rdma_cm_id *listener = listen_on(servers, "0.0.0.0", 0, 0);
