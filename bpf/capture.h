@@ -14,7 +14,7 @@ static __always_inline bool capture_in(void *ring, __u32 room, void *context,
 		return false;
 	*record = *header;
 	record->time = bpf_ktime_get_ns();
-	if (!within(&length, 1, room) || load_bytes(context, 0, record->frame, length)) {
+	if (!within(&length, ETH_HLEN, room) || load_bytes(context, 0, record->frame, length)) {
 		bpf_ringbuf_discard(record, 0);
 		return false;
 	}

@@ -61,7 +61,7 @@ static __always_inline enum udp_checksum check_udp(void *context, const struct f
 	struct scratch *scratch = only_value(&xroce_scratch);
 	__u64 size = bpf_ntohs(frame->udp.length);
 
-	if (!scratch || !within(&size, 1, sizeof(scratch->bytes)) ||
+	if (!scratch || !within(&size, sizeof(frame->udp), sizeof(scratch->bytes)) ||
 	    load_bytes(context, frame->body_offset - sizeof(frame->udp), scratch->bytes, size))
 		return CHECKSUM_WRONG;
 #pragma unroll

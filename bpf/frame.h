@@ -106,16 +106,6 @@ static __always_inline bool is_multicast(const struct frame *frame)
 	return *(const __u8 *)&frame->ethernet.destination & 1;
 }
 
-/* Keeps the compiler from bounding a copy of the value, which would tell the verifier nothing. */
-static __always_inline bool within(__u64 *value, __u64 least, __u64 most)
-{
-	asm volatile("" : "+r"(*value));
-	if (*value < least)
-		return false;
-	asm volatile("" : "+r"(*value));
-	return *value <= most;
-}
-
 static __always_inline bool parse_ethernet(void *context, struct frame *frame)
 {
 	if (load_bytes(context, 0, &frame->ethernet, sizeof(frame->ethernet)))
@@ -178,7 +168,7 @@ static __always_inline bool parse_frame(void *context, struct frame *frame)
 
 	if (size > sizeof(frame->raw))
 		size = sizeof(frame->raw);
-	if (!within(&size, 1, sizeof(frame->raw)) ||
+	if (!within(&size, 4, sizeof(frame->raw)) ||
 	    load_bytes(context, frame->network_offset, &frame->raw, size) || !parse_network(frame))
 		return false;
 	frame->dest_qp = bpf_ntohl(frame->dest_qp) & ROCE_QPN_MASK;

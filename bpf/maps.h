@@ -48,6 +48,19 @@ struct {
 	__array(values, struct capture_ring);
 } xroce_capture SEC(".maps");
 
+/*
+ * Keeps the compiler from dropping the check, or bounding a copy of the value, which would tell the
+ * verifier nothing. least must not be 1: before Linux 6.8, "not zero" does not raise a bound.
+ */
+static __always_inline bool within(__u64 *value, __u64 least, __u64 most)
+{
+	asm volatile("" : "+r"(*value));
+	if (*value < least)
+		return false;
+	asm volatile("" : "+r"(*value));
+	return *value <= most;
+}
+
 static __always_inline void *only_value(void *map)
 {
 	__u32 key = 0;
@@ -55,11 +68,11 @@ static __always_inline void *only_value(void *map)
 	return bpf_map_lookup_elem(map, &key);
 }
 
-static __always_inline void count_verdict(__u32 verdict)
+static __always_inline void count_verdict(__u64 verdict)
 {
 	struct xroce_verdict_counts *counts = only_value(&xroce_counts);
 
-	if (counts && verdict < XROCE_VERDICT_COUNT)
+	if (counts && within(&verdict, 0, XROCE_VERDICT_COUNT - 1))
 		counts->of[verdict]++;
 }
 

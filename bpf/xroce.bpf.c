@@ -23,9 +23,10 @@ static __always_inline bool is_for_device(const struct xroce_config *config,
 		return same_mac(&frame->ethernet.destination, config->mac) &&
 		       is_own_address(&address, frame->type == ROCE_V1_ETHERTYPE);
 
-	__u32 vlan = frame->tci & TAG_VLAN_MASK;
+	__u64 vlan = address.vlan;
 
-	return frame->type != ROCE_V1_ETHERTYPE && config->vlans[vlan / 8] >> vlan % 8 & 1 &&
+	return frame->type != ROCE_V1_ETHERTYPE && within(&vlan, 0, XROCE_VLAN_COUNT - 1) &&
+	       config->vlans[vlan / 8] >> vlan % 8 & 1 &&
 	       bpf_map_lookup_elem(&xroce_groups, address.gid);
 }
 
