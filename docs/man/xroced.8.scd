@@ -44,6 +44,11 @@ to standard error, or to syslog when *xroce up* started it.
 	The NIC's queues that are set aside for RoCE, which *xroce run --direct*
 	may bind in zero-copy mode.
 
+*--quota* _NAME_=_N_[,...]
+	What each user other than root may hold. The names, with their defaults,
+	are connections (1024), ports (256), memory (in MiB, a quarter of the
+	host's), qpns (65536), groups (1024), cm-ids (24576) and reports (8).
+
 *--ready-fd* _N_
 	When the device is ready, write its name to this descriptor, and log to
 	syslog from then on.

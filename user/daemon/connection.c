@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <grp.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "daemon/loop.h"
 #include "daemon/quota.h"
 
@@ -95,12 +97,33 @@ int connection_receive(struct connection *connection, void *message, size_t *siz
 	return header.msg_flags & MSG_TRUNC ? EMSGSIZE : 0;
 }
 
+static void ignore(__attribute__((unused)) int signal)
+{
+}
+
+/* A signal cuts short the wait of a socket with SO_LINGER that the client has sent us. */
 static void close_descriptors(struct job *job)
 {
 	struct full_connection *full = container_of(job, struct full_connection, closing);
+	const struct timespec patience = to_timespec(10 * MILLISECOND);
+	struct sigevent to_thread = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG };
+	timer_t timer;
+	char byte;
 
+	to_thread._sigev_un._tid = gettid();
+	signal(SIGURG, ignore);
+
+	bool timed = !timer_create(CLOCK_MONOTONIC, &to_thread, &timer);
+
+	if (timed)
+		timer_settime(timer, 0, &(struct itimerspec){ patience, patience }, NULL);
+	/* With a request unread, the client would get ECONNRESET instead of our last reply. */
+	while (recv(full->public.fd, &byte, sizeof(byte), 0) > 0)
+		;
 	close(full->public.fd);
 	fd_list_close(&full->strays);
+	if (timed)
+		timer_delete(timer);
 }
 
 static void forget(struct job *job)

@@ -22,25 +22,53 @@ bool ethtool_ask(uint32_t ifindex, void *command)
 	return done;
 }
 
-uint32_t ethtool_offloads(uint32_t ifindex)
+static uint32_t offloads(uint32_t ifindex)
 {
 	struct ethtool_value flags = { .cmd = ETHTOOL_GFLAGS };
 
 	return ethtool_ask(ifindex, &flags) ? flags.data : 0;
 }
 
-void ethtool_switch_offloads(uint32_t ifindex, uint32_t offloads, bool on)
+static void turn_off(uint32_t ifindex, uint32_t flag)
 {
-	/* One at a time, since one that is fixed fails the whole request. */
-	for (uint32_t bit = 1; bit; bit <<= 1) {
-		if (!(offloads & bit))
-			continue;
+	ethtool_ask(ifindex, &(struct ethtool_value){ ETHTOOL_SFLAGS, offloads(ifindex) & ~flag });
+}
 
-		uint32_t now = ethtool_offloads(ifindex);
+/* One at a time, since one that is fixed fails the request. On a veth, the sender's matters. */
+bool ethtool_show_vlan_tags(uint32_t ifindex)
+{
+	turn_off(ifindex, ETH_FLAG_RXVLAN);
+	turn_off(ifindex, ETH_FLAG_TXVLAN);
+	return !(offloads(ifindex) & ETH_FLAG_RXVLAN);
+}
 
-		ethtool_ask(ifindex,
-			    &(struct ethtool_value){ ETHTOOL_SFLAGS, on ? now | bit : now & ~bit });
-	}
+uint64_t ethtool_requested_features(uint32_t ifindex)
+{
+	union {
+		struct ethtool_gfeatures get;
+		char room[sizeof(struct ethtool_gfeatures) +
+			  2 * sizeof(struct ethtool_get_features_block)];
+	} command = { .get = { ETHTOOL_GFEATURES, 2 } };
+
+	if (!ethtool_ask(ifindex, &command))
+		return 0;
+	return command.get.features[0].requested | (uint64_t)command.get.features[1].requested
+							   << 32;
+}
+
+void ethtool_request_features(uint32_t ifindex, uint64_t features)
+{
+	union {
+		struct ethtool_sfeatures set;
+		char room[sizeof(struct ethtool_sfeatures) +
+			  2 * sizeof(struct ethtool_set_features_block)];
+	} command = { .set = { ETHTOOL_SFEATURES, 2 } };
+
+	for (int i = 0; i < 2; i++)
+		command.set.features[i].valid = command.set.features[i].requested =
+			features >> 32 * i;
+	if (features)
+		ethtool_ask(ifindex, &command);
 }
 
 uint32_t ethtool_speed_mbps(uint32_t ifindex)

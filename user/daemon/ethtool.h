@@ -7,10 +7,12 @@
 /* Takes any ETHTOOL_* command's structure. False if the driver does not answer it. */
 bool ethtool_ask(uint32_t ifindex, void *command);
 
-/* ETH_FLAG_* bits, or 0 when the driver does not say. */
-uint32_t ethtool_offloads(uint32_t ifindex);
-/* Turns those offloads on or off, as far as the driver allows. */
-void ethtool_switch_offloads(uint32_t ifindex, uint32_t offloads, bool on);
+/* VLAN offload hides the tag from XDP. False if the driver still strips it. */
+bool ethtool_show_vlan_tags(uint32_t ifindex);
+
+/* The features that are asked for, a bit each, and the way to ask for some of them again. */
+uint64_t ethtool_requested_features(uint32_t ifindex);
+void ethtool_request_features(uint32_t ifindex, uint64_t features);
 
 /* 0 when the driver does not say. */
 uint32_t ethtool_speed_mbps(uint32_t ifindex);

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/ethtool.h>
 #include <net/if.h>
 #include <string.h>
 
@@ -22,9 +21,6 @@
 #include "daemon/session.h"
 #include "daemon/veth.h"
 #include "daemon/xdp.h"
-
-/* VLAN offload hides the tag from XDP, and the kernel turns LRO off for it. */
-#define UNWANTED_OFFLOADS (ETH_FLAG_RXVLAN | ETH_FLAG_TXVLAN | ETH_FLAG_LRO)
 
 struct daemon_options daemon_options;
 
@@ -79,17 +75,6 @@ static int find_interface(struct link_state *link)
 	return 0;
 }
 
-static void turn_offloads_off(void)
-{
-	uint32_t on = ethtool_offloads(saved->ifindex) & UNWANTED_OFFLOADS;
-
-	saved->offloads_to_restore |= on;
-	ethtool_switch_offloads(saved->ifindex, on, false);
-	if (ethtool_offloads(saved->ifindex) & ETH_FLAG_RXVLAN)
-		log_error(0, "%s always strips VLAN tags, so VLANs and priorities will not arrive",
-			  saved->ifname);
-}
-
 static int take_program(void)
 {
 	struct attachment found;
@@ -102,7 +87,9 @@ static int take_program(void)
 			"       Remove it with `ip link set dev %s %s off`, or load it with xdp-loader.",
 			saved->ifname, found.foreign_id, found.foreign_name, saved->ifname,
 			found.generic ? "xdpgeneric" : "xdp");
-	turn_offloads_off();
+	if (!ethtool_show_vlan_tags(saved->ifindex))
+		log_error(0, "%s always strips VLAN tags, so VLANs and priorities will not arrive",
+			  saved->ifname);
 	if (found.id && found.id == saved->program_id)
 		return datapath_open(found.id);
 
@@ -119,6 +106,8 @@ static int take_program(void)
 		xdp_inspect(saved->ifindex, &found);
 	}
 	saved->program_id = found.id;
+	saved->generic = found.generic;
+	saved->dispatcher = found.dispatcher;
 
 	int error = datapath_open(found.id);
 
@@ -133,6 +122,16 @@ static int take_program(void)
 	}
 	datapath_reset();
 	return 0;
+}
+
+/* Besides those that we turn off, the kernel gives up LRO and hardware GRO for generic XDP. */
+static int take_interface(void)
+{
+	uint64_t requested = ethtool_requested_features(saved->ifindex);
+	int error = take_program();
+
+	saved->features_to_restore |= requested & ~ethtool_requested_features(saved->ifindex);
+	return error;
 }
 
 static void own_port_opened(void *error, struct port *port, struct xroce_reply *reply)
@@ -204,7 +203,7 @@ static void restore_interface(void)
 	if (error)
 		log_error(error, "cannot detach the XDP program from %s: %s", saved->ifname,
 			  strerror(error));
-	ethtool_switch_offloads(saved->ifindex, saved->offloads_to_restore, true);
+	ethtool_request_features(saved->ifindex, saved->features_to_restore);
 	state_remove();
 }
 
@@ -232,7 +231,7 @@ int daemon_start(void)
 
 	if (error)
 		return error;
-	error = take_program() ?: datapath_load_port_programs() ?: drop_privileges() ?: start_services(adopted);
+	error = take_interface() ?: datapath_load_port_programs() ?: drop_privileges() ?: start_services(adopted);
 	/* A dead daemon's clients go on as before, and the next try finds them. */
 	if (error && !adopted) {
 		close_ports();

@@ -22,6 +22,8 @@ enum {
 	EXIT_USAGE = 2
 };
 
+#define QUOTA_NAMES "connections, ports, memory (MiB), qpns, groups, cm-ids, reports"
+
 static const char usage[] =
 	"Usage: xroced [OPTION...] IFACE\n"
 	"Serves a RoCE device on an Ethernet interface, in the foreground.\n"
@@ -32,6 +34,8 @@ static const char usage[] =
 	"  --generic            use generic XDP even if the driver has its own\n"
 	"  --zero-copy-queues FIRST[-LAST]\n"
 	"                       set these queues aside for zero-copy in direct mode\n"
+	"  --quota NAME=N[,...] what each user but root may hold; NAME is one of\n"
+	"                       " QUOTA_NAMES "\n"
 	"  --ready-fd FD        when ready, write the device's name there and log to syslog\n"
 	"  --cleanup            only restore the interface of a daemon that died\n"
 	"  --help, --version\n";
@@ -43,6 +47,7 @@ static const struct option options[] = {
 	{ "generic", no_argument, NULL, 'g' },
 	{ "zero-copy-queues", required_argument, NULL, 'z' },
 	{ "ready-fd", required_argument, NULL, 'r' },
+	{ "quota", required_argument, NULL, 'q' },
 	{ "cleanup", no_argument, NULL, 'c' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, 'v' },
@@ -97,6 +102,12 @@ static void take_option(int option)
 				EXIT_USAGE,
 				"--zero-copy-queues takes a queue or a range below %d, such as 4-7",
 				XROCE_MAX_DIRECT_QUEUES));
+		break;
+	case 'q':
+		if (!quota_set(optarg))
+			exit(log_error(
+				EXIT_USAGE,
+				"--quota takes NAME=N, with N above 0 and NAME one of\n       " QUOTA_NAMES));
 		break;
 	case 'r':
 		if (!parse_ready_fd(optarg))

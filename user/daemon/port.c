@@ -12,6 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "daemon/datapath.h"
 #include "daemon/ethtool.h"
 #include "daemon/groups.h"
@@ -32,6 +33,8 @@ static int home_namespace;
 
 /* Deleted ports whose sockets, and so whose locked memory, some process still holds. */
 static struct list retired = { &retired, &retired };
+static uint64_t last_retirement;
+static struct watch sweep;
 
 int ports_start(void)
 {
@@ -55,9 +58,9 @@ struct port *port_next(uint32_t *slot)
 	return NULL;
 }
 
-static uint64_t locked_bytes(const struct port *port)
+static uint64_t locked_mib(const struct port *port)
 {
-	return (1 + port->record.direct_queues) * queue_locked_bytes();
+	return (1 + port->record.direct_queues) * howmany(queue_locked_bytes(), 1 << 20);
 }
 
 /* Where the AF_XDP socket of a direct queue is in port->fds. */
@@ -114,9 +117,22 @@ static void free_if_released(struct port *port)
 		return;
 	if (port->socket_probe >= 0)
 		close(port->socket_probe);
-	quota_give(port->record.peer.uid, QUOTA_LOCKED_BYTES, locked_bytes(port));
+	quota_give(port->record.peer.uid, QUOTA_LOCKED_MIB, locked_mib(port));
 	list_remove(&port->retired);
 	free(port);
+}
+
+/* The kernel does not tell when a socket goes, so look, ever more rarely. */
+static void sweep_retired(struct watch *watch)
+{
+	list_for_each(struct port, port, &retired, retired)
+		free_if_released(port);
+
+	uint64_t now = clock_now();
+
+	watch_deadline(watch,
+		       list_empty(&retired) ? NEVER : 2 * now - last_retirement + SECOND / 10,
+		       sweep_retired);
 }
 
 static void delete_port(struct job *job)
@@ -145,6 +161,9 @@ static void retire(struct job *job)
 	quota_give(port->record.peer.uid, QUOTA_PORTS, 1);
 	list_append(&retired, &port->retired);
 	free_if_released(port);
+	last_retirement = clock_now();
+	if (!list_empty(&retired))
+		watch_deadline(&sweep, last_retirement + SECOND / 10, sweep_retired);
 }
 
 void port_close(struct port *port)
@@ -238,9 +257,9 @@ static int admit(struct port *port, struct xroce_reply *refusal)
 			free_if_released(old);
 	if (!quota_take(uid, QUOTA_PORTS, 1))
 		return quota_refuse(refusal, QUOTA_PORTS);
-	if (!quota_take(uid, QUOTA_LOCKED_BYTES, locked_bytes(port))) {
+	if (!quota_take(uid, QUOTA_LOCKED_MIB, locked_mib(port))) {
 		quota_give(uid, QUOTA_PORTS, 1);
-		return quota_refuse(refusal, QUOTA_LOCKED_BYTES);
+		return quota_refuse(refusal, QUOTA_LOCKED_MIB);
 	}
 	return 0;
 }
@@ -298,7 +317,7 @@ void ports_adopt(void)
 		port->slot = slot;
 		take_slot(port);
 		quota_adopt(record->peer.uid, QUOTA_PORTS, 1);
-		quota_adopt(record->peer.uid, QUOTA_LOCKED_BYTES, locked_bytes(port));
+		quota_adopt(record->peer.uid, QUOTA_LOCKED_MIB, locked_mib(port));
 	}
 }
 

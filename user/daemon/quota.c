@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,26 +16,45 @@ struct user {
 	uint64_t used[QUOTA_KINDS];
 };
 
-static const struct {
-	const char *name;
+static struct {
+	const char *key, *name;
 	uint64_t limit;
 } quotas[QUOTA_KINDS] = {
-	[QUOTA_CONNECTIONS] = { "connections to the daemon", 1024 },
-	[QUOTA_PORTS] = { "ports", 256 },
-	[QUOTA_LOCKED_BYTES] = { "bytes of locked memory", UINT64_C(4) << 30 },
-	[QUOTA_QPNS] = { "QP numbers", 65536 },
-	[QUOTA_GROUPS] = { "multicast memberships", 1024 },
-	[QUOTA_CM_IDS] = { "connection ids", 24576 },
-	[QUOTA_REPORTS] = { "reports in progress", 8 },
+	[QUOTA_CONNECTIONS] = { "connections", "connections to the daemon", 1024 },
+	[QUOTA_PORTS] = { "ports", "ports", 256 },
+	[QUOTA_LOCKED_MIB] = { "memory", "MiB of locked memory", 0 },
+	[QUOTA_QPNS] = { "qpns", "QP numbers", 65536 },
+	[QUOTA_GROUPS] = { "groups", "multicast memberships", 1024 },
+	[QUOTA_CM_IDS] = { "cm-ids", "connection ids", 24576 },
+	[QUOTA_REPORTS] = { "reports", "reports in progress", 8 },
 };
 
 static struct table users;
 
+static bool set_one(const char *setting)
+{
+	char key[16], digits[16], rest;
+
+	if (sscanf(setting, " %15[^= ] = %15[0-9] %c", key, digits, &rest) != 2)
+		return false;
+	for (int kind = 0; kind < QUOTA_KINDS; kind++)
+		if (!strcasecmp(key, quotas[kind].key))
+			return (quotas[kind].limit = strtoull(digits, NULL, 10));
+	return false;
+}
+
+bool quota_set(char *settings)
+{
+	while (settings)
+		if (!set_one(strsep(&settings, ",")))
+			return false;
+	return true;
+}
+
+/* The memory's default is a quarter of the host's. */
 static uint64_t limit_of(enum quota kind)
 {
-	if (kind != QUOTA_LOCKED_BYTES)
-		return quotas[kind].limit;
-	return MIN(quotas[kind].limit, (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / 4);
+	return quotas[kind].limit ?: (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / 4 >> 20;
 }
 
 static struct user *find_user(uid_t uid)
@@ -88,6 +108,7 @@ void quota_give(uid_t uid, enum quota kind, uint64_t amount)
 int quota_refuse(struct xroce_reply *reply, enum quota kind)
 {
 	return refuse(reply, EDQUOT,
-		      "a user's quota is %" PRIu64 " %s; end some of your programs and try again",
-		      limit_of(kind), quotas[kind].name);
+		      "a user's quota is %" PRIu64 " %s; end some of your programs, or have root "
+		      "raise it with `xroce up --quota %s=N`",
+		      limit_of(kind), quotas[kind].name, quotas[kind].key);
 }

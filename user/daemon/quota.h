@@ -9,13 +9,16 @@
 enum quota {
 	QUOTA_CONNECTIONS,
 	QUOTA_PORTS,
-	QUOTA_LOCKED_BYTES,
+	QUOTA_LOCKED_MIB,
 	QUOTA_QPNS,
 	QUOTA_GROUPS,
 	QUOTA_CM_IDS,
 	QUOTA_REPORTS,
 	QUOTA_KINDS,
 };
+
+/* Takes NAME=NUMBER[,...], and cuts it up. False if one is no quota, or no positive number. */
+bool quota_set(char *settings);
 
 /* False when the user would then hold too much. Root has no quota. */
 bool quota_take(uid_t uid, enum quota kind, uint64_t amount);

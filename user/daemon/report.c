@@ -2,10 +2,12 @@
 #include "daemon/report.h"
 
 #include <arpa/inet.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <json-c/json.h>
+#include <linux/if_link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -15,8 +17,8 @@
 #include "daemon/datapath.h"
 #include "daemon/faults.h"
 #include "daemon/options.h"
+#include "daemon/qpn.h"
 #include "daemon/session.h"
-#include "daemon/xdp.h"
 
 struct counter {
 	const char *name, *help;
@@ -186,17 +188,22 @@ static void write_process(struct report *report, const struct process *process)
 	end_array(report);
 }
 
+/* Not through libxdp, whose version 1.3 leaks a descriptor with each look. */
 static void put_attachment(struct json_object *device)
 {
-	struct attachment attachment;
+	uint32_t id = 0;
 
-	xdp_inspect(saved->ifindex, &attachment);
+	bpf_xdp_query_id((int)saved->ifindex,
+			 saved->generic ? XDP_FLAGS_SKB_MODE : XDP_FLAGS_DRV_MODE, &id);
+
+	bool attached = saved->dispatcher ? id : id == saved->program_id;
+
 	put_text(device, "xdp_mode",
-		 attachment.id != saved->program_id ? "detached"
-		 : attachment.generic		    ? "generic"
-						    : "native");
+		 !attached	  ? "detached"
+		 : saved->generic ? "generic"
+				  : "native");
 	put_text(device, "attached_by",
-		 attachment.dispatcher	 ? "dispatcher"
+		 saved->dispatcher	 ? "dispatcher"
 		 : saved->detach_program ? "xroce"
 					 : "ip link");
 }
@@ -280,7 +287,7 @@ static void note_processes(struct report *report, struct totals *totals)
 	for (uint32_t slot = 0; (port = port_next(&slot));) {
 		if (port_is_orphan(port))
 			note_process(report, &port->record.peer, port, -1, totals);
-		else if (!port->connection && !saved->ports[port->slot].ifindex)
+		else if (port->record.ifindex == qpn_holder(ROCE_CM_QPN))
 			port_add_drops(port, &totals->drops);
 	}
 }

@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "daemon/log.h"
 
 #define SUFFIX ".state"
@@ -99,10 +100,7 @@ static int map_state(int flags)
 static int take_over(const struct saved_state *state)
 {
 	if (has_live_daemon(saved_path))
-		return log_error(EEXIST,
-				 "%s is already up, as %s.\n"
-				 "       To change its options, run `xroce down %s` first.",
-				 state->ifname, state->name, state->ifname);
+		return EEXIST;
 	if (strcmp(state->version, XROCE_VERSION) != 0)
 		return log_error(EPROTO,
 				 "%s was left by a daemon of version %s, and this is " XROCE_VERSION
@@ -136,21 +134,20 @@ static int start_afresh(unsigned int number, uint32_t ifindex)
 	return 0;
 }
 
-static int claim(uint32_t ifindex, bool *adopted)
+static int claim(uint32_t ifindex, struct saved_state *state, bool *adopted)
 {
 	unsigned int first_free = PROTOCOL_MAX_DEVICES;
 	char ifname[IF_NAMESIZE];
-	struct saved_state state;
 
 	for (unsigned int number = 0; number < PROTOCOL_MAX_DEVICES; number++) {
-		bool found = peek(number, &state);
+		bool found = peek(number, state);
 
-		*adopted = found && state.ifindex == ifindex;
+		*adopted = found && state->ifindex == ifindex;
 		if (*adopted)
-			return take_over(&state);
+			return take_over(state);
 		/* A name is free again once both its daemon and its interface have gone. */
 		if (!found ||
-		    (!if_indextoname(state.ifindex, ifname) && !has_live_daemon(saved_path)))
+		    (!if_indextoname(state->ifindex, ifname) && !has_live_daemon(saved_path)))
 			first_free = MIN(first_free, number);
 	}
 	return start_afresh(first_free, ifindex);
@@ -185,41 +182,68 @@ static void remove_node_if_unused(void)
 		rmdir(NODE_DIRECTORY);
 }
 
+static int claim_abandoned(const char *name, struct saved_state *state)
+{
+	uint32_t ifindex = if_nametoindex(name);
+
+	for (unsigned int number = 0; number < PROTOCOL_MAX_DEVICES; number++)
+		if (peek(number, state) &&
+		    (ifindex ? state->ifindex == ifindex
+			     : !strcmp(state->name, name) || !strcmp(state->ifname, name)))
+			return take_over(state);
+	return log_error(ENOENT, "nothing is up on %s. `xroce status` lists the devices.", name);
+}
+
+static bool daemon_answers(const char *device)
+{
+	struct xroce_reply reply = { 0 };
+	int fd;
+
+	if (!protocol_connect(device, &fd)) {
+		protocol_call(fd, &(struct xroce_request){ .op = XROCE_OP_QUERY }, NULL, &reply,
+			      NULL);
+		close(fd);
+	}
+	return reply.version[0];
+}
+
+/* With ifindex 0, it takes only a dead daemon's state. */
+static int claim_patiently(uint32_t ifindex, const char *name, bool *adopted)
+{
+	uint64_t deadline = clock_now() + 10 * SECOND;
+	struct saved_state state;
+	int lock, error;
+
+	/* A daemon that was just killed or stopped keeps its lock for a moment. */
+	while (!(error = lock_host(&lock))) {
+		error = ifindex ? claim(ifindex, &state, adopted) : claim_abandoned(name, &state);
+		if (!error && ifindex)
+			make_node();
+		close(lock);
+		if (error != EEXIST)
+			break;
+		if (daemon_answers(state.name) || clock_now() > deadline)
+			return log_error(error,
+					 "%s is already up, as %s.\n"
+					 "       To change its options, run `xroce down %s` first.",
+					 state.ifname, state.name, state.ifname);
+		usleep(10000);
+	}
+	return error;
+}
+
 int state_claim(uint32_t ifindex, const char *ifname, bool *adopted)
 {
-	int lock, error = lock_host(&lock);
+	int error = claim_patiently(ifindex, ifname, adopted);
 
-	if (error)
-		return error;
-	error = claim(ifindex, adopted);
-	if (!error) {
+	if (!error)
 		snprintf(saved->ifname, sizeof(saved->ifname), "%s", ifname);
-		make_node();
-	}
-	close(lock);
 	return error;
 }
 
 int state_claim_abandoned(const char *name)
 {
-	uint32_t ifindex = if_nametoindex(name);
-	struct saved_state state;
-	int lock, error = lock_host(&lock);
-
-	if (error)
-		return error;
-	for (unsigned int number = 0; number < PROTOCOL_MAX_DEVICES; number++) {
-		if (!peek(number, &state))
-			continue;
-		if (ifindex ? state.ifindex == ifindex
-			    : !strcmp(state.name, name) || !strcmp(state.ifname, name)) {
-			error = take_over(&state);
-			close(lock);
-			return error;
-		}
-	}
-	close(lock);
-	return log_error(ENOENT, "nothing is up on %s. `xroce status` lists the devices.", name);
+	return claim_patiently(0, name, NULL);
 }
 
 void state_remove(void)

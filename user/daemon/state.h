@@ -39,7 +39,8 @@ struct saved_state {
 	char name[XROCE_NAME_SIZE];
 	char ifname[XROCE_NAME_SIZE];
 	uint32_t ifindex;
-	uint32_t offloads_to_restore;
+	uint64_t features_to_restore;
+	bool generic, dispatcher;
 	bool detach_program; /* false for one that was attached by hand */
 	uint32_t program_id;
 	uint32_t hub_ifindex;
