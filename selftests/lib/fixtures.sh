@@ -24,6 +24,8 @@ source "$ROOT/selftests/lib/devices.sh"
 source "$ROOT/selftests/lib/wire.sh"
 # shellcheck source=selftests/lib/connections.sh
 source "$ROOT/selftests/lib/connections.sh"
+# shellcheck source=selftests/lib/daemon.sh
+source "$ROOT/selftests/lib/daemon.sh"
 
 # Removes every process, device and host, after which new ones can be made.
 tear_down() {

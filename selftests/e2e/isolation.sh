@@ -1,0 +1,152 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# What one user cannot do to the host, to the daemon or to another user.
+
+# expect_refusal CASE COUNTER
+expect_refusal() {
+	local before
+	before=$(counter a "guard_drop_$2")
+
+	on a "$PROGRAMS/unruly" send "$1"
+	expect_counter a "guard_drop_$2" -eq $((before + 1))
+}
+
+# The frames are for a QP that b does not have, so b counts each that arrives.
+expect_only_honest_frames_to_arrive() {
+	on a "$PROGRAMS/unruly" send frame
+	on a "$PROGRAMS/unruly" send train
+	expect_counter b xdp_drop_unknown_qp -eq 5
+	expect_counter a guard_sent -eq 2
+	expect "$(nonzero_counters b 'xdp_(drop|delivered)')" = xdp_drop_unknown_qp=5
+}
+
+test_the_guard_lets_out_only_honest_roce() {
+	xroce_hosts
+	expect_refusal other-port not_roce
+	expect_refusal foreign-address foreign_source
+	expect_refusal foreign-vlan foreign_source
+	expect_refusal priority-tag foreign_source
+	expect_refusal foreign-qp source_qp
+	expect_refusal to-qp-1 reserved_qp
+	expect_refusal offload offload
+	expect_refusal too-long too_long
+	expect_refusal train-too-long too_long
+	expect_refusal train-foreign-qp source_qp
+	expect_refusal train-to-qp-1 mixed_train
+	expect_only_honest_frames_to_arrive
+}
+
+test_tags_and_segmentation_smuggle_nothing() {
+	local trick
+
+	xroce_hosts 1500 --priority-tag
+	expect_refusal two-tags not_roce
+	expect_refusal service-tag not_roce
+	# Either the kernel or the guard refuses these.
+	for trick in train-offload train-as-fragments train-as-tcp; do
+		on a "$PROGRAMS/unruly" send "$trick"
+	done
+	expect_only_honest_frames_to_arrive
+}
+
+test_a_user_sees_neither_the_frames_nor_the_details_of_another() {
+	xroce_hosts
+	share_build
+	start_listener other a as-user 1002 xroce run -- "$PROGRAMS/datagram"
+	start_listener owner a as-user 1001 xroce run -- "$PROGRAMS/datagram"
+	verbs b "$PROGRAMS/datagram" -i 1 "$(ipv4 a)" "$QPN"
+	on a as-user 1003 xroce run -- "$PROGRAMS/datagram" -i 2 "$(ipv4 a)" "$QPN"
+	wait_for_output owner '^id=1 '
+	wait_for_output owner '^id=2 '
+	wait_until ports_are a 3
+	# Nothing at all has entered the other port, so nothing can be in its memory.
+	expect "$(on a ip -json -stats link | jq -c 'map(select(.ifname | startswith("xroce")) |
+		.stats64.tx.packets) | sort')" = '[0,0,2]'
+	expect "$(on a as-user 1002 xroce status --json |
+		jq -c '.[0] | [[.processes[].uid], .other_processes]')" = '[[1002],1]'
+	expect_failure root on a as-user 1002 xroce capture -w -
+}
+
+test_trains_are_for_root_and_the_group() {
+	printf 'xroce:x:2000:\n' >"$WORK/group"
+	mount --bind "$WORK/group" /etc/group
+	xroce_hosts
+	share_build
+	start_listener root a xroce run -- "$PROGRAMS/datagram"
+	start_listener outsider a as-user 1001 xroce run -- "$PROGRAMS/datagram"
+	start_listener member a setpriv --reuid 1002 --regid 1002 --groups 7,2000 \
+		xroce run -- "$PROGRAMS/datagram"
+	start_listener primary a as-user 2000 xroce run -- "$PROGRAMS/datagram"
+	expect "$(device_status a '[.processes[] | select(.trains) | .uid] | sort')" = '[0,1002,2000]'
+}
+
+test_a_user_at_every_quota_leaves_room_for_the_others() {
+	xroce_hosts 1500 --quota ports=8
+	share_build
+	spawn greedy a as-user 1001 "$PROGRAMS/unruly" quotas
+	TIME_LIMIT=90 wait_for_output greedy ready
+	expect_match '^65536 QP numbers: .*quota' "$(output greedy)"
+	expect_match '^8 ports: .*quota' "$(output greedy)"
+	expect_match '^1024 connections: .*quota' "$(output greedy)"
+	SERVER_RUN=(as-user 1002 xroce run --)
+	pair a b ibv_rc_pingpong -g 1 -e -n 20
+
+	stop greedy
+	wait_until ports_are a 1
+	SERVER_RUN=(as-user 1001 xroce run --)
+	pair a b ibv_rc_pingpong -g 1 -e -n 20
+}
+
+test_the_memory_of_deleted_ports_counts_until_it_is_released() {
+	xroce_hosts 1500 --quota memory=100
+	share_build
+	on a as-user 1001 "$PROGRAMS/unruly" hoard
+}
+
+test_clients_that_stall_or_flood_hold_nobody_up() {
+	xroce_hosts
+	share_build
+	spawn staller a as-user 1001 "$PROGRAMS/unruly" stall
+	spawn flooder a as-user 1002 "$PROGRAMS/unruly" flood
+	wait_for_output staller ready
+	wait_for_output flooder ready
+	on a ip address add 198.51.100.1/24 dev "$NIC"
+	pair a b ibv_rc_pingpong -g 1 -e -n 20
+	! has_exited flooder || fail 'the flood ended early'
+	on a xroce down "$NIC"
+	ports_are a 0
+}
+
+test_a_client_that_lies_gains_nothing() {
+	xroce_hosts
+	share_build
+	start_listener victim a as-user 1001 xroce run -- "$PROGRAMS/datagram" -r
+	spawn liar a as-user 1002 "$PROGRAMS/unruly" lie "$QPN"
+	wait_for_output liar ready
+	expect "$(device_status a "[.processes[] | select(.uid == 1002) | .qps[] | [.qpn == $QPN, .type]]")" = \
+		'[[false,"unknown"]]'
+	verbs b "$PROGRAMS/datagram" -r "$(ipv4 a)" "$QPN"
+}
+
+test_the_daemon_keeps_four_capabilities() {
+	local status
+
+	xroce_hosts
+	status=$(cat "/proc/$(daemon_pid a)/status")
+	# net_admin, net_raw, ipc_lock and sys_admin
+	expect_match '^CapPrm:\s+0+207000$' "$status"
+	expect_match '^NoNewPrivs:\s+1$' "$status"
+}
+
+test_qp_numbers_are_hard_to_guess() {
+	local qpns bit
+
+	xroce_hosts
+	qpns=$(on a "$PROGRAMS/unruly" qpns 1000)
+	expect "$(sort -u <<<"$qpns" | wc -l)" -eq 1000
+	# Each bit differs from the last number's about half the time.
+	for bit in {0..23}; do
+		awk -v unit=$((1 << bit)) '{ bit = int($1 / unit) % 2; flips += bit != last; last = bit }
+			END { exit flips < 350 || flips > 650 }' <<<"$qpns" || fail "bit $bit has a pattern"
+	done
+}

@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# The daemon's process, what it leaves on a host, and traffic that runs until it is stopped.
+
+daemon_pid() {
+	local pid
+
+	for pid in $(ip netns pids "$(namespace "$1")"); do
+		[[ $(cat "/proc/$pid/comm" 2>/dev/null) != xroced ]] || echo "$pid"
+	done
+}
+
+has_no_daemon() {
+	[[ -z $(daemon_pid "$1") ]]
+}
+
+# signal_daemon HOST SIGNAL: and waits until it has gone.
+signal_daemon() {
+	kill -s "$2" "$(daemon_pid "$1")"
+	wait_until has_no_daemon "$1"
+}
+
+# host_state HOST: all that a device might change there.
+host_state() {
+	on "$1" ip -details link
+	on "$1" ethtool -k "$NIC"
+	on "$1" tc qdisc
+	on "$1" ip maddress show dev "$NIC"
+}
+
+# expect_host_state HOST STATE
+expect_host_state() {
+	diff <(echo "$2") <(host_state "$1") || fail "the state of $1 has changed"
+}
+
+# ports_are HOST COUNT: the daemon's own is one.
+ports_are() {
+	(($(on "$1" ip -brief link | grep -c '^xroce[0-9]*p') == $2))
+}
+
+# device_status HOST FILTER: jq on the first device's status.
+device_status() {
+	on "$1" xroce status --json | jq -c ".[0] | $2"
+}
+
+# status_is HOST FILTER VALUE
+status_is() {
+	[[ $(device_status "$1" "$2") == "$3" ]]
+}
+
+# start_listener NAME HOST COMMAND...: the command runs `datagram` as a listener. Sets QPN.
+start_listener() {
+	spawn "$@"
+	wait_for_output "$1" '^qpn='
+	# shellcheck disable=SC2034
+	QPN=$(output "$1" | sed -n 's/^qpn=//p')
+}
+
+# start_traffic SERVER_HOST CLIENT_HOST
+start_traffic() {
+	start_pair "$1" "$2" ibv_rc_pingpong -g 1 -e -n 1000000000
+	expect_traffic "$2"
+}
+
+# expect_traffic HOST: its count of messages grows.
+expect_traffic() {
+	wait_until counter_is "$1" rcvd_msgs -gt $(($(counter "$1" rcvd_msgs) + 100))
+}
