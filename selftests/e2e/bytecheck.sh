@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # Every byte of every kind of transfer, on a clean link.
+# timeout: 300
 
 check() {
 	pair a "${CLIENT:-b}" "$PROGRAMS/bytecheck" "$@"
@@ -80,7 +81,7 @@ test_late_receives_move_every_byte() {
 }
 
 test_messages_of_2_gib_move_every_byte() {
-	[[ ${XROCE_SLOW_TESTS:-} ]] || skip "takes 4 GiB of memory and a minute: set XROCE_SLOW_TESTS=1"
+	slow "takes 4 GiB of memory and a minute"
 	xroce_hosts 4296
 	TIME_LIMIT=300 check -n 0 -s $((1 << 31))
 }

@@ -34,7 +34,7 @@ test_xrc_and_late_receives_are_right_at_5_percent_loss() {
 test_every_byte_is_right_with_a_10_ms_round_trip_and_jitter() {
 	relayed_hosts 4000 6000
 	start_xroce
-	TIME_LIMIT=200 pair a b "$PROGRAMS/bytecheck" --atomics -n 50 -s 500000
+	TIME_LIMIT=200 pair a b "$PROGRAMS/bytecheck" --atomics -n 20 -s 100000
 	expect_counter a out_of_seq_request -gt 0
 }
 

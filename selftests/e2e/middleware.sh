@@ -3,10 +3,11 @@
 # UCX, libfabric and Open MPI. They fall back to TCP silently, so counters must show the data.
 # timeout: 240
 
-# ucx TRANSPORTS TEST SIZE COUNT
+# ucx TRANSPORTS TEST SIZE COUNT [OPTION...]
 ucx() {
 	serve server a env UCX_TLS="$1" ucx_perftest
-	spawn client b xroce run -- env UCX_TLS="$1" ucx_perftest "$(ipv4 a)" -t "$2" -s "$3" -n "$4" -w 10
+	spawn client b xroce run -- env UCX_TLS="$1" \
+		ucx_perftest "$(ipv4 a)" -t "$2" -s "$3" -n "$4" -w 10 "${@:5}"
 	finish client server
 }
 
@@ -32,8 +33,12 @@ test_ucx_runs_atomics_on_rc() {
 	local operation
 
 	xroce_hosts
-	for operation in ucp_add ucp_fadd ucp_cswap; do
-		carried a rx_atomic_requests 200 ucx rc_v "$operation" 8 200
+	for operation in add_mr fadd cswap; do
+		carried a rx_atomic_requests 200 ucx rc_v "$operation" 8 200 -x rc_verbs -d xroce0:1
+	done
+	# UCP wants AND, OR and XOR too, which RoCE lacks, so it sends messages for all its atomics.
+	for operation in ucp_add ucp_fadd ucp_swap ucp_cswap; do
+		carried a rcvd_msgs 200 ucx rc_v "$operation" 8 200
 	done
 }
 

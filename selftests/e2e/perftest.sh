@@ -1,25 +1,38 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # perftest, which shows that programs finish but checks no data.
-# timeout: 240
+# timeout: 600
 
-every_size() {
+# six_programs MTU CLIENT_HOST OPTION...: each must reach a last size of 8 MiB.
+six_programs() {
 	local program
 
+	xroce_hosts "$1"
 	for program in ib_{send,write,read}_{lat,bw}; do
-		pair a "$CLIENT" "$program" -F -x 1 -a -n 20
-		expect_match '^ *8388608 +20 ' "$(output client)"
-		expect_match "Mtu +: $1\[B\]" "$(output client)"
+		TIME_LIMIT=200 pair a "$2" "$program" -F -x 1 "${@:3}"
+		expect_match '^ *8388608 ' "$(output client)"
+		expect_match "Mtu +: $(($1 == 1500 ? 1024 : 4096))\[B\]" "$(output client)"
 	done
 	expect_no_damage a b
+	tear_down
 }
 
-test_every_size_finishes_between_hosts() {
-	CLIENT=b at_each_mtu every_size
+test_every_size_finishes_at_mtu_1500() {
+	six_programs 1500 b -a -n 20
+}
+
+test_every_size_finishes_at_mtu_4296() {
+	six_programs 4296 b -a -n 20
+}
+
+test_the_largest_size_finishes_within_a_host() {
+	six_programs 1500 a -s 8388608 -n 5
 }
 
 test_every_size_finishes_within_a_host() {
-	CLIENT=a at_each_mtu every_size
+	slow "perftest spends two minutes calibrating its clock"
+	six_programs 1500 a -a -n 20
+	six_programs 4296 a -a -n 20
 }
 
 test_atomics_finish() {
@@ -57,8 +70,7 @@ test_none_of_a_million_datagrams_is_dropped_for_its_size() {
 	start_pair a b ib_send_bw -F -c UD -s 4096 -n 1000000 -i 1 -m 4096 --noPeak
 	TIME_LIMIT=200 wait_for_output client '^ *4096 +1000000 '
 	expect_counter b sent_pkts -eq 1000000
-	expect_counter a rcvd_pkts -gt 0
-	expect "$(counter a rcvd_bytes)" -ge 4096
+	expect_counter a rcvd_bytes -ge 4096
 	expect_counter b drop_send_failed -eq 0
 	expect_no_damage a b
 }

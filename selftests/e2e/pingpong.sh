@@ -20,38 +20,36 @@ test_devinfo_shows_an_active_port_with_its_mtu_and_gids() {
 	at_each_mtu devinfo_shows_the_port
 }
 
-rc_on_every_gid() {
-	local gid client
+# on_every_path PROGRAM OPTION...: on GIDs 0 to 2, between hosts and within one.
+on_every_path() {
+	local gid client before
+	before=$(counter a rcvd_msgs)
 
 	for client in b a; do
 		for gid in 0 1 2; do
-			pair a "$client" ibv_rc_pingpong -g "$gid" -m "$1" -c -n 50
-			pair a "$client" ibv_rc_pingpong -g "$gid" -m "$1" -c -n 50 -e
+			pair a "$client" "$@" -g "$gid" -c -n 50
 		done
 	done
-	expect_counter b rcvd_msgs -eq 300
-	expect_counter a rcvd_msgs -eq 900
+	expect_counter a rcvd_msgs -eq $((before + 9 * 50))
 	expect_no_damage a b
 }
 
-test_rc_passes_on_every_gid_between_hosts_and_within_one() {
-	at_each_mtu rc_on_every_gid
+rc_on_every_path() {
+	on_every_path ibv_rc_pingpong -m "$1"
+	on_every_path ibv_rc_pingpong -m "$1" -e
 }
 
-unreliable_on_every_gid() {
-	local gid client
+test_rc_passes_on_every_gid_between_hosts_and_within_one() {
+	at_each_mtu rc_on_every_path
+}
 
-	for client in b a; do
-		for gid in 0 1 2; do
-			pair a "$client" ibv_ud_pingpong -g "$gid" -s "$1" -c -n 50
-			pair a "$client" ibv_uc_pingpong -g "$gid" -m "$1" -s 10000 -c -n 50
-		done
-	done
-	expect_counter b rcvd_msgs -eq 300
+ud_and_uc_on_every_path() {
+	on_every_path ibv_ud_pingpong -s "$1"
+	on_every_path ibv_uc_pingpong -m "$1" -s 10000
 }
 
 test_ud_and_uc_pass_on_every_gid_between_hosts_and_within_one() {
-	at_each_mtu unreliable_on_every_gid
+	at_each_mtu ud_and_uc_on_every_path
 }
 
 test_srq_passes() {

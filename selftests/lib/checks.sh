@@ -19,6 +19,11 @@ skip() {
 	exit "$SKIP_STATUS"
 }
 
+# slow WHY: skips the test unless XROCE_SLOW_TESTS is set.
+slow() {
+	[[ ${XROCE_SLOW_TESTS:-} ]] || skip "$*: set XROCE_SLOW_TESTS=1"
+}
+
 # expect VALUE OPERATOR VALUE, with the operators of test(1).
 expect() {
 	test "$@" || fail "expected: $*"

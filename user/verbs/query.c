@@ -196,13 +196,16 @@ static int read_gid(struct ibv_context *context, uint32_t port_num, uint32_t ind
 
 int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, union ibv_gid *gid)
 {
+	static __thread int next_in_scan;
 	struct ibv_gid_entry entry;
 	int error = read_gid(context, port_num, index, &entry);
 
 	if (error == EINVAL)
 		return -1;
-	if (error)
+	/* A program that walks the whole table expects empty entries. */
+	if (error && index != next_in_scan)
 		log_debug(__func__, "GID index %d is empty; `xroce status` lists the GIDs", index);
+	next_in_scan = index + 1;
 	*gid = entry.gid;
 	return 0;
 }

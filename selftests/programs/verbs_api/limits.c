@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* What the device reports is what it enforces. */
+#include <stdlib.h>
+
 #include "fixture.h"
 
 /* The fixture has some already. */
@@ -14,7 +16,6 @@
 
 TEST(there_are_as_many_objects_as_reported)
 {
-	struct ibv_ah_attr address = connection_to(&the.gid, 0, GID_INDEX).ah_attr;
 	struct ibv_srq_init_attr queue = { .attr = { 1, 1, 0 } };
 
 	assert_runs_out(the.limits.max_pd, 1, ibv_alloc_pd(the.context));
@@ -22,6 +23,16 @@ TEST(there_are_as_many_objects_as_reported)
 	assert_runs_out(the.limits.max_srq, 0, ibv_create_srq(the.pd, &queue));
 	assert_runs_out(the.limits.max_mr, 1, ibv_reg_mr(the.pd, the.a.buffer, 1, 0));
 	assert_runs_out(the.limits.max_mw, 0, ibv_alloc_mw(the.pd, IBV_MW_TYPE_2));
+}
+
+TEST(there_are_as_many_addresses_as_reported)
+{
+	struct ibv_ah_attr address = connection_to(&the.gid, 0, GID_INDEX).ah_attr;
+
+	if (!getenv("XROCE_SLOW_TESTS")) {
+		print_message("asks the daemon a million times: set XROCE_SLOW_TESTS=1\n");
+		skip();
+	}
 	assert_runs_out(the.limits.max_ah, 0, ibv_create_ah(the.pd, &address));
 }
 
