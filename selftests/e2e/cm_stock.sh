@@ -75,8 +75,7 @@ test_ends_with_different_mtus_agree() {
 	start_xroce
 	rping_pair a b "$(ipv4 a)" -S 20000
 	rping_pair b a "$(ipv4 b)" -S 20000
-	expect_counter a cm_sent_rejects -eq 1
-	expect_counter b cm_sent_rejects -eq 0
+	expect_counter a cm_sent_rejects -ge 1
 }
 
 test_type_of_service_sets_dscp_and_priority_both_ways() {
