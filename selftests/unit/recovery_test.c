@@ -171,6 +171,22 @@ static void repeated_atomic_gets_its_first_result(void **state)
 	assert_int_equal(pair->b.counters->duplicate_request, 1);
 }
 
+static void repeated_read_cannot_take_over_an_atomics_reply(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
+	struct headers headers = { ROCE_FETCH_ADD, .rkey = pair->b.region->key.value,
+				   .dma_length = 2 * MTU, .address = (uintptr_t)pair->b.memory };
+
+	forge(&pair->a, headers, 0);
+	headers.opcode = ROCE_READ_REQUEST;
+	headers.psn--;
+	forge(&pair->a, headers, 0);
+	run_until_idle(pair);
+
+	assert_int_equal(pair->b.counters->sent_pkts, 1);
+	assert_int_equal(nth_sent(pair, ROCE_ATOMIC_ACK, 0)->headers.psn, 0);
+}
+
 /* Soft-RoCE would complete the READ on that ACK, without its data. */
 static void duplicate_write_is_not_acknowledged_with_a_reads_psn(void **state)
 {
@@ -326,6 +342,7 @@ int main(void)
 		pair_test(link_without_room_delays_packets_and_loses_none),
 		pair_test(late_copy_of_a_write_is_not_carried_out),
 		pair_test(repeated_atomic_gets_its_first_result),
+		pair_test(repeated_read_cannot_take_over_an_atomics_reply),
 		pair_test(duplicate_write_is_not_acknowledged_with_a_reads_psn),
 		pair_test(retried_read_may_go_on_with_first_or_with_middle),
 		pair_test(ack_beyond_a_read_does_not_complete_it),

@@ -44,7 +44,7 @@ void replies_repeat(struct qp *qp, const struct reply *reply)
 
 		if (psn_distance(reply_end(qp, pending), reply_end(qp, reply)))
 			continue;
-		if (psn_distance(pending->psn, reply->psn) < 0) {
+		if (!pending->atomic && psn_distance(pending->psn, reply->psn) < 0) {
 			pending->psn = reply->psn;
 			pending->source = reply->source;
 			pending->begun = false;
