@@ -51,7 +51,7 @@ struct world {
 	uint8_t losses; /* a bit for each of the next frames */
 };
 
-#define TAKE_FROM(world, array) ((array)[take(&(world)->script) % ARRAY_SIZE(array)])
+#define TAKE_FROM(script, array) ((array)[take(script) % ARRAY_SIZE(array)])
 
 static bool holds_only(const uint8_t *bytes, size_t size, uint8_t value)
 {
@@ -74,14 +74,22 @@ static void carry(struct fabric *fabric, struct frame *frame, const struct tx_pa
 	world->losses >>= 1;
 }
 
-/* Near a multiple of the MTU, or near a limit. */
-static uint32_t take_length(struct script *script)
+/* Mostly none. */
+static int take_error(struct script *script)
 {
 	uint8_t choice = take(script);
-	uint32_t bases[] = { 0,	      8,	   MTU,		  2 * MTU,
-			     3 * MTU, MEMORY_SIZE, XROCE_MAX_MTU, XROCE_MAX_MESSAGE };
 
-	return bases[choice % 8] + (choice & 8 ? (int8_t)choice >> 4 : 0);
+	return choice % 4 == 3 ? (int8_t)choice >> 5 : 0;
+}
+
+static uint32_t take_length(struct script *script)
+{
+	static const uint32_t lengths[] = {
+		8, 8, 0, MTU, MTU, 2 * MTU, 3 * MTU, MEMORY_SIZE, XROCE_MAX_MTU, XROCE_MAX_MESSAGE
+	};
+	uint32_t length = TAKE_FROM(script, lengths);
+
+	return length + take_error(script);
 }
 
 struct place {
@@ -89,24 +97,24 @@ struct place {
 	uint32_t key;
 };
 
-static struct place take_place(struct script *script, const struct side *side)
+/* For a range of this length, at or near one end of what a key covers. */
+static struct place take_place(struct script *script, const struct side *side, uint32_t length)
 {
-	uint8_t choice = take(script);
-	const struct key *key =
-		choice % 4 < MEMORIES ? &side->regions[choice % 4]->key : &side->window->key;
-	uint64_t offset = take_length(script);
+	uint8_t choice = take(script), which = choice & 8 ? choice % 4 : OPEN;
+	const struct key *key = which < MEMORIES ? &side->regions[which]->key : &side->window->key;
+	uint64_t address = key->iova + (choice & 4 ? key->length - length : 0);
 
-	return (struct place){ key->iova + (choice & 4 ? MEMORY_SIZE - offset : offset),
-			       key->value ^ (choice >= 0xf8) };
+	return (struct place){ address + take_error(script), key->value ^ (choice >= 0xf8) };
 }
 
 static struct headers take_headers(struct script *script, const struct side *to,
 				   const struct qp *qp)
 {
 	uint8_t opcode = take(script), flags = take(script);
-	struct place place = take_place(script, to);
+	uint32_t length = take_length(script);
+	struct place place = take_place(script, to, length);
 
-	opcode = flags & 1 ? opcode : qp->service | (opcode & ~ROCE_SERVICE_MASK);
+	opcode = flags >= 0xf0 ? opcode : qp->service | (opcode & ~ROCE_SERVICE_MASK);
 
 	uint32_t psn = opcode_table[opcode].flags & IS_RESPONSE ? qp->requester.oldest
 								: qp->responder.expected;
@@ -116,16 +124,16 @@ static struct headers take_headers(struct script *script, const struct side *to,
 		.ack_request = flags & 4,
 		.pkey = ROCE_DEFAULT_PKEY,
 		.dest_qp = qp_number(qp),
-		.psn = psn + (flags & 8 ? (int8_t)take(script) : 0),
+		.psn = psn + (flags & 8 ? (int8_t)take(script) >> flags / 16 % 8 : 0),
 		.qkey = TEST_QKEY,
 		.srq_number = to->srq->entry.key,
 		.rkey = place.key,
 		.invalidate_rkey = place.key,
 		.address = place.address,
+		.dma_length = length,
 	};
 
-	headers.dma_length = take_length(script);
-	headers.syndrome = headers.swap_or_add = take(script);
+	headers.syndrome = headers.swap_or_add = flags & 1 ? take(script) : 0;
 	return headers;
 }
 
@@ -155,16 +163,22 @@ static void forge(struct world *world, struct side *to, const struct qp *qp)
 	static uint8_t payload[XROCE_MAX_MTU];
 	struct script *script = &world->script;
 	const struct path *path = &to->peer->host->to_peer.path;
-	struct iovec piece = { memset(payload, 0xee, sizeof(payload)), take_length(script) };
+	struct iovec piece = { .iov_base = memset(payload, 0xee, sizeof(payload)) };
 	struct tx_packet packet = { take_headers(script, to, qp), path, &piece,
 				    .payload_count = 1 };
-	uint8_t bytes[XROCE_MAX_FRAME + UINT8_MAX] = { 0 }, damage = take(script);
+	uint8_t bytes[XROCE_MAX_FRAME + UINT8_MAX] = { 0 },
+					damage = take(script) >= 0xc0 ? take(script) : 0;
 	uint8_t *body = bytes + path->header_size;
 	uint32_t flags = opcode_table[packet.headers.opcode].flags;
 
 	if (!flags)
 		packet.headers.opcode = ROCE_CNP;
-	packet.length = piece.iov_len = flags & HAS_PAYLOAD ? MIN(piece.iov_len, XROCE_MAX_MTU) : 0;
+	if (flags & HAS_PAYLOAD) {
+		uint32_t length = take(script) >= 0xc0 ? take_length(script)
+						       : MIN(packet.headers.dma_length, MTU);
+
+		packet.length = piece.iov_len = MIN(length, XROCE_MAX_MTU);
+	}
 
 	uint32_t size = packet_write_frame(&packet, bytes) - path->header_size;
 
@@ -228,9 +242,10 @@ static void post_receive(struct side *side, struct qp *qp, struct ibv_sge sge)
 
 static struct ibv_sge take_sge(struct script *script, const struct side *side)
 {
-	struct place place = take_place(script, side);
+	uint32_t length = take_length(script);
+	struct place place = take_place(script, side, length);
 
-	return (struct ibv_sge){ place.address, take_length(script), place.key };
+	return (struct ibv_sge){ place.address, length, place.key };
 }
 
 static void poll_completions(struct side *side)
@@ -246,6 +261,23 @@ static void pass_time(struct world *world, uint64_t duration)
 		poll_completions(&world->sides[i]);
 	}
 	fabric_advance(&world->fabric, world->fabric.now + duration);
+}
+
+/* Afresh, since most forged packets end a connection. */
+static void connect_qps(struct world *world, size_t type)
+{
+	struct ibv_qp_attr attr = usual_attributes;
+
+	attr.path_mtu = IBV_MTU_256;
+	attr.sq_psn = attr.rq_psn = FIRST_PSN;
+	attr.retry_cnt = attr.rnr_retry = attr.max_rd_atomic = 2;
+	for (struct side *side = world->sides; side < world->sides + 2; side++) {
+		qp_enter_error(side->qps[type]);
+		poll_completions(side);
+		qp_reset(side->qps[type]);
+		attr.dest_qp_num = qp_number(side->peer->qps[type]);
+		raise_qp(side->qps[type], IBV_QPS_RTS, &attr);
+	}
 }
 
 static void take_step(struct world *world)
@@ -267,7 +299,8 @@ static void take_step(struct world *world)
 		struct ibv_sge sge = take_sge(script, side);
 
 		post(side, type, opcode, sge,
-		     take_place(script, opcode == IBV_WR_LOCAL_INV ? side : side->peer));
+		     take_place(script, opcode == IBV_WR_LOCAL_INV ? side : side->peer,
+				sge.length));
 		break;
 	}
 	case 3:
@@ -280,7 +313,11 @@ static void take_step(struct world *world)
 		side->host->room = take(script);
 		break;
 	case 6:
-		change_qp(qp, TAKE_FROM(world, states), &usual_attributes, IBV_QP_STATE);
+		change_qp(qp, TAKE_FROM(script, states), &usual_attributes, IBV_QP_STATE);
+		break;
+	case 7:
+	case 8:
+		connect_qps(world, type);
 		break;
 	default:
 		forge(world, side, qp);
@@ -291,7 +328,6 @@ static void side_init(struct side *side, int which)
 {
 	static const uint32_t rights[] = { ALL_RIGHTS, IBV_ACCESS_REMOTE_READ, ALL_RIGHTS };
 	struct host *host = side->host;
-	struct ibv_qp_attr attr = usual_attributes;
 
 	for (int i = 0; i < MEMORIES; i++) {
 		side->memory[i] = malloc(MEMORY_SIZE);
@@ -305,16 +341,9 @@ static void side_init(struct side *side, int which)
 	side->recv_cq = host_add_cq(host, CQ_SIZE);
 	side->srq = host_add_srq(host, DEPTH, side->recv_cq);
 
-	attr.path_mtu = IBV_MTU_256;
-	attr.sq_psn = attr.rq_psn = FIRST_PSN;
-	attr.retry_cnt = attr.rnr_retry = attr.max_rd_atomic = 2;
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
 		side->qps[i] = host_add_qp(host, types[i][which], DEPTH, side->send_cq,
 					   side->recv_cq, NULL);
-		attr.dest_qp_num =
-			host->peer->last_qpn + (which ? i + 1 - ARRAY_SIZE(types) : i + 1);
-		raise_qp(side->qps[i], IBV_QPS_RTS, &attr);
-	}
 }
 
 static void start_traffic(struct side *side)
@@ -361,6 +390,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	sides[1] = (struct side){ &world.fabric.b, .peer = &sides[0] };
 	for (int i = 0; i < 2; i++)
 		side_init(&sides[i], i);
+	for (size_t type = 0; type < ARRAY_SIZE(types); type++)
+		connect_qps(&world, type);
 	for (int i = 0; i < 2; i++)
 		start_traffic(&sides[i]);
 	pass_time(&world, 0);
