@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <net/ethernet.h>
 #include <sched.h>
 
@@ -10,7 +11,6 @@
 #include "base/gid.h"
 #include "daemon/veth.h"
 #include "wire/checksum.h"
-#include "xroce.skel.h"
 
 struct rig rig = { .own_port = 10, .neighbours_port = 11, .daemons_port = 12 };
 
@@ -56,13 +56,13 @@ static void configure(void)
 
 int rig_set_up(__attribute__((unused)) void **state)
 {
-	static struct xroce_bpf *skeleton;
+	static struct bpf_object *object;
 	struct bpf_prog_info info = { 0 };
 
 	assert_int_equal(unshare(CLONE_NEWNET), 0);
-	skeleton = xroce_bpf__open_and_load();
-	assert_non_null(skeleton);
-	rig.xdp_program = bpf_program__fd(skeleton->progs.xroce_receive);
+	object = datapath_open_object();
+	assert_int_equal(bpf_object__load(object), 0);
+	rig.xdp_program = bpf_program__fd(bpf_object__next_program(object, NULL));
 	assert_int_equal(
 		bpf_obj_get_info_by_fd(rig.xdp_program, &info, &(uint32_t){ sizeof(info) }), 0);
 	assert_int_equal(datapath_open(info.id), 0);

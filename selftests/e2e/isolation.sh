@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # What one user cannot do to the host, to the daemon or to another user.
 
 # expect_refusal CASE COUNTER

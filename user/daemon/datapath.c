@@ -29,6 +29,19 @@ static const struct shared_map {
 	{ "xroce_missed", &datapath.missed },	    { "xroce_scratch", &datapath.scratch },
 };
 
+static struct bpf_object *open_embedded(const void *(*bytes)(size_t *size))
+{
+	size_t size;
+	const void *start = bytes(&size);
+
+	return bpf_object__open_mem(start, size, NULL);
+}
+
+struct bpf_object *datapath_open_object(void)
+{
+	return open_embedded(xroce_bpf__elf_bytes);
+}
+
 /* Keeps the map if it is a shared one, and laid out as in the object that this daemon carries. */
 static bool take_map(uint32_t id, const struct bpf_object *expected)
 {
@@ -71,13 +84,13 @@ static int find_maps(uint32_t program_id)
 	if (error)
 		return error;
 
-	struct xroce_bpf *expected = xroce_bpf__open();
+	struct bpf_object *expected = datapath_open_object();
 
 	if (!expected)
 		return errno;
 	for (uint32_t i = 0; i < MIN(info.nr_map_ids, MOST_MAPS); i++)
-		found += take_map(ids[i], expected->obj);
-	xroce_bpf__destroy(expected);
+		found += take_map(ids[i], expected);
+	bpf_object__close(expected);
 	return found == ARRAY_SIZE(shared_maps) ? 0 : EPROTO;
 }
 
@@ -109,33 +122,37 @@ int datapath_open(uint32_t program_id)
 		     : 0;
 }
 
+static int program_fd(const struct bpf_object *object, const char *name)
+{
+	return bpf_program__fd(bpf_object__find_program_by_name(object, name));
+}
+
 int datapath_load_port_programs(void)
 {
-	static struct port_bpf *skeleton;
+	static struct bpf_object *object;
 
-	skeleton = port_bpf__open();
+	object = open_embedded(port_bpf__elf_bytes);
 
-	int error = skeleton ? 0 : ENOMEM;
+	int error = object ? 0 : ENOMEM;
 
 	for (size_t i = 0; !error && i < ARRAY_SIZE(shared_maps); i++) {
-		struct bpf_map *map =
-			bpf_object__find_map_by_name(skeleton->obj, shared_maps[i].name);
+		struct bpf_map *map = bpf_object__find_map_by_name(object, shared_maps[i].name);
 
 		if (map)
 			error = -bpf_map__reuse_fd(map, *shared_maps[i].fd);
 	}
 	if (!error)
-		error = -port_bpf__load(skeleton);
+		error = -bpf_object__load(object);
 	if (error)
 		return log_error(error,
 				 "the kernel refused the ports' BPF programs: %s.\n"
 				 "       XROCE_LOG=debug shows the verifier's reason.",
 				 strerror(error));
-	datapath.sockets = bpf_map__fd(skeleton->maps.xroce_sockets);
-	datapath.port_program = bpf_program__fd(skeleton->progs.xroce_port);
-	datapath.guard = bpf_program__fd(skeleton->progs.xroce_guard);
-	datapath.hub_in = bpf_program__fd(skeleton->progs.xroce_hub_in);
-	datapath.hub_out = bpf_program__fd(skeleton->progs.xroce_hub_out);
+	datapath.sockets = bpf_object__find_map_fd_by_name(object, "xroce_sockets");
+	datapath.port_program = program_fd(object, "xroce_port");
+	datapath.guard = program_fd(object, "xroce_guard");
+	datapath.hub_in = program_fd(object, "xroce_hub_in");
+	datapath.hub_out = program_fd(object, "xroce_hub_out");
 	return 0;
 }
 

@@ -18,6 +18,9 @@ struct datapath {
 
 extern struct datapath datapath;
 
+/* The interface's program, which the daemon carries, not yet loaded. NULL with errno set. */
+struct bpf_object *datapath_open_object(void);
+
 /* Both print what is wrong. The first finds the maps through the interface's program. */
 int datapath_open(uint32_t program_id);
 int datapath_load_port_programs(void);

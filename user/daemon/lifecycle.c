@@ -221,8 +221,8 @@ static void close_ports(void)
 
 int daemon_start(void)
 {
-	struct link_state link;
-	bool adopted;
+	struct link_state link = { 0 };
+	bool adopted = false;
 
 	xdp_quiet_libraries();
 

@@ -7,9 +7,8 @@
 #include <string.h>
 #include <xdp/libxdp.h>
 
+#include "daemon/datapath.h"
 #include "daemon/log.h"
-#include "xroce.skel.h"
-#include "xroce/maps.h"
 
 /* A driver's reason for refusing a program reaches us only as a line of libbpf's. */
 static _Thread_local char kernel_reason[256];
@@ -85,12 +84,12 @@ void xdp_inspect(uint32_t ifindex, struct attachment *attachment)
 
 static int attach_in_mode(uint32_t ifindex, enum xdp_attach_mode mode)
 {
-	struct xroce_bpf *skeleton = xroce_bpf__open();
+	struct bpf_object *object = datapath_open_object();
 
-	if (!skeleton)
+	if (!object)
 		return errno;
 
-	struct xdp_program *program = xdp_program__from_bpf_obj(skeleton->obj, "xdp.frags");
+	struct xdp_program *program = xdp_program__from_bpf_obj(object, "xdp.frags");
 	int error = (int)-libxdp_get_error(program);
 
 	kernel_reason[0] = 0;
@@ -99,7 +98,7 @@ static int attach_in_mode(uint32_t ifindex, enum xdp_attach_mode mode)
 		error = -xdp_program__attach(program, (int)ifindex, mode, 0);
 		xdp_program__close(program);
 	}
-	xroce_bpf__destroy(skeleton);
+	bpf_object__close(object);
 	return error;
 }
 
