@@ -5,6 +5,7 @@
  */
 #include <err.h>
 #include <errno.h>
+#include <pthread.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -36,6 +37,7 @@ enum step_flags {
 	STEP_WITH_FDS = 1 << 4,
 	STEP_LAST_QPN = 1 << 5,
 	STEP_SCRIBBLE = 1 << 6, /* the bytes go into the stats as well */
+	STEP_PREPARE = 1 << 7, /* it first asks for a session and a port */
 };
 
 struct step {
@@ -50,8 +52,18 @@ static struct fuzzed_client {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* Capabilities are a thread's, and this one drops those that we and LeakSanitizer need. */
+static void *start_in_thread(__attribute__((unused)) void *argument)
+{
+	if (daemon_start())
+		errx(1, "cannot start the daemon");
+	return NULL;
+}
+
 static void start_daemon(void)
 {
+	pthread_t thread;
+
 	if (unshare(CLONE_NEWNET | CLONE_NEWNS) ||
 	    mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
 	    mount("run", "/run", "tmpfs", 0, NULL) || mount("dev", "/dev", "tmpfs", 0, NULL) ||
@@ -59,8 +71,9 @@ static void start_daemon(void)
 		err(1, "a sandbox needs root");
 	daemon_options.interface = "nic";
 	if (veth_create(&(struct veth_end){ "nic", 10 }, &(struct veth_end){ "peer", 11 }, -1) ||
-	    veth_start(10, -1, -1) || veth_start(11, -1, -1) || daemon_start())
-		errx(1, "cannot start the daemon");
+	    veth_start(10, -1, -1) || veth_start(11, -1, -1) ||
+	    pthread_create(&thread, NULL, start_in_thread, NULL) || pthread_join(thread, NULL))
+		errx(1, "cannot make the daemon's interface or thread");
 }
 
 /* The last connection is root's. A socket pair's peer is whoever made it. */
@@ -163,6 +176,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		memcpy(&step, data, sizeof(step));
 		data += sizeof(step);
 		step.size = MIN(step.size, end - data);
+		for (int op = XROCE_OP_OPEN_SESSION;
+		     step.flags & STEP_PREPARE && op <= XROCE_OP_OPEN_PORT; op++)
+			take_step(&(struct step){ step.flags & STEP_CONNECTION, op, 0 }, data,
+				  may_make_ports);
 		take_step(&step, data, may_make_ports);
 		data += step.size;
 	}
