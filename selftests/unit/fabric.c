@@ -189,6 +189,7 @@ void fabric_advance(struct fabric *fabric, uint64_t now)
 	while (fabric->in_transit && fabric->heap->arrival <= now) {
 		struct frame frame = take_earliest(fabric);
 
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the heap no longer has this frame. */
 		host_receive(frame.to, frame.bytes, frame.size);
 		free(frame.bytes);
 	}

@@ -14,8 +14,8 @@ static enum ibv_wc_status outcome_of(struct pair *pair, struct end *end, struct 
 	return cq_pop(end->send_cq)->wc.status;
 }
 
-static enum ibv_wc_status bind(struct pair *pair, struct window *window, size_t length,
-			       uint32_t access)
+static enum ibv_wc_status bind_start(struct pair *pair, struct window *window, size_t length,
+				     uint32_t access)
 {
 	return outcome_of(pair, &pair->b,
 			  bind_request(window, pair->b.region, pair->b.memory, length, access));
@@ -26,7 +26,8 @@ static struct window *bound_window(struct pair *pair, enum ibv_mw_type type)
 	struct window *window = host_add_window(pair->b.host, type);
 
 	connect_qps(pair, IBV_QPT_RC);
-	assert_int_equal(bind(pair, window, WINDOW_SIZE, IBV_ACCESS_REMOTE_WRITE), IBV_WC_SUCCESS);
+	assert_int_equal(bind_start(pair, window, WINDOW_SIZE, IBV_ACCESS_REMOTE_WRITE),
+			 IBV_WC_SUCCESS);
 	return window;
 }
 
@@ -77,7 +78,7 @@ static void binding_again_retires_the_old_rkey(void **state)
 	struct window *window = bound_window(*state, IBV_MW_TYPE_1);
 	uint32_t old = window->ibv.rkey;
 
-	assert_int_equal(bind(*state, window, 1, IBV_ACCESS_REMOTE_WRITE), IBV_WC_SUCCESS);
+	assert_int_equal(bind_start(*state, window, 1, IBV_ACCESS_REMOTE_WRITE), IBV_WC_SUCCESS);
 	assert_int_equal(write_with(*state, window->ibv.rkey, 1), IBV_WC_SUCCESS);
 	assert_int_equal(write_with(*state, old, 1), IBV_WC_REM_ACCESS_ERR);
 }
@@ -87,7 +88,9 @@ static void zero_based_window_counts_from_its_start(void **state)
 	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
 	struct window *window = host_add_window(pair->b.host, IBV_MW_TYPE_2);
 
-	bind(pair, window, WINDOW_SIZE, IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_ZERO_BASED);
+	assert_int_equal(bind_start(pair, window, WINDOW_SIZE,
+				    IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_ZERO_BASED),
+			 IBV_WC_SUCCESS);
 
 	struct ibv_send_wr wr = request(&pair->a, IBV_WR_RDMA_WRITE, WINDOW_SIZE);
 
@@ -142,14 +145,16 @@ static void bind_needs_a_free_window_and_a_region_that_allows_it(void **state)
 	struct window *window = bound_window(pair, IBV_MW_TYPE_2);
 	uint32_t write = IBV_ACCESS_REMOTE_WRITE;
 
-	assert_int_equal(bind(pair, window, 1, write), IBV_WC_MW_BIND_ERR);
+	assert_int_equal(bind_start(pair, window, 1, write), IBV_WC_MW_BIND_ERR);
 	window = host_add_window(pair->b.host, IBV_MW_TYPE_2);
-	assert_int_equal(bind(connect_qps(pair, IBV_QPT_RC), window, MEMORY_SIZE + 1, write),
+	assert_int_equal(bind_start(connect_qps(pair, IBV_QPT_RC), window, MEMORY_SIZE + 1, write),
 			 IBV_WC_MW_BIND_ERR);
 	pair->b.region->key.access = ALL_RIGHTS & ~IBV_ACCESS_MW_BIND;
-	assert_int_equal(bind(connect_qps(pair, IBV_QPT_RC), window, 1, write), IBV_WC_MW_BIND_ERR);
+	assert_int_equal(bind_start(connect_qps(pair, IBV_QPT_RC), window, 1, write),
+			 IBV_WC_MW_BIND_ERR);
 	pair->b.region->key.access = IBV_ACCESS_MW_BIND;
-	assert_int_equal(bind(connect_qps(pair, IBV_QPT_RC), window, 1, write), IBV_WC_MW_BIND_ERR);
+	assert_int_equal(bind_start(connect_qps(pair, IBV_QPT_RC), window, 1, write),
+			 IBV_WC_MW_BIND_ERR);
 	assert_false(window->key.valid);
 }
 

@@ -299,7 +299,7 @@ static void body_that_does_not_fit_its_opcode_is_malformed(NO_STATE)
 
 static void sl_is_the_tags_pcp_and_traffic_class_keeps_its_dscp(NO_STATE)
 {
-	for (uint8_t sl = 0; sl <= XROCE_MAX_SL; sl++) {
+	for (uint32_t sl = 0; sl <= XROCE_MAX_SL; sl++) {
 		struct xroce_route route = test_route(sl % 2 ? NETWORK_IPV4 : NETWORK_IPV6, false);
 		struct path path;
 
