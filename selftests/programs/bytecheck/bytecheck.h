@@ -12,6 +12,8 @@
 enum {
 	MAX_REQUESTS = 64,
 	MAX_PIECES = 32,
+	/* All that a shared queue of Soft-RoCE takes. */
+	MAX_SHARED_PIECES = 27,
 	MAX_INLINE = 256,
 	/* The server's first eight bytes are the target of every atomic. */
 	COUNTER_OFFSET = 0,
@@ -109,6 +111,11 @@ struct endpoint {
 	struct ibv_mw *windows[2]; /* of type 1 and 2 */
 	uint32_t window_key, peer_qpn, peer_srqn;
 };
+
+static inline unsigned int most_pieces(const struct options *options)
+{
+	return options->srq ? MAX_SHARED_PIECES : MAX_PIECES;
+}
 
 static inline bool is_atomic(enum ibv_wr_opcode opcode)
 {

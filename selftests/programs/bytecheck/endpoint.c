@@ -53,7 +53,7 @@ static void create_shared_queue(struct endpoint *endpoint)
 		.oflags = O_CREAT,
 	};
 	struct ibv_srq_init_attr_ex init = {
-		.attr = { .max_wr = MAX_REQUESTS, .max_sge = MAX_PIECES },
+		.attr = { .max_wr = MAX_REQUESTS, .max_sge = most_pieces(endpoint->options) },
 		.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD,
 		.srq_type = IBV_SRQT_BASIC,
 		.pd = endpoint->pd,

@@ -106,7 +106,8 @@ void plan_start(const struct options *options, unsigned int mtu)
 static struct extent allot(struct round *round, enum side side, uint32_t size, bool may_scatter)
 {
 	struct extent extent = { .side = side };
-	unsigned int pieces = may_scatter && one_in(2) ? 1 + random_below(MAX_PIECES) : 1;
+	unsigned int pieces =
+		may_scatter && one_in(2) ? 1 + random_below(most_pieces(plan.options)) : 1;
 
 	for (; size; pieces--) {
 		uint32_t length = pieces == 1 ? size : 1 + random_below(MAX(size / pieces, 1) * 2);
