@@ -97,6 +97,13 @@ static int label_width(void)
 	return MAX(MIN(COLS - NUMBERS_WIDTH - 9, 56), 12);
 }
 
+/* Whole or not at all. */
+static void put_number(int line, int column, int attributes, const char *number)
+{
+	put(line, column, attributes,
+	    column + NUMBER_WIDTH <= COLS ? text_format("%*s", NUMBER_WIDTH, number) : "");
+}
+
 static void draw_row(int line, const struct meter *meter, const char *label, int attributes)
 {
 	int column = label_width();
@@ -107,11 +114,10 @@ static void draw_row(int line, const struct meter *meter, const char *label, int
 	for (int i = 0; i < QUANTITY_COUNT; i++, column += NUMBER_WIDTH) {
 		bool trouble = i >= RETRANSMISSIONS && meter->rates[i];
 
-		put(line, column, attributes | COLOR_PAIR(trouble ? COLOUR_TROUBLE : 0),
-		    text_format("%*s", NUMBER_WIDTH, scaled(ceil(meter->rates[i]))));
+		put_number(line, column, attributes | COLOR_PAIR(trouble ? COLOUR_TROUBLE : 0),
+			   scaled(ceil(meter->rates[i])));
 	}
-	put(line, column, attributes,
-	    text_format("%*s", NUMBER_WIDTH, duration_text(meter->rtt_ns)));
+	put_number(line, column, attributes, duration_text(meter->rtt_ns));
 	for (int age = 0; age < HISTORY_LENGTH; age++)
 		both[age] = meter->history[TX_BITS][age] + meter->history[RX_BITS][age];
 	put(line, column + NUMBER_WIDTH + 1, COLOR_PAIR(COLOUR_TX),
