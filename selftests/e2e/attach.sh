@@ -172,6 +172,20 @@ test_joining_a_group_opens_the_filter_until_the_last_member_leaves() {
 	wait_until is_no_member 239.1.2.3
 }
 
+test_a_multicast_frame_of_two_segments_reaches_every_member() {
+	local member
+
+	xroce_hosts 4296
+	start_listener first a xroce run -- "$PROGRAMS/datagram" -j 239.1.2.3
+	start_listener second a xroce run -- "$PROGRAMS/datagram" -j 239.1.2.3
+	verbs b "$PROGRAMS/datagram" -i 1 -s 4096 -c 239.1.2.3 0xffffff
+	verbs a "$PROGRAMS/datagram" -i 2 -s 4096 -c -j 239.1.2.3 -r 239.1.2.3 0xffffff
+	for member in first second; do
+		wait_for_output "$member" '^id=1 length=4096 .*checksum_ok=1'
+		wait_for_output "$member" '^id=2 length=4096 .*checksum_ok=1'
+	done
+}
+
 test_zero_copy_is_refused_by_a_driver_without_it() {
 	xroce_hosts 1500 --zero-copy-queues 2-3
 	XROCE_LOG=debug expect_failure 'queues for zero-copy: Operation not supported' \

@@ -73,7 +73,8 @@ test_an_adopted_client_keeps_its_groups_and_can_use_the_daemon() {
 	signal_daemon a KILL
 	on a xroce up "$NIC"
 	verbs b "$PROGRAMS/datagram" -r "$(ipv4 a)" "$QPN"
-	XROCE_LOG=debug expect_failure 'in direct mode' on a xroce run --direct -- "$PROGRAMS/datagram"
+	# Past the command's own check, to the daemon's.
+	expect_failure 'in direct mode' verbs a env XROCE_LOG=debug XROCE_DIRECT=1 "$PROGRAMS/datagram"
 }
 
 test_clients_that_die_unseen_or_before_they_come_back_are_forgotten() {

@@ -2,6 +2,7 @@
 /*
  * The daemon's protocol, against a real daemon in this process. It needs root, and makes its own
  * network namespace, /run and /dev. An input is a run of steps on a few connections.
+ * The first of them keeps its port from one input to the next, since a port is slow to make.
  */
 #include <err.h>
 #include <errno.h>
@@ -21,13 +22,13 @@
 #include "daemon/server.h"
 #include "daemon/session.h"
 #include "daemon/veth.h"
+#include "wire/checksum.h"
 
 enum {
 	CONNECTIONS = 4,
 	MOST_STEPS = 64,
 	NOBODY = 65534,
-	/* Every so many inputs may make ports, which takes a hundred times as long as the rest. */
-	PORT_SHARE = 16,
+	PORT_SHARE = 64, /* one input in so many may make more */
 };
 
 enum step_flags {
@@ -159,39 +160,47 @@ static void take_step(const struct step *step, const uint8_t *bytes, bool may_ma
 		hang_up(client);
 }
 
+static void prepare(uint8_t connection, bool may_make_ports)
+{
+	static const uint8_t nothing;
+
+	for (int op = XROCE_OP_OPEN_SESSION; op <= XROCE_OP_OPEN_PORT; op++)
+		take_step(&(struct step){ connection, op, 0 }, &nothing, may_make_ports);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const uint8_t *end = data + size;
 	struct step step;
 	uint32_t slot = 0, ports = 0;
 
-	if (!saved)
+	if (!saved) {
 		start_daemon();
-	if (!size)
-		return 0;
+		prepare(0, true);
+	}
 
-	bool may_make_ports = *data++ % PORT_SHARE == 0;
+	bool may_make_ports = checksum_fold(checksum_add(0, data, size)) % PORT_SHARE == 0;
 
 	for (int steps = 0; steps < MOST_STEPS && end - data >= (ptrdiff_t)sizeof(step); steps++) {
 		memcpy(&step, data, sizeof(step));
 		data += sizeof(step);
 		step.size = MIN(step.size, end - data);
-		for (int op = XROCE_OP_OPEN_SESSION;
-		     step.flags & STEP_PREPARE && op <= XROCE_OP_OPEN_PORT; op++)
-			take_step(&(struct step){ step.flags & STEP_CONNECTION, op, 0 }, data,
-				  may_make_ports);
+		if (!(step.flags & STEP_CONNECTION))
+			step.flags &= ~(STEP_HANG_UP | STEP_WITH_FDS | STEP_RAW);
+		if (step.flags & STEP_PREPARE)
+			prepare(step.flags & STEP_CONNECTION, may_make_ports);
 		take_step(&step, data, may_make_ports);
 		data += step.size;
 	}
-	for (int i = 0; i < CONNECTIONS; i++)
+	for (int i = 1; i < CONNECTIONS; i++)
 		hang_up(&clients[i]);
 	settle();
 	fault_clear(0, &(struct xroce_reply){ 0 });
 
-	/* Whatever the clients did, they leave nothing but the daemon's own port. */
+	/* Whatever the clients did, only the first's session and port stay, and the daemon's. */
 	while (port_next(&slot))
 		ports++;
-	if (ports != 1 || !list_empty(&sessions) || !daemon_should_run())
+	if (ports != 2 || sessions.next != sessions.prev || !daemon_should_run())
 		__builtin_trap();
 	return 0;
 }
