@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# shellcheck shell=bash disable=SC2034
+# shellcheck shell=bash
 # What one user cannot do to the host, to the daemon or to another user.
 
 # expect_refusal CASE COUNTER
@@ -88,12 +88,12 @@ test_a_user_at_every_quota_leaves_room_for_the_others() {
 	expect_match '^65536 QP numbers: .*quota' "$(output greedy)"
 	expect_match '^8 ports: .*quota' "$(output greedy)"
 	expect_match '^1024 connections: .*quota' "$(output greedy)"
-	SERVER_RUN=(as-user 1002 xroce run --)
+	run_servers_with as-user 1002 xroce run --
 	pair a b ibv_rc_pingpong -g 1 -e -n 20
 
 	stop greedy
 	wait_until ports_are a 1
-	SERVER_RUN=(as-user 1001 xroce run --)
+	run_servers_with as-user 1001 xroce run --
 	pair a b ibv_rc_pingpong -g 1 -e -n 20
 }
 

@@ -65,5 +65,8 @@ void hoard_memory(__attribute__((unused)) const char *argument)
 	}
 	print_limit("deleted ports", ports);
 	fd_list_close(&first.port);
-	check(!open_client(&client));
+	/* The daemon may still be deleting it. */
+	while ((error = call_op(client.fd, XROCE_OP_OPEN_PORT)) == EDQUOT)
+		usleep(10000);
+	check(!error);
 }
