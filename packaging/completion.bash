@@ -12,7 +12,7 @@ _xroce_words() {
 		"$xroce" fault drop --opcode '?' 2>&1 | grep '^ \{8\}' | grep -oE '[a-z_]+'
 	elif [[ $previous == --direction ]]; then
 		printf '%s\n' tx rx both
-	elif [[ $previous =~ ^(--(qp|every|first|probability|seed|count|interval)|-[cn])$ ]]; then
+	elif [[ $previous =~ ^(--(qp|every|first|probability|seed|count|interval|quota|zero-copy-queues)|-[cn])$ ]]; then
 		return
 	elif [[ $current == -* ]]; then
 		"$xroce" "$command" --help | sed -n '/^Options:/,$ s/^ *\(-., \)\?\(--[a-z0-9-]*\).*/\2/p'

@@ -39,7 +39,8 @@ has crashed. Needs root.
 
 Becomes the program, with libxroce.so added to *LD_PRELOAD*. It and its children
 see xroce's devices and no others. The program must be linked dynamically, and
-must not be set-user-ID.
+must not be set-user-ID. It also sets what AddressSanitizer and UCX need, in
+*ASAN_OPTIONS* and *UCX_UD_VERBS_ETH_DGID_CHECK*.
 
 *--direct*
 	Use the NIC's own queues, for lower latency. Needs root, and one process

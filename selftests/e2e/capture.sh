@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# shellcheck shell=bash disable=SC2034
+# shellcheck shell=bash
 # xroce capture, judged by tshark and by what a switch on the path saw.
 
 # record HOST [OPTION...]
@@ -93,7 +93,7 @@ test_same_host_traffic_is_captured_once() {
 
 test_a_direct_process_is_captured_too() {
 	xroce_hosts
-	SERVER_RUN=(xroce run --direct --)
+	run_servers_with xroce run --direct --
 	record a
 	pair a b ibv_rc_pingpong -g 1 -n 100
 	end_record

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# shellcheck shell=bash disable=SC2034
+# shellcheck shell=bash
 # status, stats and top.
 
 # A quote, a backslash, an escape sequence, a newline and a byte that is not UTF-8.
@@ -49,7 +49,7 @@ test_status_shows_each_process_with_its_qps_and_peers() {
 test_a_user_sees_the_details_of_their_own_processes_only() {
 	xroce_hosts
 	share_build
-	SERVER_RUN=(as-user 1000 xroce run --)
+	run_servers_with as-user 1000 xroce run --
 	serve server a ibv_rc_pingpong -g 1
 	expect_match 'ibv_rc_pingpong .*without trains' "$(on a as-user 1000 xroce status)"
 	expect_match 'Processes of other users: 1' "$(on a as-user 1001 xroce status)"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# shellcheck shell=bash disable=SC2034
+# shellcheck shell=bash
 # xroce fault: its rules, and that transfers end right in spite of them.
 
 RC_OPERATIONS=(send_{first,middle,last,last_imm,last_inv,only,only_imm,only_inv}
@@ -79,8 +79,8 @@ test_every_action_works_within_one_host() {
 
 test_every_action_works_in_direct_mode() {
 	xroce_hosts
-	SERVER_RUN=(xroce run --direct --)
-	CLIENT_RUN=(xroce run --direct --)
+	run_servers_with xroce run --direct --
+	run_clients_with xroce run --direct --
 	expect_every_effect a
 }
 
