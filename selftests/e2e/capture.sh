@@ -34,14 +34,18 @@ frame_hashes() {
 	dissect "$1" 'udp.dstport == 4791' -o frame.generate_md5_hash:TRUE -T fields -e frame.md5_hash | sort
 }
 
-test_a_ping_pong_has_every_packet_of_both_directions() {
-	xroce_hosts
+expect_whole_ping_pong() {
 	record a
 	pair a b ibv_rc_pingpong -g 1 -n 100
 	end_record
 	expect_well_formed
 	expect_counter a sent_pkts -eq "$(count "ip.src == $(ipv4 a)")"
 	expect_counter b sent_pkts -eq "$(count "ip.src == $(ipv4 b)")"
+}
+
+test_a_ping_pong_has_every_packet_of_both_directions() {
+	xroce_hosts
+	expect_whole_ping_pong
 	expect "$(dissect "$WORK/xroce.pcap" 'infiniband.bth.opcode <= 2' -T fields -e ip.src \
 		-e infiniband.bth.psn | sort -u | wc -l)" -eq 800
 	expect_match "^$(count frame) packets captured" "$(output record)"
@@ -94,11 +98,7 @@ test_same_host_traffic_is_captured_once() {
 test_a_direct_process_is_captured_too() {
 	xroce_hosts
 	run_servers_with xroce run --direct --
-	record a
-	pair a b ibv_rc_pingpong -g 1 -n 100
-	end_record
-	expect_counter a sent_pkts -eq "$(count "ip.src == $(ipv4 a)")"
-	expect_counter b sent_pkts -eq "$(count "ip.src == $(ipv4 b)")"
+	expect_whole_ping_pong
 }
 
 send_to_unknown_qp() {

@@ -57,7 +57,7 @@ static void require_free_queues(const struct device *device)
 
 	for_each_element(process, member(report, "processes"))
 		if (member_flag(process, "direct"))
-			die("%s (pid %s) has the queues of %s, and only one process can.\n"
+			die("direct mode is busy: %s (pid %s) has the queues of %s.\n"
 			    "Wait for it to end, or run without --direct.",
 			    member_text(process, "name"), member_text(process, "pid"),
 			    member_text(report, "interface"));

@@ -118,7 +118,7 @@ const struct command up_command = {
 		{ "no-trains", 0, NULL, "send single frames, never UDP GSO buffers" },
 		{ "generic", 0, NULL, "use generic XDP even if the driver has its own" },
 		{ "zero-copy-queues", 0, "N[-M]", "queues set aside for zero-copy in direct mode" },
-		{ "quota", 0, "NAME=N,...", "what each user may hold; `xroced --help` has the names" },
+		{ "quota", 0, "NAME=N,...", "what each user may hold; see `xroced --help`" },
 	},
 	.min_operands = 1,
 	.max_operands = 1,
