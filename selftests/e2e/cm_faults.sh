@@ -16,14 +16,6 @@ expect_one_hit() {
 	on "$1" xroce fault clear >/dev/null
 }
 
-daemon_pid() {
-	ip netns pids "$(namespace "$1")" | grep -Fx -f <(pgrep -x xroced)
-}
-
-is_gone() {
-	! grep -qs '^State:.[^Z]' "/proc/$1/status"
-}
-
 test_each_message_of_a_connection_is_dropped_once() {
 	local loss
 
@@ -104,14 +96,10 @@ test_a_stopped_process_loses_no_event_and_delays_nobody() {
 }
 
 test_connections_and_listeners_outlive_their_daemon() {
-	local daemon
-
 	xroce_hosts
 	spawn story a xroce run -- "$PROGRAMS/cm_cases" "$(ipv4 a)" daemon_restart
 	wait_for_output story ^connected
-	daemon=$(daemon_pid a)
-	kill -KILL "$daemon"
-	wait_until is_gone "$daemon"
+	signal_daemon a KILL
 	resume story orphaned
 	on a xroce up "$NIC"
 	resume story
@@ -158,15 +146,11 @@ test_10000_cycles_leave_memory_and_descriptors_flat() {
 	done
 }
 
-has_no_cm_ids() {
-	[[ $(on "$1" xroce status --json | jq '.[0].cm_ids | length') == 0 ]]
-}
-
 test_a_lying_client_is_dropped_and_leaves_nothing() {
 	xroce_hosts
 	share_build
 	on a as-user 1001 "$PROGRAMS/cm_liar" "$(ipv4 a)"
-	wait_until has_no_cm_ids a
+	wait_until status_is a .cm_ids '[]'
 	rping_pair a b "$(ipv4 a)"
 }
 
@@ -183,7 +167,7 @@ test_peers_are_disconnected_when_a_device_goes_down() {
 test_ids_hear_when_the_interface_goes_after_its_daemon() {
 	xroce_hosts
 	serve_cm server a "$CM_LOAD" listen "$(ipv4 a)"
-	kill -KILL "$(daemon_pid a)"
+	signal_daemon a KILL
 	on a ip link delete "$NIC"
 	wait_for_output server DEVICE_REMOVAL
 }
