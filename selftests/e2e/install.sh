@@ -67,7 +67,7 @@ test_the_package_runs_and_its_removal_leaves_nothing() {
 	"$ROOT/scripts/packages" check deb || skip "Debian's packaging tools are not installed"
 	overlay_system
 	copy_sources
-	make_there deb >"$WORK/deb.log" 2>&1
+	DEB_BUILD_OPTIONS=noopt make_there deb >"$WORK/deb.log" 2>&1
 	package=$(echo "$WORK/source tree"/build/xroce_*.deb)
 	check_with lintian --allow-root --fail-on error "$package"
 	expect_match 'libxdp1' "$(dpkg-deb --field "$package" Depends)"
