@@ -4,9 +4,7 @@
 
 # listen HOST OPTION...: sets QPN.
 listen() {
-	spawn listener "$1" xroce run -- "$PROGRAMS/datagram" "${@:2}"
-	wait_for_output listener '^qpn='
-	QPN=$(output listener | sed -n 's/^qpn=//p')
+	start_listener listener "$1" xroce run -- "$PROGRAMS/datagram" "${@:2}"
 }
 
 # forge FAMILY ID OPTION...: one raw frame from b to the listener on a.

@@ -129,9 +129,8 @@ test_an_idle_process_uses_no_cpu_and_little_memory() {
 	start_pair a b ibv_rc_pingpong -g 1 -e -n 100000000
 	wait_until counter_is a rcvd_msgs -gt 100
 	stop client
-	spawn idle a xroce run -- "$PROGRAMS/datagram" -r
-	wait_for_output idle '^qpn='
-	verbs b "$PROGRAMS/datagram" -r "$(ipv4 a)" "$(output idle | sed -n 's/^qpn=//p')"
+	start_listener idle a xroce run -- "$PROGRAMS/datagram" -r
+	verbs b "$PROGRAMS/datagram" -r "$(ipv4 a)" "$QPN"
 	wait_until sleeps_for_a_second "${PID[idle]}"
 	# Its last SEND either was acknowledged, or fails and ends it.
 	wait_until holds_or_has_exited server sleeps_for_a_second "${PID[server]}"
