@@ -14,6 +14,10 @@ enum {
 	GSO_UDP = 5
 };
 
+enum {
+	CACHE_LINE = 64
+};
+
 /* What sendmmsg() needs for one train. */
 struct envelope {
 	struct virtio_net_hdr offload;
@@ -49,7 +53,11 @@ int train_batch_add(struct train_batch *batch, const struct tx_packet *packet, u
 	uint8_t *body = batch->buffer + batch->used;
 	bool joins = batch->count > batch->sent && can_join(train - 1, packet, size);
 
-	if (batch->used + size > TRAIN_BUFFER_SIZE || (!joins && batch->count == TRAINS_PER_BATCH))
+	/* On AMD the kernel's copy is several times slower from just past a page's start. */
+	if (!joins)
+		body += -(uintptr_t)body % CACHE_LINE;
+	if (body - batch->buffer + size > TRAIN_BUFFER_SIZE ||
+	    (!joins && batch->count == TRAINS_PER_BATCH))
 		return EAGAIN;
 	/* Segmentation counts the IPv4 ID up from 0, and the ICRC covers it. */
 	if (!packet_write_body(packet, body, joins ? train[-1].packets : 0))
@@ -63,8 +71,8 @@ int train_batch_add(struct train_batch *batch, const struct tx_packet *packet, u
 	}
 	train->packets++;
 	train->size += size;
-	batch->used += size;
 	*end = body + size;
+	batch->used = *end - batch->buffer;
 	return 0;
 }
 

@@ -64,7 +64,7 @@ static void write_body(void *argument)
 	uint8_t *at = write_headers(body->start, &packet->headers, pad);
 	uint8_t header[PATH_MAX_HEADER];
 
-	path_write_header(path, header, packet_body_size(packet), body->ip_id);
+	path_write_invariants(path, header, packet_body_size(packet), body->ip_id);
 
 	uint32_t icrc = icrc_compute(path->network, header + path->network_offset, body->start,
 				     at - body->start);

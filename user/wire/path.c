@@ -73,7 +73,8 @@ void path_init(struct path *path, const struct xroce_route *route,
 	path->header_size = at - path->header;
 }
 
-void path_write_header(const struct path *path, uint8_t *frame, uint32_t body_size, uint16_t ip_id)
+void path_write_invariants(const struct path *path, uint8_t *frame, uint32_t body_size,
+			   uint16_t ip_id)
 {
 	uint8_t *network = frame + path->network_offset;
 
@@ -88,6 +89,15 @@ void path_write_header(const struct path *path, uint8_t *frame, uint32_t body_si
 	}
 	store_be16(network + 2, IPV4_HEADER_SIZE + body_size);
 	store_be16(network + 4, ip_id);
+}
+
+void path_write_header(const struct path *path, uint8_t *frame, uint32_t body_size, uint16_t ip_id)
+{
+	uint8_t *network = frame + path->network_offset;
+
+	path_write_invariants(path, frame, body_size, ip_id);
+	if (path->network != NETWORK_IPV4)
+		return;
 
 	uint16_t checksum = ~checksum_fold(checksum_add(0, network, IPV4_HEADER_SIZE));
 

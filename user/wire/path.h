@@ -49,6 +49,10 @@ uint16_t path_source_port(uint32_t flow_label, uint32_t local_qpn, uint32_t remo
 /* Writes path->header_size bytes for a body (BTH to ICRC) of this size, with no UDP checksum. */
 void path_write_header(const struct path *path, uint8_t *frame, uint32_t body_size, uint16_t ip_id);
 
+/* The same without the IPv4 checksum, which is all that the ICRC needs. */
+void path_write_invariants(const struct path *path, uint8_t *frame, uint32_t body_size,
+			   uint16_t ip_id);
+
 /* Gives a finished frame the UDP checksum's pseudo-header sum, from which offload goes on. */
 void path_seed_udp_checksum(const struct path *path, uint8_t *frame, uint32_t body_size);
 /* Gives a finished frame its whole UDP checksum. */
