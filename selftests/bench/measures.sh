@@ -161,6 +161,7 @@ measure_small() {
 	sample write_rate "$(result 5)"
 	latency send_lat ib_send_lat -s 64 -n 50000
 	floor floor_lat ping 64 port
+	latency ud_lat ib_send_lat -c UD -s 64 -n 50000
 	latency event_lat ib_send_lat -s 64 -n 10000 -e
 	latency write_lat ib_write_lat -s 64 -n 10000
 	latency read_lat ib_read_lat -s 64 -n 20000

@@ -194,10 +194,30 @@ unsigned int link_receive(struct link *link, uint64_t now, link_receiver *receiv
 	return frames;
 }
 
-/* At most one socket has unsent frames at a time, which keeps packets in order. True if none has.
- */
+/* A small packet that found no company is faster through AF_XDP than through the packet socket. */
+static void divert_lone_packet(struct link *link)
+{
+	const struct train *train = link->trains.trains;
+
+	if (link->trains.count != 1 || train->packets != 1 || train->size > XROCE_MIN_MTU)
+		return;
+
+	struct queue *queue = &link->queues[link->trains.socket - link->train_sockets];
+	uint8_t *frame = queue_reserve(queue);
+
+	if (!frame)
+		return;
+	path_write_header(&train->path, frame, train->size, 0);
+	memcpy(frame + train->path.header_size, train->bodies, train->size);
+	queue_commit(queue, train->path.header_size + train->size);
+	link->sending = queue;
+	train_batch_clear(&link->trains);
+}
+
+/* To keep packets in order, only one socket has unsent frames at a time. True if none has. */
 static bool push(struct link *link)
 {
+	divert_lone_packet(link);
 	if (link->trains.count) {
 		train_batch_flush(&link->trains, link->counters);
 		return !link->trains.count;

@@ -12,7 +12,7 @@
 #include "verbs/datapath.h"
 #include "verbs/session.h"
 
-/* The thread takes over this long after the program's last call, at the latest. */
+/* The thread takes over this long after the program's last poll, at the latest. */
 #define WATCHDOG MILLISECOND
 /* A program that has completions to read still takes in frames this often. */
 #define RECEIVE_INTERVAL (50 * MICROSECOND)
@@ -79,13 +79,14 @@ void progress_watch_link(struct device *device)
 void progress_reschedule(struct device *device)
 {
 	struct progress *progress = &device->progress;
-	uint64_t now = device->engine.now;
 
 	if (!device->link)
 		return;
 	if (progress->program_drives) {
-		if (progress->alarm_at < now + WATCHDOG / 2)
-			set_alarm(progress, now + WATCHDOG);
+		uint64_t due = progress->last_receive + WATCHDOG;
+
+		if (progress->alarm_at < due - WATCHDOG / 2 && !progress->session_lost)
+			set_alarm(progress, due);
 		return;
 	}
 
@@ -197,7 +198,7 @@ static bool serve_once(struct device *device)
 
 		return datapath_send(device, false) || received;
 	}
-	if (now - progress->last_call < WATCHDOG / 2)
+	if (now - progress->last_receive < WATCHDOG / 2)
 		return false;
 
 	bool left_work = datapath_receive(device) || datapath_deadline(device) <= now;
@@ -270,6 +271,10 @@ static void *run(void *argument)
 			progress->epoll, events, ARRAY_SIZE(events),
 			refresh_at == NEVER ? -1 : (int)(RECONNECT_INTERVAL / MILLISECOND));
 		unsigned int sources = 0;
+
+		/* The program has closed our descriptors. */
+		if (count < 0 && errno != EINTR)
+			break;
 
 		for (int i = 0; i < count; i++)
 			sources |= 1U << events[i].data.u32;
