@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "verbs/log.h"
+
 /*
  * One datagram sits in the socket while the list has events. A reader waits by peeking at it,
  * which heeds O_NONBLOCK and SA_RESTART just as a read of the kernel's channels does.
@@ -16,6 +18,8 @@ struct event_queue {
 	int reader, writer;
 	unsigned int waiters;
 	bool destroyed;
+	/* A forked child shares the socket, and may have copied the lock while it was taken. */
+	pid_t owner;
 };
 
 struct event_queue *event_queue_create(void)
@@ -28,9 +32,16 @@ struct event_queue *event_queue_create(void)
 		return NULL;
 	}
 	*queue = (struct event_queue){ PTHREAD_MUTEX_INITIALIZER, .reader = pair[0],
-				       .writer = pair[1] };
+				       .writer = pair[1], .owner = getpid() };
 	list_init(&queue->events);
 	return queue;
+}
+
+static void free_queue(struct event_queue *queue)
+{
+	close(queue->reader);
+	close(queue->writer);
+	free(queue);
 }
 
 /* The last waiter to leave frees a destroyed queue. */
@@ -39,15 +50,16 @@ static void unlock_or_free(struct event_queue *queue)
 	bool unused = queue->destroyed && !queue->waiters;
 
 	pthread_mutex_unlock(&queue->lock);
-	if (!unused)
-		return;
-	close(queue->reader);
-	close(queue->writer);
-	free(queue);
+	if (unused)
+		free_queue(queue);
 }
 
 void event_queue_destroy(struct event_queue *queue)
 {
+	if (queue->owner != getpid()) {
+		free_queue(queue);
+		return;
+	}
 	pthread_mutex_lock(&queue->lock);
 	queue->destroyed = true;
 	unlock_or_free(queue);
@@ -112,6 +124,8 @@ struct list *event_queue_pop(struct event_queue *queue, event_taken *taken)
 {
 	int error = 0;
 
+	if (queue->owner != getpid())
+		return refuse_null(EIO, "the events are the parent process's");
 	pthread_mutex_lock(&queue->lock);
 	while (list_empty(&queue->events)) {
 		if (error) {

@@ -19,7 +19,9 @@ void event_queue_push(struct event_queue *queue, struct list *event);
 /* Called with the queue locked, so that it is atomic with the event's leaving the queue. */
 typedef void event_taken(struct list *event);
 
-/* Waits unless the descriptor has O_NONBLOCK. NULL with errno EAGAIN or EINTR. taken may be NULL.
+/*
+ * Waits unless the descriptor has O_NONBLOCK. NULL with errno EAGAIN, EINTR, or in a forked child
+ * EIO. taken may be NULL.
  */
 struct list *event_queue_pop(struct event_queue *queue, event_taken *taken);
 

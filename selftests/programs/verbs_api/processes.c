@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Several processes, contexts and devices. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -168,6 +169,49 @@ TEST(a_child_that_destroys_what_it_inherited_harms_nobody)
 	}
 	expect_child_success();
 	expect_traffic();
+}
+
+TEST(a_child_cannot_take_the_parents_events)
+{
+	struct ibv_cq *cq;
+	void *context;
+
+	connect_pair(IBV_QPT_RC);
+	assert_ok(ibv_req_notify_cq(the.a.cq, 0));
+	expect_traffic();
+	if (fork() == 0)
+		_exit(ibv_get_cq_event(the.channel, &cq, &context) != -1 || errno != EIO);
+	expect_child_success();
+	assert_true(becomes_readable(the.channel->fd, 0));
+}
+
+static void *look_for_events(void *stop)
+{
+	struct ibv_async_event event;
+
+	while (!__atomic_load_n((bool *)stop, __ATOMIC_RELAXED))
+		ibv_get_async_event(the.context, &event);
+	return NULL;
+}
+
+TEST(a_child_can_close_a_device_whose_events_another_thread_was_reading)
+{
+	static bool stop;
+	pthread_t reader;
+	int status = 0;
+
+	assert_ok(fcntl(the.context->async_fd, F_SETFL, O_NONBLOCK));
+	assert_ok(pthread_create(&reader, NULL, look_for_events, &stop));
+	for (int i = 0; i < 200 && !status; i++) {
+		if (fork() == 0) {
+			alarm(20);
+			_exit(ibv_close_device(the.context));
+		}
+		wait(&status);
+	}
+	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
+	assert_ok(pthread_join(reader, NULL));
+	assert_int_equal(status, 0);
 }
 
 TEST(two_contexts_talk_and_one_outlives_the_other)
