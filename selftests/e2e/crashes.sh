@@ -77,6 +77,22 @@ test_an_adopted_client_keeps_its_groups_and_can_use_the_daemon() {
 	expect_failure 'in direct mode' verbs a env XROCE_LOG=debug XROCE_DIRECT=1 "$PROGRAMS/datagram"
 }
 
+test_a_client_out_of_descriptors_comes_back_once_it_has_some() {
+	local unused=0
+
+	xroce_hosts
+	start_listener echo a env XROCE_LOG=debug xroce run -- "$PROGRAMS/datagram" -r
+	while [[ -L /proc/${PID[echo]}/fd/$unused ]]; do
+		unused=$((unused + 1))
+	done
+	prlimit --pid "${PID[echo]}" --nofile="$unused:"
+	signal_daemon a KILL
+	on a xroce up "$NIC"
+	wait_for_output echo 'too few descriptors|is gone'
+	prlimit --pid "${PID[echo]}" --nofile=256:
+	verbs b "$PROGRAMS/datagram" -r "$(ipv4 a)" "$QPN"
+}
+
 test_clients_that_die_unseen_or_before_they_come_back_are_forgotten() {
 	xroce_hosts
 	start_listener early a xroce run -- "$PROGRAMS/datagram"

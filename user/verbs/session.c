@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "verbs/session.h"
 
+#include <fcntl.h>
 #include <net/if.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -148,18 +149,35 @@ static void rejoin_groups(struct device *device)
 			log_debug(__func__, "%s", reply.reason);
 }
 
-static bool is_disconnection(int error)
+/* A daemon deletes the port of a client that cannot take the session's descriptors. */
+static bool has_room_for_session(const struct device *device)
 {
-	return error == ECONNREFUSED || error == ECONNRESET || error == EPIPE ||
-	       error == ETIMEDOUT || error == EAGAIN;
+	struct fd_list trial = { 0 };
+	int fd = 0;
+
+	while (trial.count < 1 + XROCE_SESSION_FDS &&
+	       (fd = fcntl(device->session.stats_fd, F_DUPFD_CLOEXEC, 0)) >= 0)
+		trial.fds[trial.count++] = fd;
+	fd_list_close(&trial);
+	if (fd < 0)
+		log_debug(__func__, "too few descriptors are free to rejoin %s", device->name);
+	return fd >= 0;
+}
+
+static bool interface_is_gone(const struct device *device)
+{
+	char name[IF_NAMESIZE];
+
+	return !if_indextoname(device->info.ifindex, name) && errno == ENXIO;
 }
 
 static void resume(struct device *device)
 {
 	struct fd_list proof = { 1, { device->session.stats_fd } };
-	struct xroce_reply reply;
-	char name[IF_NAMESIZE];
+	struct xroce_reply reply = { 0 };
 
+	if (!has_room_for_session(device))
+		return;
 	if (device->link)
 		proof.fds[proof.count++] = link_socket(device->link, 0);
 
@@ -169,10 +187,8 @@ static void resume(struct device *device)
 		progress_watch_session(device);
 		device_update(device, &reply.device);
 		rejoin_groups(device);
-	} else if (!is_disconnection(error) ||
-		   (!if_indextoname(device->info.ifindex, name) && errno == ENXIO)) {
-		/* A daemon that died leaves its socket behind, and one that took the device down
-		 * does not. */
+	} else if (reply.version[0] || error == ENOENT || interface_is_gone(device)) {
+		/* Only a daemon's refusal is final. One that died leaves its socket behind. */
 		declare_removed(device);
 	}
 }
