@@ -74,27 +74,32 @@ unsigned int protocol_list_devices(char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_S
 	return count;
 }
 
-int protocol_connect(const char *device, int *fd)
+int protocol_connect_at(const char *path, int *fd)
 {
 	const struct timeval patience = { .tv_sec = 30 };
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	int error = protocol_path(address.sun_path, device, ".sock");
-
-	if (error)
-		return error;
 	int sock = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 
 	if (sock < 0)
 		return errno;
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
 	setsockopt(sock, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 	setsockopt(sock, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
 	if (TEMP_FAILURE_RETRY(connect(sock, (struct sockaddr *)&address, sizeof(address)))) {
-		error = errno;
+		int error = errno;
+
 		close(sock);
 		return error;
 	}
 	*fd = sock;
 	return 0;
+}
+
+int protocol_connect(const char *device, int *fd)
+{
+	char path[PROTOCOL_PATH_SIZE];
+
+	return protocol_path(path, device, ".sock") ?: protocol_connect_at(path, fd);
 }
 
 int protocol_send(int fd, const void *message, size_t size, const struct fd_list *fds)

@@ -28,6 +28,8 @@ unsigned int protocol_list_devices(char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_S
 
 /* ENOENT: no such device. ECONNREFUSED: its daemon died. Calls on *fd time out after 30 s. */
 int protocol_connect(const char *device, int *fd);
+/* The same by its socket's path, which holds in whatever network namespace the caller now is. */
+int protocol_connect_at(const char *path, int *fd);
 
 /* One message each, with descriptors unless fds is NULL. Neither raises SIGPIPE. */
 int protocol_send(int fd, const void *message, size_t size, const struct fd_list *fds);

@@ -88,7 +88,7 @@ static struct device *find_alive(const char *path)
 struct device *device_get(const char *name)
 {
 	char path[PROTOCOL_PATH_SIZE];
-	int error = protocol_path(path, name, ""), cancel_state;
+	int error = protocol_path(path, name, ".sock"), cancel_state;
 
 	if (error)
 		return refuse_null(error, "cannot tell the network namespace");

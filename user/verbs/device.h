@@ -72,7 +72,7 @@ struct device {
 	struct list registered;
 	unsigned int references;
 	char name[XROCE_NAME_SIZE];
-	char path[PROTOCOL_PATH_SIZE];
+	char path[PROTOCOL_PATH_SIZE]; /* of the daemon's socket */
 };
 
 /* NULL with errno on failure. */

@@ -21,7 +21,7 @@ static int reach_daemon(struct cma_device *device)
 {
 	struct xroce_request request = { .op = XROCE_OP_OPEN_CM };
 	struct xroce_reply reply;
-	int error = protocol_connect(device->name, &device->fd);
+	int error = protocol_connect_at(context_of(device->verbs)->device->path, &device->fd);
 
 	if (error)
 		return error;

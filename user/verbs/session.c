@@ -43,7 +43,7 @@ static int attach(struct device *device, enum xroce_op op, const struct fd_list 
 {
 	struct session *session = &device->session;
 	struct fd_list fds;
-	int socket, error = protocol_connect(device->name, &socket);
+	int socket, error = protocol_connect_at(device->path, &socket);
 
 	if (error)
 		return error;
@@ -164,11 +164,13 @@ static bool has_room_for_session(const struct device *device)
 	return fd >= 0;
 }
 
+/* A thread that has moved to another network namespace cannot tell. */
 static bool interface_is_gone(const struct device *device)
 {
-	char name[IF_NAMESIZE];
+	char name[IF_NAMESIZE], path[PROTOCOL_PATH_SIZE];
 
-	return !if_indextoname(device->info.ifindex, name) && errno == ENXIO;
+	return !protocol_path(path, device->name, ".sock") && !strcmp(path, device->path) &&
+	       !if_indextoname(device->info.ifindex, name) && errno == ENXIO;
 }
 
 static void resume(struct device *device)

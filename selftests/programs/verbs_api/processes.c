@@ -3,14 +3,17 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "../common/side_channel.h"
 #include "fixture.h"
+#include "protocol/socket.h"
 
 struct greeting {
 	union ibv_gid gid;
@@ -254,5 +257,44 @@ TEST(two_devices_work_in_one_process)
 	expect_traffic();
 	close_fixture(NULL);
 	the = first;
+	expect_traffic();
+}
+
+static void kill_daemon(const char *device)
+{
+	struct ucred daemon;
+	int fd;
+
+	assert_ok(protocol_connect(device, &fd));
+	assert_ok(getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){ sizeof(daemon) }));
+	close(fd);
+	fd = pidfd_open(daemon.pid, 0);
+	assert_ok(pidfd_send_signal(fd, SIGKILL, NULL, 0));
+	assert_true(becomes_readable(fd, 30000));
+	close(fd);
+}
+
+TEST(a_thread_in_another_namespace_does_not_take_a_dead_daemon_for_removal)
+{
+	int home = open("/proc/self/ns/net", O_RDONLY);
+	int away = open(made(getenv("PEER_NAMESPACE")), O_RDONLY);
+	struct ibv_ah_attr address;
+
+	close_fixture(NULL);
+	open_fixture(&(void *){ "xroce1" });
+	connect_pair(IBV_QPT_RC);
+	address = path_to(&the.b).ah_attr;
+	kill_daemon("xroce1");
+
+	assert_ok(setns(away, CLONE_NEWNET));
+
+	int error = ibv_create_ah(the.pd, &address) ? 0 : errno;
+
+	assert_ok(setns(home, CLONE_NEWNET));
+	close(home);
+	close(away);
+	assert_ok(system("LD_PRELOAD= xroce up eth1")); /* NOLINT(cert-env33-c) */
+	assert_int_equal(error, ENOTCONN);
+	assert_non_null(ibv_create_ah(the.pd, &address));
 	expect_traffic();
 }
