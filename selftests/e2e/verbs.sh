@@ -14,6 +14,11 @@ test_api() {
 	PEER_NAMESPACE=/run/netns/$(namespace b) TIME_LIMIT=220 verbs a "$PROGRAMS/verbs_api" "${API_TESTS:-*}"
 }
 
+test_logging_adds_no_cancellation_point() {
+	xroce_hosts
+	verbs a env XROCE_LOG=debug "$PROGRAMS/verbs_api" '*cancellation*'
+}
+
 test_four_threads_get_right_results() {
 	xroce_hosts
 	verbs a "$PROGRAMS/threads"

@@ -2,6 +2,7 @@
 #include "verbs/log.h"
 
 #include <ctype.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -26,13 +27,16 @@ __attribute__((constructor)) static void read_level(void)
 static void write_line(const char *where, const char *format, va_list arguments)
 {
 	char text[512];
-	int saved = errno;
+	int saved = errno, cancel_state;
 
 	vsnprintf(text, sizeof(text), format, arguments);
 	for (char *c = text; *c; c++)
 		if (iscntrl((unsigned char)*c))
 			*c = '?';
+	/* The caller may hold the device's lock, which a cancelled thread would keep. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	fprintf(stderr, "xroce[%d]: %s: %s\n", getpid(), where, text);
+	pthread_setcancelstate(cancel_state, NULL);
 	errno = saved;
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Completion queues, their channels, and asynchronous events. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -115,6 +116,32 @@ TEST(an_overrun_cq_raises_an_event)
 	assert_false(becomes_readable(the.context->async_fd, 0));
 	add_completions(0, 1);
 	assert_ptr_equal(expect_event(IBV_EVENT_CQ_ERR).element.cq, the.a.cq);
+}
+
+static void *work_while_cancelled(void *finished)
+{
+	struct ibv_wc wc;
+
+	pthread_cancel(pthread_self());
+	post(request(IBV_WR_TSO, 1));
+	ibv_req_notify_cq(the.a.cq, 0);
+	post(request(IBV_WR_RDMA_WRITE, HALF));
+	while (!ibv_poll_cq(the.a.cq, 1, &wc))
+		;
+	return finished;
+}
+
+/* A thread that ended inside one would keep the device locked. */
+TEST(posting_and_polling_are_no_cancellation_points)
+{
+	pthread_t thread;
+	void *result;
+
+	connect_pair(IBV_QPT_RC);
+	assert_ok(pthread_create(&thread, NULL, work_while_cancelled, &the));
+	assert_ok(pthread_join(thread, &result));
+	assert_ptr_equal(result, &the);
+	expect_traffic();
 }
 
 TEST(the_first_packet_in_rtr_establishes_communication)
