@@ -67,21 +67,23 @@ free_device:
 	return NULL;
 }
 
+bool device_is_gone(struct device *device)
+{
+	/* The thread may not have heard yet of what the program did just before. */
+	session_refresh(device);
+	lock_take(&device->lock);
+
+	bool removed = device->info.removed;
+
+	lock_release(&device->lock);
+	return removed;
+}
+
 static struct device *find_alive(const char *path)
 {
-	list_for_each(struct device, device, &registry, registered) {
-		if (strcmp(device->path, path) != 0)
-			continue;
-		/* The thread may not have heard yet of what the program did just before. */
-		session_refresh(device);
-		lock_take(&device->lock);
-
-		bool removed = device->info.removed;
-
-		lock_release(&device->lock);
-		if (!removed)
+	list_for_each(struct device, device, &registry, registered)
+		if (!strcmp(device->path, path) && !device_is_gone(device))
 			return device;
-	}
 	return NULL;
 }
 

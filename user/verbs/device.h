@@ -78,6 +78,8 @@ struct device {
 /* NULL with errno on failure. */
 struct device *device_get(const char *name);
 void device_put(struct device *device);
+/* Asks anew. A device whose daemon merely died is not gone; one that another has replaced is. */
+bool device_is_gone(struct device *device);
 
 /* For calls that may complete a request or set a timer, and so need the time. */
 static inline void device_enter(struct device *device)

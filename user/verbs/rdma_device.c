@@ -8,7 +8,6 @@
 
 #include "protocol/socket.h"
 #include "verbs/objects.h"
-#include "verbs/session.h"
 
 enum {
 	/* Then the program's threads get the lock. */
@@ -43,22 +42,11 @@ static void lose_daemon(struct cma_device *device, bool for_good)
 	cma_wake();
 }
 
-/* The verbs side tells a device that is gone, or is a new one of that name, from a dead daemon. */
-static bool is_gone(struct device *device)
-{
-	session_refresh(device);
-	lock_take(&device->lock);
-	bool removed = device->info.removed;
-
-	lock_release(&device->lock);
-	return removed;
-}
-
 static void reconnect(struct cma_device *device)
 {
 	int error = reach_daemon(device);
 
-	if (is_gone(context_of(device->verbs)->device))
+	if (device_is_gone(context_of(device->verbs)->device))
 		lose_daemon(device, true);
 	else if (!error)
 		cma_claims_restore(device);
