@@ -82,6 +82,13 @@ static void detach(struct device *device)
 	session->socket = session->changed = -1;
 }
 
+/* The next call, or the thread, opens another session unless the device is gone. */
+static void hang_up(struct device *device)
+{
+	progress_forget_session(device);
+	detach(device);
+}
+
 int session_open(struct device *device)
 {
 	struct xroce_reply reply;
@@ -215,8 +222,7 @@ static int call_locked(struct device *device, struct xroce_request *request,
 			return error;
 		if (reply->version[0])
 			return refuse(error, "%s", reply->reason);
-		progress_forget_session(device);
-		detach(device);
+		hang_up(device);
 	}
 	if (device->info.removed)
 		return refuse(ENODEV, "%s is gone", device->name);
@@ -247,10 +253,8 @@ bool session_refresh(struct device *device)
 
 	if (!error)
 		device_update(device, &reply.device);
-	if (device->info.removed) {
-		progress_forget_session(device);
-		detach(device);
-	}
+	if (device->info.removed)
+		hang_up(device);
 	unlock_session(device, cancel_state);
 	return error != ENOTCONN;
 }
@@ -284,8 +288,11 @@ static int open_port(struct device *device)
 		queues[i] = (struct queue_fds){ next[0], next[1] };
 	config.direct_train_socket = fds.fds[fds.count - 1];
 	error = link_open(&link, &config);
-	if (error)
+	if (error) {
+		/* A session gets one port. The daemon takes this one back with the session. */
+		hang_up(device);
 		return refuse(error, "cannot map the port's rings");
+	}
 
 	lock_take(&device->lock);
 	link_configure(link, &device->info, device->session.fault_counts);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* What the device reports is what it enforces. */
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "fixture.h"
 
@@ -191,4 +192,30 @@ TEST(there_are_as_many_multicast_groups_as_reported)
 		assert_ok(ibv_detach_mcast(the.a.qp, &group, 0));
 	}
 	assert_ok(ibv_destroy_qp(the.a.qp));
+}
+
+static void first_qp_fails_while_short_of(int resource, int error)
+{
+	struct ibv_qp_init_attr init = qp_settings(&the.a, IBV_QPT_RC);
+	struct rlimit usual;
+
+	assert_ok(getrlimit(resource, &usual));
+	assert_ok(setrlimit(resource, &(struct rlimit){ 0, usual.rlim_max }));
+
+	int result = ibv_create_qp(the.pd, &init) ? 0 : errno;
+
+	assert_ok(setrlimit(resource, &usual));
+	assert_int_equal(result, error);
+	connect_pair(IBV_QPT_RC);
+	expect_traffic();
+}
+
+TEST(a_passing_shortage_of_memory_spoils_nothing)
+{
+	first_qp_fails_while_short_of(RLIMIT_AS, ENOMEM);
+}
+
+TEST(a_passing_shortage_of_descriptors_spoils_nothing)
+{
+	first_qp_fails_while_short_of(RLIMIT_NOFILE, EMFILE);
 }
