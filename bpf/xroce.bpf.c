@@ -97,12 +97,10 @@ int xroce_receive(struct xdp_md *context)
 	if (verdict != VERDICT_xdp_delivered && verdict != VERDICT_xdp_multicast)
 		return XDP_DROP;
 
-	struct xroce_verdict *in_frame = (void *)(long)context->data;
+	struct xroce_verdict found = make_verdict(&frame, checksum_ok);
 
-	if ((long)(in_frame + 1) > context->data_end)
-		return XDP_ABORTED;
-	*in_frame = make_verdict(&frame, checksum_ok);
-	return XDP_REDIRECT;
+	/* Not through context->data: with jumbo frames, mlx5 leaves the first segment empty. */
+	return bpf_xdp_store_bytes(context, 0, &found, sizeof(found)) ? XDP_ABORTED : XDP_REDIRECT;
 }
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
