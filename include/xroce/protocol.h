@@ -67,7 +67,7 @@ enum xroce_op {
 };
 
 enum xroce_session_fd {
-	XROCE_FD_CHANGED, /* a pipe to drain, readable when XROCE_OP_QUERY has a new answer */
+	XROCE_FD_CHANGED, /* a socket to drain, readable when XROCE_OP_QUERY has a new answer */
 	XROCE_FD_STATS, /* struct xroce_client_stats */
 	XROCE_FD_FAULT_COUNTS, /* struct xroce_fault_counts */
 	XROCE_SESSION_FDS,

@@ -2,10 +2,9 @@
 #include "daemon/session.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "daemon/qpn.h"
@@ -63,11 +62,14 @@ static struct session *new_session(const struct peer *peer, int stats, struct xr
 {
 	struct session *session = calloc(1, sizeof(*session));
 
-	if (!session || pipe2(session->changed, O_CLOEXEC | O_NONBLOCK)) {
+	if (!session ||
+	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, session->changed)) {
 		refuse(refusal, errno, "the daemon could not open a session: %s", strerror(errno));
 		free(session);
 		return NULL;
 	}
+	/* Otherwise the client could leave descriptors in our end whose closing blocks. */
+	shutdown(session->changed[1], SHUT_RD);
 	session->peer = *peer;
 	session->stats = stats;
 	list_append(&sessions, &session->node);
@@ -139,5 +141,5 @@ void session_close(struct session *session)
 void sessions_signal(void)
 {
 	list_for_each(struct session, session, &sessions, node)
-		eventfd_write(session->changed[1], 1);
+		send(session->changed[1], "", 1, MSG_NOSIGNAL);
 }

@@ -7,7 +7,8 @@
 struct session {
 	struct list node;
 	struct peer peer;
-	int changed[2]; /* a pipe, since a client can make a write to an eventfd block */
+	/* Sockets: whoever holds an eventfd or a pipe can make a write to it block. */
+	int changed[2];
 	int stats;
 	bool knows_of_removal;
 	struct port *port; /* or NULL */

@@ -2,6 +2,7 @@
 /* Stalling, flooding and lying, as a user other than root. */
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -61,12 +62,26 @@ static void ignore(__attribute__((unused)) int signal)
 {
 }
 
+/* Were it a pipe, this would hold its lock from the first byte on, and block its writer. */
+static void *splice_into_full_socket(void *fd)
+{
+	int pair[2];
+
+	check(!socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+	while (send(pair[0], &reply, sizeof(reply), MSG_DONTWAIT) > 0)
+		;
+	splice(*(int *)fd, NULL, pair[0], NULL, 1, 0);
+	return NULL;
+}
+
 void stall(__attribute__((unused)) const char *argument)
 {
 	struct client client;
 	int deaf = connect_to_daemon();
+	pthread_t thread;
 
 	signal(SIGALRM, ignore);
+	signal(SIGPIPE, SIG_IGN);
 	connect_to_daemon();
 	while (!send_op(deaf, XROCE_OP_QUERY, NULL))
 		;
@@ -78,6 +93,8 @@ void stall(__attribute__((unused)) const char *argument)
 	check(!open_client(&client));
 	check(!fcntl(client.session.fds[XROCE_FD_CHANGED], F_SETFL, 0));
 	check(write(client.session.fds[XROCE_FD_CHANGED], &(uint64_t){ UINT64_MAX - 1 }, 8) < 0);
+	check(!pthread_create(&thread, NULL, splice_into_full_socket,
+			      &client.session.fds[XROCE_FD_CHANGED]));
 	hold();
 }
 
