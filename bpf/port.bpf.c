@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The programs on the veth pairs: a port's XDP program and guard, and the multicast hub's two. */
+/* The programs on the veth pairs: a port's three, and the multicast hub's two. */
 #include <linux/pkt_cls.h>
 
 #include "capture.h"
@@ -231,6 +231,17 @@ int xroce_guard(struct __sk_buff *skb)
 		return bpf_redirect(target, 0);
 	copy_to_members(skb, &frame);
 	return TC_ACT_STOLEN;
+}
+
+/*
+ * Any user can bind a socket to a veth, and so send into a port past the guard, with no verdict.
+ * What the guard and the hub pass on has come in somewhere first. XDP's frames do not come this
+ * way.
+ */
+SEC("tc")
+int xroce_gate(struct __sk_buff *skb)
+{
+	return skb->ingress_ifindex ? TC_ACT_OK : TC_ACT_SHOT;
 }
 
 /* XDP cannot copy a frame of several segments, so the hub turns it into a socket buffer. */

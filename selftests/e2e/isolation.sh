@@ -67,6 +67,18 @@ test_a_user_sees_neither_the_frames_nor_the_details_of_another() {
 	expect_failure root on a as-user 1002 xroce capture -w -
 }
 
+test_the_hosts_own_stack_cannot_send_into_a_port() {
+	local link
+
+	xroce_hosts
+	start_listener member a xroce run -- "$PROGRAMS/datagram" -j 239.1.2.3
+	for link in xroce0{p0,p1,m0,m1}; do
+		expect_failure '1 packets transmitted, 0 received' \
+			on a ping -c 1 -W 0.1 -I "$link" 198.51.100.9
+		expect "$(on a ip -json -stats link show "$link" | jq '.[0].stats64.tx.packets')" -eq 0
+	done
+}
+
 test_trains_are_for_root_and_the_group() {
 	printf 'xroce:x:2000:\n' >"$WORK/group"
 	mount --bind "$WORK/group" /etc/group

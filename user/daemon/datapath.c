@@ -151,6 +151,7 @@ int datapath_load_port_programs(void)
 	datapath.sockets = bpf_object__find_map_fd_by_name(object, "xroce_sockets");
 	datapath.port_program = program_fd(object, "xroce_port");
 	datapath.guard = program_fd(object, "xroce_guard");
+	datapath.gate = program_fd(object, "xroce_gate");
 	datapath.hub_in = program_fd(object, "xroce_hub_in");
 	datapath.hub_out = program_fd(object, "xroce_hub_out");
 	return 0;

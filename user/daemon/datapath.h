@@ -13,7 +13,7 @@ struct datapath {
 	union xroce_steering *steering;
 	/* This daemon's own. Ports that it adopted keep their old programs and socket map. */
 	int sockets;
-	int port_program, guard, hub_in, hub_out;
+	int port_program, guard, gate, hub_in, hub_out;
 };
 
 extern struct datapath datapath;

@@ -41,8 +41,8 @@ static int make_hub(void)
 
 	uint32_t ifindex = saved->hub_ifindex = if_nametoindex(in);
 
-	error = veth_start(if_nametoindex(out), datapath.hub_in, datapath.hub_out)
-			?: veth_start(ifindex, -1, -1)
+	error = veth_start(if_nametoindex(out), datapath.hub_in, datapath.hub_out, datapath.gate)
+			?: veth_start(ifindex, -1, -1, datapath.gate)
 				   ?: -bpf_map_update_elem(datapath.ports, &ifindex, &ifindex, BPF_ANY);
 	if (error)
 		groups_delete_hub();

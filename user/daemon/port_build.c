@@ -56,7 +56,7 @@ static int build_inner_end(struct port *port, int home_namespace)
 	port->record.ifindex = link.lower_ifindex;
 
 	port->failed_step = "make an AF_XDP socket";
-	error = veth_start(inner.ifindex, datapath.port_program, -1)
+	error = veth_start(inner.ifindex, datapath.port_program, -1, -1)
 			?: add_queue(port, inner.ifindex, 0, false);
 	if (error)
 		return error;
@@ -104,7 +104,7 @@ int port_build(struct port *port, int home_namespace)
 		return error;
 
 	port->failed_step = "attach the guard";
-	error = veth_start(port->record.ifindex, -1, datapath.guard);
+	error = veth_start(port->record.ifindex, -1, datapath.guard, datapath.gate);
 	if (!error)
 		error = setns(inner_namespace, CLONE_NEWNET)
 				? errno

@@ -71,15 +71,20 @@ static int turn_ipv6_off(uint32_t ifindex)
 }
 
 /* With clsact: a tcx link would die with the daemon, and open the host's stack to the client. */
-static int attach_at_ingress(uint32_t ifindex, int program)
+static int attach_tc(uint32_t ifindex, enum bpf_tc_attach_point point, int program)
 {
-	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = (int)ifindex, .attach_point = BPF_TC_INGRESS);
+	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = (int)ifindex, .attach_point = point);
 	LIBBPF_OPTS(bpf_tc_opts, options, .prog_fd = program);
 
-	return -(bpf_tc_hook_create(&hook) ?: bpf_tc_attach(&hook, &options));
+	if (program < 0)
+		return 0;
+
+	int error = -bpf_tc_hook_create(&hook);
+
+	return error && error != EEXIST ? error : -bpf_tc_attach(&hook, &options);
 }
 
-int veth_start(uint32_t ifindex, int xdp_program, int ingress_program)
+int veth_start(uint32_t ifindex, int xdp_program, int ingress_program, int egress_program)
 {
 	const struct ifinfomsg up = { .ifi_index = (int)ifindex,
 				      .ifi_flags = IFF_UP | IFF_NOARP,
@@ -89,8 +94,9 @@ int veth_start(uint32_t ifindex, int xdp_program, int ingress_program)
 
 	if (!error && xdp_program >= 0)
 		error = -bpf_xdp_attach((int)ifindex, xdp_program, XDP_FLAGS_DRV_MODE, NULL);
-	if (!error && ingress_program >= 0)
-		error = attach_at_ingress(ifindex, ingress_program);
+	if (!error)
+		error = attach_tc(ifindex, BPF_TC_INGRESS, ingress_program)
+				?: attach_tc(ifindex, BPF_TC_EGRESS, egress_program);
 	if (error)
 		return error;
 	return netlink_call(netlink_start(&request, RTM_SETLINK, 0, &up, sizeof(up)), NULL, NULL);

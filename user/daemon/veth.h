@@ -13,7 +13,7 @@ struct veth_end {
 int veth_create(const struct veth_end *end, const struct veth_end *peer, int peer_namespace);
 
 /* Attaches the programs that are not -1, turns IPv6 off, and only then brings the end up. */
-int veth_start(uint32_t ifindex, int xdp_program, int ingress_program);
+int veth_start(uint32_t ifindex, int xdp_program, int ingress_program, int egress_program);
 
 /* The end that came up first drops frames until the kernel has noticed its carrier. */
 int veth_wait_for_carrier(uint32_t ifindex);
