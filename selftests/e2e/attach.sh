@@ -67,6 +67,33 @@ test_a_program_attached_by_ip_link_is_adopted_and_survives_down() {
 	expect_failure refused on b bash -c "exec 3<>/dev/udp/$(ipv4 a)/4791; echo >&3; cat <&3"
 }
 
+has_program() {
+	[[ $(program_id) != null ]]
+}
+
+waits_for_a_lock() {
+	[[ -n $(find "/proc/$(daemon_pid a)/fd" -lname /run/xroce/lock 2>/dev/null) ]]
+}
+
+# A veth keeps its link, so the lock holds the daemon back while the test plays the driver.
+test_up_waits_for_a_link_that_attaching_resets() {
+	local lock
+
+	two_hosts
+	mkdir /run/xroce
+	exec {lock}>/run/xroce/lock
+	flock "$lock"
+	spawn up a xroce up "$NIC"
+	wait_until waits_for_a_lock
+	on b ip link set "$NIC" down
+	flock --unlock "$lock"
+	wait_until has_program
+	sleep 0.5
+	on b ip link set "$NIC" up
+	finish up
+	expect "$(output up)" = "xroce0 is ready on $NIC, with MTU 1024."
+}
+
 test_a_foreign_program_is_left_alone() {
 	local before mode
 

@@ -125,12 +125,15 @@ static int take_program(void)
 }
 
 /* Besides those that we turn off, the kernel gives up LRO and hardware GRO for generic XDP. */
-static int take_interface(void)
+static int take_interface(const struct link_state *before)
 {
 	uint64_t requested = ethtool_requested_features(saved->ifindex);
 	int error = take_program();
 
 	saved->features_to_restore |= requested & ~ethtool_requested_features(saved->ifindex);
+	/* Many drivers reset the link for either change, and a cable takes seconds to come back. */
+	if (!error && before->running)
+		netlink_wait_for_link(saved->ifindex);
 	return error;
 }
 
@@ -231,7 +234,7 @@ int daemon_start(void)
 
 	if (error)
 		return error;
-	error = take_interface() ?: datapath_load_port_programs() ?: drop_privileges() ?: start_services(adopted);
+	error = take_interface(&link) ?: datapath_load_port_programs() ?: drop_privileges() ?: start_services(adopted);
 	/* A dead daemon's clients go on as before, and the next try finds them. */
 	if (error && !adopted) {
 		close_ports();

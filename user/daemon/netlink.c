@@ -7,8 +7,10 @@
 #include <net/if_arp.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/bytes.h"
+#include "base/clock.h"
 
 struct nlmsghdr *netlink_start(union netlink_request *request, uint16_t type, uint16_t flags,
 			       const void *fixed, size_t size)
@@ -110,7 +112,9 @@ void netlink_parse_link(const struct nlmsghdr *message, struct link_state *link)
 		.lower_ifindex = table[IFLA_LINK] ? mnl_attr_get_u32(table[IFLA_LINK]) : 0,
 		.mtu = table[IFLA_MTU] ? mnl_attr_get_u32(table[IFLA_MTU]) : 0,
 		.ethernet = fixed->ifi_type == ARPHRD_ETHER && table[IFLA_ADDRESS],
-		.running = fixed->ifi_flags & IFF_RUNNING,
+		/* The flag follows the carrier up to a second late. */
+		.running = fixed->ifi_flags & IFF_RUNNING && table[IFLA_CARRIER] &&
+			   mnl_attr_get_u8(table[IFLA_CARRIER]),
 	};
 	if (table[IFLA_IFNAME])
 		snprintf(link->name, sizeof(link->name), "%s",
@@ -140,4 +144,20 @@ int netlink_get_link(uint32_t ifindex, struct link_state *link)
 	memset(link, 0, sizeof(*link));
 	return netlink_call(netlink_start(&request, RTM_GETLINK, 0, &fixed, sizeof(fixed)),
 			    take_link, link);
+}
+
+int netlink_wait_for_link(uint32_t ifindex)
+{
+	uint64_t start = clock_now();
+	struct link_state link;
+	int error;
+
+	while (!(error = netlink_get_link(ifindex, &link)) && !link.running) {
+		uint64_t waited = clock_now() - start;
+
+		if (waited > 15 * SECOND)
+			return ETIMEDOUT;
+		usleep(200 + waited / MICROSECOND / 100);
+	}
+	return error;
 }

@@ -49,3 +49,5 @@ struct link_state {
 
 void netlink_parse_link(const struct nlmsghdr *message, struct link_state *link);
 int netlink_get_link(uint32_t ifindex, struct link_state *link);
+/* Until it is running, for at most 15 s. */
+int netlink_wait_for_link(uint32_t ifindex);

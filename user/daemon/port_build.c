@@ -105,10 +105,11 @@ int port_build(struct port *port, int home_namespace)
 
 	port->failed_step = "attach the guard";
 	error = veth_start(port->record.ifindex, -1, datapath.guard, datapath.gate);
+	/* The end that came up first drops frames until the kernel has noticed its carrier. */
 	if (!error)
 		error = setns(inner_namespace, CLONE_NEWNET)
 				? errno
-				: veth_wait_for_carrier(XROCE_INNER_IFINDEX + port->slot);
+				: netlink_wait_for_link(XROCE_INNER_IFINDEX + port->slot);
 	close(inner_namespace);
 	if (setns(home_namespace, CLONE_NEWNET))
 		abort();

@@ -10,7 +10,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "daemon/netlink.h"
 
 static void describe_end(struct nlmsghdr *header, const struct veth_end *end)
@@ -100,20 +99,6 @@ int veth_start(uint32_t ifindex, int xdp_program, int ingress_program, int egres
 	if (error)
 		return error;
 	return netlink_call(netlink_start(&request, RTM_SETLINK, 0, &up, sizeof(up)), NULL, NULL);
-}
-
-int veth_wait_for_carrier(uint32_t ifindex)
-{
-	uint64_t deadline = clock_now() + 10 * SECOND;
-	struct link_state link;
-	int error;
-
-	while (!(error = netlink_get_link(ifindex, &link)) && !link.running) {
-		if (clock_now() > deadline)
-			return ETIMEDOUT;
-		usleep(200);
-	}
-	return error;
 }
 
 bool veth_exists(uint32_t ifindex, const char *name_prefix)

@@ -15,9 +15,6 @@ int veth_create(const struct veth_end *end, const struct veth_end *peer, int pee
 /* Attaches the programs that are not -1, turns IPv6 off, and only then brings the end up. */
 int veth_start(uint32_t ifindex, int xdp_program, int ingress_program, int egress_program);
 
-/* The end that came up first drops frames until the kernel has noticed its carrier. */
-int veth_wait_for_carrier(uint32_t ifindex);
-
 /* Whether it exists, and its name starts so. An ifindex from a saved state may be another's now. */
 bool veth_exists(uint32_t ifindex, const char *name_prefix);
 
