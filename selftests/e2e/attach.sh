@@ -129,6 +129,21 @@ test_a_driver_without_xdp_gets_generic_mode() {
 	finish server
 }
 
+# A veth refuses when it has fewer queues than its other end, as NICs do for a jumbo MTU.
+test_a_driver_that_refuses_gets_generic_mode_and_up_says_why() {
+	local before
+
+	bridged_hosts 1500 a b
+	split_trains
+	on a ethtool -L "$NIC" rx 1
+	before=$(host_state a)
+	expect_match 'number of rx queues' "$(start_xroce 2>&1)"
+	expect "$(device_status a .xdp_mode)" = '"generic"'
+	pair a b ibv_rc_pingpong -g 1 -e -n 50
+	on a xroce down "$NIC"
+	expect_host_state a "$before"
+}
+
 test_peers_are_reached_through_a_gateway() {
 	routed_hosts
 	start_xroce

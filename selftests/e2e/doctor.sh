@@ -85,6 +85,14 @@ test_unfit_interfaces_are_explained() {
 	expect_failure "ip link set dev $NIC up" on a xroce doctor "$NIC"
 }
 
+test_a_driver_without_multi_buffer_xdp_is_named() {
+	add_host a
+	mkdir /dev/net
+	mknod /dev/net/tun c 10 200
+	on a ip tuntap add tap0 mode tap || skip 'this kernel has no tap devices'
+	expect_failure '^note +driver +.*not for frames of several' on a xroce doctor tap0
+}
+
 test_a_kernel_rdma_device_on_the_interface_is_named() {
 	two_hosts
 	# shellcheck disable=SC2016

@@ -19,6 +19,7 @@ enum {
 	NETDEV_A_DEV_IFINDEX = 1,
 	NETDEV_A_DEV_XDP_FEATURES = 3,
 	NETDEV_XDP_ACT_REDIRECT = 2,
+	NETDEV_XDP_ACT_RX_SG = 32,
 };
 
 enum {
@@ -70,7 +71,7 @@ static struct nlmsghdr *start_generic(union netlink_request *request, uint16_t f
 	return netlink_start(request, family, 0, &fixed, sizeof(fixed));
 }
 
-static bool has_native_xdp(uint32_t ifindex)
+static uint64_t xdp_features(uint32_t ifindex)
 {
 	union netlink_request request;
 	uint16_t family = 0;
@@ -80,12 +81,12 @@ static bool has_native_xdp(uint32_t ifindex)
 			  CTRL_ATTR_FAMILY_NAME, "netdev");
 	if (netlink_call_on(NETLINK_GENERIC, &request.header, take_attribute,
 			    &(struct wanted){ CTRL_ATTR_FAMILY_ID, &family, sizeof(family) }))
-		return false;
+		return 0;
 	mnl_attr_put_u32(start_generic(&request, family, NETDEV_CMD_DEV_GET), NETDEV_A_DEV_IFINDEX,
 			 ifindex);
 	netlink_call_on(NETLINK_GENERIC, &request.header, take_attribute,
 			&(struct wanted){ NETDEV_A_DEV_XDP_FEATURES, &features, sizeof(features) });
-	return features & NETDEV_XDP_ACT_REDIRECT;
+	return features;
 }
 
 static void check_driver(const struct patient *patient)
@@ -93,9 +94,15 @@ static void check_driver(const struct patient *patient)
 	struct ethtool_drvinfo info = { .cmd = ETHTOOL_GDRVINFO };
 	const char *driver =
 		ethtool_ask(patient->link.ifindex, &info) ? printable(info.driver) : "The driver";
+	uint64_t features = xdp_features(patient->link.ifindex);
 
-	if (has_native_xdp(patient->link.ifindex))
+	if (features & NETDEV_XDP_ACT_REDIRECT && features & NETDEV_XDP_ACT_RX_SG)
 		finding(FINE, "driver", "%s has native XDP.", driver);
+	else if (features & NETDEV_XDP_ACT_REDIRECT)
+		finding(NOTE, "driver",
+			"%s has native XDP, but not for frames of several buffers. If it refuses a "
+			"jumbo MTU, xroce runs in generic mode; MTU 1500 keeps native mode.",
+			driver);
 	else
 		finding(NOTE, "driver",
 			"%s has no XDP, so xroce runs in generic mode, which is slower. For speed, "

@@ -102,20 +102,26 @@ static int attach_in_mode(uint32_t ifindex, enum xdp_attach_mode mode)
 	return error;
 }
 
+/* Drivers refuse for the MTU, the number of queues or an offload, and with any errno value. */
 int xdp_attach(uint32_t ifindex, const char *ifname, bool generic)
 {
-	int error = generic ? EOPNOTSUPP : attach_in_mode(ifindex, XDP_MODE_NATIVE);
+	char refusal[sizeof(kernel_reason)];
+	int error = attach_in_mode(ifindex, generic ? XDP_MODE_SKB : XDP_MODE_NATIVE);
 
-	generic = error == EOPNOTSUPP;
-	if (generic)
-		error = attach_in_mode(ifindex, XDP_MODE_SKB);
 	if (!error)
 		return 0;
-	return log_error(
-		error, "cannot attach the XDP program to %s: %s.\n       %s", ifname,
-		kernel_reason[0] ? kernel_reason : strerror(error),
-		generic ? "XROCE_LOG=debug shows what libbpf and libxdp say."
-			: "Lower its MTU, or do without the driver's XDP: `xroce up --generic`.");
+	snprintf(refusal, sizeof(refusal), "%s",
+		 kernel_reason[0] ? kernel_reason : strerror(error));
+	if (!generic && !attach_in_mode(ifindex, XDP_MODE_SKB))
+		return log_error(
+			0,
+			"%s runs in generic XDP mode, which is slower. Native mode was refused:\n"
+			"       %s.",
+			ifname, refusal);
+	return log_error(error,
+			 "cannot attach the XDP program to %s: %s.\n"
+			 "       XROCE_LOG=debug shows what libbpf and libxdp say.",
+			 ifname, refusal);
 }
 
 int xdp_detach(uint32_t ifindex, uint32_t program_id)

@@ -14,7 +14,7 @@ struct attachment {
 
 void xdp_inspect(uint32_t ifindex, struct attachment *attachment);
 
-/* Natively if the driver can. Prints what is wrong. */
+/* Natively if the driver agrees. Prints what is wrong. */
 int xdp_attach(uint32_t ifindex, const char *ifname, bool generic);
 int xdp_detach(uint32_t ifindex, uint32_t program_id);
 
