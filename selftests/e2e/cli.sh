@@ -123,6 +123,24 @@ test_a_dead_daemon_is_named_and_down_clears_up_after_it() {
 	expect "$(on a ip -json link show "$NIC" | jq '.[0].xdp')" = null
 }
 
+test_a_daemon_of_another_version_is_named_with_the_way_out() {
+	local command
+
+	two_hosts
+	on a xroce up "$NIC"
+	printf '0.0.1\0' | dd of="$(echo /run/xroce/*/xroce0.state)" conv=notrunc status=none
+	spawn other a "$PROGRAMS/other_daemon"
+	wait_for_output other ready
+	for command in status 'run true' "up $NIC" "down $NIC"; do
+		# shellcheck disable=SC2086
+		expect_status 1 'is version 0.0.1' on a xroce $command
+	done
+	expect_status 1 "sudo kill ${PID[other]}" on a xroce status
+	expect_match 'is version 0.0.1' \
+		"$(on a env XROCE_LOG=debug LD_PRELOAD="$BUILD/libxroce.so" ibv_devinfo 2>&1 || true)"
+	signal_daemon a TERM
+}
+
 test_run_passes_on_the_arguments_and_the_exit_status() {
 	xroce_hosts
 	expect "$(on a xroce run printf '%s|' --help -- 'a b' '')" = '--help|--|a b||'

@@ -207,6 +207,19 @@ static bool daemon_answers(const char *device)
 	return reply.version[0];
 }
 
+static int complain_of_live_daemon(const struct saved_state *state)
+{
+	if (strcmp(state->version, XROCE_VERSION) != 0)
+		return log_error(EEXIST,
+				 "the daemon of %s is version %s, and this is " XROCE_VERSION ".\n"
+				 "       Stop it with kill; `xroce status` gives the command.",
+				 state->ifname, state->version);
+	return log_error(EEXIST,
+			 "%s is already up, as %s.\n"
+			 "       To change its options, run `xroce down %s` first.",
+			 state->ifname, state->name, state->ifname);
+}
+
 /* With ifindex 0, it takes only a dead daemon's state. */
 static int claim_patiently(uint32_t ifindex, const char *name, bool *adopted)
 {
@@ -223,10 +236,7 @@ static int claim_patiently(uint32_t ifindex, const char *name, bool *adopted)
 		if (error != EEXIST)
 			break;
 		if (daemon_answers(state.name) || clock_now() > deadline)
-			return log_error(error,
-					 "%s is already up, as %s.\n"
-					 "       To change its options, run `xroce down %s` first.",
-					 state.ifname, state.name, state.ifname);
+			return complain_of_live_daemon(&state);
 		usleep(10000);
 	}
 	return error;
