@@ -6,6 +6,21 @@
 #include <json-c/json.h>
 #include <rdma/rdma_cma.h>
 #include <stdio.h>
+#include <stdlib.h>
+
+struct cm_id_summary {
+	struct peer owner;
+	const char *state;
+	struct xroce_cm_address source, destination;
+	uint32_t qpn;
+	uint16_t port_space;
+	bool connected;
+};
+
+struct cm_id_list {
+	size_t count;
+	struct cm_id_summary ids[];
+};
 
 static const char *state_name(const struct cm_id *id)
 {
@@ -53,37 +68,67 @@ static struct json_object *address_text(const struct xroce_cm_address *address)
 	return json_object_new_string(text);
 }
 
-static struct json_object *describe(const struct cm_id *id)
+struct json_object *cm_id_list_describe(const struct cm_id_list *list, size_t index)
 {
-	struct json_object *object = json_object_new_object();
-	const struct peer *owner = &id->client->connection->peer;
+	if (index >= list->count)
+		return NULL;
 
-	json_object_object_add(object, "pid", json_object_new_int(owner->pid));
-	json_object_object_add(object, "uid", json_object_new_int64(owner->uid));
-	json_object_object_add(object, "state", json_object_new_string(state_name(id)));
+	const struct cm_id_summary *id = &list->ids[index];
+	struct json_object *object = json_object_new_object();
+
+	json_object_object_add(object, "pid", json_object_new_int(id->owner.pid));
+	json_object_object_add(object, "uid", json_object_new_int64(id->owner.uid));
+	json_object_object_add(object, "state", json_object_new_string(id->state));
 	json_object_object_add(object, "port_space",
 			       json_object_new_string(space_name(id->port_space)));
 	json_object_object_add(object, "source", address_text(&id->source));
-	if (id->connection) {
+	if (id->connected) {
 		json_object_object_add(object, "destination", address_text(&id->destination));
-		json_object_object_add(object, "qpn",
-				       json_object_new_int64(id->connection->identity.local_qpn));
+		json_object_object_add(object, "qpn", json_object_new_int64(id->qpn));
 	}
 	return object;
 }
 
-void cm_service_report(struct json_object *report, uid_t uid)
+static struct cm_id_summary summarize(const struct cm_id *id)
 {
-	struct json_object *ids = json_object_new_array();
+	return (struct cm_id_summary){
+		.owner = id->client->connection->peer,
+		.state = state_name(id),
+		.source = id->source,
+		.destination = id->destination,
+		.qpn = id->connection ? id->connection->identity.local_qpn : 0,
+		.port_space = id->port_space,
+		.connected = id->connection,
+	};
+}
 
+static bool may_see(uid_t uid, const struct cm_client *client)
+{
+	return !uid || uid == client->connection->peer.uid;
+}
+
+struct cm_id_list *cm_service_list_ids(uid_t uid)
+{
+	size_t count = 0;
+
+	list_for_each(struct cm_client, client, &cm_clients, node)
+		count += may_see(uid, client) ? client->handles.count : 0;
+
+	struct cm_id_list *list = malloc(sizeof(*list) + count * sizeof(*list->ids));
+
+	if (!list)
+		return NULL;
+	list->count = 0;
+	list_for_each(struct cm_client, client, &cm_clients, node)
+		if (may_see(uid, client))
+			list_for_each(struct cm_id, id, &client->ids, sibling)
+				list->ids[list->count++] = summarize(id);
+	return list;
+}
+
+void cm_service_report(struct json_object *report)
+{
 #define REPORT(name, help) report_counter(report, #name, help, cm_manager.counters.name);
 	CM_COUNTERS(REPORT)
 #undef REPORT
-	list_for_each(struct cm_client, client, &cm_clients, node) {
-		if (uid && uid != client->connection->peer.uid)
-			continue;
-		list_for_each(struct cm_id, id, &client->ids, sibling)
-			json_object_array_add(ids, describe(id));
-	}
-	json_object_object_add(report, "cm_ids", ids);
 }

@@ -8,6 +8,7 @@
 #include "daemon/resolve.h"
 #include "link/link.h"
 
+struct cm_id_list;
 struct json_object;
 
 /* Always current. */
@@ -34,5 +35,9 @@ void cm_service_stop(void);
 void cm_service_accept(struct connection *connection);
 /* device_info has changed, and the link knows. */
 void cm_service_device_changed(void);
-/* Calls report_counter(), and adds "cm_ids": those that the user may see, which is all for root. */
-void cm_service_report(struct json_object *report, uid_t uid);
+/* Calls report_counter(). */
+void cm_service_report(struct json_object *report);
+/* A copy, to be freed, of the ids that the user may see: all, for root. NULL without memory. */
+struct cm_id_list *cm_service_list_ids(uid_t uid);
+/* For any thread. NULL past the end. */
+struct json_object *cm_id_list_describe(const struct cm_id_list *list, size_t index);

@@ -38,7 +38,7 @@ struct process {
 	int stats; /* a copy of the descriptor, or -1 for an orphan */
 };
 
-/* The loop takes a snapshot, and a job writes it out with the QPs, of which there may be many. */
+/* The loop takes a snapshot, and a job writes it out with the QPs and ids, which may be many. */
 struct report {
 	struct job job;
 	uid_t uid;
@@ -46,6 +46,7 @@ struct report {
 	void *context;
 	struct json_object *device;
 	struct process *processes;
+	struct cm_id_list *cm_ids;
 	unsigned int process_count, hidden_count;
 	int memfd, error;
 	FILE *out;
@@ -208,6 +209,17 @@ static void put_attachment(struct json_object *device)
 					 : "ip link");
 }
 
+/* Ends the array before it. */
+static void write_cm_ids(struct report *report)
+{
+	struct json_object *id;
+
+	fputs("],\"cm_ids\":[", report->out);
+	report->separator = "";
+	for (size_t i = 0; (id = cm_id_list_describe(report->cm_ids, i)); i++)
+		write_object(report, id, NULL);
+}
+
 static void write_report(struct job *job)
 {
 	struct report *report = container_of(job, struct report, job);
@@ -224,6 +236,7 @@ static void write_report(struct job *job)
 	write_object(report, report->device, "processes");
 	for (unsigned int i = 0; i < report->process_count; i++)
 		write_process(report, &report->processes[i]);
+	write_cm_ids(report);
 	end_array(report);
 	if (fflush(report->out) || ferror(report->out) || lseek(report->memfd, 0, SEEK_SET))
 		report->error = errno ?: EIO;
@@ -246,6 +259,7 @@ static void deliver(struct job *job)
 		if (report->processes[i].stats >= 0)
 			close(report->processes[i].stats);
 	quota_give(report->uid, QUOTA_REPORTS, 1);
+	free(report->cm_ids);
 	free(report->processes);
 	free(report);
 }
@@ -330,7 +344,7 @@ static void take_snapshot(struct report *report)
 	put_totals(counters, help, &totals);
 	datapath_read_counts(&counts);
 	put_counters(counters, help, verdicts, ARRAY_SIZE(verdicts), counts.of);
-	cm_service_report(device, report->uid);
+	cm_service_report(device);
 }
 
 int report_start(uid_t uid, struct xroce_reply *refusal,
@@ -346,16 +360,20 @@ int report_start(uid_t uid, struct xroce_reply *refusal,
 
 	struct report *report = calloc(1, sizeof(*report));
 	struct process *processes = malloc(most_processes * sizeof(*processes));
+	struct cm_id_list *cm_ids = cm_service_list_ids(uid);
 
-	if (!report || !processes) {
+	if (!report || !processes || !cm_ids) {
+		free(cm_ids);
 		free(report);
 		free(processes);
 		quota_give(uid, QUOTA_REPORTS, 1);
 		return refuse(refusal, ENOMEM, "the daemon is out of memory");
 	}
-	*report = (struct report){
-		.uid = uid, .done = done, .context = context, .processes = processes
-	};
+	*report = (struct report){ .uid = uid,
+				   .done = done,
+				   .context = context,
+				   .processes = processes,
+				   .cm_ids = cm_ids };
 	take_snapshot(report);
 	job_start(&report->job, write_report, deliver);
 	return 0;
