@@ -103,6 +103,24 @@ test_tshark_reads_the_messages() {
 		"$(decode infiniband.mad infiniband.mad.attributeid | sort -u | xargs)"
 }
 
+test_a_roce_v1_request_is_answered_and_served_in_v1() {
+	local gid
+
+	bridged_hosts 1500 a b
+	start_xroce --roce-v1
+	gid=$(device_status b ".gids[] | select(.type == \"RoCE v1\" and .address == \"$(ipv4 b)\").index")
+	start_capture a
+	serve_cm server a rdma_server
+	verbs b "$PROGRAMS/cm_v1_client" "$(ipv4 a)" "$gid"
+	finish server
+	stop_capture
+	expect "$(decode 'udp.port == 4791' frame.number)" = ''
+	expect_match '0x0010 .*0x0013 0x0014 0x0015' \
+		"$(decode infiniband.mad infiniband.mad.attributeid | sort -u | xargs)"
+	expect "$(decode 'infiniband.bth.opcode == 4' eth.src | sort -u | xargs)" = "$(mac a) $(mac b)"
+	"$PROGRAMS/wirecheck" "$WORK/wire.pcap"
+}
+
 test_two_mckey_receivers_on_one_host_both_finish() {
 	local name
 
