@@ -3,12 +3,17 @@
 # timeout: 400
 # Getting xroce onto a machine: packages, the demo, make install, the Debian package, the example.
 
-# A tree with nothing built. Its make is not part of the one that may be running these tests.
-copy_sources() {
-	mkdir "$WORK/source tree"
-	tar -C "$ROOT" --exclude=./build --exclude=./.git -c . | tar -C "$WORK/source tree" -x
+# A clone of the tree as it is now, committed or not, and so without what git ignores.
+clone_sources() {
+	local git=(env HOME="$WORK" git -c user.name=test -c user.email=test@example.invalid)
+
+	"${git[@]}" init -q --bare "$WORK/origin.git"
+	"${git[@]}" --git-dir="$WORK/origin.git" --work-tree="$ROOT" add --all "$ROOT"
+	"${git[@]}" --git-dir="$WORK/origin.git" --work-tree="$ROOT" commit -q -m tree
+	"${git[@]}" clone -q "file://$WORK/origin.git" "$WORK/source tree"
 }
 
+# Its make is not part of the one that may be running these tests.
 make_there() {
 	env -u MAKEFLAGS -u MAKELEVEL -u BUILD make -s -j"$(nproc)" -C "$WORK/source tree" "$@"
 }
@@ -25,7 +30,7 @@ expect_main_job() {
 test_installed_under_another_prefix_it_runs_without_its_sources() {
 	local prefix="$WORK/my prefix"
 
-	copy_sources
+	clone_sources
 	make_there install PREFIX="$prefix" CFLAGS=-O0 LTO=
 	grep -qF "ExecStart=\"$prefix/bin/xroced\"" "$prefix/lib/systemd/system/xroce@.service"
 
@@ -35,7 +40,7 @@ test_installed_under_another_prefix_it_runs_without_its_sources() {
 	make_there uninstall PREFIX=/usr DESTDIR="$WORK/stage"
 	expect -z "$(find "$WORK/stage" -not -type d -o -name xroce)"
 
-	rm -r "$WORK/source tree"
+	rm -rf "$WORK/source tree"
 	expect_main_job "$prefix"
 }
 
@@ -66,13 +71,13 @@ test_the_package_runs_and_its_removal_leaves_nothing() {
 
 	"$ROOT/scripts/packages" check deb || skip "Debian's packaging tools are not installed"
 	overlay_system
-	copy_sources
+	clone_sources
 	DEB_BUILD_OPTIONS=noopt make_there deb >"$WORK/deb.log" 2>&1
 	package=$(echo "$WORK/source tree"/build/xroce_*.deb)
 	check_with lintian --allow-root --fail-on error "$package"
 	expect_match 'libxdp1' "$(dpkg-deb --field "$package" Depends)"
 	dpkg --install "$package"
-	rm -r "$WORK/source tree"
+	rm -rf "$WORK/source tree"
 	getent group xroce
 	check_with systemd-analyze verify --recursive-errors=no xroce@eth0.service
 	expect_main_job /usr
