@@ -66,7 +66,7 @@ fuzzers:
 # $(call prepare,GROUPS,TARGETS): a make of its own, since packages must come before any compiler.
 prepare = +@scripts/packages install build $(1) && $(MAKE) $(PARALLEL) $(2)
 
-.PHONY: test bench soak fuzz vmtest
+.PHONY: test bench soak fuzz
 test:
 	$(call prepare,test,selftests)
 	@selftests/run $(TESTS)
@@ -79,6 +79,3 @@ soak:
 fuzz:
 	$(call prepare,test fuzz,all fuzzers)
 	@selftests/fuzz/run
-vmtest:
-	$(call prepare,test vmtest,selftests)
-	@selftests/vmtest.sh
