@@ -122,6 +122,22 @@ TEST(registration_checks_the_range_and_its_rights)
 	assert_non_null(ibv_reg_mr(the.pd, pages, 4096, FULL_ACCESS | IBV_ACCESS_RELAXED_ORDERING));
 }
 
+TEST(remote_keys_are_hard_to_guess)
+{
+	unsigned int flips[32] = { 0 };
+	uint32_t last = 0;
+
+	for (int i = 0; i < 1000; i++) {
+		uint32_t key = made(ibv_reg_mr(the.pd, the.a.buffer, 1, FULL_ACCESS))->rkey;
+
+		for (size_t bit = 0; bit < ARRAY_SIZE(flips); bit++)
+			flips[bit] += (key ^ last) >> bit & 1;
+		last = key;
+	}
+	for (size_t bit = 0; bit < ARRAY_SIZE(flips); bit++)
+		assert_in_range(flips[bit], 350, 650);
+}
+
 TEST(an_address_needs_a_grh_a_gid_and_an_sl_below_8)
 {
 	const struct ibv_ah_attr good = connection_to(&the.gid, 0, GID_INDEX).ah_attr;
