@@ -79,6 +79,17 @@ test_the_hosts_own_stack_cannot_send_into_a_port() {
 	done
 }
 
+test_the_documented_rule_stops_ordinary_sockets_and_not_xroce() {
+	local send
+
+	xroce_hosts
+	send="echo >/dev/udp/$(ipv4 b)/4791"
+	on a bash -c "$send"
+	sed -n '/^table inet xroce/,/^}/p' "$ROOT/docs/security.md" | on a nft -f -
+	expect_failure 'not permitted' on a bash -c "$send"
+	rping_pair b a "$(ipv4 b)"
+}
+
 test_trains_are_for_root_and_the_group() {
 	printf 'xroce:x:2000:\n' >"$WORK/group"
 	mount --bind "$WORK/group" /etc/group
