@@ -45,9 +45,9 @@ to standard error, or to syslog when *xroce up* started it.
 	may bind in zero-copy mode.
 
 *--quota* _NAME_=_N_[,...]
-	What each user other than root may hold. The names, with their defaults,
-	are connections (1024), ports (256), memory (in MiB, a quarter of the
-	host's), qpns (65536), groups (1024), cm-ids (24576) and reports (8).
+	What each user other than root may hold. The names are connections, ports,
+	memory (in MiB), qpns, groups, cm-ids and reports. The manual's
+	security.md says what each counts, and its default.
 
 *--ready-fd* _N_
 	When the device is ready, write its name to this descriptor, and log to
