@@ -16,13 +16,12 @@
 /* The new message is the shorter, and the rest of the old one becomes padding. */
 static void disguise(struct nlmsghdr *message)
 {
-	const struct ifinfomsg *fixed = mnl_nlmsg_get_payload(message);
 	const struct ifla_vlan_qos_mapping mapping = { .from = 2, .to = 3 };
 	uint32_t old_length = message->nlmsg_len;
 	char name[IF_NAMESIZE] = "", mac[ETH_ALEN] = "";
 	const struct nlattr *attribute;
 
-	mnl_attr_for_each(attribute, message, sizeof(*fixed)) {
+	mnl_attr_for_each(attribute, message, sizeof(struct ifinfomsg)) {
 		if (mnl_attr_get_type(attribute) == IFLA_IFNAME)
 			strncpy(name, mnl_attr_get_str(attribute), sizeof(name) - 1);
 		if (mnl_attr_get_type(attribute) == IFLA_ADDRESS)
@@ -33,7 +32,7 @@ static void disguise(struct nlmsghdr *message)
 
 	if (!dot)
 		return;
-	message->nlmsg_len = NLMSG_LENGTH(sizeof(*fixed));
+	message->nlmsg_len = NLMSG_LENGTH(sizeof(struct ifinfomsg));
 	mnl_attr_put_strz(message, IFLA_IFNAME, name);
 	mnl_attr_put(message, IFLA_ADDRESS, sizeof(mac), mac);
 	*dot = 0;
