@@ -168,7 +168,7 @@ static int post_one(struct qp *qp, const struct ibv_send_wr *wr)
 	if (refusal)
 		return engine_refuse(qp->engine, EINVAL, refusal);
 	queue->ring.tail++;
-	qp->requester.gathered_bytes += wqe->length;
+	requester_note_post(qp, wqe);
 	return 0;
 }
 

@@ -33,7 +33,6 @@ static int req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 	if (!ibv->channel)
 		return 0;
 	device_enter(device);
-	device->progress.armed_cqs += cq->arming == CQ_UNARMED;
 	cq->arming = MAX(cq->arming, solicited_only ? CQ_ARMED_SOLICITED : CQ_ARMED);
 	progress_hand_to_thread(device);
 	device_leave(device);
@@ -205,8 +204,6 @@ int ibv_destroy_cq(struct ibv_cq *ibv)
 
 	int error = object_remove(ibv->context, &cq->object);
 
-	if (!error && cq->cq.arming != CQ_UNARMED)
-		device->progress.armed_cqs--;
 	if (!error && cq->parent_domain)
 		pd_of(cq->parent_domain)->object.users--;
 	lock_release(&device->lock);

@@ -45,7 +45,7 @@ struct progress {
 	uint64_t driving_since;
 	uint64_t thread_keeps_until, thread_keeps_for;
 	uint64_t last_call, last_receive;
-	unsigned int armed_cqs;
+	unsigned int empty_polls; /* since the thread was last put in charge */
 	bool acks_held;
 	bool link_full;
 };

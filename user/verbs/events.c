@@ -72,7 +72,6 @@ void events_cq_notify(struct cq *engine_cq)
 {
 	struct verbs_cq *cq = container_of(engine_cq, struct verbs_cq, cq);
 
-	device_of(&cq->ibv)->progress.armed_cqs--;
 	raise_event(cq->ibv.context, queue_of(cq->ibv.channel),
 		    (struct ibv_async_event){ .element.cq = &cq->ibv },
 		    &cq->notifications_reported);

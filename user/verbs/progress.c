@@ -23,6 +23,7 @@
 
 enum {
 	BATCHES_PER_POST = 4,
+	POLLS_TO_TAKE_OVER = 128,
 	FEW_FRAMES = 8,
 	TRIES_BEFORE_WAITING = 4096
 };
@@ -109,6 +110,7 @@ static void hand_to_program(struct device *device)
 
 void progress_hand_to_thread(struct device *device)
 {
+	device->progress.empty_polls = 0;
 	if (!device->progress.program_drives || !device->link)
 		return;
 	device->progress.program_drives = false;
@@ -161,7 +163,10 @@ bool progress_begin_poll(struct device *device, const struct cq *cq)
 
 	uint64_t now = device->engine.now = progress->last_call = clock_now();
 
-	if (!progress->program_drives && !has_news && !progress->armed_cqs && device->link &&
+	/* Armed CQs do not count: middleware keeps some armed for good while it polls the others.
+	 */
+	if (!progress->program_drives && !has_news &&
+	    ++progress->empty_polls >= POLLS_TO_TAKE_OVER && device->link &&
 	    now >= progress->thread_keeps_until)
 		hand_to_program(device);
 	if (!has_news || now - progress->last_receive > RECEIVE_INTERVAL)
