@@ -17,14 +17,19 @@ bool replies_have_room(struct qp *qp)
 
 	if (replies)
 		return replies->tail - replies->head < ARRAY_SIZE(replies->queue);
-	qp->responder.replies = calloc(1, sizeof(*replies));
-	return qp->responder.replies;
+	replies = qp->responder.replies = malloc(sizeof(*replies));
+	if (replies)
+		replies->head = replies->tail = replies->atomics = 0;
+	return replies;
 }
 
 void replies_add(struct qp *qp, const struct reply *reply)
 {
 	struct replies *replies = qp->responder.replies;
 
+	/* Starting over when empty leaves most of the queue's memory untouched. */
+	if (replies->head == replies->tail)
+		replies->head = replies->tail = 0;
 	*reply_at(replies, replies->tail++) = *reply;
 	qp_wake_replying(qp);
 }

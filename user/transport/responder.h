@@ -22,9 +22,9 @@ struct reply {
 /* Made on first use, since most QPs never need it. */
 struct replies {
 	uint32_t head, tail;
+	uint64_t atomics;
 	struct reply queue[2 * XROCE_MAX_RD_ATOMIC];
 	/* A repeated atomic gets its first result and never runs again. */
-	uint64_t atomics;
 	struct {
 		uint64_t position;
 		uint64_t original;
