@@ -18,6 +18,7 @@
 #define RECEIVE_INTERVAL (50 * MICROSECOND)
 /* Waking costs more than the gaps within a stream. */
 #define SPIN (100 * MICROSECOND)
+#define REPLY_PATIENCE (20 * MICROSECOND)
 #define RECONNECT_INTERVAL (100 * MILLISECOND)
 #define STEADY_DRIVING (10 * MILLISECOND)
 
@@ -138,12 +139,16 @@ static void drive(struct device *device)
 	struct engine *engine = &device->engine;
 	uint64_t completions = engine->completions;
 	unsigned int frames = datapath_receive(device);
+	bool may_be_answered = engine_has_acks(engine) && engine->completions != completions &&
+			       frames < FEW_FRAMES;
 
+	if (progress->acks_held)
+		progress->replies_at_once = false;
+	if (may_be_answered)
+		progress->acks_due_at = engine->now;
 	/* The program's reply goes first and takes the ACK along. It has until its next poll. */
-	bool hold = progress->program_drives && !progress->acks_held &&
-		    engine->completions != completions && frames < FEW_FRAMES;
-
-	datapath_send(device, hold);
+	datapath_send(device,
+		      may_be_answered && progress->replies_at_once && progress->program_drives);
 	progress->acks_held = engine_has_acks(engine);
 }
 
@@ -179,7 +184,12 @@ void progress_posted(struct device *device, const struct qp *qp)
 {
 	struct progress *progress = &device->progress;
 
-	progress->last_call = device->engine.now;
+	uint64_t now = progress->last_call = device->engine.now;
+
+	progress->replies_at_once |= now - progress->acks_due_at < REPLY_PATIENCE;
+	/* A long burst of posts is no reason to wake the thread. */
+	if (progress->program_drives && now - progress->last_receive > WATCHDOG / 4)
+		drive(device);
 	if (!progress->program_drives || requester_wants_doorbell(qp)) {
 		datapath_send(device, false);
 		for (int i = 1; i < BATCHES_PER_POST && engine_has_packets(&device->engine); i++) {
