@@ -144,21 +144,38 @@ static bool has(char **argv, const char *word)
 	return false;
 }
 
-static void attach(const char *device, const struct bpf_program *program)
+static struct bpf_object *load_programs(__u32 nic_ifindex)
 {
-	CHECK(!bpf_xdp_attach((int)if_nametoindex(device), bpf_program__fd(program),
-			      XDP_FLAGS_DRV_MODE, NULL));
+	size_t size;
+	const void *bytes = floor_bpf__elf_bytes(&size);
+	struct bpf_object *bpf = bpf_object__open_mem(bytes, size, NULL);
+
+	CHECK(bpf && !bpf_map__set_initial_value(bpf_object__find_map_by_name(bpf, ".rodata"),
+						 &nic_ifindex, sizeof(nic_ifindex)));
+	CHECK(!bpf_object__load(bpf));
+	return bpf;
 }
 
-static void attach_port(const struct floor_bpf *bpf, const char *nic)
+static int program_fd(const struct bpf_object *bpf, const char *name)
+{
+	return bpf_program__fd(bpf_object__find_program_by_name(bpf, name));
+}
+
+static void attach(const char *device, int program)
+{
+	CHECK(!bpf_xdp_attach((int)if_nametoindex(device), program, XDP_FLAGS_DRV_MODE, NULL));
+}
+
+static void attach_port(const struct bpf_object *bpf, const char *nic)
 {
 	int zero = 0, outer = (int)if_nametoindex("pb");
 	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = outer, .attach_point = BPF_TC_INGRESS);
-	LIBBPF_OPTS(bpf_tc_opts, options, .prog_fd = bpf_program__fd(bpf->progs.to_nic));
+	LIBBPF_OPTS(bpf_tc_opts, options, .prog_fd = program_fd(bpf, "to_nic"));
 
 	CHECK(!bpf_tc_hook_create(&hook) && !bpf_tc_attach(&hook, &options));
-	CHECK(!bpf_map_update_elem(bpf_map__fd(bpf->maps.ports), &zero, &outer, 0));
-	attach(nic, bpf->progs.to_port);
+	CHECK(!bpf_map_update_elem(bpf_object__find_map_fd_by_name(bpf, "ports"), &zero, &outer,
+				   0));
+	attach(nic, program_fd(bpf, "to_port"));
 }
 
 static void open_socket(const char *nic, const char *bound)
@@ -169,22 +186,19 @@ static void open_socket(const char *nic, const char *bound)
 							  XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
 						  .bind_flags = XDP_COPY | XSK_USE_SG };
 	const size_t size = 2UL * RING * CHUNK_SIZE;
-	struct floor_bpf *bpf = floor_bpf__open();
+	struct bpf_object *bpf = load_programs(if_nametoindex(nic));
 	struct xsk_socket *sock;
 	struct xsk_umem *area;
 	__u32 at = 0;
 
-	CHECK(bpf);
-	bpf->rodata->nic_ifindex = if_nametoindex(nic);
-	CHECK(!floor_bpf__load(bpf));
 	if (bound != nic)
 		attach_port(bpf, nic);
-	attach(bound, bpf->progs.to_socket);
+	attach(bound, program_fd(bpf, "to_socket"));
 
 	umem = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	CHECK(!xsk_umem__create(&area, umem, size, &fill, &completions, &umem_config));
 	CHECK(!xsk_socket__create(&sock, bound, 0, area, &rx, &tx, &config));
-	CHECK(!xsk_socket__update_xskmap(sock, bpf_map__fd(bpf->maps.xsks)));
+	CHECK(!xsk_socket__update_xskmap(sock, bpf_object__find_map_fd_by_name(bpf, "xsks")));
 	fd = xsk_socket__fd(sock);
 	CHECK(xsk_ring_prod__reserve(&fill, RING, &at) == RING);
 	for (__u64 i = 0; i < RING; i++)
