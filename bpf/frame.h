@@ -17,6 +17,8 @@ enum {
 	TAG_VLAN_MASK = 0xfff,
 	TAG_PCP_SHIFT = 13,
 	IPV4_FRAGMENT_MASK = 0x3fff,
+	IPV4_OFFSET_MASK = 0x1fff,
+	IPV6_FRAGMENT_HEADER = 44,
 	MIN_BODY_SIZE = sizeof(struct roce_bth) + ROCE_ICRC_SIZE,
 };
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The programs on the veth pairs: a port's three, and the multicast hub's two. */
+/* The programs on ports and on the multicast hub, and the fence on the interface's way out. */
 #include <linux/pkt_cls.h>
 
 #include "capture.h"
@@ -242,6 +242,56 @@ SEC("tc")
 int xroce_gate(struct __sk_buff *skb)
 {
 	return skb->ingress_ifindex ? TC_ACT_OK : TC_ACT_SHOT;
+}
+
+static __always_inline bool is_from_users_udp_socket(struct __sk_buff *skb)
+{
+	struct bpf_sock *socket = skb->sk;
+
+	if (socket)
+		socket = bpf_sk_fullsock(socket);
+	return socket && socket->protocol == IPPROTO_UDP && bpf_get_socket_uid(skb);
+}
+
+/* Where the UDP header lies, with IP options or in a first fragment too, or 0. */
+static __always_inline __u32 find_udp_header(struct __sk_buff *skb)
+{
+	struct ipv4_header ipv4;
+	__u8 next_header;
+	__be16 fragment;
+
+	if (skb->protocol == bpf_htons(ETH_P_IP))
+		return load_bytes(skb, ETH_HLEN, &ipv4, sizeof(ipv4)) ||
+				       ipv4.fragment & bpf_htons(IPV4_OFFSET_MASK)
+			       ? 0
+			       : ETH_HLEN + 4 * (ipv4.version_and_size & 0xf);
+
+	__u32 offset = ETH_HLEN + sizeof(struct ipv6_header);
+
+	if (load_bytes(skb, ETH_HLEN + offsetof(struct ipv6_header, next_header), &next_header, 1))
+		return 0;
+	if (next_header != IPV6_FRAGMENT_HEADER)
+		return next_header == IPPROTO_UDP ? offset : 0;
+	return load_bytes(skb, offset + 2, &fragment, sizeof(fragment)) || bpf_ntohs(fragment) >> 3
+		       ? 0
+		       : offset + 8;
+}
+
+/* On the interface's way out: an ordinary socket could otherwise send RoCE past the guard. */
+SEC("tc")
+int xroce_fence(struct __sk_buff *skb)
+{
+	const struct xroce_config *config = only_value(&xroce_config);
+	__u32 offset = is_from_users_udp_socket(skb) ? find_udp_header(skb) : 0;
+	struct udp_header udp;
+	struct mac source;
+
+	if (!config || !offset || load_bytes(skb, offset, &udp, sizeof(udp)) ||
+	    udp.dest_port != bpf_htons(ROCE_UDP_PORT) ||
+	    load_bytes(skb, ETH_ALEN, &source, sizeof(source)) || !same_mac(&source, config->mac))
+		return TC_ACT_UNSPEC;
+	count_verdict(VERDICT_guard_drop_socket);
+	return TC_ACT_SHOT;
 }
 
 /* XDP cannot copy a frame of several segments, so the hub turns it into a socket buffer. */

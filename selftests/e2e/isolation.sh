@@ -79,14 +79,27 @@ test_the_hosts_own_stack_cannot_send_into_a_port() {
 	done
 }
 
-test_the_documented_rule_stops_ordinary_sockets_and_not_xroce() {
-	local send
+# udp_from_a UID ADDRESS PORT SIZE
+udp_from_a() {
+	on a as-user "$1" bash -c "dd if=/dev/zero bs=$4 count=1 status=none >/dev/udp/$2/$3"
+}
+
+test_a_users_udp_socket_cannot_reach_roces_port() {
+	local address size refused=0
 
 	xroce_hosts
-	send="echo >/dev/udp/$(ipv4 b)/4791"
-	on a bash -c "$send"
-	sed -n '/^table inet xroce/,/^}/p' "$ROOT/docs/security.md" | on a nft -f -
-	expect_failure 'not permitted' on a bash -c "$send"
+	share_build
+	for address in "$(ipv4 b)" "$(ipv6 b)"; do
+		on a ping -q -c 1 "$address"
+		# The second is sent in fragments.
+		for size in 100 3000; do
+			udp_from_a 1001 "$address" 4792 "$size"
+			udp_from_a 0 "$address" 4791 "$size"
+			expect "$(counter a guard_drop_socket)" -eq "$refused"
+			udp_from_a 1001 "$address" 4791 "$size" || true
+			expect_counter a guard_drop_socket -eq $((++refused))
+		done
+	done
 	rping_pair b a "$(ipv4 b)"
 }
 

@@ -13,7 +13,9 @@
 #include "xroce.skel.h"
 
 enum {
-	MOST_MAPS = 32
+	MOST_MAPS = 32,
+	/* BPF_TCX_EGRESS, which Debian 12's kernel headers lack. */
+	TCX_EGRESS = 47,
 };
 
 struct datapath datapath;
@@ -152,9 +154,22 @@ int datapath_load_port_programs(void)
 	datapath.port_program = program_fd(object, "xroce_port");
 	datapath.guard = program_fd(object, "xroce_guard");
 	datapath.gate = program_fd(object, "xroce_gate");
+	datapath.fence = program_fd(object, "xroce_fence");
 	datapath.hub_in = program_fd(object, "xroce_hub_in");
 	datapath.hub_out = program_fd(object, "xroce_hub_out");
 	return 0;
+}
+
+int datapath_raise_fence(uint32_t ifindex)
+{
+	/* A link, and never closed: it leaves the interface's qdiscs alone, and needs no undoing.
+	 */
+	int link = bpf_link_create(datapath.fence, (int)ifindex, (enum bpf_attach_type)TCX_EGRESS,
+				   NULL);
+
+	return link < 0 ? log_error(-link, "cannot attach a tcx program to the interface: %s",
+				    strerror(-link))
+			: 0;
 }
 
 static void empty_hash(int map)

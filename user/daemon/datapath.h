@@ -13,7 +13,7 @@ struct datapath {
 	union xroce_steering *steering;
 	/* This daemon's own. Ports that it adopted keep their old programs and socket map. */
 	int sockets;
-	int port_program, guard, gate, hub_in, hub_out;
+	int port_program, guard, gate, fence, hub_in, hub_out;
 };
 
 extern struct datapath datapath;
@@ -24,6 +24,10 @@ struct bpf_object *datapath_open_object(void);
 /* Both print what is wrong. The first finds the maps through the interface's program. */
 int datapath_open(uint32_t program_id);
 int datapath_load_port_programs(void);
+
+/* Keeps users' UDP sockets off RoCE's port for as long as the daemon lives. Prints what is wrong.
+ */
+int datapath_raise_fence(uint32_t ifindex);
 
 /* Makes the interface's program pass everything, as it does when it is new. */
 void datapath_reset(void);

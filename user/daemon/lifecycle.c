@@ -234,7 +234,7 @@ int daemon_start(void)
 
 	if (error)
 		return error;
-	error = take_interface(&link) ?: datapath_load_port_programs() ?: drop_privileges() ?: start_services(adopted);
+	error = take_interface(&link) ?: datapath_load_port_programs() ?: datapath_raise_fence(link.ifindex) ?: drop_privileges() ?: start_services(adopted);
 	/* A dead daemon's clients go on as before, and the next try finds them. */
 	if (error && !adopted) {
 		close_ports();
