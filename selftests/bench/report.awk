@@ -21,7 +21,7 @@ function verdict(figure, target,    part) {
 }
 
 function row(measure, ours, peer, theirs, ratio, target) {
-	printf "| %-37s | %-19s | %-22s | %-19s | %-5s | %-13s |\n", measure, ours, peer, theirs, ratio, target
+	printf "| %-37s | %-22s | %-22s | %-22s | %-5s | %-13s |\n", measure, ours, peer, theirs, ratio, target
 }
 
 NR == FNR {

@@ -194,22 +194,32 @@ unsigned int link_receive(struct link *link, uint64_t now, link_receiver *receiv
 	return frames;
 }
 
-/* A small packet that found no company is faster through AF_XDP than through the packet socket. */
-static void divert_lone_packet(struct link *link)
+/*
+ * A train has a fixed cost, so a small packet that found no company is faster through AF_XDP. So
+ * is a pair, such as a reply and its ACK, when there is no port for each of them to cross.
+ */
+static void divert_short_train(struct link *link)
 {
 	const struct train *train = link->trains.trains;
 
-	if (link->trains.count != 1 || train->packets != 1 || train->size > XROCE_MIN_MTU)
+	if (link->trains.count != 1 || train->size > XROCE_MIN_MTU)
 		return;
 
-	struct queue *queue = &link->queues[link->trains.socket - link->train_sockets];
-	uint8_t *frame = queue_reserve(queue);
+	bool direct = link->trains.socket != link->train_sockets;
+	struct queue *queue = &link->queues[direct];
 
-	if (!frame)
+	if (train->packets > (direct ? 2 : 1) || !queue_reserve(queue))
 		return;
-	path_write_header(&train->path, frame, train->size, 0);
-	memcpy(frame + train->path.header_size, train->bodies, train->size);
-	queue_commit(queue, train->path.header_size + train->size);
+	/* Room for the largest frame is room for two small ones. */
+	for (uint32_t i = 0; i < train->packets; i++) {
+		uint32_t offset = i * train->segment_size,
+			 size = MIN(train->segment_size, train->size - offset);
+		uint8_t *frame = queue_next_frame(queue);
+
+		path_write_header(&train->path, frame, size, i);
+		memcpy(frame + train->path.header_size, train->bodies + offset, size);
+		queue_commit(queue, train->path.header_size + size);
+	}
 	link->sending = queue;
 	train_batch_clear(&link->trains);
 }
@@ -217,7 +227,7 @@ static void divert_lone_packet(struct link *link)
 /* To keep packets in order, only one socket has unsent frames at a time. True if none has. */
 static bool push(struct link *link)
 {
-	divert_lone_packet(link);
+	divert_short_train(link);
 	if (link->trains.count) {
 		train_batch_flush(&link->trains, link->counters);
 		return !link->trains.count;

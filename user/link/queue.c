@@ -166,11 +166,16 @@ static bool has_room(const struct queue *queue)
 	return queue->tx_next - queue->tx_done <= TX_CHUNKS - CHUNKS_PER_FRAME;
 }
 
+uint8_t *queue_next_frame(const struct queue *queue)
+{
+	return queue->umem + tx_address(queue);
+}
+
 uint8_t *queue_reserve(struct queue *queue)
 {
 	if (!has_room(queue))
 		reap_completions(queue);
-	return has_room(queue) ? queue->umem + tx_address(queue) : NULL;
+	return has_room(queue) ? queue_next_frame(queue) : NULL;
 }
 
 void queue_commit(struct queue *queue, uint32_t size)

@@ -35,6 +35,8 @@ unsigned int queue_receive(struct queue *queue, unsigned int budget, frame_handl
 
 /* Room for XROCE_MAX_FRAME bytes, or NULL. Nothing is used up until queue_commit(). */
 uint8_t *queue_reserve(struct queue *queue);
+/* Where the next frame goes, whether or not there is room. */
+uint8_t *queue_next_frame(const struct queue *queue);
 void queue_commit(struct queue *queue, uint32_t size);
 
 /* Returns how many frames the kernel dropped. */
