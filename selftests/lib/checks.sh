@@ -49,6 +49,6 @@ wait_until() {
 
 	until "$@"; do
 		((SECONDS < deadline)) || fail "gave up waiting for: $*"
-		sleep 0.02
+		sleep "$((20 * TIME_SCALE))e-3"
 	done
 }
