@@ -2,13 +2,6 @@
 # shellcheck shell=bash
 # Stock librdmacm programs, and what they put on the wire.
 
-udaddy_pair() {
-	serve_cm server "$1" udaddy
-	spawn client "$2" xroce run -- udaddy -s "$(ipv4 "$1")"
-	finish client server
-	expect_match 'test complete' "$(output client)"
-}
-
 test_rping_passes_on_both_families_and_link_local() {
 	xroce_hosts
 	rping_pair a b "$(ipv4 a)"

@@ -87,8 +87,6 @@ test_unfit_interfaces_are_explained() {
 
 test_a_driver_without_multi_buffer_xdp_is_named() {
 	add_host a
-	mkdir /dev/net
-	mknod /dev/net/tun c 10 200
 	on a ip tuntap add tap0 mode tap || skip 'this kernel has no tap devices'
 	expect_failure '^note +driver +.*not for frames of several' on a xroce doctor tap0
 }

@@ -15,7 +15,11 @@ cm_ids_are() {
 # serve_cm NAME HOST COMMAND...: starts a verbs program, and waits until it listens.
 serve_cm() {
 	spawn "$1" "$2" "${SERVER_RUN[@]}" "${@:3}"
-	wait_while_running "$1" listens_for_cm "$2" "${PID[$1]}"
+	if [[ $2 == guest ]]; then
+		wait_while_running "$1" guest_listens_for_cm
+	else
+		wait_while_running "$1" listens_for_cm "$2" "${PID[$1]}"
+	fi
 }
 
 listens_for_cm() {
@@ -36,6 +40,14 @@ rping_pair() {
 	spawn client "$2" "${CLIENT_RUN[@]}" rping -c -a "$3" -C 10 -V -v "${@:4}"
 	finish client server
 	expect_match 'rdma-ping-9' "$(output client)"
+}
+
+# udaddy_pair SERVER_HOST CLIENT_HOST
+udaddy_pair() {
+	serve_cm server "$1" udaddy
+	spawn client "$2" "${CLIENT_RUN[@]}" udaddy -s "$(ipv4 "$1")"
+	finish client server
+	expect_match 'test complete' "$(output client)"
 }
 
 # resume NAME WORD: wakes a program from its pause, and waits for the word of the next.

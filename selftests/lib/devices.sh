@@ -37,7 +37,11 @@ verbs() {
 # serve NAME HOST COMMAND...: starts a verbs program, and waits until it listens on a TCP port.
 serve() {
 	spawn "$1" "$2" "${SERVER_RUN[@]}" "${@:3}"
-	wait_for_listener "$1"
+	if [[ $2 == guest ]]; then
+		wait_while_running "$1" guest_is_listening
+	else
+		wait_for_listener "$1"
+	fi
 }
 
 # start_pair SERVER_HOST CLIENT_HOST COMMAND...: runs it on both, as the processes "server" and

@@ -18,10 +18,19 @@ end_hosts() {
 	hosts | sed -n '/^.$/p'
 }
 
+# way_to HOST: sets WAY to the words that run a command there.
+way_to() {
+	if [[ $1 == guest ]]; then
+		WAY=(ip netns exec "${WORK##*/}-switch" "$ROOT/selftests/vm/remote" "$GUEST_IPV4/$GUEST_PORT")
+	else
+		WAY=(ip netns exec "${WORK##*/}-$1")
+	fi
+}
+
 # on HOST COMMAND...: runs it there, for at most TIME_LIMIT seconds, 60 unless set.
 on() {
-	timeout --foreground --kill-after=5 $((${TIME_LIMIT:-60} * TIME_SCALE)) \
-		ip netns exec "${WORK##*/}-$1" "${@:2}"
+	way_to "$1"
+	timeout --foreground --kill-after=5 $((${TIME_LIMIT:-60} * TIME_SCALE)) "${WAY[@]}" "${@:2}"
 }
 
 host_number() {
@@ -41,7 +50,7 @@ ipv6() {
 }
 
 first_address() {
-	ip -n "$(namespace "$1")" "$2" -oneline address show dev "$NIC" scope global |
+	on "$1" ip "$2" -oneline address show dev "$NIC" scope global |
 		awk -F '[ /]+' 'NR == 1 { print $4 }'
 }
 

@@ -7,7 +7,8 @@ declare -gA PID=()
 # spawn NAME HOST COMMAND...
 spawn() {
 	: >"$WORK/$1.log"
-	ip netns exec "$(namespace "$2")" "${@:3}" >>"$WORK/$1.log" 2>&1 &
+	way_to "$2"
+	"${WAY[@]}" "${@:3}" >>"$WORK/$1.log" 2>&1 &
 	PID[$1]=$!
 }
 
