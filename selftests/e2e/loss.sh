@@ -38,6 +38,22 @@ test_every_byte_is_right_with_a_10_ms_round_trip_and_jitter() {
 	expect_counter a out_of_seq_request -gt 0
 }
 
+test_every_byte_is_right_through_netem() {
+	local host
+
+	bridged_hosts 1500 a b
+	for host in a b; do
+		on switch tc qdisc add dev "to-$host" root netem limit 10000 \
+			delay 2ms 1ms loss 1% duplicate 1% corrupt 1% reorder 5% || skip 'this kernel has no netem'
+	done
+	start_xroce
+	split_trains
+	TIME_LIMIT=200 pair a b "$PROGRAMS/bytecheck" --atomics -n 20 -s 100000
+	expect_counter a out_of_seq_request -gt 0
+	expect_counter a duplicate_request -gt 0
+	expect -n "$(nonzero_counters a 'icrc|checksum|csum')"
+}
+
 test_eight_senders_share_a_rate_limit() {
 	local senders=(b c d e f g h i) sender port
 

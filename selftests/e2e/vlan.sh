@@ -1,48 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
-# VLAN devices on the interface. Where the kernel has none, the daemon is told that a veth is one.
-
-VLAN=eth0.100
+# VLAN devices on the interface.
 
 vlan_hosts() {
 	bridged_hosts 1500 a b
-	if on a ip link add link "$NIC" name trial type vlan id 1 2>/dev/null; then
-		on a ip link delete trial
-		VLAN_KIND=real
-		start_xroce
-	else
-		cc -D_GNU_SOURCE -shared -fPIC -o "$WORK/vlan.so" "$ROOT/selftests/lib/false_vlan.c" -lmnl
-		VLAN_KIND=false
-		LD_PRELOAD=$WORK/vlan.so start_xroce
-	fi
+	start_xroce_for_vlans
 	add_vlan a b
 	add_vlan b a
-}
-
-# add_vlan HOST PEER: GID 3 is then its link-local address, 4 its IPv4 and 5 its IPv6 address.
-add_vlan() {
-	local own peer
-	own=$(host_number "$1")
-	peer=$(host_number "$2")
-
-	if [[ $VLAN_KIND == real ]]; then
-		on "$1" ip link add link "$NIC" name "$VLAN" up type vlan id 100 egress-qos-map 2:3
-	else
-		on "$1" ip -batch - <<-EOF
-			link add $VLAN address $(mac "$1") up type veth peer name nowhere
-			link set nowhere up
-			neighbour add 198.51.100.$peer lladdr $(mac "$2") dev $VLAN
-			neighbour add 2001:db8:1::$peer lladdr $(mac "$2") dev $VLAN
-		EOF
-	fi
-	wait_until status_is "$1" '.gids | length' 4
-	on "$1" ip address add "198.51.100.$own/24" dev "$VLAN"
-	on "$1" ip address add "2001:db8:1::$own/64" dev "$VLAN" nodad
-	wait_until status_is "$1" '[.gids[].vlan]' '[0,0,0,100,100,100]'
-}
-
-tags_of() {
-	decode "$1" vlan.id vlan.priority | sort -u | xargs
 }
 
 test_gids_follow_a_vlan_device_and_their_sl_is_its_pcp() {

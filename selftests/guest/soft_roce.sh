@@ -12,7 +12,7 @@ expect_nothing_lost() {
 
 soft_roce_got_every_packet() {
 	local sent received
-	sent=$(counter a sent_pkts)
+	sent=$(($(counter a sent_pkts) + $(counter a cm_sent_msgs)))
 	received=$(soft_roce_counter rcvd_pkts)
 
 	echo "xroce sent $sent packets, and Soft-RoCE received $received" | tee "$WORK/packets.log"
@@ -44,9 +44,7 @@ test_every_byte_is_right_at_mtu_4096() {
 }
 
 test_every_byte_is_right_without_trains() {
-	soft_roce_hosts 4296
-	on a xroce down "$NIC"
-	start_xroce --no-trains
+	soft_roce_hosts 4296 --no-trains
 	check_bytes -g 1
 	check_bytes -g 2
 	expect_counter a sent_trains -eq 0
@@ -55,14 +53,14 @@ test_every_byte_is_right_without_trains() {
 
 test_windows_shared_queues_and_atomic_writes_move_every_byte() {
 	soft_roce_hosts 1500
-	check_bytes --windows --srq
+	check_bytes --windows --srq --no-invalidate-flag
 	check_bytes --atomics --atomic-write
 	expect_nothing_lost
 }
 
 test_late_receives_move_every_byte() {
 	soft_roce_hosts 1500
-	check_bytes --rnr
+	check_bytes --rnr --no-fences
 	expect_counter a send_rnr_err -gt 0
 	expect_counter a rcvd_rnr_err -gt 0
 	expect "$(soft_roce_counter send_rnr_err)" -gt 0
@@ -72,7 +70,7 @@ test_late_receives_move_every_byte() {
 test_every_byte_is_right_at_1_percent_loss() {
 	soft_roce_hosts 1500
 	drop_frames 1
-	check_bytes --atomics -n 100
+	check_bytes --atomics --no-fences
 	expect "$(dropped_frames)" -gt 100
 	expect_counter a out_of_seq_request -gt 0
 	expect "$(soft_roce_counter out_of_seq_request)" -gt 0
@@ -95,7 +93,6 @@ test_rc_uc_and_ud_ping_pong_pass() {
 perftest_programs() {
 	local program
 
-	soft_roce_hosts 4296
 	for program in ib_{send,write,read,atomic}_{lat,bw}; do
 		each_way "$1" "$program" -F -n 50 "${@:2}"
 	done
@@ -104,10 +101,15 @@ perftest_programs() {
 }
 
 test_perftest_passes() {
+	soft_roce_hosts 4296
 	perftest_programs pair -x 1
 }
 
 test_perftest_passes_through_the_cm() {
+	soft_roce_hosts 4296
+	# perftest connects before its emulated server listens, and crashes when it is rejected. With
+	# the rejection lost, the request is sent again.
+	on a xroce fault drop --opcode cm_rej --direction rx >/dev/null
 	perftest_programs cm_pair -R
 }
 
@@ -121,5 +123,86 @@ test_rping_and_udaddy_pass() {
 	each_way rping_over ipv4
 	each_way rping_over ipv6
 	each_way udaddy_pair
+	expect_nothing_lost
+}
+
+# ucmatose_pair SERVER_HOST CLIENT_HOST
+ucmatose_pair() {
+	serve_cm server "$1" ucmatose -c 20
+	on "$2" "${CLIENT_RUN[@]}" ucmatose -c 20 -s "$(ipv4 "$1")"
+	finish server
+}
+
+test_twenty_connections_are_made_at_once() {
+	soft_roce_hosts 1500
+	each_way ucmatose_pair
+	expect_counter a cm_established -eq 40
+}
+
+# rejections SERVER_HOST CLIENT_HOST
+rejections() {
+	local client=(on "$2" "${CLIENT_RUN[@]}" "$PROGRAMS/cm_reject" connect "$(ipv4 "$1")" hello)
+
+	expect "$("${client[@]}")" = 'rejected with status 8: '
+	serve_cm server "$1" "$PROGRAMS/cm_reject" listen 0.0.0.0 goodbye
+	expect "$("${client[@]}")" = 'rejected with status 28: goodbye'
+	finish server
+	expect "$(output server)" = 'asked: hello'
+}
+
+test_rejections_carry_their_reason_and_data() {
+	soft_roce_hosts 1500
+	each_way rejections
+	expect_nothing_lost
+}
+
+# multicast MEMBER_HOST SENDER_HOST
+multicast() {
+	spawn member "$1" "${SERVER_RUN[@]}" stdbuf -oL mckey -m 239.1.2.3 -b "$(ipv4 "$1")"
+	wait_for_output member 'joined dgid'
+	on "$2" "${CLIENT_RUN[@]}" mckey -s -m 239.1.2.3 -b "$(ipv4 "$2")"
+	finish member
+}
+
+test_multicast_arrives() {
+	soft_roce_hosts 1500
+	each_way multicast
+	expect_counter a rcvd_msgs -ge 10
+}
+
+# rping_on_vlan SERVER_HOST CLIENT_HOST
+rping_on_vlan() {
+	rping_pair "$1" "$2" "198.51.100.$(host_number "$1")" -S 20000
+}
+
+test_a_vlan_carries_both_and_our_sl_is_its_pcp() {
+	guest_hosts 1500
+	start_xroce_for_vlans
+	start_soft_roce
+	add_vlan a guest
+	# The neighbours are fixed, since a simulated VLAN device does not answer for its addresses.
+	on guest bash -ec "
+		ip link add link $NIC name $VLAN up type vlan id 100
+		ip address add 198.51.100.7/24 dev $VLAN
+		ip address add 2001:db8:1::7/64 dev $VLAN
+		ip neighbour add 198.51.100.1 lladdr $(mac a) dev $VLAN
+		ip neighbour add 2001:db8:1::1 lladdr $(mac a) dev $VLAN"
+	wait_until soft_roce_gid_is 5 2001:0db8:0001:0000:0000:0000:0000:0007
+	start_capture a
+	check_bytes -g 4 -l 2
+	check_bytes -g 5 -l 2 --ud
+	stop_capture
+	expect "$(tags_of "infiniband && eth.src == $(mac a)")" = '100 2'
+	expect "$(tags_of "infiniband && eth.src == $(mac guest)")" = '100 0'
+	each_way rping_on_vlan
+	expect_nothing_lost
+}
+
+test_priority_tags_are_accepted() {
+	soft_roce_hosts 1500 --priority-tag
+	start_capture a
+	check_bytes -l 5
+	stop_capture
+	expect "$(tags_of "infiniband && eth.src == $(mac a)")" = '0 5'
 	expect_nothing_lost
 }

@@ -26,6 +26,8 @@ source "$ROOT/selftests/lib/wire.sh"
 source "$ROOT/selftests/lib/connections.sh"
 # shellcheck source=selftests/lib/daemon.sh
 source "$ROOT/selftests/lib/daemon.sh"
+# shellcheck source=selftests/lib/vlans.sh
+source "$ROOT/selftests/lib/vlans.sh"
 # shellcheck source=selftests/lib/guest.sh
 source "$ROOT/selftests/lib/guest.sh"
 

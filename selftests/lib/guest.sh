@@ -5,10 +5,9 @@
 GUEST_IPV4=192.0.2.7
 GUEST_PORT=7000
 
-# guest_hosts MTU: a and the guest on a switch, with a device on a.
+# guest_hosts MTU: a and the guest on a switch.
 guest_hosts() {
 	bridged_hosts "$1" a
-	start_xroce
 	# An emulated guest reads slowly, and a short queue would be a loss that no test asked for.
 	on switch ip -batch - <<-EOF
 		tuntap add to-guest mode tap
@@ -23,19 +22,29 @@ guest_hosts() {
 			echo ready
 			PATH=${PATH@Q} /run/busybox nc -ll -p $GUEST_PORT -e ${ROOT@Q}/selftests/vm/remote --serve"
 	wait_for_output qemu ^ready
-	wait_while_running qemu on guest true
+	wait_while_running qemu guest_answers
+}
+
+guest_answers() {
+	on guest true 2>/dev/null
 }
 
 guest_is_listening() {
 	[[ -n $(on guest ss -Hltn "sport != $GUEST_PORT") ]]
 }
 
-# soft_roce_hosts MTU: guest_hosts, with Soft-RoCE on the guest. Its GIDs are in the same order as a's.
-soft_roce_hosts() {
-	guest_hosts "$1"
+# Its GIDs are in the same order as xroce's.
+start_soft_roce() {
 	on guest modprobe --all rdma_rxe rdma_ucm
 	on guest rdma link add rxe0 type rxe netdev "$NIC"
 	wait_until soft_roce_gid_is 2 2001:0db8:0000:0000:0000:0000:0000:0007
+}
+
+# soft_roce_hosts MTU [OPTION...]: guest_hosts, with xroce on a and Soft-RoCE on the guest.
+soft_roce_hosts() {
+	guest_hosts "$1"
+	start_xroce "${@:2}"
+	start_soft_roce
 }
 
 # soft_roce_gid_is INDEX GID

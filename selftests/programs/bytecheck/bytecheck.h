@@ -47,6 +47,7 @@ struct options {
 	enum service service;
 	enum memory memory;
 	int atomics, atomic_write, srq, windows, wr_interface, late_receives, checksum;
+	int no_fences, no_invalidate_flag;
 };
 
 /* Pieces of one side's arena, with guard bytes between them. */

@@ -19,7 +19,9 @@ static const char usage[] =
 	"  --srq       receive through a shared queue\n"
 	"  --wr        post with the ibv_wr_* interface\n"
 	"  --rnr       post receives late\n"
-	"  --checksum  send with IBV_SEND_IP_CSUM\n";
+	"  --checksum  send with IBV_SEND_IP_CSUM\n"
+	"  --no-fences           Soft-RoCE hangs if it must send a fenced request again\n"
+	"  --no-invalidate-flag  Soft-RoCE does not set IBV_WC_WITH_INV\n";
 
 static struct options options = {
 	.port = "18600",
@@ -44,6 +46,8 @@ static const struct option switches[] = {
 	{ "wr", 0, &options.wr_interface, 1 },
 	{ "rnr", 0, &options.late_receives, 1 },
 	{ "checksum", 0, &options.checksum, 1 },
+	{ "no-fences", 0, &options.no_fences, 1 },
+	{ "no-invalidate-flag", 0, &options.no_invalidate_flag, 1 },
 	{ 0 },
 };
 

@@ -172,7 +172,7 @@ static void add_dependent(struct round *round, const struct request *first)
 		second->local = allot(round, CLIENT, first->size, true);
 		second->remote = first->remote;
 		second->origin = first->origin;
-	} else if (first->opcode == IBV_WR_RDMA_READ) {
+	} else if (first->opcode == IBV_WR_RDMA_READ && !plan.options->no_fences) {
 		second = add_request(round, IBV_WR_RDMA_WRITE, first->size);
 		second->flags |= IBV_SEND_FENCE;
 		second->local = first->local;

@@ -78,13 +78,15 @@ static void await_receive(struct endpoint *endpoint, const struct request *reque
 	bool invalidates = request->opcode == IBV_WR_SEND_WITH_INV;
 	unsigned int flags = (has_immediate(request->opcode) ? IBV_WC_WITH_IMM : 0) |
 			     (invalidates ? IBV_WC_WITH_INV : 0);
+	unsigned int checked_flags =
+		IBV_WC_WITH_IMM | (endpoint->options->no_invalidate_flag ? 0 : IBV_WC_WITH_INV);
 	struct ibv_wc wc =
 		endpoint_await(endpoint, wr_id,
 			       is_send(request->opcode) ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM);
 
 	expect_field(wr_id, "length", wc.byte_len, request->size + (datagram ? GRH_SIZE : 0));
 	expect_field(wr_id, "QP", wc.qp_num, endpoint->qp->qp_num);
-	expect_field(wr_id, "flags", wc.wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV), flags);
+	expect_field(wr_id, "flags", wc.wc_flags & checked_flags, flags & checked_flags);
 	if (has_immediate(request->opcode))
 		expect_field(wr_id, "immediate", wc.imm_data, request->immediate);
 	if (invalidates)
