@@ -70,7 +70,7 @@ test_late_receives_move_every_byte() {
 test_every_byte_is_right_at_1_percent_loss() {
 	soft_roce_hosts 1500
 	drop_frames 1
-	check_bytes --atomics --no-fences
+	check_bytes --atomics --no-fences -n 100
 	expect "$(dropped_frames)" -gt 100
 	expect_counter a out_of_seq_request -gt 0
 	expect "$(soft_roce_counter out_of_seq_request)" -gt 0
@@ -156,18 +156,18 @@ test_rejections_carry_their_reason_and_data() {
 	expect_nothing_lost
 }
 
-# multicast MEMBER_HOST SENDER_HOST
+# multicast MEMBER_HOST SENDER_HOST: one must arrive. mckey destroys its QP with sends still queued.
 multicast() {
-	spawn member "$1" "${SERVER_RUN[@]}" stdbuf -oL mckey -m 239.1.2.3 -b "$(ipv4 "$1")"
+	spawn member "$1" "${SERVER_RUN[@]}" stdbuf -oL mckey -C 1 -m 239.1.2.3 -b "$(ipv4 "$1")"
 	wait_for_output member 'joined dgid'
-	on "$2" "${CLIENT_RUN[@]}" mckey -s -m 239.1.2.3 -b "$(ipv4 "$2")"
+	on "$2" "${CLIENT_RUN[@]}" mckey -s -C 100 -m 239.1.2.3 -b "$(ipv4 "$2")"
 	finish member
 }
 
 test_multicast_arrives() {
 	soft_roce_hosts 1500
 	each_way multicast
-	expect_counter a rcvd_msgs -ge 10
+	expect_counter a rcvd_msgs -ge 1
 }
 
 # rping_on_vlan SERVER_HOST CLIENT_HOST
@@ -200,6 +200,8 @@ test_a_vlan_carries_both_and_our_sl_is_its_pcp() {
 
 test_priority_tags_are_accepted() {
 	soft_roce_hosts 1500 --priority-tag
+	# This opens the adapter's filter for VLAN 0.
+	on guest modprobe 8021q
 	start_capture a
 	check_bytes -l 5
 	stop_capture

@@ -41,7 +41,6 @@ static void register_arena(struct endpoint *endpoint)
 	if (options->windows && endpoint->side == SERVER) {
 		endpoint->windows[0] = made(ibv_alloc_mw(endpoint->pd, IBV_MW_TYPE_1));
 		endpoint->windows[1] = made(ibv_alloc_mw(endpoint->pd, IBV_MW_TYPE_2));
-		endpoint->window_key = endpoint->windows[1]->rkey;
 	}
 }
 

@@ -60,10 +60,12 @@ static uint32_t bind_window(struct endpoint *endpoint, const struct round *round
 		return endpoint->windows[0]->rkey;
 	}
 	wr.bind_mw.mw = endpoint->windows[1];
-	wr.bind_mw.rkey = endpoint->window_key = ibv_inc_rkey(endpoint->window_key);
+	wr.bind_mw.rkey = ibv_inc_rkey(endpoint->windows[1]->rkey);
 	wr.bind_mw.bind_info = bind.bind_info;
 	run_locally(endpoint, wr, IBV_WC_BIND_MW);
-	return endpoint->window_key;
+	/* For this type the program must keep the key up to date. */
+	endpoint->windows[1]->rkey = wr.bind_mw.rkey;
+	return wr.bind_mw.rkey;
 }
 
 static void expect_field(uint64_t wr_id, const char *name, uint32_t found, uint32_t expected)
@@ -90,7 +92,8 @@ static void await_receive(struct endpoint *endpoint, const struct request *reque
 	if (has_immediate(request->opcode))
 		expect_field(wr_id, "immediate", wc.imm_data, request->immediate);
 	if (invalidates)
-		expect_field(wr_id, "invalidated key", wc.invalidated_rkey, endpoint->window_key);
+		expect_field(wr_id, "invalidated key", wc.invalidated_rkey,
+			     endpoint->windows[1]->rkey);
 	if (datagram)
 		expect_field(wr_id, "source QP", wc.src_qp, endpoint->peer_qpn);
 }
