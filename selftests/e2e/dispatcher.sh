@@ -2,24 +2,16 @@
 # shellcheck shell=bash
 # Under libxdp's dispatcher, alone and beside another program.
 
+FILTER=$BUILD/selftests/no_ping.bpf.o
+
 # libxdp uses its dispatcher only where it can pin, and `ip netns exec` hides /sys/fs/bpf.
 dispatcher_hosts() {
 	export LIBXDP_BPFFS=/run/bpf
 	mkdir "$LIBXDP_BPFFS"
 	mount -t bpf bpf "$LIBXDP_BPFFS"
 	two_hosts "${1:-1500}"
-	clang -O2 -g -target bpf -c -x c - -o "$WORK/filter.o" <<-EOF
-		struct frame { unsigned int start, end; };
-		__attribute__((section("xdp"))) int no_ping(struct frame *frame)
-		{
-			unsigned char *start = (void *)(long)frame->start, *end = (void *)(long)frame->end;
-
-			return start + 24 <= end && start[12] == 8 && !start[13] && start[23] == 1 ? 1 : 2;
-		}
-		__attribute__((section("license"))) char licence[] = "GPL";
-	EOF
 	on a ip link add trial type veth
-	on a xdp-loader load trial "$WORK/filter.o" &>/dev/null || true
+	on a xdp-loader load trial "$FILTER"
 	[[ $(programs_on trial) == xdp_dispatcher* ]] || skip "this kernel refuses libxdp's dispatcher"
 	on a xdp-loader unload --all trial
 	on a ip link delete trial
@@ -58,7 +50,7 @@ test_alone_it_survives_a_crash_and_leaves_no_pins() {
 
 test_it_joins_another_program_and_leaves_it_running() {
 	dispatcher_hosts
-	on a xdp-loader load "$NIC" "$WORK/filter.o"
+	on a xdp-loader load "$NIC" "$FILTER"
 	on a xroce doctor "$NIC"
 	start_xroce
 	expect "$(programs_on "$NIC")" = 'xroce_receive xdp_dispatcher no_ping'
@@ -73,7 +65,7 @@ test_another_program_comes_and_goes_under_traffic() {
 	dispatcher_hosts
 	start_xroce
 	start_traffic a b
-	on a xdp-loader load "$NIC" "$WORK/filter.o"
+	on a xdp-loader load "$NIC" "$FILTER"
 	expect_filter
 	expect_traffic a
 	on a xdp-loader unload --id "$(on a xdp-loader status "$NIC" | awk '$3 == "no_ping" { print $4 }')" "$NIC"
@@ -85,7 +77,7 @@ test_another_program_comes_and_goes_under_traffic() {
 
 test_it_joins_a_dispatcher_in_generic_mode() {
 	dispatcher_hosts
-	on a xdp-loader load --mode skb "$NIC" "$WORK/filter.o"
+	on a xdp-loader load --mode skb "$NIC" "$FILTER"
 	on a xroce up "$NIC"
 	expect "$(device_status a .xdp_mode)" = '"generic"'
 	expect_filter

@@ -54,10 +54,8 @@ test_a_narrow_router_is_found() {
 
 test_a_foreign_xdp_program_is_explained() {
 	two_hosts
-	echo '__attribute__((section("xdp"))) int fw(void *c) { return 2; }' |
-		clang -O2 -target bpf -c -x c - -o "$WORK/fw.o"
-	on a ip link set "$NIC" xdp obj "$WORK/fw.o" sec xdp
-	expect_failure '^FAIL +XDP +.*"fw"' on a xroce doctor "$NIC"
+	on a ip link set "$NIC" xdp obj "$BUILD/selftests/no_ping.bpf.o" sec xdp
+	expect_failure '^FAIL +XDP +.*"no_ping"' on a xroce doctor "$NIC"
 	expect_failure "ip link set dev $NIC xdp off" on a xroce doctor "$NIC"
 	on a ip link set "$NIC" xdp off
 	on a ip link set "$NIC" xdp obj "$BUILD/xroce.bpf.o" sec xdp.frags

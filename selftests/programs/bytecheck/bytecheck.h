@@ -110,7 +110,7 @@ struct endpoint {
 	struct ibv_dm *dm;
 	struct ibv_mr *mr;
 	struct ibv_mw *windows[2]; /* of type 1 and 2 */
-	uint32_t window_key, peer_qpn, peer_srqn;
+	uint32_t peer_qpn, peer_srqn;
 };
 
 static inline unsigned int most_pieces(const struct options *options)
