@@ -66,10 +66,13 @@ fuzzers:
 # $(call prepare,GROUPS,TARGETS): a make of its own, since packages must come before any compiler.
 prepare = +@scripts/packages install build $(1) && $(MAKE) $(PARALLEL) $(2)
 
-.PHONY: test bench soak fuzz
+.PHONY: test vmtest bench soak fuzz
 test:
 	$(call prepare,test,selftests)
 	@selftests/run $(TESTS)
+vmtest:
+	$(call prepare,test vmtest,selftests)
+	@selftests/vmtest.sh
 bench:
 	$(call prepare,bench,all $(BENCHMARKS) $(PROGRAMS))
 	@selftests/bench/run

@@ -18,13 +18,13 @@ end_hosts() {
 	hosts | sed -n '/^.$/p'
 }
 
-# way_to HOST: sets WAY to the words that run a command there.
+# way_to HOST: sets WAY to the words that run a command there. "here" is the caller's own namespace.
 way_to() {
-	if [[ $1 == guest ]]; then
-		WAY=(ip netns exec "${WORK##*/}-switch" "$ROOT/selftests/vm/remote" "$GUEST_IPV4/$GUEST_PORT")
-	else
-		WAY=(ip netns exec "${WORK##*/}-$1")
-	fi
+	case $1 in
+	here) WAY=(env) ;;
+	guest) WAY=(ip netns exec "${WORK##*/}-switch" "$ROOT/selftests/vm/remote" "$GUEST_IPV4/$GUEST_PORT") ;;
+	*) WAY=(ip netns exec "${WORK##*/}-$1") ;;
+	esac
 }
 
 # on HOST COMMAND...: runs it there, for at most TIME_LIMIT seconds, 60 unless set.
