@@ -94,6 +94,19 @@ test_up_waits_for_a_link_that_attaching_resets() {
 	expect "$(output up)" = "xroce0 is ready on $NIC, with MTU 1024."
 }
 
+# Loading the program takes a while, and the offloads are off by then.
+test_down_restores_the_offloads_after_a_daemon_died_while_attaching() {
+	local before
+
+	two_hosts
+	before=$(host_state a)
+	spawn daemon a xroced "$NIC"
+	on a sh -c "until ethtool -k $NIC | grep -q '^tx-vlan-offload: off'; do :; done; kill -KILL ${PID[daemon]}"
+	stop daemon
+	on a xroce down "$NIC"
+	expect_host_state a "$before"
+}
+
 test_a_foreign_program_is_left_alone() {
 	local before mode
 

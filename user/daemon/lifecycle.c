@@ -127,10 +127,12 @@ static int take_program(void)
 /* Besides those that we turn off, the kernel gives up LRO and hardware GRO for generic XDP. */
 static int take_interface(const struct link_state *before)
 {
-	uint64_t requested = ethtool_requested_features(saved->ifindex);
+	/* All of them, until we know which went: this process may die in between. */
+	saved->features_to_restore |= ethtool_requested_features(saved->ifindex);
+
 	int error = take_program();
 
-	saved->features_to_restore |= requested & ~ethtool_requested_features(saved->ifindex);
+	saved->features_to_restore &= ~ethtool_requested_features(saved->ifindex);
 	/* Many drivers reset the link for either change, and a cable takes seconds to come back. */
 	if (!error && before->running)
 		netlink_wait_for_link(saved->ifindex);
