@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "verbs/datapath.h"
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Timers wait for the ring to be empty, since it may hold their answers, but not for ever. */
@@ -65,12 +64,10 @@ void datapath_flush(struct device *device)
 
 		if (datapath_send(device, false) || more)
 			continue;
-		/* A busy interface soon has room. One that is down has backed off further than
-		 * this. */
+		/* A busy interface soon has room. One that is down has backed off further. */
 		if (!device->link || link_deadline(device->link) > device->engine.now + MILLISECOND)
 			break;
-		/* Not nanosleep(), which is a cancellation point. */
-		syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = 200 * MICROSECOND }, NULL);
+		clock_sleep(200 * MICROSECOND);
 	}
 }
 

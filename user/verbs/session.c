@@ -336,7 +336,7 @@ int session_resolve(struct device *device, const struct ibv_ah_attr *vector,
 
 		if (waited > RESOLVE_PATIENCE)
 			return refuse(ETIMEDOUT, "%s", reply.reason);
-		usleep((100 * MICROSECOND + waited / 8) / MICROSECOND);
+		clock_sleep(100 * MICROSECOND + waited / 8);
 	}
 	if (!error)
 		*route = reply.route;

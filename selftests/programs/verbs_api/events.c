@@ -144,6 +144,32 @@ TEST(posting_and_polling_are_no_cancellation_points)
 	expect_traffic();
 }
 
+static void *resolve_while_cancelled(void *finished)
+{
+	struct ibv_ah_attr address = path_to(&the.b).ah_attr;
+
+	address.grh.dgid.raw[15]++;
+	pthread_cancel(pthread_self());
+
+	struct ibv_ah *ah = ibv_create_ah(the.pd, &address);
+
+	if (ah)
+		ibv_destroy_ah(ah);
+	return finished;
+}
+
+/* rdma_get_cm_event() waits for one too, holding an event that nobody else could acknowledge. */
+TEST(waiting_for_a_neighbour_is_no_cancellation_point)
+{
+	pthread_t thread;
+	void *result;
+
+	create_pair(IBV_QPT_UD);
+	assert_ok(pthread_create(&thread, NULL, resolve_while_cancelled, &the));
+	assert_ok(pthread_join(thread, &result));
+	assert_ptr_equal(result, &the);
+}
+
 TEST(the_first_packet_in_rtr_establishes_communication)
 {
 	create_pair(IBV_QPT_RC);
