@@ -8,7 +8,7 @@
 #include "verbs/events.h"
 #include "verbs/log.h"
 #include "verbs/objects.h"
-#include "verbs/progress.h"
+#include "verbs/progress_thread.h"
 #include "verbs/session.h"
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;

@@ -10,7 +10,7 @@
 
 #include "transport/datagram.h"
 #include "verbs/log.h"
-#include "verbs/progress.h"
+#include "verbs/progress_thread.h"
 
 #define RESOLVE_PATIENCE (5 * SECOND)
 
