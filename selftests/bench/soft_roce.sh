@@ -46,6 +46,7 @@ measure_soft_roce() {
 	on_both_stacks send_bw 4 ib_send_bw -N -n 2000 -e
 	on_both_stacks read_bw 4 ib_read_bw -N -n 2000 -e
 	on_both_stacks write_rate 5 ib_write_bw -N -s 64 -n 30000
-	on_both_stacks send_lat 5 ib_send_lat -s 64 -n 1000 -e
+	# On RC, ib_send_lat -e hangs on Soft-RoCE: it counts on the ACK's event coming before the reply's.
+	on_both_stacks send_lat 5 ib_send_lat -c UD -s 64 -n 1000 -e
 	on_both_stacks read_lat 5 ib_read_lat -s 64 -n 1000 -e
 }

@@ -3,10 +3,11 @@
 # The service template, under a systemd that runs in the guest as a container's would.
 # timeout: 200
 
+# With nothing enabled: udev, for one, would rename the interface.
 start_systemd() {
 	sed "s|@XROCED@|$BUILD/xroced|" "$ROOT"/packaging/xroce@.service.in >"$WORK/xroce@.service"
 	on guest bash -ec "
-		rm -rf /etc/systemd/system/* /etc/fstab
+		rm -rf /etc/systemd/system/* /etc/fstab /lib/systemd/system/*.wants
 		echo $(base64 -w0 "$WORK/xroce@.service") | base64 -d >/etc/systemd/system/xroce@.service
 		echo XROCED_OPTIONS=--priority-tag >/etc/default/xroce"
 	spawn systemd guest unshare --pid --fork --mount-proc \
