@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # Every byte of every kind of transfer, on a clean link.
 # timeout: 300
+# slow under emulation
 
 check() {
 	pair a "${CLIENT:-b}" "$PROGRAMS/bytecheck" "$@"

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # The command line, and up, down and run.
+# slow under emulation
 
 COMMANDS=(up down run status stats top capture fault doctor)
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # status, stats and top.
+# slow under emulation
 
 # A quote, a backslash, an escape sequence, a newline and a byte that is not UTF-8.
 ODD_NAME=$'a"\\\e[2J\n\xff'

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # Connections when messages are lost, and when processes, daemons and devices go away.
 # timeout: 300
+# slow under emulation
 
 CM_LOAD=$PROGRAMS/cm_load
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # librdmacm's interface, through the stories of selftests/programs/cm_cases.
+# slow under emulation
 
 # stories HOST ADDRESS STORY...
 stories() {

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # xroce fault: its rules, and that transfers end right in spite of them.
+# slow under emulation
 
 RC_OPERATIONS=(send_{first,middle,last,last_imm,last_inv,only,only_imm,only_inv}
 	write_{first,middle,last,last_imm,only,only_imm} read_request

@@ -10,6 +10,7 @@ lossy_hosts() {
 }
 
 test_every_byte_is_right_at_1_percent_loss() {
+	slow_under_emulation
 	lossy_hosts 1500 1
 	pair a b "$PROGRAMS/bytecheck" --atomics
 	expect "$(dropped_frames)" -gt 100
@@ -18,6 +19,7 @@ test_every_byte_is_right_at_1_percent_loss() {
 }
 
 test_every_byte_is_right_at_5_percent_loss() {
+	slow_under_emulation
 	lossy_hosts 4296 5
 	TIME_LIMIT=200 pair a b "$PROGRAMS/bytecheck" -g 2 --atomics --atomic-write --windows --srq
 	expect "$(dropped_frames)" -gt 100
@@ -26,12 +28,14 @@ test_every_byte_is_right_at_5_percent_loss() {
 }
 
 test_xrc_and_late_receives_are_right_at_5_percent_loss() {
+	slow_under_emulation
 	lossy_hosts 1500 5
 	TIME_LIMIT=200 pair a b "$PROGRAMS/bytecheck" --xrc --atomics --rnr -s 100000 -n 50
 	expect "$(dropped_frames)" -gt 100
 }
 
 test_every_byte_is_right_with_a_10_ms_round_trip_and_jitter() {
+	slow_under_emulation
 	relayed_hosts 4000 6000
 	start_xroce
 	TIME_LIMIT=200 pair a b "$PROGRAMS/bytecheck" --atomics -n 20 -s 100000
@@ -57,6 +61,7 @@ test_every_byte_is_right_through_netem() {
 test_eight_senders_share_a_rate_limit() {
 	local senders=(b c d e f g h i) sender port
 
+	slow_under_emulation
 	bridged_hosts 1500 a "${senders[@]}"
 	start_xroce
 	limit_rate a 200mbit 128kb

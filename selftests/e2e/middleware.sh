@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # UCX, libfabric and Open MPI. They fall back to TCP silently, so counters must show the data.
 # timeout: 240
+# slow under emulation
 
 # ucx TRANSPORTS TEST SIZE COUNT [OPTION...]
 ucx() {

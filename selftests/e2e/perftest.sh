@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # perftest, which shows that programs finish but checks no data.
 # timeout: 600
+# slow under emulation
 
 # six_programs MTU CLIENT_HOST OPTION...: each must reach a last size of 8 MiB.
 six_programs() {

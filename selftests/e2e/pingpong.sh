@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # The example programs of libibverbs.
+# slow under emulation
 
 devinfo_shows_the_port() {
 	local info

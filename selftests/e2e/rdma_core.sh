@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # rdma-core's own Python suite, as Debian installs it. Each of its tests counts as one.
 # timeout: 400
+# slow under emulation
 
 SUITE=/usr/share/doc/rdma-core/tests
 

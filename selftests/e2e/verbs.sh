@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # The verbs interface, through programs of our own.
 # timeout: 240
+# slow under emulation
 
 test_api() {
 	xroce_hosts 4296

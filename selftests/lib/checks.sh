@@ -24,6 +24,11 @@ slow() {
 	[[ ${XROCE_SLOW_TESTS:-} ]] || skip "$*: set XROCE_SLOW_TESTS=1"
 }
 
+# For one test. The line "# slow under emulation" does the same for a whole file.
+slow_under_emulation() {
+	[[ ${VMTEST:-} != emulated ]] || slow 'slow under emulation'
+}
+
 # expect VALUE OPERATOR VALUE, with the operators of test(1).
 expect() {
 	test "$@" || fail "expected: $*"
