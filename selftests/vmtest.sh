@@ -12,10 +12,10 @@ usage() {
 
 		Boots a kernel in QEMU and runs COMMAND there, as root, in this folder. The guest sees this
 		machine's files, and its changes to them are discarded. Without COMMAND it runs the selftests
-		in the guest, and then those that have a guest as their peer. Build them first with make.
+		in the guest, and if they pass, those that have a guest as their peer. Build them first with make.
 
 		  -k KERNEL   a Debian package's name, a .deb file or a kernel image ($kernel)
-		  -t SECONDS  when to give up on the guest (600, or 7200 for the selftests)
+		  -t SECONDS  when to give up on the guest (600; for the selftests 2 hours, or 24 with slow ones)
 
 		It exits with the command's status, or with 125 if the guest dies or runs out of time.
 	EOF
@@ -36,7 +36,10 @@ shift $((OPTIND - 1))
 image=$("$here/vm/kernel" "$kernel") || exit 125
 (($# == 0)) || exec "$here/vm/boot" "$image" "${seconds:-600}" "$@"
 
-status=0
-"$here/vm/boot" "$image" "${seconds:-7200}" "$here/run" || status=$?
-"$here/run" -g "$image" || status=$?
-exit "$status"
+[[ ${XROCE_SLOW_TESTS:-} ]] && hours=24 || hours=2
+# In the background, since only then does a signal end this script and its guest at once.
+"$here/vm/boot" "$image" "${seconds:-$((hours * 3600))}" "$here/run" &
+trap 'kill $!; wait; exit 143' TERM
+trap 'kill $!; wait; exit 130' INT
+wait $!
+exec "$here/run" -g "$image"

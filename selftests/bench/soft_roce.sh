@@ -29,14 +29,18 @@ set_up_soft_roce() {
 
 # on_both_stacks NAME COLUMN PROGRAM OPTION...
 on_both_stacks() {
+	local before
+
 	run_servers_with xroce run --
 	perftest "${@:3}"
 	sample "guest_$1" "$(result "$2")"
 
+	before=$(</sys/class/net/end1/statistics/rx_packets)
 	run_servers_with env
 	serve server here "$3" -F -x 1 "${@:4}" -d rxe1
 	spawn client here "$3" -F -x 1 "${@:4}" -d rxe2 127.0.0.1
 	finish client server
+	expect "$(</sys/class/net/end1/statistics/rx_packets)" -ge $((before + 1000))
 	sample "rxe_$1" "$(result "$2")"
 }
 

@@ -94,15 +94,24 @@ test_up_waits_for_a_link_that_attaching_resets() {
 	expect "$(output up)" = "xroce0 is ready on $NIC, with MTU 1024."
 }
 
-# Loading the program takes a while, and the offloads are off by then.
-test_down_restores_the_offloads_after_a_daemon_died_while_attaching() {
+# kill_starting_daemon CONDITION: as soon as that shell command holds on a.
+kill_starting_daemon() {
+	spawn daemon a xroced "$NIC"
+	on a sh -c "until $1; do :; done; kill -KILL ${PID[daemon]}"
+	stop daemon
+}
+
+test_down_restores_the_interface_after_a_daemon_died_while_attaching() {
 	local before
 
 	two_hosts
 	before=$(host_state a)
-	spawn daemon a xroced "$NIC"
-	on a sh -c "until ethtool -k $NIC | grep -q '^tx-vlan-offload: off'; do :; done; kill -KILL ${PID[daemon]}"
-	stop daemon
+	kill_starting_daemon "ethtool -k $NIC | grep -q '^tx-vlan-offload: off'"
+	on a xroce down "$NIC"
+	expect_host_state a "$before"
+
+	kill_starting_daemon "ip link show $NIC | grep -q xdp"
+	on a xroce up "$NIC"
 	on a xroce down "$NIC"
 	expect_host_state a "$before"
 }

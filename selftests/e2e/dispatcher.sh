@@ -9,10 +9,10 @@ dispatcher_hosts() {
 	export LIBXDP_BPFFS=/run/bpf
 	mkdir "$LIBXDP_BPFFS"
 	mount -t bpf bpf "$LIBXDP_BPFFS"
-	two_hosts "${1:-1500}"
+	bridged_hosts "${1:-1500}" a b
 	on a ip link add trial type veth
 	on a xdp-loader load trial "$FILTER"
-	[[ $(programs_on trial) == xdp_dispatcher* ]] || skip "this kernel refuses libxdp's dispatcher"
+	[[ $(programs_on trial) == xdp_dispatcher* ]] || kernel_lacks "what libxdp's dispatcher needs"
 	on a xdp-loader unload --all trial
 	on a ip link delete trial
 }
@@ -78,8 +78,10 @@ test_another_program_comes_and_goes_under_traffic() {
 test_it_joins_a_dispatcher_in_generic_mode() {
 	dispatcher_hosts
 	on a xdp-loader load --mode skb "$NIC" "$FILTER"
-	on a xroce up "$NIC"
+	start_xroce
+	split_trains
 	expect "$(device_status a .xdp_mode)" = '"generic"'
+	expect_roce
 	expect_filter
 	on a xroce down "$NIC"
 	expect "$(programs_on "$NIC")" = 'xdp_dispatcher no_ping'

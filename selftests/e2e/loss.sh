@@ -48,7 +48,7 @@ test_every_byte_is_right_through_netem() {
 	bridged_hosts 1500 a b
 	for host in a b; do
 		on switch tc qdisc add dev "to-$host" root netem limit 10000 \
-			delay 2ms 1ms loss 1% duplicate 1% corrupt 1% reorder 5% || skip 'this kernel has no netem'
+			delay 2ms 1ms loss 1% duplicate 1% corrupt 1% reorder 5% || kernel_lacks netem
 	done
 	start_xroce
 	split_trains

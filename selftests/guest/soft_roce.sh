@@ -45,8 +45,10 @@ test_every_byte_is_right_at_mtu_4096() {
 
 test_every_byte_is_right_without_trains() {
 	soft_roce_hosts 4296 --no-trains
-	check_bytes -g 1
+	check_bytes -g 1 --atomics
 	check_bytes -g 2
+	check_bytes --uc
+	check_bytes --ud
 	expect_counter a sent_trains -eq 0
 	expect_nothing_lost
 }
@@ -66,6 +68,7 @@ test_late_receives_move_every_byte() {
 	expect_counter a rcvd_rnr_err -gt 0
 	expect "$(soft_roce_counter send_rnr_err)" -gt 0
 	expect "$(soft_roce_counter rcvd_rnr_err)" -gt 0
+	TIME_LIMIT=3 wait_until soft_roce_got_every_packet
 }
 
 test_every_byte_is_right_at_1_percent_loss() {
@@ -138,6 +141,7 @@ test_twenty_connections_are_made_at_once() {
 	soft_roce_hosts 1500
 	each_way ucmatose_pair
 	expect_counter a cm_established -eq 40
+	expect_nothing_lost
 }
 
 # rejections SERVER_HOST CLIENT_HOST

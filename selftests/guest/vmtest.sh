@@ -29,7 +29,15 @@ test_a_panic_is_a_failure() {
 }
 
 test_a_hang_is_a_failure() {
-	expect_status 125 -t 15 -- sleep infinity
-	expect_match 'still running after 15 s' "$(output vmtest)"
+	expect_status 125 -t 30 -- sh -c 'echo started; sleep infinity'
+	expect_match '^started' "$(output vmtest)"
+	expect_match 'still running after 30 s' "$(output vmtest)"
+	expect -z "$(pgrep qemu)"
+}
+
+test_a_signal_ends_the_guest() {
+	spawn vmtest here "$ROOT/selftests/vmtest.sh" -k "$GUEST_KERNEL"
+	wait_for_output vmtest '^(ok|skip) '
+	stop vmtest TERM
 	expect -z "$(pgrep qemu)"
 }

@@ -19,6 +19,12 @@ skip() {
 	exit "$SKIP_STATUS"
 }
 
+# kernel_lacks WHAT: a guest is booted to have these things, so there it is a failure.
+kernel_lacks() {
+	[[ -z ${VMTEST:-} ]] || fail "the guest's kernel lacks $*"
+	skip "this kernel lacks $*"
+}
+
 # slow WHY: skips the test unless XROCE_SLOW_TESTS is set.
 slow() {
 	[[ ${XROCE_SLOW_TESTS:-} ]] || skip "$*: set XROCE_SLOW_TESTS=1"

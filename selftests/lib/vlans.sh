@@ -10,6 +10,7 @@ start_xroce_for_vlans() {
 		VLAN_KIND=real
 		start_xroce
 	else
+		[[ -z ${VMTEST:-} ]] || kernel_lacks VLAN devices
 		cc -D_GNU_SOURCE -shared -fPIC -o "$WORK/vlan.so" "$ROOT/selftests/lib/false_vlan.c" -lmnl
 		VLAN_KIND=false
 		LD_PRELOAD=$WORK/vlan.so start_xroce

@@ -96,7 +96,8 @@ static int take_program(void)
 	/* Ports of a dead daemon are of no use without its program. */
 	ports_delete_saved();
 	groups_delete_hub();
-	saved->detach_program = !found.id;
+	/* A daemon that died while attaching has left the flag, and no id. */
+	saved->detach_program = !found.id || (saved->detach_program && !saved->program_id);
 	if (!found.id) {
 		int error = xdp_attach(saved->ifindex, saved->ifname,
 				       found.dispatcher ? found.generic : daemon_options.generic);
