@@ -48,6 +48,21 @@ test_alone_it_survives_a_crash_and_leaves_no_pins() {
 	expect -z "$(find "$LIBXDP_BPFFS/xdp" -mindepth 1)"
 }
 
+test_no_pins_outlive_the_interface_and_a_twins_stay() {
+	dispatcher_hosts
+	start_xroce
+	expect "$(on a cat "/sys/class/net/$NIC/ifindex")" = "$(on b cat "/sys/class/net/$NIC/ifindex")"
+	on a ip link delete "$NIC"
+	wait_until has_no_daemon a
+	expect "$(find "$LIBXDP_BPFFS/xdp" -mindepth 1 -type d | wc -l)" -eq 1
+	pair b b ibv_rc_pingpong -g 1 -e -n 5
+	expect_match xroce_receive "$(on b xdp-loader status "$NIC")"
+	signal_daemon b KILL
+	on b ip link delete "$NIC"
+	on b xroce down "$NIC"
+	expect -z "$(find "$LIBXDP_BPFFS/xdp" -mindepth 1)"
+}
+
 test_it_joins_another_program_and_leaves_it_running() {
 	dispatcher_hosts
 	on a xdp-loader load "$NIC" "$FILTER"

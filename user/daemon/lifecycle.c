@@ -209,6 +209,8 @@ static void restore_interface(void)
 	if (error)
 		log_error(error, "cannot detach the XDP program from %s: %s", saved->ifname,
 			  strerror(error));
+	if (saved->dispatcher && !found.id)
+		xdp_unpin(saved->ifindex, saved->program_id);
 	ethtool_request_features(saved->ifindex, saved->features_to_restore);
 	state_remove();
 }

@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "daemon/xdp.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
+#include <glob.h>
+#include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <xdp/libxdp.h>
 
 #include "daemon/datapath.h"
@@ -137,4 +142,39 @@ int xdp_detach(uint32_t ifindex, uint32_t program_id)
 				     attachment.generic ? XDP_MODE_SKB : XDP_MODE_NATIVE, 0);
 	xdp_program__close(program);
 	return error;
+}
+
+static uint32_t pinned_program_id(const char *path)
+{
+	struct bpf_prog_info info = { 0 };
+	uint32_t size = sizeof(info);
+	int fd = bpf_obj_get(path);
+
+	if (fd < 0)
+		return 0;
+	bpf_obj_get_info_by_fd(fd, &info, &size);
+	close(fd);
+	return info.id;
+}
+
+/* Not libxdp_clean_references(), which would take those of the same ifindex in other namespaces. */
+void xdp_unpin(uint32_t ifindex, uint32_t program_id)
+{
+	char path[PATH_MAX];
+	glob_t pins = { 0 };
+
+	snprintf(path, sizeof(path), "%s/xdp/dispatch-%u-*/prog*-prog",
+		 getenv("LIBXDP_BPFFS") ?: "/sys/fs/bpf", ifindex);
+	glob(path, 0, NULL, &pins);
+	for (size_t i = 0; i < pins.gl_pathc; i++) {
+		char *pin = pins.gl_pathv[i];
+
+		if (pinned_program_id(pin) != program_id)
+			continue;
+		snprintf(path, sizeof(path), "%.*slink", (int)(strlen(pin) - strlen("prog")), pin);
+		unlink(path);
+		unlink(pin);
+		rmdir(dirname(pin));
+	}
+	globfree(&pins);
 }

@@ -20,3 +20,5 @@ int xdp_detach(uint32_t ifindex, uint32_t program_id);
 
 /* Keeps libbpf and libxdp quiet, unless XROCE_LOG is set. */
 void xdp_quiet_libraries(void);
+/* libxdp's pins would keep the program and its maps after the interface has gone. */
+void xdp_unpin(uint32_t ifindex, uint32_t program_id);
