@@ -7,7 +7,7 @@ function median(name,    n) {
 }
 
 function short(number) {
-	return sprintf(number >= 1000 ? "%d" : "%#.3g", number)
+	return sprintf(number >= 99.95 ? "%.0f" : "%#.3g", number)
 }
 
 function spread(name) {

@@ -46,6 +46,7 @@ struct progress {
 	uint64_t thread_keeps_until, thread_keeps_for;
 	uint64_t last_call, last_receive;
 	unsigned int empty_polls; /* since the thread was last put in charge */
+	unsigned int spin_backoff, spins_to_skip;
 	uint64_t acks_due_at; /* when a poll last found requests to acknowledge */
 	bool replies_at_once; /* it did the last time */
 	bool acks_held;

@@ -18,6 +18,7 @@ enum {
 	BATCHES_PER_POST = 4,
 	POLLS_TO_TAKE_OVER = 128,
 	FEW_FRAMES = 8,
+	MOST_SPINS_SKIPPED = 63,
 	TRIES_BEFORE_WAITING = 4096
 };
 
@@ -166,6 +167,17 @@ static bool serve_once(struct device *device)
 	return left_work;
 }
 
+/*
+ * A spin cannot succeed while the sender waits for this very CPU, or sends seldom. So the more
+ * spins in a row find nothing, the more chances to spin are let go.
+ */
+static void judge_spin(struct progress *progress, bool found_work)
+{
+	progress->spin_backoff =
+		found_work ? 0 : MIN(2 * progress->spin_backoff + 1, MOST_SPINS_SKIPPED);
+	progress->spins_to_skip = progress->spin_backoff;
+}
+
 /* Returns after a while even when busy, so that news from the daemon is not kept waiting. */
 void progress_serve(struct device *device, bool alarm_rang)
 {
@@ -175,6 +187,7 @@ void progress_serve(struct device *device, bool alarm_rang)
 
 	uint64_t start = device->engine.now, spin_until = 0,
 		 completions = device->engine.completions;
+	bool spinning = false, spin_found_work = false;
 
 	if (alarm_rang && progress->alarm_at <= start)
 		progress->alarm_at = NEVER;
@@ -184,13 +197,21 @@ void progress_serve(struct device *device, bool alarm_rang)
 		bool may_spin = now - progress->last_call > WATCHDOG &&
 				device->engine.completions == completions;
 
-		if (serve_once(device))
+		if (serve_once(device)) {
+			spin_found_work = spinning;
 			spin_until = clock_now() + SPIN;
-		else if (!may_spin || now >= spin_until)
+		} else if (!may_spin || now >= spin_until || progress->spins_to_skip) {
 			break;
+		} else {
+			spinning = true;
+		}
 		device_leave(device);
 		device_enter(device);
 	}
+	if (spinning)
+		judge_spin(progress, spin_found_work);
+	else if (progress->spins_to_skip)
+		progress->spins_to_skip--;
 	if (progress->program_drives && progress->alarm_at == NEVER)
 		progress_set_alarm(progress, device->engine.now + WATCHDOG);
 	progress_reschedule(device);
