@@ -133,6 +133,20 @@ test_a_user_at_every_quota_leaves_room_for_the_others() {
 	pair a b ibv_rc_pingpong -g 1 -e -n 20
 }
 
+test_a_program_that_has_ended_leaves_its_quota_to_the_next() {
+	local quota
+
+	for quota in ports=1 memory=20; do
+		xroce_hosts 1500 --quota "$quota"
+		[[ -d $WORK/build ]] || share_build
+		start_listener listener b xroce run -- "$PROGRAMS/datagram" -r
+		# shellcheck disable=SC2016
+		on a as-user 1001 xroce run -- sh -ec 'for _ in $(seq 10); do "$@"; done' - \
+			"$PROGRAMS/datagram" -r "$(ipv4 b)" "$QPN"
+		tear_down
+	done
+}
+
 test_the_memory_of_deleted_ports_counts_until_it_is_released() {
 	xroce_hosts 1500 --quota memory=100
 	share_build

@@ -168,6 +168,7 @@ static void retire(struct job *job)
 
 void port_close(struct port *port)
 {
+	port->closed = true;
 	if (port->entry.key) {
 		groups_leave_all(port);
 		qpn_free_all(port);
@@ -235,6 +236,15 @@ static void built(struct job *job)
 	port->opened(port->context, port, &reply);
 }
 
+/* Deleting takes the kernel longer than starting the next program takes a shell. */
+static bool is_deleting_for(uid_t uid)
+{
+	for (uint32_t slot = 0; slot < XROCE_MAX_PORTS; slot++)
+		if (slots[slot] && slots[slot]->closed && slots[slot]->record.peer.uid == uid)
+			return true;
+	return false;
+}
+
 static int admit(struct port *port, struct xroce_reply *refusal)
 {
 	uid_t uid = port->record.peer.uid;
@@ -291,6 +301,8 @@ int port_open(const struct connection *connection, bool direct, struct xroce_rep
 
 	int error = admit(port, refusal);
 
+	if ((error == EDQUOT || error == ENOSPC) && is_deleting_for(port->record.peer.uid))
+		error = refuse(refusal, EAGAIN, "the user's earlier ports are still being deleted");
 	if (error) {
 		free(port);
 		return error;

@@ -12,7 +12,7 @@
 #include "verbs/log.h"
 #include "verbs/progress_thread.h"
 
-#define RESOLVE_PATIENCE (5 * SECOND)
+#define PATIENCE (5 * SECOND)
 
 static int lock_session(struct device *device)
 {
@@ -259,6 +259,17 @@ bool session_refresh(struct device *device)
 	return error != ENOTCONN;
 }
 
+/* After an EAGAIN from the daemon. False when it is time to give up. */
+static bool wait_to_ask_again(uint64_t start)
+{
+	uint64_t waited = clock_now() - start;
+
+	if (waited > PATIENCE)
+		return false;
+	clock_sleep(100 * MICROSECOND + waited / 8);
+	return true;
+}
+
 static int open_port(struct device *device)
 {
 	const char *direct = getenv("XROCE_DIRECT");
@@ -269,8 +280,12 @@ static int open_port(struct device *device)
 	struct xroce_reply reply;
 	struct fd_list fds;
 	struct link *link;
-	int error = call_locked(device, &request, &reply, &fds);
+	uint64_t start = clock_now();
+	int error;
 
+	while ((error = call_locked(device, &request, &reply, &fds)) == EAGAIN)
+		if (!wait_to_ask_again(start))
+			return refuse(ETIMEDOUT, "%s", reply.reason);
 	if (error)
 		return error;
 
@@ -331,13 +346,9 @@ int session_resolve(struct device *device, const struct ibv_ah_attr *vector,
 		return refuse(EINVAL, "sl is %u, and a VLAN priority is at most 7", vector->sl);
 
 	memcpy(request.address.gid, &vector->grh.dgid, sizeof(request.address.gid));
-	while ((error = session_call(device, &request, &reply)) == EAGAIN) {
-		uint64_t waited = clock_now() - start;
-
-		if (waited > RESOLVE_PATIENCE)
+	while ((error = session_call(device, &request, &reply)) == EAGAIN)
+		if (!wait_to_ask_again(start))
 			return refuse(ETIMEDOUT, "%s", reply.reason);
-		clock_sleep(100 * MICROSECOND + waited / 8);
-	}
 	if (!error)
 		*route = reply.route;
 	return error;

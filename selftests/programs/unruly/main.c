@@ -28,8 +28,10 @@ int open_client(struct client *client)
 	check(!call_op(client->fd, XROCE_OP_OPEN_SESSION));
 	client->session = reply_fds;
 
-	int error = call_op(client->fd, XROCE_OP_OPEN_PORT);
+	int error;
 
+	while ((error = call_op(client->fd, XROCE_OP_OPEN_PORT)) == EAGAIN)
+		usleep(1000);
 	client->port = reply_fds;
 	return error;
 }

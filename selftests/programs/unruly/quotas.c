@@ -65,8 +65,5 @@ void hoard_memory(__attribute__((unused)) const char *argument)
 	}
 	print_limit("deleted ports", ports);
 	fd_list_close(&first.port);
-	/* The daemon may still be deleting it. */
-	while ((error = call_op(client.fd, XROCE_OP_OPEN_PORT)) == EDQUOT)
-		usleep(10000);
-	check(!error);
+	check(!call_op(client.fd, XROCE_OP_OPEN_PORT));
 }
