@@ -169,6 +169,9 @@ static void retire(struct job *job)
 void port_close(struct port *port)
 {
 	port->closed = true;
+	/* The process may have left ACKs in the ring; see link_leave_behind(). */
+	if (port->fds.count)
+		send(port->fds.fds[0], NULL, 0, MSG_DONTWAIT);
 	if (port->entry.key) {
 		groups_leave_all(port);
 		qpn_free_all(port);

@@ -52,5 +52,12 @@ int link_transmit(struct link *link, const struct tx_packet *packet);
 /* Hands the batch to the kernel. */
 void link_flush(struct link *link, uint64_t now);
 
+/*
+ * Leaves small packets for the daemon to send if the process dies before its next link_flush() or
+ * link_withdraw(). Polling the port's socket would send them too. False if it cannot be done.
+ */
+bool link_leave_behind(struct link *link, const struct tx_packet *packets, unsigned int count);
+void link_withdraw(struct link *link);
+
 /* When link_receive() and link_flush() must be called though no frame has come, or NEVER. */
 uint64_t link_deadline(const struct link *link);

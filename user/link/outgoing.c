@@ -165,6 +165,25 @@ int link_transmit(struct link *link, const struct tx_packet *packet)
 	return add_packet(link, packet, &end);
 }
 
+bool link_leave_behind(struct link *link, const struct tx_packet *packets, unsigned int count)
+{
+	struct queue *port = link->queues;
+	unsigned int written = 0;
+
+	/* These would pass the fault rules by, or overtake what is stuck. */
+	if (link->faults.count || link->trains.count || queue_has_unsent(link->sending))
+		return false;
+	for (uint8_t *frame; written < count && (frame = queue_reserve(port)); written++)
+		queue_commit(port, packet_write_frame(&packets[written], frame));
+	queue_leave_behind(port);
+	return written == count;
+}
+
+void link_withdraw(struct link *link)
+{
+	queue_withdraw(link->queues);
+}
+
 void link_flush(struct link *link, uint64_t now)
 {
 	struct held_frame *held = &link->held_tx;
@@ -174,7 +193,11 @@ void link_flush(struct link *link, uint64_t now)
 			release_held_tx(link);
 		held->deadline = now + REORDER_PATIENCE;
 	}
-	if (push(link) && !link->refused) {
+
+	bool all_sent = push(link);
+
+	link_withdraw(link);
+	if (all_sent && !link->refused) {
 		link->stuck_since = link->retry_at = NEVER;
 		return;
 	}

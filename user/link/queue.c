@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/util.h"
 #include "link/layout.h"
 
 enum {
@@ -190,12 +191,35 @@ void queue_commit(struct queue *queue, uint32_t size)
 	}
 }
 
+static void move_tx_to(struct queue *queue, uint32_t position)
+{
+	queue->tx_next = queue->tx.cached_prod = position;
+}
+
+void queue_leave_behind(struct queue *queue)
+{
+	uint32_t sent = __atomic_load_n(queue->tx.consumer, __ATOMIC_RELAXED);
+
+	publish(&queue->tx);
+	move_tx_to(queue, sent);
+}
+
+void queue_withdraw(struct queue *queue)
+{
+	uint32_t sent = __atomic_load_n(queue->tx.consumer, __ATOMIC_RELAXED);
+
+	/* The daemon sends them also when it closes the port of a process that lives on. */
+	if (unlikely((int32_t)(sent - queue->tx.cached_prod) > 0))
+		move_tx_to(queue, sent);
+	publish(&queue->tx);
+}
+
 unsigned int queue_flush(struct queue *queue)
 {
 	unsigned int dropped = 0;
 	uint32_t before;
 
-	publish(&queue->tx);
+	queue_withdraw(queue);
 	/* A call sends 32 frames at most, and stops at the first that is dropped. */
 	do {
 		before = __atomic_load_n(queue->tx.consumer, __ATOMIC_RELAXED);

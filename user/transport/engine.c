@@ -226,3 +226,20 @@ bool engine_transmit(struct engine *engine, bool hold_acks)
 			return false;
 	return true;
 }
+
+unsigned int engine_held_acks(const struct engine *engine, struct tx_packet *acks,
+			      unsigned int most)
+{
+	unsigned int count = 0;
+	struct tx_packet ack;
+
+	list_for_each(struct qp, qp, &engine->acknowledging, acknowledging_link) {
+		if (!replies_make_ack(qp, &ack))
+			continue;
+		qp_address(qp, &ack);
+		if (count < most)
+			acks[count] = ack;
+		count++;
+	}
+	return count;
+}

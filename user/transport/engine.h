@@ -77,6 +77,10 @@ static inline uint64_t engine_deadline(const struct engine *engine)
  */
 bool engine_transmit(struct engine *engine, bool hold_acks);
 
+/* Copies up to so many of the ACKs that are held back, and returns how many there are. */
+unsigned int engine_held_acks(const struct engine *engine, struct tx_packet *acks,
+			      unsigned int most);
+
 /* Whether engine_transmit() has work, ACKs aside. */
 bool engine_has_packets(const struct engine *engine);
 

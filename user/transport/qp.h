@@ -103,5 +103,7 @@ void qp_update_timer(struct qp *qp);
 __attribute__((format(printf, 2, 3))) void qp_explain(struct qp *qp, const char *format, ...);
 /* The QP fails on its next turn, and not under the feet of whoever was completing a request. */
 void qp_lost_completion(struct qp *qp);
-/* Fills in what every packet of the QP has, and counts it. Returns as ops->transmit. */
+/* Fills in what every packet of the QP has. */
+void qp_address(const struct qp *qp, struct tx_packet *packet);
+/* Addresses it, sends it and counts it. Returns as ops->transmit. */
 int qp_transmit(struct qp *qp, struct tx_packet *packet);

@@ -139,21 +139,29 @@ static uint32_t acknowledged_psn(const struct responder *responder)
 	return responder->syndrome > NAK_SEQUENCE ? responder->failed_psn : responder->expected;
 }
 
+bool replies_make_ack(const struct qp *qp, struct tx_packet *packet)
+{
+	const struct responder *responder = &qp->responder;
+
+	if (!responder->ack_due || replies_pending(qp))
+		return false;
+	*packet = (struct tx_packet){
+		.headers.opcode = qp->service | ROCE_ACK,
+		.headers.psn = acknowledged_psn(responder),
+		.headers.syndrome = responder->syndrome,
+		.headers.msn = responder->msn,
+	};
+	return true;
+}
+
 int replies_send_ack(struct qp *qp)
 {
-	struct responder *responder = &qp->responder;
+	struct tx_packet packet;
 
-	if (responder->ack_due && !replies_pending(qp)) {
-		struct tx_packet packet = {
-			.headers.opcode = qp->service | ROCE_ACK,
-			.headers.psn = acknowledged_psn(responder),
-			.headers.syndrome = responder->syndrome,
-			.headers.msn = responder->msn,
-		};
-
+	if (replies_make_ack(qp, &packet)) {
 		if (qp_transmit(qp, &packet))
 			return EAGAIN;
-		responder->ack_due = false;
+		qp->responder.ack_due = false;
 	}
 	list_remove(&qp->acknowledging_link);
 	return 0;

@@ -89,7 +89,9 @@ void replies_repeat(struct qp *qp, const struct reply *reply);
 bool replies_pending(const struct qp *qp);
 /* Sends what must not wait: a CNP, responses, and then a NAK. */
 enum turn replies_take_turn(struct qp *qp, uint32_t *sent);
-/* Returns 0 or EAGAIN. Does nothing while responses are pending, since it must follow them. */
+/* False if none is due, or while responses are pending, since it must follow them. */
+bool replies_make_ack(const struct qp *qp, struct tx_packet *packet);
+/* Returns 0 or EAGAIN. */
 int replies_send_ack(struct qp *qp);
 
 /* The protection domain that requests act in; NULL if XRC's SRQ number names nothing. */

@@ -6,9 +6,10 @@
 /* Timers wait for the ring to be empty, since it may hold their answers, but not for ever. */
 #define LONGEST_TIMER_DELAY (10 * MILLISECOND)
 
-/* Enough for a full ring, and bounded in case a peer keeps it full. */
 enum {
-	FLUSH_BATCHES = 64
+	/* Enough for a full ring, and bounded in case a peer keeps it full. */
+	FLUSH_BATCHES = 64,
+	MOST_HELD_ACKS = 8
 };
 
 int datapath_transmit(struct engine *engine, const struct tx_packet *packet)
@@ -38,7 +39,7 @@ unsigned int datapath_receive(struct device *device)
 	return frames;
 }
 
-bool datapath_send(struct device *device, bool hold_acks)
+static bool send_batch(struct device *device, bool hold_acks)
 {
 	struct engine *engine = &device->engine;
 	struct progress *progress = &device->progress;
@@ -55,6 +56,25 @@ bool datapath_send(struct device *device, bool hold_acks)
 	return has_work && !progress->link_full;
 }
 
+bool datapath_send(struct device *device)
+{
+	return send_batch(device, false);
+}
+
+void datapath_send_holding_acks(struct device *device)
+{
+	struct tx_packet acks[MOST_HELD_ACKS];
+
+	send_batch(device, true);
+
+	unsigned int count = engine_held_acks(&device->engine, acks, ARRAY_SIZE(acks));
+
+	/* The program may see its completion and end at once, in a way that runs no code of ours.
+	 */
+	if (count && (count > ARRAY_SIZE(acks) || !link_leave_behind(device->link, acks, count)))
+		send_batch(device, false);
+}
+
 void datapath_flush(struct device *device)
 {
 	for (int i = 0; i < FLUSH_BATCHES; i++) {
@@ -62,7 +82,7 @@ void datapath_flush(struct device *device)
 
 		bool more = datapath_receive(device) >= LINK_BATCH;
 
-		if (datapath_send(device, false) || more)
+		if (datapath_send(device) || more)
 			continue;
 		/* A busy interface soon has room. One that is down has backed off further. */
 		if (!device->link || link_deadline(device->link) > device->engine.now + MILLISECOND)

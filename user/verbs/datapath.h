@@ -10,7 +10,9 @@ int datapath_transmit(struct engine *engine, const struct tx_packet *packet);
 unsigned int datapath_receive(struct device *device);
 
 /* Sends a batch, and returns whether there was anything to send. */
-bool datapath_send(struct device *device, bool hold_acks);
+bool datapath_send(struct device *device);
+/* The same, but ACKs may wait for the next call. Only while nobody polls the link's sockets. */
+void datapath_send_holding_acks(struct device *device);
 
 /* Takes what has come and sends what is held back, before a QP or the process ends. */
 void datapath_flush(struct device *device);

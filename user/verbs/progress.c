@@ -58,8 +58,8 @@ void progress_hand_to_thread(struct device *device)
 	if (!device->progress.program_drives || !device->link)
 		return;
 	device->progress.program_drives = false;
+	datapath_send(device);
 	progress_watch_link(device);
-	datapath_send(device, false);
 	progress_reschedule(device);
 }
 
@@ -90,8 +90,10 @@ static void drive(struct device *device)
 	if (may_be_answered)
 		progress->acks_due_at = engine->now;
 	/* The program's reply goes first and takes the ACK along. It has until its next poll. */
-	datapath_send(device,
-		      may_be_answered && progress->replies_at_once && progress->program_drives);
+	if (may_be_answered && progress->replies_at_once && progress->program_drives)
+		datapath_send_holding_acks(device);
+	else
+		datapath_send(device);
 	progress->acks_held = engine_has_acks(engine);
 }
 
@@ -134,11 +136,11 @@ void progress_posted(struct device *device, const struct qp *qp)
 	if (progress->program_drives && now - progress->last_receive > WATCHDOG / 4)
 		drive(device);
 	if (!progress->program_drives || requester_wants_doorbell(qp)) {
-		datapath_send(device, false);
+		datapath_send(device);
 		for (int i = 1; i < BATCHES_PER_POST && engine_has_packets(&device->engine); i++) {
 			device_leave(device);
 			device_enter(device);
-			datapath_send(device, false);
+			datapath_send(device);
 		}
 		progress->acks_held = false;
 	}
@@ -154,7 +156,7 @@ static bool serve_once(struct device *device)
 	if (!progress->program_drives) {
 		bool received = datapath_receive(device);
 
-		return datapath_send(device, false) || received;
+		return datapath_send(device) || received;
 	}
 	if (now - progress->last_receive < WATCHDOG / 2)
 		return false;

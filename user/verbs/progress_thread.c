@@ -59,6 +59,7 @@ void progress_forget_session(struct device *device)
 
 void progress_watch_link(struct device *device)
 {
+	link_withdraw(device->link);
 	for (unsigned int i = 0; i < link_socket_count(device->link); i++)
 		watch(&device->progress, link_socket(device->link, i), EPOLLIN, SOURCE_LINK);
 }

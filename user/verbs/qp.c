@@ -320,7 +320,7 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 		error = explain(device, error);
 	}
 	ibv->state = qp->state;
-	datapath_send(device, false);
+	datapath_send(device);
 	progress_reschedule(device);
 	device_leave(device);
 	return error;

@@ -86,6 +86,61 @@ TEST(a_receiver_that_exits_at_once_still_acknowledges)
 }
 
 enum {
+	ECHOES = 200
+};
+
+static void (*sudden_end)(void);
+
+/* The echoes make the library hold each ACK for the reply. The last message gets none. */
+static void echo_and_end_suddenly(void)
+{
+	post_receive(&the.a, 8);
+	for (int i = 0; i < ECHOES; i++) {
+		post_receive(&the.a, 8);
+		expect_completion(&the.a, IBV_WC_SUCCESS);
+		run(request(IBV_WR_SEND, 8), IBV_WC_SUCCESS);
+	}
+	expect_completion(&the.a, IBV_WC_SUCCESS);
+	sudden_end();
+}
+
+static void skip_exit_handlers(void)
+{
+	_exit(0);
+}
+
+static void be_killed(void)
+{
+	raise(SIGKILL);
+}
+
+static void become_another_program(void)
+{
+	execlp("true", "true", NULL);
+}
+
+TEST(a_receiver_that_ends_without_exit_still_acknowledges)
+{
+	void (*const ends[])(void) = { skip_exit_handlers, be_killed, become_another_program };
+
+	for (size_t i = 0; i < 4 * ARRAY_SIZE(ends); i++) {
+		int status;
+
+		sudden_end = ends[i % ARRAY_SIZE(ends)];
+		fork_peer(i % 2, echo_and_end_suddenly);
+		for (int echo = 0; echo < ECHOES; echo++) {
+			post_receive(&the.a, 8);
+			run(request(IBV_WR_SEND, 8), IBV_WC_SUCCESS);
+			expect_completion(&the.a, IBV_WC_SUCCESS);
+		}
+		run(request(IBV_WR_SEND, 8), IBV_WC_SUCCESS);
+		assert_true(wait(&status) > 0);
+		assert_int_equal(status, sudden_end == be_killed ? SIGKILL : 0);
+		close(channel);
+	}
+}
+
+enum {
 	SPIN_ROUNDS = 200
 };
 
