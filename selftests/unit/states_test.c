@@ -265,6 +265,31 @@ static void cq_overrun_is_reported_and_ends_the_qp(void **state)
 	expect_status(pair->a.send_cq, IBV_WC_REM_OP_ERR);
 }
 
+static void reset_takes_only_its_own_completions_from_a_shared_cq(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
+	struct end first = pair->a;
+
+	connect_qps(pair, IBV_QPT_RC);
+	move_to(&first, IBV_QPS_ERR);
+	move_to(&pair->a, IBV_QPS_ERR);
+	for (int i = 0; i < 3; i++) {
+		post(&first, IBV_WR_SEND, 1);
+		post_receive(&first, 1);
+		post(&pair->a, IBV_WR_SEND, 1);
+		post_receive(&pair->a, 1);
+	}
+	move_to(&first, IBV_QPS_RESET);
+
+	for (int i = 0; i < 6; i++)
+		assert_int_equal(
+			expect_status(i % 2 ? first.send_cq : first.recv_cq, IBV_WC_WR_FLUSH_ERR)
+				.qp_num,
+			qp_number(pair->a.qp));
+	expect_nothing(first.send_cq);
+	expect_nothing(first.recv_cq);
+}
+
 static void resized_cq_keeps_its_completions_in_order(void **state)
 {
 	struct pair *pair = *state;
@@ -297,6 +322,7 @@ int main(void)
 		pair_test(sqd_finishes_what_has_begun_and_keeps_the_rest),
 		pair_test(datagram_above_the_mtu_stops_only_the_send_queue),
 		pair_test(cq_overrun_is_reported_and_ends_the_qp),
+		pair_test(reset_takes_only_its_own_completions_from_a_shared_cq),
 		pair_test(resized_cq_keeps_its_completions_in_order),
 	};
 

@@ -9,6 +9,32 @@ static struct completion *entry_at(const struct cq *cq, uint32_t position)
 	return &cq->entries[position < cq->capacity ? position : position - cq->capacity];
 }
 
+static void chain(struct completion *entries, struct completion *entry)
+{
+	if (!entry->source)
+		return;
+	entry->previous = entry->source->newest;
+	entry->source->newest = entry - entries;
+}
+
+/* Moves the completions, without the gaps, to a ring that may be the same one. */
+static void pack_into(struct cq *cq, struct completion *entries, uint32_t capacity, uint32_t first)
+{
+	for (uint32_t from = 0, kept = 0; kept < cq->count; from++) {
+		if (entry_at(cq, from)->purged)
+			continue;
+
+		struct completion *entry = &entries[(first + kept++) % capacity];
+
+		*entry = *entry_at(cq, from);
+		chain(entries, entry);
+	}
+	cq->entries = entries;
+	cq->capacity = capacity;
+	cq->first = first;
+	cq->gaps = 0;
+}
+
 int cq_init(struct cq *cq, struct engine *engine, int capacity)
 {
 	*cq = (struct cq){ .engine = engine };
@@ -22,16 +48,12 @@ int cq_resize(struct cq *cq, int capacity)
 	if ((uint32_t)capacity < cq->count)
 		return engine_refuse(cq->engine, EINVAL, "the CQ holds more completions than cqe");
 
-	struct completion *entries = reallocarray(NULL, capacity, sizeof(*entries));
+	struct completion *old = cq->entries, *entries = reallocarray(NULL, capacity, sizeof(*old));
 
 	if (!entries)
 		return engine_refuse(cq->engine, ENOMEM, "no memory for the CQ");
-	for (uint32_t i = 0; i < cq->count; i++)
-		entries[i] = *entry_at(cq, i);
-	free(cq->entries);
-	cq->entries = entries;
-	cq->capacity = capacity;
-	cq->first = 0;
+	pack_into(cq, entries, capacity, 0);
+	free(old);
 	return 0;
 }
 
@@ -40,7 +62,7 @@ void cq_free(struct cq *cq)
 	free(cq->entries);
 }
 
-bool cq_push(struct cq *cq, const struct ibv_wc *wc, bool solicited, uint32_t *unpolled)
+bool cq_push(struct cq *cq, const struct ibv_wc *wc, bool solicited, struct cq_source *source)
 {
 	if (unlikely(cq->overrun))
 		return false;
@@ -52,11 +74,17 @@ bool cq_push(struct cq *cq, const struct ibv_wc *wc, bool solicited, uint32_t *u
 		}
 		cq_pop(cq);
 	}
-	*entry_at(cq, cq->count) = (struct completion){ *wc, cq->engine->now, unpolled };
+	if (unlikely(cq->count + cq->gaps == cq->capacity))
+		pack_into(cq, cq->entries, cq->capacity, cq->first);
+
+	struct completion *entry = entry_at(cq, cq->count + cq->gaps);
+
+	*entry = (struct completion){ .wc = *wc, .time = cq->engine->now, .source = source };
+	chain(cq->entries, entry);
 	__atomic_store_n(&cq->count, cq->count + 1, __ATOMIC_RELAXED);
 	cq->engine->completions++;
-	if (unpolled)
-		++*unpolled;
+	if (source)
+		source->unpolled++;
 
 	if (cq->arming == CQ_ARMED ||
 	    (cq->arming == CQ_ARMED_SOLICITED && (solicited || wc->status))) {
@@ -66,32 +94,41 @@ bool cq_push(struct cq *cq, const struct ibv_wc *wc, bool solicited, uint32_t *u
 	return true;
 }
 
+static void count_out(struct cq *cq, uint32_t completions)
+{
+	__atomic_store_n(&cq->count, cq->count - completions, __ATOMIC_RELAXED);
+	/* Starting over when empty keeps a large queue to the few entries that are in the cache. */
+	if (!cq->count)
+		cq->first = cq->gaps = 0;
+}
+
 const struct completion *cq_pop(struct cq *cq)
 {
+	const struct completion *oldest;
+
 	if (!cq->count)
 		return NULL;
+	do {
+		oldest = entry_at(cq, 0);
+		cq->first = entry_at(cq, 1) - cq->entries;
+		cq->gaps -= oldest->purged;
+	} while (unlikely(oldest->purged));
 
-	const struct completion *oldest = entry_at(cq, 0);
-
-	/* Starting over when empty keeps a large queue to the few entries that are in the cache. */
-	cq->first = cq->count == 1 ? 0 : entry_at(cq, 1) - cq->entries;
-	__atomic_store_n(&cq->count, cq->count - 1, __ATOMIC_RELAXED);
-	if (oldest->unpolled)
-		--*oldest->unpolled;
+	count_out(cq, 1);
+	if (oldest->source)
+		oldest->source->unpolled--;
 	return oldest;
 }
 
-void cq_purge(struct cq *cq, uint32_t qpn)
+void cq_purge(struct cq *cq, struct cq_source *source)
 {
-	uint32_t kept = 0;
-
-	for (uint32_t i = 0; i < cq->count; i++) {
-		const struct completion *completion = entry_at(cq, i);
-
-		if (completion->wc.qp_num != qpn)
-			*entry_at(cq, kept++) = *completion;
-		else if (completion->unpolled)
-			--*completion->unpolled;
+	if (!source->unpolled)
+		return;
+	for (uint32_t i = 0, index = source->newest; i < source->unpolled; i++) {
+		cq->entries[index].purged = true;
+		index = cq->entries[index].previous;
 	}
-	__atomic_store_n(&cq->count, kept, __ATOMIC_RELAXED);
+	cq->gaps += source->unpolled;
+	count_out(cq, source->unpolled);
+	source->unpolled = 0;
 }

@@ -4,12 +4,18 @@
 
 #include "transport/engine.h"
 
+/* One work queue's completions in a CQ, chained so that a purge visits no others. */
+struct cq_source {
+	uint32_t unpolled;
+	uint32_t newest;
+};
+
 struct completion {
 	struct ibv_wc wc;
 	uint64_t time;
-	/* As on hardware, a signalled request's place in its send queue is free once it is polled.
-	 */
-	uint32_t *unpolled;
+	struct cq_source *source;
+	uint32_t previous; /* of the same source */
+	bool purged;
 };
 
 enum cq_arming {
@@ -22,7 +28,7 @@ struct cq {
 	struct engine *engine;
 	struct completion *entries;
 	uint32_t capacity, first;
-	uint32_t count;
+	uint32_t count, gaps; /* gaps are purged entries that still take a place */
 	bool overrun;
 	bool ignore_overrun;
 	enum cq_arming arming;
@@ -33,14 +39,14 @@ int cq_init(struct cq *cq, struct engine *engine, int capacity);
 int cq_resize(struct cq *cq, int capacity);
 void cq_free(struct cq *cq);
 
-/* False if the completion was lost to an overrun. unpolled may be NULL. */
-bool cq_push(struct cq *cq, const struct ibv_wc *wc, bool solicited, uint32_t *unpolled);
+/* False if the completion was lost to an overrun. source may be NULL. */
+bool cq_push(struct cq *cq, const struct ibv_wc *wc, bool solicited, struct cq_source *source);
 
 /* The oldest completion, valid until the next push, or NULL. */
 const struct completion *cq_pop(struct cq *cq);
 
 /* Removes the completions of a QP that is reset or destroyed, as adapters do. */
-void cq_purge(struct cq *cq, uint32_t qpn);
+void cq_purge(struct cq *cq, struct cq_source *source);
 
 /* The one call that needs no serializing, so that polling an empty queue takes no lock. */
 static inline bool cq_has_news(const struct cq *cq)

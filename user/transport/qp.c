@@ -99,10 +99,8 @@ void qp_reset(struct qp *qp)
 	/* The peer's last request was executed, and it would otherwise never hear so. */
 	replies_send_ack(qp);
 
-	if (qp->sq.unpolled)
-		cq_purge(qp->send_cq, qp_number(qp));
-	if (qp->recv_cq && qp->state != IBV_QPS_RESET)
-		cq_purge(qp->recv_cq, qp_number(qp));
+	cq_purge(qp->send_cq, &qp->send_completions);
+	cq_purge(qp->recv_cq, &qp->recv_completions);
 	qp_set_state(qp, IBV_QPS_RESET);
 	qp->attr = (struct ibv_qp_attr){ 0 };
 	qp->paused_until = 0;

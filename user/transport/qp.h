@@ -27,6 +27,7 @@ struct qp {
 	uint32_t mtu; /* for UD, the caller keeps it at the port's */
 	const void *domain;
 	struct cq *send_cq, *recv_cq;
+	struct cq_source send_completions, recv_completions;
 	struct srq *srq;
 	struct xroce_qp_stats *stats;
 	struct path path;

@@ -63,7 +63,7 @@ static bool finish(struct qp *qp, struct ibv_wc *wc, bool solicited)
 	wc->wr_id = qp->responder.receive->wr_id;
 	wc->qp_num = qp_number(qp);
 	qp->responder.has_receive = false;
-	if (!cq || cq_push(cq, wc, solicited, NULL))
+	if (!cq || cq_push(cq, wc, solicited, cq == qp->recv_cq ? &qp->recv_completions : NULL))
 		return true;
 	qp_lost_completion(qp);
 	return false;

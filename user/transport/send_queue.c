@@ -159,7 +159,8 @@ static int post_one(struct qp *qp, const struct ibv_send_wr *wr)
 
 	if (qp->state < IBV_QPS_RTS || qp->type == IBV_QPT_XRC_RECV)
 		return engine_refuse(qp->engine, EINVAL, "the QP is not ready to send");
-	if (ring_count(&queue->ring) + queue->unpolled >= queue->max_wr)
+	/* As on hardware, a signalled request's place is free once its completion is polled. */
+	if (ring_count(&queue->ring) + qp->send_completions.unpolled >= queue->max_wr)
 		return engine_refuse(qp->engine, ENOMEM, "the send queue is full");
 
 	struct send_wqe *wqe = ring_at(&queue->ring, queue->ring.tail);
@@ -211,7 +212,7 @@ void send_queue_complete_oldest(struct qp *qp, enum ibv_wc_status status)
 		.qp_num = qp_number(qp),
 	};
 
-	if (!cq_push(qp->send_cq, &wc, false, &qp->sq.unpolled))
+	if (!cq_push(qp->send_cq, &wc, false, &qp->send_completions))
 		qp_lost_completion(qp);
 }
 

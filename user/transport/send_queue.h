@@ -74,7 +74,6 @@ static inline void wqe_fail(struct send_wqe *wqe, enum ibv_wc_status status, con
 struct send_queue {
 	struct ring ring;
 	uint32_t max_wr, max_sge, max_inline;
-	uint32_t unpolled;
 	bool signal_all;
 };
 
