@@ -27,8 +27,8 @@ enum xroce_op {
 	/*
 	 * Gives the session its port: .port, and the port's AF_XDP socket and its UMEM, then the
 	 * train socket if .port.trains, then a socket and UMEM for each of .port.direct_queues.
-	 * With both, a train socket on the interface itself comes last. EAGAIN means that there may
-	 * be room once the user's closed ports are deleted.
+	 * With both, a train socket on the interface itself comes last. EAGAIN stands for EDQUOT
+	 * while one of the user's ports is being made or deleted.
 	 */
 	XROCE_OP_OPEN_PORT,
 	/*

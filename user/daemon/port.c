@@ -168,7 +168,6 @@ static void retire(struct job *job)
 
 void port_close(struct port *port)
 {
-	port->closed = true;
 	/* The process may have left ACKs in the ring; see link_leave_behind(). */
 	if (port->fds.count)
 		send(port->fds.fds[0], NULL, 0, MSG_DONTWAIT);
@@ -239,11 +238,11 @@ static void built(struct job *job)
 	port->opened(port->context, port, &reply);
 }
 
-/* Deleting takes the kernel longer than starting the next program takes a shell. */
-static bool is_deleting_for(uid_t uid)
+/* Making or deleting a port can outlast its process, and the start of the next. */
+static bool has_unsettled_port(uid_t uid)
 {
 	for (uint32_t slot = 0; slot < XROCE_MAX_PORTS; slot++)
-		if (slots[slot] && slots[slot]->closed && slots[slot]->record.peer.uid == uid)
+		if (slots[slot] && !slots[slot]->entry.key && slots[slot]->record.peer.uid == uid)
 			return true;
 	return false;
 }
@@ -304,8 +303,8 @@ int port_open(const struct connection *connection, bool direct, struct xroce_rep
 
 	int error = admit(port, refusal);
 
-	if ((error == EDQUOT || error == ENOSPC) && is_deleting_for(port->record.peer.uid))
-		error = refuse(refusal, EAGAIN, "the user's earlier ports are still being deleted");
+	if (error == EDQUOT && has_unsettled_port(port->record.peer.uid))
+		error = refusal->error = EAGAIN;
 	if (error) {
 		free(port);
 		return error;

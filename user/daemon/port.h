@@ -19,7 +19,6 @@ struct port {
 
 	/* While it is being made or deleted. */
 	struct job job;
-	bool closed;
 	const struct connection *connection;
 	void (*opened)(void *context, struct port *port, struct xroce_reply *reply);
 	void *context;

@@ -285,7 +285,7 @@ static int open_port(struct device *device)
 
 	while ((error = call_locked(device, &request, &reply, &fds)) == EAGAIN)
 		if (!wait_to_ask_again(start))
-			return refuse(ETIMEDOUT, "%s", reply.reason);
+			return refuse(EDQUOT, "%s", reply.reason);
 	if (error)
 		return error;
 
