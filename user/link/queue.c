@@ -153,7 +153,7 @@ unsigned int queue_receive(struct queue *queue, unsigned int budget, frame_handl
 
 static uint64_t tx_address(const struct queue *queue)
 {
-	return TX_AREA + (uint64_t)(queue->tx_next % TX_CHUNKS) * CHUNK_SIZE;
+	return TX_AREA + (uint64_t)(queue->tx.cached_prod % TX_CHUNKS) * CHUNK_SIZE;
 }
 
 static void reap_completions(struct queue *queue)
@@ -164,7 +164,7 @@ static void reap_completions(struct queue *queue)
 
 static bool has_room(const struct queue *queue)
 {
-	return queue->tx_next - queue->tx_done <= TX_CHUNKS - CHUNKS_PER_FRAME;
+	return queue->tx.cached_prod - queue->tx_done <= TX_CHUNKS - CHUNKS_PER_FRAME;
 }
 
 uint8_t *queue_next_frame(const struct queue *queue)
@@ -187,13 +187,7 @@ void queue_commit(struct queue *queue, uint32_t size)
 		size -= part;
 		*xsk_ring_prod__tx_desc(&queue->tx, queue->tx.cached_prod++) =
 			(struct xdp_desc){ address, part, size ? XSK_CONTINUED : 0 };
-		queue->tx_next++;
 	}
-}
-
-static void move_tx_to(struct queue *queue, uint32_t position)
-{
-	queue->tx_next = queue->tx.cached_prod = position;
 }
 
 void queue_leave_behind(struct queue *queue)
@@ -201,7 +195,7 @@ void queue_leave_behind(struct queue *queue)
 	uint32_t sent = __atomic_load_n(queue->tx.consumer, __ATOMIC_RELAXED);
 
 	publish(&queue->tx);
-	move_tx_to(queue, sent);
+	queue->tx.cached_prod = sent;
 }
 
 void queue_withdraw(struct queue *queue)
@@ -210,7 +204,7 @@ void queue_withdraw(struct queue *queue)
 
 	/* The daemon sends them also when it closes the port of a process that lives on. */
 	if (unlikely((int32_t)(sent - queue->tx.cached_prod) > 0))
-		move_tx_to(queue, sent);
+		queue->tx.cached_prod = sent;
 	publish(&queue->tx);
 }
 

@@ -20,7 +20,7 @@ struct queue {
 	struct mapping mappings[5];
 	unsigned int mapping_count;
 	uint32_t rx_stride;
-	uint32_t tx_next, tx_done; /* chunks handed out and given back; both run on */
+	uint32_t tx_done; /* chunks given back; tx.cached_prod counts those handed out */
 	uint8_t joined[XROCE_MAX_FRAME];
 };
 

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "verbs/datapath.h"
 
-#include <unistd.h>
-
 /* Timers wait for the ring to be empty, since it may hold their answers, but not for ever. */
 #define LONGEST_TIMER_DELAY (10 * MILLISECOND)
 
