@@ -118,6 +118,17 @@ TEST(an_overrun_cq_raises_an_event)
 	assert_ptr_equal(expect_event(IBV_EVENT_CQ_ERR).element.cq, the.a.cq);
 }
 
+/* The body cancels its own thread, and returns its argument if it gets to its end. */
+static void expect_to_finish(void *(*body)(void *finished))
+{
+	pthread_t thread;
+	void *result;
+
+	assert_ok(pthread_create(&thread, NULL, body, &the));
+	assert_ok(pthread_join(thread, &result));
+	assert_ptr_equal(result, &the);
+}
+
 static void *work_while_cancelled(void *finished)
 {
 	struct ibv_wc wc;
@@ -134,13 +145,8 @@ static void *work_while_cancelled(void *finished)
 /* A thread that ended inside one would keep the device locked. */
 TEST(posting_and_polling_are_no_cancellation_points)
 {
-	pthread_t thread;
-	void *result;
-
 	connect_pair(IBV_QPT_RC);
-	assert_ok(pthread_create(&thread, NULL, work_while_cancelled, &the));
-	assert_ok(pthread_join(thread, &result));
-	assert_ptr_equal(result, &the);
+	expect_to_finish(work_while_cancelled);
 	expect_traffic();
 }
 
@@ -161,13 +167,8 @@ static void *resolve_while_cancelled(void *finished)
 /* rdma_get_cm_event() waits for one too, holding an event that nobody else could acknowledge. */
 TEST(waiting_for_a_neighbour_is_no_cancellation_point)
 {
-	pthread_t thread;
-	void *result;
-
 	create_pair(IBV_QPT_UD);
-	assert_ok(pthread_create(&thread, NULL, resolve_while_cancelled, &the));
-	assert_ok(pthread_join(thread, &result));
-	assert_ptr_equal(result, &the);
+	expect_to_finish(resolve_while_cancelled);
 }
 
 TEST(the_first_packet_in_rtr_establishes_communication)
