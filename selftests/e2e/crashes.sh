@@ -31,6 +31,20 @@ test_a_port_goes_with_its_process_though_a_child_holds_it() {
 	wait_until ports_are a 1
 }
 
+# A live program may be taking its frames back, and the kernel would then run on into old ones.
+test_frames_left_in_a_ring_are_sent_for_the_dead_only() {
+	xroce_hosts
+	spawn dead a "$PROGRAMS/unruly" leave
+	spawn live a "$PROGRAMS/unruly" leave
+	wait_for_output dead ^ready
+	wait_for_output live ^ready
+	expect_counter b xdp_drop_unknown_qp -eq 0
+	stop dead KILL
+	expect_counter b xdp_drop_unknown_qp -eq 1
+	on a xroce down "$NIC"
+	expect_counter b xdp_drop_unknown_qp -eq 1
+}
+
 test_the_counters_of_finished_clients_stay_in_the_totals() {
 	xroce_hosts
 	pair a b ibv_rc_pingpong -g 1 -e -n 100

@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "daemon/datapath.h"
+#include "daemon/device.h"
 #include "daemon/ethtool.h"
 #include "daemon/groups.h"
 #include "daemon/netlink.h"
@@ -168,8 +169,11 @@ static void retire(struct job *job)
 
 void port_close(struct port *port)
 {
-	/* The process may have left ACKs in the ring; see link_leave_behind(). */
-	if (port->fds.count)
+	/*
+	 * A dead process may have left ACKs in the ring; see link_leave_behind(). When the device
+	 * goes, live ones may be taking theirs back, and the kernel would run on into old frames.
+	 */
+	if (port->fds.count && !device.removed)
 		send(port->fds.fds[0], NULL, 0, MSG_DONTWAIT);
 	if (port->entry.key) {
 		groups_leave_all(port);

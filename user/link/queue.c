@@ -202,7 +202,7 @@ void queue_withdraw(struct queue *queue)
 {
 	uint32_t sent = __atomic_load_n(queue->tx.consumer, __ATOMIC_RELAXED);
 
-	/* The daemon sends them also when it closes the port of a process that lives on. */
+	/* The daemon sends them also if a process loses its session and lives on. */
 	if (unlikely((int32_t)(sent - queue->tx.cached_prod) > 0))
 		queue->tx.cached_prod = sent;
 	publish(&queue->tx);

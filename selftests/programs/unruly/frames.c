@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Frames for 192.0.2.2 that the library would never make, through the port's train socket. */
+/* Frames for 192.0.2.2, most of which the library would never make. */
 #include <arpa/inet.h>
 #include <linux/if_packet.h>
 #include <linux/virtio_net.h>
 #include <net/ethernet.h>
 
 #include "base/bytes.h"
+#include "link/queue.h"
 #include "unruly.h"
 #include "wire/checksum.h"
 #include "wire/packet.h"
@@ -14,6 +15,7 @@ enum {
 	GSO_UDP_L4 = 5,
 	PEERS_QP = 0x123456,
 	PACKETS = 4,
+	TOO_LONG = 2048,
 	UDP_SIZE = 8,
 	UDP_CHECKSUM_OFFSET = 6,
 };
@@ -97,30 +99,38 @@ static size_t build_single(const struct tx_packet *packet)
 	return size;
 }
 
-void send_frame(const char *argument)
+static struct tx_packet open_client_with_packet(struct client *client, uint32_t length)
 {
-	static uint8_t payload[2048];
-	struct sockaddr_ll to;
+	static uint8_t bytes[TOO_LONG];
+	static struct iovec payload;
+	static struct path path;
 	struct xroce_route route;
-	struct client client;
-	struct path path;
 
-	chosen = argument;
-	check(!open_client(&client) && reply.port.trains);
-	find_route(client.fd, &route);
+	check(!open_client(client) && reply.port.trains);
+	find_route(client->fd, &route);
 	path_init(&path, &route, &(struct path_options){ 0 });
-	check(!call_op(client.fd, XROCE_OP_ALLOC_QPN));
-
-	uint32_t length = strstr(chosen, "too-long") ? sizeof(payload) : 256;
-	const struct tx_packet packet = {
+	check(!call_op(client->fd, XROCE_OP_ALLOC_QPN));
+	payload = (struct iovec){ bytes, length };
+	return (struct tx_packet){
 		.headers = { .opcode = ROCE_UD | ROCE_SEND_ONLY,
 			     .dest_qp = is("to-qp-1") ? ROCE_CM_QPN : PEERS_QP,
 			     .source_qp = reply.qpn ^ is("foreign-qp") },
 		.path = &path,
-		.payload = &(struct iovec){ payload, length },
+		.payload = &payload,
 		.payload_count = 1,
 		.length = length,
 	};
+}
+
+void send_frame(const char *argument)
+{
+	struct sockaddr_ll to;
+	struct client client;
+
+	chosen = argument;
+
+	const struct tx_packet packet =
+		open_client_with_packet(&client, strstr(chosen, "too-long") ? TOO_LONG : 256);
 	size_t size = strstr(chosen, "train") ? build_train(&packet) : build_single(&packet);
 	int socket = client.port.fds[2];
 
@@ -129,4 +139,20 @@ void send_frame(const char *argument)
 	if (sendto(socket, &frame, sizeof(frame.offload) + size, 0, (struct sockaddr *)&to,
 		   sizeof(to)) < 0)
 		printf("the kernel refused it: %s\n", strerror(errno));
+}
+
+void leave_frame(const char *argument)
+{
+	struct client client;
+	struct queue queue;
+
+	chosen = argument;
+
+	const struct tx_packet packet = open_client_with_packet(&client, 256);
+
+	check(!queue_open(&queue, &(struct queue_fds){ client.port.fds[0], client.port.fds[1] },
+			  false));
+	queue_commit(&queue, packet_write_frame(&packet, queue_next_frame(&queue)));
+	queue_leave_behind(&queue);
+	hold();
 }

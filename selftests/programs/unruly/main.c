@@ -74,7 +74,7 @@ int main(int argc, char **argv)
 	} modes[] = {
 		{ "send", send_frame },	  { "stall", stall },		{ "flood", flood },
 		{ "lie", lie },		  { "quotas", exhaust_quotas }, { "hoard", hoard_memory },
-		{ "child", leave_child }, { "qpns", print_qpns },
+		{ "child", leave_child }, { "qpns", print_qpns },	{ "leave", leave_frame },
 	};
 
 	setlinebuf(stdout);
@@ -85,5 +85,5 @@ int main(int argc, char **argv)
 		}
 	}
 	errx(2,
-	     "usage: unruly send CASE | stall | flood | lie QPN | quotas | hoard | child | qpns N");
+	     "usage: unruly send CASE | leave | stall | flood | lie QPN | quotas | hoard | child | qpns N");
 }

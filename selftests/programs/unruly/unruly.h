@@ -35,6 +35,7 @@ void hold(void) __attribute__((noreturn));
 
 /* argument is the command line's second word, or "". */
 void send_frame(const char *argument);
+void leave_frame(const char *argument);
 void stall(const char *argument);
 void flood(const char *argument);
 void lie(const char *argument);
