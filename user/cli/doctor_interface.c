@@ -71,22 +71,25 @@ static struct nlmsghdr *start_generic(union netlink_request *request, uint16_t f
 	return netlink_start(request, family, 0, &fixed, sizeof(fixed));
 }
 
-static uint64_t xdp_features(uint32_t ifindex)
+static int ask_xdp_features(uint32_t ifindex, uint64_t *features)
 {
 	union netlink_request request;
 	uint16_t family = 0;
-	uint64_t features = 0;
 
 	mnl_attr_put_strz(start_generic(&request, GENL_ID_CTRL, CTRL_CMD_GETFAMILY),
 			  CTRL_ATTR_FAMILY_NAME, "netdev");
-	if (netlink_call_on(NETLINK_GENERIC, &request.header, take_attribute,
-			    &(struct wanted){ CTRL_ATTR_FAMILY_ID, &family, sizeof(family) }))
-		return 0;
+
+	int error =
+		netlink_call_on(NETLINK_GENERIC, &request.header, take_attribute,
+				&(struct wanted){ CTRL_ATTR_FAMILY_ID, &family, sizeof(family) });
+
+	if (error)
+		return error;
 	mnl_attr_put_u32(start_generic(&request, family, NETDEV_CMD_DEV_GET), NETDEV_A_DEV_IFINDEX,
 			 ifindex);
-	netlink_call_on(NETLINK_GENERIC, &request.header, take_attribute,
-			&(struct wanted){ NETDEV_A_DEV_XDP_FEATURES, &features, sizeof(features) });
-	return features;
+	return netlink_call_on(
+		NETLINK_GENERIC, &request.header, take_attribute,
+		&(struct wanted){ NETDEV_A_DEV_XDP_FEATURES, features, sizeof(*features) });
 }
 
 static void check_driver(const struct patient *patient)
@@ -94,9 +97,13 @@ static void check_driver(const struct patient *patient)
 	struct ethtool_drvinfo info = { .cmd = ETHTOOL_GDRVINFO };
 	const char *driver =
 		ethtool_ask(patient->link.ifindex, &info) ? printable(info.driver) : "The driver";
-	uint64_t features = xdp_features(patient->link.ifindex);
+	uint64_t features = 0;
 
-	if (features & NETDEV_XDP_ACT_REDIRECT && features & NETDEV_XDP_ACT_RX_SG)
+	if (ask_xdp_features(patient->link.ifindex, &features))
+		finding(NOTE, "driver",
+			"This kernel does not tell whether the driver has XDP. `xroce status` "
+			"shows the mode once the device is up.");
+	else if (features & NETDEV_XDP_ACT_REDIRECT && features & NETDEV_XDP_ACT_RX_SG)
 		finding(FINE, "driver", "%s has native XDP.", driver);
 	else if (features & NETDEV_XDP_ACT_REDIRECT)
 		finding(NOTE, "driver",
