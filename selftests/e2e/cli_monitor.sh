@@ -103,6 +103,8 @@ test_names_stay_text() {
 		on a xroce $view >>"$WORK/all"
 	done
 	on a xroce doctor "$interface" >>"$WORK/all" || expect $? -eq 1
+	on a xroce up "$interface" &>>"$WORK/all" || expect $? -eq 1
+	expect_match '\\xfe is already up' "$(<"$WORK/all")"
 	expect "$(LC_ALL=C grep -c '[^ -~]' "$WORK/all")" -eq 0
 	expect "$(on a xroce status --json | jq -r '.[0].processes[0].name')" = $'a"\\\e[2J\n\\xff'
 	expect -z "$(on a xroce stats --prometheus | grep -vE "^(#|[a-z_]+\{$label(,$label)*\} [0-9]+$)")"
