@@ -35,6 +35,11 @@ test_a_mistake_exits_2_and_names_the_nearest_word() {
 	expect_status 2 'Did you mean "--prometheus"' xroce stats --prom
 	expect_status 2 'Did you mean "--no-trains"' xroce up eth0 --notrains
 	expect_status 2 'Did you mean "duplicate"' xroce fault dupilcate
+	expect_status 2 'Did you mean "--generic"' xroced eth0 --genric
+	expect_status 2 'Did you mean "--quota"' xroced -qouta=ports=1 eth0
+	expect_status 2 'quota needs a value' xroced eth0 --quota
+	expect_status 2 'connections, ports' xroce up --quota port=3 eth0
+	expect_status 2 'such as 4-7' xroce up --zero-copy-queues x eth0
 	expect_status 2 'up needs IFACE' xroce up
 	expect_status 2 'unexpected argument "b"' xroce down a b
 	expect_status 2 '-w needs a value' xroce capture -w

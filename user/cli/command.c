@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/spelling.h"
 #include "cli/text.h"
 
 /* getopt_long() gives this plus the index for a long option, and the letter for a short one. */
@@ -75,19 +76,6 @@ static void print_help(const struct command *command)
 	print_option(&help_option);
 }
 
-static void reject_option(const char *word, const struct option *options)
-{
-	const char *names[COMMAND_MAX_OPTIONS];
-	const char *name = word + strspn(word, "-");
-	unsigned int count = 0;
-
-	for (; options[count].name; count++)
-		names[count] = options[count].name;
-	name = text_format("%.*s", (int)strcspn(name, "="), name);
-	usage_error("unknown option \"%s\". Did you mean \"--%s\"?", printable(word),
-		    nearest_name(name, names, count));
-}
-
 /* Returns the number of the command's own options; --help follows them. */
 static int describe_options(const struct command *command, struct option *options, char *letters)
 {
@@ -144,7 +132,8 @@ int command_execute(const struct command *command, int argc, char **argv)
 		/* An abbreviation that works today could mean another option tomorrow. */
 		if (found == '?' ||
 		    (found >= LONG_OPTION && strcspn(word + 2, "=") != strlen(options[index].name)))
-			reject_option(word, options);
+			usage_error("unknown option \"%s\". Did you mean \"--%s\"?",
+				    printable(word), nearest_option(word, options));
 		if (index == help_index) {
 			print_help(command);
 			return EXIT_SUCCESS;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/spelling.h"
 #include "cli/command.h"
 #include "cli/report.h"
 #include "cli/text.h"

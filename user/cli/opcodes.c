@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/spelling.h"
 #include "cli/command.h"
 #include "cli/text.h"
 #include "wire/cm.h"

@@ -23,6 +23,3 @@ char *trimmed(const char *text);
 /* Three digits and an SI prefix, as in "12.3M". */
 const char *scaled(double value);
 void text_release(void);
-
-/* The name that is fewest slips of the finger away from word. */
-const char *nearest_name(const char *word, const char *const *names, unsigned int count);

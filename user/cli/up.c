@@ -78,8 +78,10 @@ static int up(const struct arguments *arguments)
 		return EXIT_SUCCESS;
 	}
 	/* A daemon that exits has said why. */
-	if (waitpid(pid, &status, 0) < 0 || !WIFSIGNALED(status))
+	if (waitpid(pid, &status, 0) < 0)
 		return EXIT_FAILURE;
+	if (WIFEXITED(status))
+		return WEXITSTATUS(status) ?: EXIT_FAILURE;
 	die("the daemon died while starting: %s.\n`sudo xroce down %s` restores the interface.",
 	    strsignal(WTERMSIG(status)), printable(argv[count]));
 }

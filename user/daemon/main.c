@@ -13,6 +13,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/spelling.h"
 #include "daemon/daemon.h"
 #include "daemon/lifecycle.h"
 #include "daemon/log.h"
@@ -81,7 +82,7 @@ static bool parse_ready_fd(const char *text)
 	return end != text && !*end && fd == ready_fd && fcntl(ready_fd, F_GETFD) >= 0;
 }
 
-static void take_option(int option)
+static void take_option(int option, const char *word)
 {
 	switch (option) {
 	case 'p':
@@ -122,8 +123,11 @@ static void take_option(int option)
 	case 'v':
 		puts("xroced " XROCE_VERSION);
 		exit(EXIT_SUCCESS);
+	case ':':
+		exit(log_error(EXIT_USAGE, "%s needs a value; see `xroced --help`.", word));
 	default:
-		exit(log_error(EXIT_USAGE, "`xroced --help` lists the options."));
+		exit(log_error(EXIT_USAGE, "unknown option \"%s\". Did you mean \"--%s\"?", word,
+			       nearest_option(word, options)));
 	}
 }
 
@@ -203,8 +207,9 @@ int main(int argc, char **argv)
 {
 	struct rlimit files;
 
-	for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;)
-		take_option(option);
+	/* With getopt_long(), optind would not pass a mistake such as -genric. */
+	for (int option; (option = getopt_long_only(argc, argv, ":h", options, NULL)) != -1;)
+		take_option(option, argv[optind - 1]);
 	if (optind != argc - 1)
 		return log_error(EXIT_USAGE, "name one interface, as in `xroced eth0`.");
 	daemon_options.interface = argv[optind];
