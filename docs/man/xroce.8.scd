@@ -129,6 +129,7 @@ Shows the rules with their hit counts, or removes one or all of them.
 
 Checks the kernel, the interface and, with _PEER_, the route and path MTU to that
 host. Each finding says what to do. It changes nothing. Some checks need root.
+Without root, an XDP program that it cannot identify is a failure.
 
 # ENVIRONMENT
 

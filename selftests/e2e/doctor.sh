@@ -20,6 +20,7 @@ test_any_user_can_run_it_and_is_told_what_was_left_out() {
 	share_build
 	on a as-user 1000 xroce doctor "$NIC" "$(ipv4 b)" >"$WORK/doctor.log"
 	expect_match 'sudo xroce doctor' "$(output doctor)"
+	expect_match '^xroce can run .* without root' "$(output doctor)"
 	expect_match '^ok +path MTU' "$(output doctor)"
 }
 
@@ -50,6 +51,8 @@ test_a_narrow_router_is_found() {
 	on router ip link set to-b mtu 2200
 	expect_failure '^FAIL +path MTU +.*4096.* 2048' on a xroce doctor "$NIC" "$(ipv4 b)"
 	expect_failure '^FAIL +path MTU +.*4096.* 2048' on a xroce doctor "$NIC" "$(ipv6 b)"
+	on router ip link set to-b mtu 300
+	expect_failure '^FAIL +path MTU +.*not even 256' on a xroce doctor "$NIC" "$(ipv4 b)"
 }
 
 test_a_foreign_xdp_program_is_explained() {
@@ -57,6 +60,8 @@ test_a_foreign_xdp_program_is_explained() {
 	on a ip link set "$NIC" xdp obj "$BUILD/selftests/no_ping.bpf.o" sec xdp
 	expect_failure '^FAIL +XDP +.*"no_ping"' on a xroce doctor "$NIC"
 	expect_failure "ip link set dev $NIC xdp off" on a xroce doctor "$NIC"
+	share_build
+	expect_failure '^FAIL +XDP +.*may keep xroce out' on a as-user 1000 xroce doctor "$NIC"
 	on a ip link set "$NIC" xdp off
 	on a ip link set "$NIC" xdp obj "$BUILD/xroce.bpf.o" sec xdp.frags
 	on a xroce doctor "$NIC"
@@ -81,6 +86,14 @@ test_unfit_interfaces_are_explained() {
 	expect_failure '^FAIL +MTU' on a xroce doctor "$NIC"
 	on a ip link set "$NIC" down
 	expect_failure "ip link set dev $NIC up" on a xroce doctor "$NIC"
+}
+
+test_a_devices_own_interfaces_are_refused() {
+	xroce_hosts
+	expect_failure '^FAIL +interface +.*part of an xroce device' on a xroce doctor xroce0p0
+	expect_failure 'part of an xroce device' on a xroce up xroce0p0
+	on a ip link add xroce0peer up type veth peer name unused
+	on a xroce up xroce0peer
 }
 
 test_a_driver_without_multi_buffer_xdp_is_named() {

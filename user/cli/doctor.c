@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/spelling.h"
 #include "cli/command.h"
@@ -117,6 +118,9 @@ static int doctor(const struct arguments *arguments)
 	}
 	if (failures)
 		printf("\nMend what is marked FAIL, and run this again.\n");
+	else if (geteuid())
+		printf("\nxroce can run on %s, as far as can be told without root.\n",
+		       patient.shown);
 	else
 		printf("\nxroce can run on %s.\n", patient.shown);
 	return failures ? EXIT_FAILURE : EXIT_SUCCESS;

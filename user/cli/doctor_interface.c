@@ -11,6 +11,7 @@
 #include "cli/text.h"
 #include "daemon/device.h"
 #include "daemon/ethtool.h"
+#include "daemon/veth.h"
 #include "daemon/xdp.h"
 
 /* From <linux/netdev.h>, which Debian 12 lacks. */
@@ -100,9 +101,7 @@ static void check_driver(const struct patient *patient)
 	uint64_t features = 0;
 
 	if (ask_xdp_features(patient->link.ifindex, &features))
-		finding(NOTE, "driver",
-			"This kernel does not tell whether the driver has XDP. `xroce status` "
-			"shows the mode once the device is up.");
+		finding(NOTE, "driver", "This kernel does not tell whether the driver has XDP.");
 	else if (features & NETDEV_XDP_ACT_REDIRECT && features & NETDEV_XDP_ACT_RX_SG)
 		finding(FINE, "driver", "%s has native XDP.", driver);
 	else if (features & NETDEV_XDP_ACT_REDIRECT)
@@ -173,7 +172,7 @@ static void check_program(const struct patient *patient)
 	else if (found.dispatcher)
 		finding(FINE, "XDP", "libxdp's dispatcher is attached, and xroce can join it.");
 	else
-		finding(NOTE, "XDP",
+		finding(FAIL, "XDP",
 			"A program is attached, which may keep xroce out. Root can tell: "
 			"`sudo xroce doctor %s`.",
 			patient->shown);
@@ -214,6 +213,12 @@ bool check_interface(const struct patient *patient)
 		finding(FAIL, "interface",
 			"%s is not Ethernet, which RoCE needs. Choose another; a veth pair will do "
 			"for one host.",
+			patient->shown);
+		return false;
+	}
+	if (veth_is_internal(patient->link.name)) {
+		finding(FAIL, "interface",
+			"%s is a part of an xroce device. Choose the interface that leads to the peer.",
 			patient->shown);
 		return false;
 	}

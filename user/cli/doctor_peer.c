@@ -30,7 +30,7 @@ static void name_gid_index(const struct patient *patient, const struct remote *p
 
 		if (gid->type == XROCE_GID_ROCE_V2 && !memcmp(gid->raw, source, GID_SIZE)) {
 			finding(FINE, "GID",
-				"GID index %1$u reaches %2$s. That is `-x %1$u` for perftest, and "
+				"GID index %1$u is the one for %2$s. That is `-x %1$u` for perftest, and "
 				"`-g %1$u` for the ping-pongs.",
 				i, peer->shown);
 			return;
@@ -109,6 +109,11 @@ static void check_path_mtu(const struct patient *patient, const struct remote *p
 			"Packets of MTU %u arrive. A larger MTU on the peer shows only when you run "
 			"doctor there.",
 			own);
+	else if (carried < XROCE_MIN_MTU)
+		finding(FAIL, "path MTU",
+			"The path carries no RDMA MTU, not even %u. Raise the peer's interface and every "
+			"hop to MTU %u.",
+			XROCE_MIN_MTU, patient->link.mtu);
 	else
 		finding(FAIL, "path MTU",
 			"%s has RDMA MTU %u, but the path carries %u at most. Raise the peer's "

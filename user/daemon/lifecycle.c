@@ -64,6 +64,11 @@ static int find_interface(struct link_state *link)
 			"%s is not an Ethernet interface.\n"
 			"       Choose one that is; it carries traffic within this host too.",
 			name);
+	if (veth_is_internal(link->name))
+		return log_error(EINVAL,
+				 "%s is a part of an xroce device.\n"
+				 "       Choose the interface that leads to the peer.",
+				 name);
 
 	uint32_t queues = MIN(ethtool_receive_queues(ifindex), XROCE_MAX_DIRECT_QUEUES);
 

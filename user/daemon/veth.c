@@ -108,6 +108,14 @@ bool veth_exists(uint32_t ifindex, const char *name_prefix)
 	return if_indextoname(ifindex, name) && !strncmp(name, name_prefix, strlen(name_prefix));
 }
 
+bool veth_is_internal(const char *name)
+{
+	int end = 0;
+
+	sscanf(name, "xroce%*[0-9]%*1[pm]%*[0-9]%n", &end);
+	return end && !name[end];
+}
+
 void veth_delete(uint32_t ifindex)
 {
 	const struct ifinfomsg fixed = { .ifi_index = (int)ifindex };
