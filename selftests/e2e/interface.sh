@@ -38,6 +38,8 @@ busy_queues() {
 
 test_every_qp_gets_its_packets_from_any_of_four_queues() {
 	routed_hosts
+	# So that the router hashes. On Linux 6.6 it would take the sender's queue less one, never the last.
+	on b ethtool -L "$NIC" tx 1
 	start_xroce
 	pair a b ib_write_bw -F -x 1 -n 10 -s 4096 --qp 64
 	expect_counter a rx_write_requests -eq 640
