@@ -42,6 +42,7 @@ static struct device *create(const char *name, const char *path)
 	if (!device)
 		return NULL;
 	device->lock = (struct lock)LOCK_INITIALIZER;
+	pthread_mutex_init(&device->notifying, NULL);
 	snprintf(device->name, sizeof(device->name), "%s", name);
 	snprintf(device->path, sizeof(device->path), "%s", path);
 	list_init(&device->contexts);
@@ -180,6 +181,7 @@ static void after_fork_in_child(void)
 	list_for_each(struct device, device, &registry, registered) {
 		list_remove(&device->registered);
 		device->lock = (struct lock)LOCK_INITIALIZER;
+		pthread_mutex_init(&device->notifying, NULL);
 		device->inherited = true;
 		if (device->link)
 			link_close(device->link);

@@ -54,13 +54,14 @@ struct progress {
 };
 
 struct device {
-	struct lock lock; /* for all below but the session */
+	struct lock lock; /* for all below, up to the session */
 	struct engine engine;
 	struct link *link; /* NULL until the first QP, since a port is slow to make */
 	struct progress progress;
 	struct xroce_device_info info;
 	struct xroce_client_stats *stats;
 	bool inherited; /* by a forked child, which must leave the parent's traffic alone */
+	struct list *held_notifications; /* while the thread has the lock */
 
 	struct list contexts, qps, xrc_domains;
 	uint32_t object_counts[OBJECT_KINDS];
@@ -70,6 +71,7 @@ struct device {
 	uint16_t free_slots[XROCE_MAX_QP]; /* of the stats */
 
 	struct session session;
+	pthread_mutex_t notifying; /* taken after the device's lock, and kept beyond it */
 
 	/* Under the registry's lock. */
 	struct list registered;

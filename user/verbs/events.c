@@ -7,24 +7,25 @@ struct event {
 	uint32_t *reported; /* its object's count, or NULL */
 };
 
-static void raise_event(struct ibv_context *context, struct event_queue *queue,
-			struct ibv_async_event async, uint32_t *reported)
+static struct event *new_event(struct ibv_context *context, struct ibv_async_event async,
+			       uint32_t *reported)
 {
 	/* A forked child shares the queue's descriptor with its parent. */
 	struct event *event =
 		context_of(context)->device->inherited ? NULL : malloc(sizeof(*event));
 
-	if (!event)
-		return;
-	*event = (struct event){ .async = async, .reported = reported };
-	event_queue_push(queue, &event->link);
+	if (event)
+		*event = (struct event){ .async = async, .reported = reported };
+	return event;
 }
 
 static void raise_async(struct ibv_context *context, struct ibv_async_event async,
 			struct object *object)
 {
-	raise_event(context, context_of(context)->events, async,
-		    object ? &object->events_reported : NULL);
+	struct event *event = new_event(context, async, object ? &object->events_reported : NULL);
+
+	if (event)
+		event_queue_push(context_of(context)->events, &event->link);
 }
 
 void events_port(struct device *device, enum ibv_event_type type)
@@ -68,13 +69,48 @@ static struct event_queue *queue_of(struct ibv_comp_channel *channel)
 	return container_of(channel, struct channel, ibv)->events;
 }
 
+static void notify(struct event *event)
+{
+	event_queue_push(queue_of(event->async.element.cq->channel), &event->link);
+}
+
 void events_cq_notify(struct cq *engine_cq)
 {
 	struct verbs_cq *cq = container_of(engine_cq, struct verbs_cq, cq);
+	struct list *held = device_of(&cq->ibv)->held_notifications;
+	struct event *event =
+		new_event(cq->ibv.context, (struct ibv_async_event){ .element.cq = &cq->ibv },
+			  &cq->notifications_reported);
 
-	raise_event(cq->ibv.context, queue_of(cq->ibv.channel),
-		    (struct ibv_async_event){ .element.cq = &cq->ibv },
-		    &cq->notifications_reported);
+	if (event && held)
+		list_append(held, &event->link);
+	else if (event)
+		notify(event);
+}
+
+void events_enter_holding(struct device *device, struct list *held)
+{
+	list_init(held);
+	device_enter(device);
+	device->held_notifications = held;
+}
+
+void events_leave_and_notify(struct device *device)
+{
+	struct list *held = device->held_notifications;
+
+	device->held_notifications = NULL;
+	if (list_empty(held)) {
+		device_leave(device);
+		return;
+	}
+	pthread_mutex_lock(&device->notifying);
+	device_leave(device);
+	list_for_each(struct event, event, held, link) {
+		list_remove(&event->link);
+		notify(event);
+	}
+	pthread_mutex_unlock(&device->notifying);
 }
 
 static void count_reported(struct list *link)
@@ -206,9 +242,13 @@ void events_settle_cq(struct verbs_cq *cq)
 
 	settle(ibv->context, context_of(ibv->context)->events, &cq->object.events_reported,
 	       ACKS(ibv, async_events_completed));
-	if (ibv->channel)
-		settle(ibv->context, queue_of(ibv->channel), &cq->notifications_reported,
-		       ACKS(ibv, comp_events_completed));
+	if (!ibv->channel)
+		return;
+	/* The thread may still hold a notification for it. */
+	pthread_mutex_lock(&device_of(ibv)->notifying);
+	pthread_mutex_unlock(&device_of(ibv)->notifying);
+	settle(ibv->context, queue_of(ibv->channel), &cq->notifications_reported,
+	       ACKS(ibv, comp_events_completed));
 }
 
 void events_close(struct context *context)

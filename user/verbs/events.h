@@ -11,6 +11,13 @@ void events_srq_limit_reached(struct srq *srq);
 void events_cq_overrun(struct cq *cq);
 void events_cq_notify(struct cq *cq);
 
+/*
+ * The progress thread's way into and out of the device. A program that it woke from within would,
+ * on the same CPU, preempt it only to wait for its lock.
+ */
+void events_enter_holding(struct device *device, struct list *held);
+void events_leave_and_notify(struct device *device);
+
 /* Once the engine has let go of the object: drops its unread events, and waits for the others'
  * acks. */
 void events_settle_qp(struct verbs_qp *qp);

@@ -3,6 +3,7 @@
 
 #include "transport/qp.h"
 #include "verbs/datapath.h"
+#include "verbs/events.h"
 #include "verbs/progress_thread.h"
 
 /* The thread takes over this long after the program's last poll, at the latest. */
@@ -184,8 +185,9 @@ static void judge_spin(struct progress *progress, bool found_work)
 void progress_serve(struct device *device, bool alarm_rang)
 {
 	struct progress *progress = &device->progress;
+	struct list notifications;
 
-	device_enter(device);
+	events_enter_holding(device, &notifications);
 
 	uint64_t start = device->engine.now, spin_until = 0,
 		 completions = device->engine.completions;
@@ -207,8 +209,8 @@ void progress_serve(struct device *device, bool alarm_rang)
 		} else {
 			spinning = true;
 		}
-		device_leave(device);
-		device_enter(device);
+		events_leave_and_notify(device);
+		events_enter_holding(device, &notifications);
 	}
 	if (spinning)
 		judge_spin(progress, spin_found_work);
@@ -217,5 +219,5 @@ void progress_serve(struct device *device, bool alarm_rang)
 	if (progress->program_drives && progress->alarm_at == NEVER)
 		progress_set_alarm(progress, device->engine.now + WATCHDOG);
 	progress_reschedule(device);
-	device_leave(device);
+	events_leave_and_notify(device);
 }
