@@ -25,7 +25,7 @@ PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 libraries = $(shell $(PKG_CONFIG) --libs $(1))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %.bpf.c,$(wildcard $(1))))
-if_written = $(if $(wildcard $(1)),$(2))
+folders = $(call objects,$(foreach folder,$(1),user/$(folder)/*.c user/$(folder)/*/*.c))
 say = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-5s %s\n' $(1) $@;)) \
 	mkdir -p $(@D);
 link = $(call say,LINK) $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -pthread -Wl,--as-needed \
@@ -39,9 +39,7 @@ TEST_LIBS = $(DAEMON_LIBS) cmocka libpcap libibverbs librdmacm zlib
 BPF_OBJECTS = $(patsubst bpf/%.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
 
 .PHONY: all
-all: $(BPF_OBJECTS) $(call if_written,user/verbs/*.c,$(BUILD)/libxroce.so) \
-	$(call if_written,user/daemon/main.c,$(BUILD)/xroced) \
-	$(call if_written,user/cli/main.c,$(BUILD)/xroce)
+all: $(BPF_OBJECTS) $(BUILD)/libxroce.so $(BUILD)/xroced $(BUILD)/xroce
 
 $(BUILD)/.packages: scripts/packages.txt
 	@scripts/packages check build
@@ -62,14 +60,14 @@ $(BUILD)/%.bpf.o: bpf/%.bpf.c | $(BUILD)/.packages
 %.skel.h: %.bpf.o
 	$(call say,SKEL) $(BPFTOOL) gen skeleton $< name $(notdir $*)_bpf >$@
 
-$(BUILD)/libcore.a: $(call objects,$(patsubst %,user/%/*.c,base protocol wire transport cm link))
+$(BUILD)/libcore.a: $(call folders,base protocol wire transport cm link runtime)
 
-$(BUILD)/libxroce.so: $(call objects,user/verbs/*.c) $(BUILD)/libcore.a user/verbs/exports.map
-	$(link) $(LTO) -shared -Wl,-z,defs,--version-script=user/verbs/exports.map \
+$(BUILD)/libxroce.so: $(call folders,verbs rdmacm interpose) $(BUILD)/libcore.a user/exports.map
+	$(link) $(LTO) -shared -Wl,-z,defs,--version-script=user/exports.map \
 		$(call libraries,$(CORE_LIBS)) -lm
 
-$(call objects,user/daemon/*.c): | $(BPF_OBJECTS:.bpf.o=.skel.h)
-$(BUILD)/libdaemon.a: $(filter-out %/main.o,$(call objects,user/daemon/*.c))
+$(call folders,daemon): | $(BPF_OBJECTS:.bpf.o=.skel.h)
+$(BUILD)/libdaemon.a: $(filter-out %/main.o,$(call folders,daemon))
 
 $(BUILD)/xroced: $(call objects,user/daemon/main.c) $(BUILD)/libdaemon.a $(BUILD)/libcore.a
 	$(link) $(LTO) $(call libraries,$(DAEMON_LIBS)) -lm

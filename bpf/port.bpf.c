@@ -221,7 +221,7 @@ int xroce_guard(struct __sk_buff *skb)
 	if (!stays)
 		return bpf_redirect(target, 0);
 
-	struct xroce_verdict found = make_verdict(&frame, checksum == CHECKSUM_RIGHT);
+	struct xroce_stamp found = make_stamp(&frame, checksum == CHECKSUM_RIGHT);
 
 	if (to_group)
 		bpf_clone_redirect(skb, target, 0);
@@ -234,7 +234,7 @@ int xroce_guard(struct __sk_buff *skb)
 }
 
 /*
- * Any user can bind a socket to a veth, and so send into a port past the guard, with no verdict.
+ * Any user can bind a socket to a veth, and so send into a port past the guard, with no stamp.
  * What the guard and the hub pass on has come in somewhere first. XDP's frames do not come this
  * way.
  */

@@ -97,7 +97,7 @@ int xroce_receive(struct xdp_md *context)
 	if (verdict != VERDICT_xdp_delivered && verdict != VERDICT_xdp_multicast)
 		return XDP_DROP;
 
-	struct xroce_verdict found = make_verdict(&frame, checksum_ok);
+	struct xroce_stamp found = make_stamp(&frame, checksum_ok);
 
 	/* Not through context->data: with jumbo frames, mlx5 leaves the first segment empty. */
 	return bpf_xdp_store_bytes(context, 0, &found, sizeof(found)) ? XDP_ABORTED : XDP_REDIRECT;

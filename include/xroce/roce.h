@@ -88,7 +88,7 @@ struct roce_deth {
  * What the XDP program or the guard found out about a frame. It overwrites the destination MAC,
  * which has been checked by then and is outside the ICRC. The tag itself may or may not remain.
  */
-struct xroce_verdict {
+struct xroce_stamp {
 	__u8 sl;
 	__u8 checksum_ok;
 	__u16 vlan; /* host order; 0 when untagged or priority-tagged */

@@ -44,7 +44,7 @@
 	X(drop_bad_qkey, "Datagrams dropped for their Q_Key")
 
 /* Those that no QP can be charged with. */
-#define XROCE_PORT_COUNTERS(X)                                                  \
+#define XROCE_LINK_COUNTERS(X)                                                  \
 	X(drop_malformed, "Frames dropped because they do not parse")           \
 	X(drop_bad_icrc, "Frames dropped for their ICRC")                       \
 	X(drop_unknown_qp, "Packets dropped because their QP no longer exists") \
@@ -58,8 +58,8 @@ struct xroce_qp_counters {
 	XROCE_QP_COUNTERS(XROCE_COUNTER_FIELD)
 };
 
-struct xroce_port_counters {
-	XROCE_PORT_COUNTERS(XROCE_COUNTER_FIELD)
+struct xroce_link_counters {
+	XROCE_LINK_COUNTERS(XROCE_COUNTER_FIELD)
 };
 
 struct xroce_qp_stats {
@@ -78,7 +78,7 @@ struct xroce_qp_stats {
 
 /* Sparse: slots from slots_used on have never been touched, and reading them would cost memory. */
 struct xroce_client_stats {
-	struct xroce_port_counters port;
+	struct xroce_link_counters link;
 	struct xroce_qp_counters total; /* over all its QPs, destroyed ones too */
 	__u32 slots_used;
 	__u32 zero;

@@ -25,7 +25,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "floor.skel.h"
-#include "link/layout.h"
+#include "link/xdp/layout.h"
 
 enum {
 	RING = 2048,

@@ -74,11 +74,11 @@ static void roce_from_the_device_leaves_unchanged(UNUSED void **state)
 static void nothing_leaves_while_the_device_is_down(UNUSED void **state)
 {
 	build_out((struct recipe){ 0 });
-	datapath.config->ifindex = 0;
+	programs.config->ifindex = 0;
 
 	uint32_t action = run(&frame, rig.own_port).action;
 
-	datapath.config->ifindex = 1;
+	programs.config->ifindex = 1;
 	assert_int_equal(action, TC_ACT_SHOT);
 }
 
@@ -143,7 +143,7 @@ static void a_datagrams_source_qp_is_the_senders_own(UNUSED void **state)
 	}
 }
 
-static void a_frame_for_this_host_turns_around_with_a_verdict(UNUSED void **state)
+static void a_frame_for_this_host_turns_around_with_a_stamp(UNUSED void **state)
 {
 	for_each_network(NETWORK_IPV6) {
 		struct recipe recipe = { .network = network,
@@ -252,7 +252,7 @@ int main(void)
 		cmocka_unit_test(one_wrong_field_is_refused),
 		cmocka_unit_test(only_the_daemon_sends_to_qp_1),
 		cmocka_unit_test(a_datagrams_source_qp_is_the_senders_own),
-		cmocka_unit_test(a_frame_for_this_host_turns_around_with_a_verdict),
+		cmocka_unit_test(a_frame_for_this_host_turns_around_with_a_stamp),
 		cmocka_unit_test(each_packet_must_fit_the_mtu),
 		cmocka_unit_test(a_train_may_mix_services_and_end_short),
 		cmocka_unit_test(a_train_with_one_forged_packet_is_refused),

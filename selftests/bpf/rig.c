@@ -22,7 +22,7 @@ static const char *const groups_gids[] = { "::ffff:239.0.0.9", "ff0e::9", "ff0e:
 
 static void steer(uint32_t qpn, uint32_t ifindex)
 {
-	datapath.steering[qpn % XROCE_STEERING_SIZE] =
+	programs.steering[qpn % XROCE_STEERING_SIZE] =
 		(union xroce_steering){ .qpn = qpn, .ifindex = ifindex };
 }
 
@@ -40,14 +40,14 @@ static void configure(void)
 		}
 		inet_pton(AF_INET6, groups_gids[network], group);
 		assert_int_equal(
-			bpf_map_update_elem(datapath.groups, group, &(struct xroce_group){ 0 }, 0),
+			bpf_map_update_elem(programs.groups, group, &(struct xroce_group){ 0 }, 0),
 			0);
 	}
-	datapath_set_addresses(gids);
-	memcpy(datapath.config->mac, own_mac, sizeof(own_mac));
-	datapath.config->ifindex = 1;
-	datapath.config->mtu = RIG_MTU;
-	datapath.config->hub_ifindex = rig.own_port;
+	programs_set_addresses(gids);
+	memcpy(programs.config->mac, own_mac, sizeof(own_mac));
+	programs.config->ifindex = 1;
+	programs.config->mtu = RIG_MTU;
+	programs.config->hub_ifindex = rig.own_port;
 	steer(OWN_QP, rig.own_port);
 	steer(NEIGHBOURS_QP, rig.neighbours_port);
 	steer(ROCE_CM_QPN, rig.daemons_port);
@@ -60,18 +60,18 @@ int rig_set_up(__attribute__((unused)) void **state)
 	struct bpf_prog_info info = { 0 };
 
 	assert_int_equal(unshare(CLONE_NEWNET), 0);
-	object = datapath_open_object();
+	object = programs_open_object();
 	assert_int_equal(bpf_object__load(object), 0);
 	rig.xdp_program = bpf_program__fd(bpf_object__next_program(object, NULL));
 	assert_int_equal(
 		bpf_obj_get_info_by_fd(rig.xdp_program, &info, &(uint32_t){ sizeof(info) }), 0);
-	assert_int_equal(datapath_open(info.id), 0);
-	assert_int_equal(datapath_load_port_programs(), 0);
+	assert_int_equal(programs_open(info.id), 0);
+	assert_int_equal(programs_load_port_programs(), 0);
 	for (uint32_t port = rig.own_port; port <= rig.daemons_port; port++) {
 		assert_int_equal(veth_create(&(struct veth_end){ "outer%d", port },
 					     &(struct veth_end){ "inner%d", port + 10 }, -1),
 				 0);
-		assert_int_equal(bpf_map_update_elem(datapath.ports, &port, &port, 0), 0);
+		assert_int_equal(bpf_map_update_elem(programs.ports, &port, &port, 0), 0);
 	}
 	configure();
 	return 0;
@@ -166,9 +166,9 @@ struct outcome run(const struct frame *frame, uint32_t port)
 		test.ctx_in = test.ctx_out = &skb;
 		test.ctx_size_in = test.ctx_size_out = sizeof(skb);
 	}
-	assert_int_equal(datapath_read_counts(&before), 0);
-	assert_int_equal(bpf_prog_test_run_opts(port ? datapath.guard : rig.xdp_program, &test), 0);
-	assert_int_equal(datapath_read_counts(&after), 0);
+	assert_int_equal(programs_read_counts(&before), 0);
+	assert_int_equal(bpf_prog_test_run_opts(port ? programs.guard : rig.xdp_program, &test), 0);
+	assert_int_equal(programs_read_counts(&after), 0);
 	for (int verdict = 0; verdict < XROCE_VERDICT_COUNT; verdict++) {
 		if (after.of[verdict] == before.of[verdict])
 			continue;

@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "daemon/datapath.h"
+#include "daemon/programs.h"
 #include "wire/packet.h"
 
 #include <cmocka.h>
@@ -68,7 +68,7 @@ struct outcome {
 	uint32_t action;
 	int verdict; /* the one that was counted, or -1 */
 	uint32_t priority;
-	struct xroce_verdict in_frame;
+	struct xroce_stamp in_frame;
 	bool unchanged;
 	bool only_destination_changed;
 };

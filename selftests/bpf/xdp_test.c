@@ -17,7 +17,7 @@ static void build_send(enum network network, uint32_t length)
 	build(&frame, (struct recipe){ .network = network, .dest_qp = OWN_QP, .length = length });
 }
 
-static struct xroce_verdict expect_delivery(void)
+static struct xroce_stamp expect_delivery(void)
 {
 	struct outcome outcome = run(&frame, 0);
 
@@ -48,11 +48,11 @@ static void expect_drop(int verdict)
 static void a_program_without_a_daemon_passes_everything(UNUSED void **state)
 {
 	build_send(NETWORK_IPV4, 8);
-	datapath.config->ifindex = 0;
+	programs.config->ifindex = 0;
 
 	struct outcome outcome = run(&frame, 0);
 
-	datapath.config->ifindex = 1;
+	programs.config->ifindex = 1;
 	assert_int_equal(outcome.action, XDP_PASS);
 	assert_true(outcome.unchanged);
 }
@@ -214,10 +214,10 @@ static void the_whole_qp_number_steers(UNUSED void **state)
 
 static void a_direct_client_without_a_socket_on_the_queue_gets_it_at_its_port(UNUSED void **state)
 {
-	datapath.steering[OWN_QP % XROCE_STEERING_SIZE].direct = true;
+	programs.steering[OWN_QP % XROCE_STEERING_SIZE].direct = true;
 	build_send(NETWORK_IPV4, 8);
 	expect_delivery();
-	datapath.steering[OWN_QP % XROCE_STEERING_SIZE].direct = false;
+	programs.steering[OWN_QP % XROCE_STEERING_SIZE].direct = false;
 }
 
 static void only_joined_groups_are_taken(UNUSED void **state)
@@ -260,8 +260,8 @@ static void a_capture_has_whole_frames_and_counts_what_it_misses(UNUSED void **s
 	struct ring_buffer *ring = ring_buffer__new(fd, check_record, &verdict, NULL);
 	uint64_t missed;
 
-	assert_int_equal(bpf_map_update_elem(datapath.capture, &key, &fd, 0), 0);
-	datapath.config->capturing = true;
+	assert_int_equal(bpf_map_update_elem(programs.capture, &key, &fd, 0), 0);
+	programs.config->capturing = true;
 	build(&frame, (struct recipe){ .dest_qp = FREE_QP });
 	verdict = run(&frame, 0).verdict;
 	assert_int_equal(ring_buffer__consume(ring), 1);
@@ -269,9 +269,9 @@ static void a_capture_has_whole_frames_and_counts_what_it_misses(UNUSED void **s
 	build_send(NETWORK_IPV6, XROCE_MAX_MTU);
 	for (uint32_t i = 0; i < sent; i++)
 		verdict = run(&frame, 0).verdict;
-	datapath.config->capturing = false;
+	programs.config->capturing = false;
 	run(&frame, 0);
-	assert_int_equal(bpf_map_lookup_elem(datapath.missed, &key, &missed), 0);
+	assert_int_equal(bpf_map_lookup_elem(programs.missed, &key, &missed), 0);
 	assert_in_range(missed, 1, sent - 1);
 	assert_int_equal(ring_buffer__consume(ring), sent - missed);
 	ring_buffer__free(ring);

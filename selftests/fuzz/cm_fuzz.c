@@ -117,7 +117,7 @@ static void step(struct script *script, struct cm_pair *pair)
 		pair->drop_next[take_attribute(script)] = choice / 16;
 		break;
 	case 5:
-		host->verdict = CM_EARLY + choice / 16 % 3;
+		host->admission = CM_EARLY + choice / 16 % 3;
 		cm_listener_added(&host->cm, pair->now);
 		host->cm.mtu = 1 + take(script) % 5;
 		break;
@@ -133,7 +133,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	while (script.next < script.end)
 		step(&script, pair);
-	pair->a.verdict = pair->b.verdict = CM_REJECT_NO_LISTENER;
+	pair->a.admission = pair->b.admission = CM_REJECT_NO_LISTENER;
 	cm_pair_release_all(pair);
 	cm_pair_run(pair, NEVER);
 	if (!cm_pair_is_empty(pair))

@@ -163,7 +163,7 @@ static void rejection_matches(void **state)
 
 	(void)state;
 	next_id = 0x3a24b1d6;
-	pair->b.verdict = CM_REJECT_NO_LISTENER;
+	pair->b.admission = CM_REJECT_NO_LISTENER;
 	hear(&pair->b, CM_REQ);
 	expect_answer_as_captured(pair, CM_REJ);
 

@@ -85,8 +85,8 @@ static int admit(void *context, struct cm_connection *connection, const struct c
 	struct cm_ip_header header;
 	struct xroce_cm_offer offer;
 
-	if (host->verdict != CM_ADMITTED)
-		return host->verdict;
+	if (host->admission != CM_ADMITTED)
+		return host->admission;
 	if (host->end_count == CM_PAIR_ENDS || !cm_split_ip_header(request, &header, &offer))
 		return CM_REJECT_UNSUPPORTED;
 	struct cm_end *end = &host->ends[host->end_count++];

@@ -27,7 +27,7 @@ struct cm_host {
 	struct cm cm;
 	struct cm_pair *pair;
 	struct cm_peer peer;
-	int verdict; /* what requests get */
+	int admission; /* what requests get */
 	unsigned int end_count;
 	struct cm_end ends[CM_PAIR_ENDS];
 };

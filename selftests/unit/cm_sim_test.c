@@ -79,12 +79,12 @@ static bool answer(struct cm_end *end)
 	return true;
 }
 
-static void change_verdict(struct cm_host *host, uint32_t choice)
+static void change_admission(struct cm_host *host, uint32_t choice)
 {
-	static const int verdicts[] = { CM_ADMITTED, CM_ADMITTED, CM_BUSY, CM_EARLY,
-					CM_REJECT_NO_LISTENER };
+	static const int admissions[] = { CM_ADMITTED, CM_ADMITTED, CM_BUSY, CM_EARLY,
+					  CM_REJECT_NO_LISTENER };
 
-	host->verdict = verdicts[choice % ARRAY_SIZE(verdicts)];
+	host->admission = admissions[choice % ARRAY_SIZE(admissions)];
 	cm_listener_added(&host->cm, host->pair->now);
 }
 
@@ -96,7 +96,7 @@ static void act(struct simulation *sim, struct cm_host *host)
 	if (choice < 15)
 		start_request(sim, host);
 	else if (choice < 20)
-		change_verdict(host, choice);
+		change_admission(host, choice);
 	else if (!end->connection)
 		return;
 	else if (choice < 85)
@@ -114,7 +114,7 @@ static bool answer_all(struct cm_host *host)
 {
 	bool any = false;
 
-	host->verdict = CM_ADMITTED;
+	host->admission = CM_ADMITTED;
 	for (unsigned int i = 0; i < host->end_count; i++)
 		any |= answer(&host->ends[i]);
 	return any;
@@ -189,7 +189,7 @@ static uint64_t simulate(unsigned int corrupt)
 		check_request(pair, sim.requesters[i], i + 1);
 	uint64_t established = pair->a.cm.counters.cm_established;
 
-	pair->a.verdict = pair->b.verdict = CM_REJECT_NO_LISTENER;
+	pair->a.admission = pair->b.admission = CM_REJECT_NO_LISTENER;
 	cm_pair_release_all(pair);
 	cm_pair_run(pair, NEVER);
 	check(cm_pair_is_empty(pair));

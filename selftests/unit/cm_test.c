@@ -34,7 +34,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
 	(void)state;
-	pair->b.verdict = CM_REJECT_NO_LISTENER;
+	pair->b.admission = CM_REJECT_NO_LISTENER;
 	cm_pair_release_all(pair);
 	cm_pair_run(pair, NEVER);
 	bool empty = cm_pair_is_empty(pair);
@@ -171,21 +171,21 @@ STORY(slow_owners_are_waited_for)
 
 STORY(busy_listener_gets_the_request_later)
 {
-	pair->b.verdict = CM_BUSY;
+	pair->b.admission = CM_BUSY;
 	request(XROCE_CM_RC);
 	assert_int_equal(pair->b.cm.counters.cm_drop_busy, 1);
-	pair->b.verdict = CM_ADMITTED;
+	pair->b.admission = CM_ADMITTED;
 	wait_a_little();
 	expect_events("", "Q");
 }
 
 STORY(early_request_waits_for_its_listener)
 {
-	pair->b.verdict = CM_EARLY;
+	pair->b.admission = CM_EARLY;
 	request(XROCE_CM_RC);
 	wait_a_little();
 	cm_listener_added(&pair->b.cm, pair->now);
-	pair->b.verdict = CM_ADMITTED;
+	pair->b.admission = CM_ADMITTED;
 	cm_listener_added(&pair->b.cm, pair->now);
 	accept_request();
 	expect_events("A", "Q");
@@ -193,7 +193,7 @@ STORY(early_request_waits_for_its_listener)
 
 STORY(early_request_is_refused_after_half_a_second)
 {
-	pair->b.verdict = CM_EARLY;
+	pair->b.admission = CM_EARLY;
 	request(XROCE_CM_RC);
 	cm_pair_run(pair, 600 * MILLISECOND);
 	expect_rejection(CM_REJECT_NO_LISTENER);
@@ -354,7 +354,7 @@ STORY(lost_datagram_answer_is_repeated)
 
 STORY(datagram_request_without_a_listener_is_refused)
 {
-	pair->b.verdict = CM_REJECT_NO_LISTENER;
+	pair->b.admission = CM_REJECT_NO_LISTENER;
 	request(XROCE_CM_UD);
 	expect_rejection(CM_SIDR_NO_LISTENER);
 }

@@ -307,7 +307,7 @@ static void strangers_packets_are_counted_and_leave_the_qp_alone(void **state)
 	forge(&pair->a, (struct headers){ .opcode = ROCE_SEND_LAST }, 1);
 	run_until_idle(pair);
 
-	assert_int_equal(pair->b.host->port.drop_unknown_qp, 1);
+	assert_int_equal(pair->b.host->link.drop_unknown_qp, 1);
 	assert_int_equal(pair->b.counters->drop_bad_pkey, 1);
 	assert_int_equal(pair->b.counters->drop_wrong_service, 1);
 	assert_int_equal(pair->b.counters->duplicate_response, 1);

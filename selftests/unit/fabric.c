@@ -26,7 +26,7 @@ bool host_send(struct host *host, const struct tx_packet *packet)
 
 	if (!frame.size)
 		return false;
-	memset(bytes, 0, sizeof(struct xroce_verdict));
+	memset(bytes, 0, sizeof(struct xroce_stamp));
 	host->fabric->sent++;
 	host->fabric->carry(host->fabric, &frame, packet);
 	return true;
@@ -103,7 +103,7 @@ static void host_init(struct host *host, struct fabric *fabric, enum network net
 	host->last_qpn = second ? 0x20000 : 0x10000;
 	path_init(&host->to_peer.path, &host->route, &(struct path_options){ 0 });
 	list_init(&host->objects);
-	engine_init(&host->engine, &ops, &host->port, &host->counters);
+	engine_init(&host->engine, &ops, &host->link, &host->counters);
 	host->engine.now = fabric->now;
 }
 
@@ -176,9 +176,9 @@ void host_receive(struct host *host, const uint8_t *bytes, size_t size)
 	enum parse_result result = packet_parse(&packet, bytes, size);
 
 	if (result == PARSE_MALFORMED)
-		host->port.drop_malformed++;
+		host->link.drop_malformed++;
 	else if (result == PARSE_BAD_ICRC)
-		host->port.drop_bad_icrc++;
+		host->link.drop_bad_icrc++;
 	else if (!fabric->intercept || !fabric->intercept(fabric, &packet))
 		engine_receive(&host->engine, &packet);
 }

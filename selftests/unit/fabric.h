@@ -24,7 +24,7 @@ struct host {
 	uint32_t last_qpn;
 	struct list objects;
 
-	struct xroce_port_counters port;
+	struct xroce_link_counters link;
 	struct xroce_qp_counters counters;
 	uint32_t events[IBV_EVENT_WQ_FATAL];
 	uint32_t notifications;

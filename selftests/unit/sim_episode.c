@@ -194,7 +194,7 @@ static void check_host(const struct sim *sim, const struct host *host)
 
 	require(!host->engine.in_flight);
 	require(!host->events[IBV_EVENT_CQ_ERR] && !host->events[IBV_EVENT_QP_FATAL]);
-	require(faults->corrupt || !(host->port.drop_malformed + host->port.drop_bad_icrc));
+	require(faults->corrupt || !(host->link.drop_malformed + host->link.drop_bad_icrc));
 	require(faults->drop || faults->corrupt || faults->outage || faults->reorder ||
 		!host->counters.local_ack_timeout_err);
 }

@@ -95,7 +95,7 @@ struct cm_hooks {
 	void (*send)(void *context, const struct cm_peer *peer, enum cm_attribute attribute,
 		     const uint8_t mad[CM_MAD_SIZE]);
 	uint32_t (*random)(void *context);
-	/* Sets the owner and returns CM_ADMITTED, or gives another verdict or a reason to reject.
+	/* Sets the owner and returns CM_ADMITTED, or gives another answer or a reason to reject.
 	 */
 	int (*admit)(void *context, struct cm_connection *connection,
 		     const struct cm_message *request);

@@ -112,15 +112,15 @@ static struct cm_connection *open_connection(const struct arrival *in,
 static enum outcome admit(const struct arrival *in, struct cm_connection *connection, bool may_hold)
 {
 	struct cm *cm = in->cm;
-	int verdict = cm->hooks->admit(cm->context, connection, &in->message);
+	int admission = cm->hooks->admit(cm->context, connection, &in->message);
 
-	if (verdict == CM_ADMITTED) {
+	if (admission == CM_ADMITTED) {
 		cm_conn_file(connection, NULL);
 		cm_conn_enter(connection, connection->service == XROCE_CM_UD ? CM_SIDR_RECEIVED
 									     : CM_REQ_RECEIVED);
 		return HANDLED;
 	}
-	if (verdict == CM_EARLY && may_hold) {
+	if (admission == CM_EARLY && may_hold) {
 		if (!connection->orphanage) {
 			cm_build(&in->message, connection->last_sent);
 			cm_conn_file(connection, &cm->held);
@@ -129,11 +129,11 @@ static enum outcome admit(const struct arrival *in, struct cm_connection *connec
 		return HANDLED;
 	}
 	cm_conn_free(cm, connection);
-	if (verdict == CM_EARLY)
-		verdict = CM_REJECT_NO_LISTENER;
-	if (verdict == CM_BUSY || (verdict == CM_REJECT_NO_LISTENER && recovering(in)))
+	if (admission == CM_EARLY)
+		admission = CM_REJECT_NO_LISTENER;
+	if (admission == CM_BUSY || (admission == CM_REJECT_NO_LISTENER && recovering(in)))
 		return BUSY;
-	cm_refuse(in, verdict);
+	cm_refuse(in, admission);
 	return HANDLED;
 }
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/datapath.h"
+#include "daemon/programs.h"
 #include "daemon/device.h"
 #include "xroce/capture.h"
 
@@ -22,8 +22,8 @@ int capture_start(struct xroce_reply *reply, struct fd_list *fds)
 			      NULL);
 
 	int error = ring < 0 ? ring
-			     : bpf_map_update_elem(datapath.missed, &only_key, &(uint64_t){ 0 }, BPF_ANY)
-				       ?: bpf_map_update_elem(datapath.capture, &only_key, &ring, BPF_ANY);
+			     : bpf_map_update_elem(programs.missed, &only_key, &(uint64_t){ 0 }, BPF_ANY)
+				       ?: bpf_map_update_elem(programs.capture, &only_key, &ring, BPF_ANY);
 
 	if (error) {
 		if (ring >= 0)
@@ -31,20 +31,20 @@ int capture_start(struct xroce_reply *reply, struct fd_list *fds)
 		return refuse(reply, -error, "the daemon could not make the capture's ring: %s",
 			      strerror(-error));
 	}
-	datapath.config->capturing = device.capturing = true;
+	programs.config->capturing = device.capturing = true;
 	device_announce();
 	reply->device = device;
 	fds->count = XROCE_CAPTURE_FDS;
 	fds->fds[XROCE_CAPTURE_FD_RING] = ring;
-	fds->fds[XROCE_CAPTURE_FD_MISSED] = datapath.missed;
+	fds->fds[XROCE_CAPTURE_FD_MISSED] = programs.missed;
 	return 0;
 }
 
 void capture_forget(void)
 {
-	if (datapath.config->capturing) {
-		datapath.config->capturing = false;
-		bpf_map_delete_elem(datapath.capture, &only_key);
+	if (programs.config->capturing) {
+		programs.config->capturing = false;
+		bpf_map_delete_elem(programs.capture, &only_key);
 	}
 }
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "daemon/datapath.h"
+#include "daemon/programs.h"
 #include "daemon/ethtool.h"
 #include "daemon/gids.h"
 #include "daemon/netlink.h"
@@ -54,11 +54,11 @@ static int refresh(void)
 	memcpy(saved->ifname, device.ifname, sizeof(saved->ifname));
 	memcpy(saved->gids, device.gids, sizeof(saved->gids));
 	saved->link_changes = device.link_changes;
-	datapath_set_addresses(device.gids);
-	memcpy(datapath.config->mac, device.mac, sizeof(device.mac));
-	datapath.config->mtu = link.mtu;
-	datapath.config->priority_tag = daemon_options.priority_tag;
-	datapath.config->ifindex = device.ifindex;
+	programs_set_addresses(device.gids);
+	memcpy(programs.config->mac, device.mac, sizeof(device.mac));
+	programs.config->mtu = link.mtu;
+	programs.config->priority_tag = daemon_options.priority_tag;
+	programs.config->ifindex = device.ifindex;
 	return error;
 }
 

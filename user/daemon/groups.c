@@ -11,7 +11,7 @@
 
 #include "base/gid.h"
 #include "daemon/daemon.h"
-#include "daemon/datapath.h"
+#include "daemon/programs.h"
 #include "daemon/veth.h"
 
 struct group {
@@ -41,13 +41,13 @@ static int make_hub(void)
 
 	uint32_t ifindex = saved->hub_ifindex = if_nametoindex(in);
 
-	error = veth_start(if_nametoindex(out), datapath.hub_in, datapath.hub_out, datapath.gate)
-			?: veth_start(ifindex, -1, -1, datapath.gate)
-				   ?: -bpf_map_update_elem(datapath.ports, &ifindex, &ifindex, BPF_ANY);
+	error = veth_start(if_nametoindex(out), programs.hub_in, programs.hub_out, programs.gate)
+			?: veth_start(ifindex, -1, -1, programs.gate)
+				   ?: -bpf_map_update_elem(programs.ports, &ifindex, &ifindex, BPF_ANY);
 	if (error)
 		groups_delete_hub();
 	else
-		datapath.config->hub_ifindex = ifindex;
+		programs.config->hub_ifindex = ifindex;
 	return error;
 }
 
@@ -98,8 +98,8 @@ static struct group *find_group(const uint8_t *gid)
 static int publish(struct group *group)
 {
 	if (group->members.count)
-		return -bpf_map_update_elem(datapath.groups, group->gid, &group->members, BPF_ANY);
-	bpf_map_delete_elem(datapath.groups, group->gid);
+		return -bpf_map_update_elem(programs.groups, group->gid, &group->members, BPF_ANY);
+	bpf_map_delete_elem(programs.groups, group->gid);
 	if (group->socket >= 0)
 		close(group->socket);
 	list_remove(&group->node);
@@ -173,7 +173,7 @@ int group_join(struct port *port, const uint8_t *gid, struct xroce_reply *reply)
 	if (!quota_take(port->record.peer.uid, QUOTA_GROUPS, 1))
 		return quota_refuse(reply, QUOTA_GROUPS);
 
-	int error = datapath.config->hub_ifindex ? 0 : make_hub();
+	int error = programs.config->hub_ifindex ? 0 : make_hub();
 
 	if (!error && !group && !(group = new_group(gid)))
 		error = errno;
@@ -181,7 +181,7 @@ int group_join(struct port *port, const uint8_t *gid, struct xroce_reply *reply)
 		quota_give(port->record.peer.uid, QUOTA_GROUPS, 1);
 	} else {
 		add_member(group, port);
-		error = -bpf_map_update_elem(datapath.groups, gid, &group->members, BPF_ANY);
+		error = -bpf_map_update_elem(programs.groups, gid, &group->members, BPF_ANY);
 		if (error)
 			remove_member(group, port);
 	}
@@ -207,7 +207,7 @@ static void adopt_group(const uint8_t *gid)
 {
 	struct xroce_group old;
 	struct group *group =
-		bpf_map_lookup_elem(datapath.groups, gid, &old) ? NULL : new_group(gid);
+		bpf_map_lookup_elem(programs.groups, gid, &old) ? NULL : new_group(gid);
 
 	if (!group)
 		return;
@@ -225,9 +225,9 @@ void groups_adopt(void)
 {
 	uint8_t gid[GID_SIZE], next[GID_SIZE];
 
-	for (bool more = !bpf_map_get_next_key(datapath.groups, NULL, next); more;) {
+	for (bool more = !bpf_map_get_next_key(programs.groups, NULL, next); more;) {
 		memcpy(gid, next, GID_SIZE);
-		more = !bpf_map_get_next_key(datapath.groups, gid, next);
+		more = !bpf_map_get_next_key(programs.groups, gid, next);
 		adopt_group(gid);
 	}
 	/* Only now, since an update may move a key while the map is being walked. */

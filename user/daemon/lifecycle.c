@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "daemon/capture.h"
-#include "daemon/datapath.h"
+#include "daemon/programs.h"
 #include "daemon/device.h"
 #include "daemon/ethtool.h"
 #include "daemon/faults.h"
@@ -96,7 +96,7 @@ static int take_program(void)
 		log_error(0, "%s always strips VLAN tags, so VLANs and priorities will not arrive",
 			  saved->ifname);
 	if (found.id && found.id == saved->program_id)
-		return datapath_open(found.id);
+		return programs_open(found.id);
 
 	/* Ports of a dead daemon are of no use without its program. */
 	ports_delete_saved();
@@ -115,18 +115,18 @@ static int take_program(void)
 	saved->generic = found.generic;
 	saved->dispatcher = found.dispatcher;
 
-	int error = datapath_open(found.id);
+	int error = programs_open(found.id);
 
 	if (error)
 		return error;
-	if (datapath.config->ifindex && datapath.config->ifindex != saved->ifindex) {
-		datapath.config = NULL;
+	if (programs.config->ifindex && programs.config->ifindex != saved->ifindex) {
+		programs.config = NULL;
 		return log_error(EBUSY,
 				 "%s shares its XDP program with another device.\n"
 				 "       Remove it with `ip link set dev %s xdp off`.",
 				 saved->ifname, saved->ifname);
 	}
-	datapath_reset();
+	programs_reset();
 	return 0;
 }
 
@@ -166,7 +166,7 @@ static int open_own_link(void)
 		.port = { fcntl(own_port->fds.fds[0], F_DUPFD_CLOEXEC, 0),
 			  fcntl(own_port->fds.fds[1], F_DUPFD_CLOEXEC, 0) },
 		.train_socket = -1,
-		.counters = &saved->finished.port,
+		.counters = &saved->finished.link,
 	};
 
 	error = link_open(&own_link, &config);
@@ -201,9 +201,9 @@ static void restore_interface(void)
 {
 	struct attachment found;
 
-	if (datapath.config) {
+	if (programs.config) {
 		capture_forget();
-		datapath_reset();
+		programs_reset();
 	}
 	ports_delete_saved();
 	groups_delete_hub();
@@ -244,7 +244,7 @@ int daemon_start(void)
 
 	if (error)
 		return error;
-	error = take_interface(&link) ?: datapath_load_port_programs() ?: datapath_raise_fence(link.ifindex) ?: drop_privileges() ?: start_services(adopted);
+	error = take_interface(&link) ?: programs_load_port_programs() ?: programs_raise_fence(link.ifindex) ?: drop_privileges() ?: start_services(adopted);
 	/* A dead daemon's clients go on as before, and the next try finds them. */
 	if (error && !adopted) {
 		close_ports();
@@ -282,7 +282,7 @@ int daemon_clean_up(const char *name)
 		return error;
 	xdp_inspect(saved->ifindex, &found);
 	if (found.id && found.id == saved->program_id)
-		datapath_open(found.id);
+		programs_open(found.id);
 	else if (saved->program_id)
 		saved->detach_program = false;
 	restore_interface();

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "daemon/datapath.h"
+#include "daemon/programs.h"
 #include "daemon/device.h"
 #include "daemon/ethtool.h"
 #include "daemon/groups.h"
@@ -23,7 +23,7 @@
 #include "daemon/qpn.h"
 #include "daemon/quota.h"
 #include "daemon/veth.h"
-#include "link/sockets.h"
+#include "link/xdp/sockets.h"
 
 #define TRAIN_GROUP "xroce"
 
@@ -184,7 +184,7 @@ void port_close(struct port *port)
 	}
 	if (port == direct_port) {
 		for (uint32_t queue = 0; queue < XROCE_MAX_DIRECT_QUEUES; queue++)
-			bpf_map_delete_elem(datapath.direct, &queue);
+			bpf_map_delete_elem(programs.direct, &queue);
 		direct_port = NULL;
 	}
 	job_start(&port->job, delete_port, retire);
@@ -210,12 +210,12 @@ static void build(struct job *job)
 static int steer_to(struct port *port)
 {
 	uint32_t ifindex = port->record.ifindex;
-	int error = bpf_map_update_elem(datapath.sockets, &port->slot, &port->fds.fds[0], BPF_ANY)
-			    ?: bpf_map_update_elem(datapath.ports, &ifindex, &ifindex, BPF_ANY);
+	int error = bpf_map_update_elem(programs.sockets, &port->slot, &port->fds.fds[0], BPF_ANY)
+			    ?: bpf_map_update_elem(programs.ports, &ifindex, &ifindex, BPF_ANY);
 
 	port->failed_step = "steer frames to the port";
 	for (uint32_t i = 0; !error && i < port->record.direct_queues; i++)
-		error = bpf_map_update_elem(datapath.direct,
+		error = bpf_map_update_elem(programs.direct,
 					    &(uint32_t){ daemon_options.first_zero_copy_queue + i },
 					    &port->fds.fds[direct_socket_index(port, i)], BPF_ANY);
 	return -error ?: table_insert(&open_ports, &port->entry, ifindex);

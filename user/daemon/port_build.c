@@ -11,11 +11,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "daemon/datapath.h"
+#include "daemon/programs.h"
 #include "daemon/netlink.h"
 #include "daemon/options.h"
 #include "daemon/veth.h"
-#include "link/sockets.h"
+#include "link/xdp/sockets.h"
 
 static int add_queue(struct port *port, uint32_t ifindex, uint32_t queue, bool zero_copy)
 {
@@ -56,7 +56,7 @@ static int build_inner_end(struct port *port, int home_namespace)
 	port->record.ifindex = link.lower_ifindex;
 
 	port->failed_step = "make an AF_XDP socket";
-	error = veth_start(inner.ifindex, datapath.port_program, -1, -1)
+	error = veth_start(inner.ifindex, programs.port_program, -1, -1)
 			?: add_queue(port, inner.ifindex, 0, false);
 	if (error)
 		return error;
@@ -104,7 +104,7 @@ int port_build(struct port *port, int home_namespace)
 		return error;
 
 	port->failed_step = "attach the guard";
-	error = veth_start(port->record.ifindex, -1, datapath.guard, datapath.gate);
+	error = veth_start(port->record.ifindex, -1, programs.guard, programs.gate);
 	/* The end that came up first drops frames until the kernel has noticed its carrier. */
 	if (!error)
 		error = setns(inner_namespace, CLONE_NEWNET)

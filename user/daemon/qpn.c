@@ -5,7 +5,7 @@
 #include <sys/random.h>
 
 #include "daemon/daemon.h"
-#include "daemon/datapath.h"
+#include "daemon/programs.h"
 
 enum {
 	/* With a tenth of the table free, so many draws all fail once in 10^45. */
@@ -14,14 +14,14 @@ enum {
 
 static union xroce_steering load(uint32_t qpn)
 {
-	__u64 *word = &datapath.steering[qpn % XROCE_STEERING_SIZE].word;
+	__u64 *word = &programs.steering[qpn % XROCE_STEERING_SIZE].word;
 
 	return (union xroce_steering){ .word = __atomic_load_n(word, __ATOMIC_RELAXED) };
 }
 
 static void store(uint32_t qpn, union xroce_steering entry)
 {
-	__atomic_store_n(&datapath.steering[qpn % XROCE_STEERING_SIZE].word, entry.word,
+	__atomic_store_n(&programs.steering[qpn % XROCE_STEERING_SIZE].word, entry.word,
 			 __ATOMIC_RELAXED);
 }
 

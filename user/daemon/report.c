@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "daemon/daemon.h"
-#include "daemon/datapath.h"
+#include "daemon/programs.h"
 #include "daemon/faults.h"
 #include "daemon/options.h"
 #include "daemon/qpn.h"
@@ -28,7 +28,7 @@ struct counter {
 
 static const struct counter verdicts[] = { XROCE_VERDICTS(COUNTER) };
 static const struct counter drop_counters[] = { PORT_DROP_COUNTERS(COUNTER) };
-static const struct counter port_counters[] = { XROCE_PORT_COUNTERS(COUNTER) };
+static const struct counter link_counters[] = { XROCE_LINK_COUNTERS(COUNTER) };
 static const struct counter qp_counters[] = { XROCE_QP_COUNTERS(COUNTER) };
 
 struct process {
@@ -149,7 +149,7 @@ static void put_totals(struct json_object *to, struct json_object *help,
 		       const struct totals *totals)
 {
 	put_counters(to, help, qp_counters, ARRAY_SIZE(qp_counters), &totals->qp);
-	put_counters(to, help, port_counters, ARRAY_SIZE(port_counters), &totals->port);
+	put_counters(to, help, link_counters, ARRAY_SIZE(link_counters), &totals->link);
 	put_counters(to, help, drop_counters, ARRAY_SIZE(drop_counters), &totals->drops);
 }
 
@@ -342,7 +342,7 @@ static void take_snapshot(struct report *report)
 	struct json_object *help = put_object(device, "help");
 
 	put_totals(counters, help, &totals);
-	datapath_read_counts(&counts);
+	programs_read_counts(&counts);
 	put_counters(counters, help, verdicts, ARRAY_SIZE(verdicts), counts.of);
 	cm_service_report(device);
 }

@@ -26,7 +26,7 @@ void stats_add_totals(int stats, struct totals *totals)
 {
 	struct totals read = { 0 };
 
-	if (pread(stats, &read.port, sizeof(read.port), offsetof(struct xroce_client_stats, port)) >
+	if (pread(stats, &read.link, sizeof(read.link), offsetof(struct xroce_client_stats, link)) >
 		    0 &&
 	    pread(stats, &read.qp, sizeof(read.qp), offsetof(struct xroce_client_stats, total)) > 0)
 		totals_add(totals, &read);

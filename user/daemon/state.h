@@ -21,7 +21,7 @@ struct port_drops {
 };
 
 struct totals {
-	struct xroce_port_counters port;
+	struct xroce_link_counters link;
 	struct xroce_qp_counters qp;
 	struct port_drops drops;
 };

@@ -12,7 +12,7 @@
 #include <unistd.h>
 #include <xdp/libxdp.h>
 
-#include "daemon/datapath.h"
+#include "daemon/programs.h"
 #include "daemon/log.h"
 
 /* A driver's reason for refusing a program reaches us only as a line of libbpf's. */
@@ -89,7 +89,7 @@ void xdp_inspect(uint32_t ifindex, struct attachment *attachment)
 
 static int attach_in_mode(uint32_t ifindex, enum xdp_attach_mode mode)
 {
-	struct bpf_object *object = datapath_open_object();
+	struct bpf_object *object = programs_open_object();
 
 	if (!object)
 		return errno;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "link/sockets.h"
+#include "link/xdp/sockets.h"
 #include "wire/packet.h"
 #include "xroce/stats.h"
 
@@ -18,7 +18,7 @@ struct link_config {
 	unsigned int direct_count;
 	int direct_train_socket; /* only with a train socket and direct queues */
 	bool zero_copy;
-	struct xroce_port_counters *counters; /* the link counts its drops here */
+	struct xroce_link_counters *counters; /* the link counts its drops here */
 };
 
 /* Owns the descriptors from here on, even when it fails. Returns 0 or an errno value. */

@@ -3,7 +3,7 @@
 
 #include "link/fault.h"
 #include "link/link.h"
-#include "link/queue.h"
+#include "link/xdp/queue.h"
 #include "link/train.h"
 
 #define REORDER_PATIENCE (10 * MILLISECOND)
@@ -16,7 +16,7 @@ struct held_frame {
 };
 
 struct link {
-	struct xroce_port_counters *counters;
+	struct xroce_link_counters *counters;
 	struct train_socket train_sockets[2]; /* the port's, then the NIC's */
 	unsigned int train_socket_count;
 	bool zero_copy;

@@ -103,7 +103,7 @@ static struct msghdr address_train(const struct train *train, int ifindex,
 				.msg_iovlen = 2 };
 }
 
-void train_batch_flush(struct train_batch *batch, struct xroce_port_counters *counters)
+void train_batch_flush(struct train_batch *batch, struct xroce_link_counters *counters)
 {
 	struct envelope envelopes[TRAINS_PER_BATCH];
 	struct mmsghdr messages[TRAINS_PER_BATCH];

@@ -43,7 +43,7 @@ int train_socket_locate(struct train_socket *socket);
 int train_batch_add(struct train_batch *batch, const struct tx_packet *packet, uint8_t **end);
 
 /* What the socket has no room for stays in the batch. */
-void train_batch_flush(struct train_batch *batch, struct xroce_port_counters *counters);
+void train_batch_flush(struct train_batch *batch, struct xroce_link_counters *counters);
 
 static inline void train_batch_clear(struct train_batch *batch)
 {

@@ -18,18 +18,18 @@ void datagram_receive(struct qp *qp, const struct rx_packet *packet)
 	}
 	memcpy(grh + ROCE_GRH_SIZE - header_size, packet->network_header, header_size);
 
-	struct verdict verdict = receive_place(qp, sizeof(grh), packet->payload, packet->length);
+	struct result result = receive_place(qp, sizeof(grh), packet->payload, packet->length);
 
-	if (!verdict.outcome)
-		verdict = receive_place(qp, 0, grh, sizeof(grh));
-	if (!verdict.outcome) {
+	if (!result.outcome)
+		result = receive_place(qp, 0, grh, sizeof(grh));
+	if (!result.outcome) {
 		qp_count(qp, rcvd_msgs);
 		receive_complete(qp, packet, sizeof(grh) + packet->length);
-	} else if (verdict.receive_status == IBV_WC_LOC_LEN_ERR) {
+	} else if (result.receive_status == IBV_WC_LOC_LEN_ERR) {
 		/* Anyone may send a long datagram, so it costs one receive and not the QP. */
 		receive_fail(qp, IBV_WC_LOC_LEN_ERR);
 	} else {
-		responder_fail(qp, packet->headers.opcode, packet->headers.psn, verdict);
+		responder_fail(qp, packet->headers.opcode, packet->headers.psn, result);
 	}
 }
 

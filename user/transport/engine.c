@@ -15,9 +15,9 @@ enum {
 #define CNP_PAUSE (100 * MICROSECOND)
 
 void engine_init(struct engine *engine, const struct engine_ops *ops,
-		 struct xroce_port_counters *port_counters, struct xroce_qp_counters *totals)
+		 struct xroce_link_counters *link_counters, struct xroce_qp_counters *totals)
 {
-	*engine = (struct engine){ .ops = ops, .port_counters = port_counters, .totals = totals };
+	*engine = (struct engine){ .ops = ops, .link_counters = link_counters, .totals = totals };
 	list_init(&engine->groups);
 	list_init(&engine->sending);
 	list_init(&engine->starved);
@@ -131,7 +131,7 @@ void engine_receive(struct engine *engine, const struct rx_packet *packet)
 					    : NULL;
 
 	if (!group)
-		engine->port_counters->drop_unknown_qp++;
+		engine->link_counters->drop_unknown_qp++;
 	for (uint32_t i = 0; group && i < group->member_count; i++)
 		receive_on(group->members[i], packet);
 }

@@ -34,7 +34,7 @@ struct engine {
 	const struct engine_ops *ops;
 	uint64_t now;
 	const char *refusal; /* why the last call that returned an error did */
-	struct xroce_port_counters *port_counters;
+	struct xroce_link_counters *link_counters;
 	struct xroce_qp_counters *totals;
 	uint64_t completions;
 
@@ -51,7 +51,7 @@ struct engine {
 };
 
 void engine_init(struct engine *engine, const struct engine_ops *ops,
-		 struct xroce_port_counters *port_counters, struct xroce_qp_counters *totals);
+		 struct xroce_link_counters *link_counters, struct xroce_qp_counters *totals);
 /* Its QPs must be gone. */
 void engine_free(struct engine *engine);
 

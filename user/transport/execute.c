@@ -3,19 +3,19 @@
 #include "base/user_memory.h"
 #include "transport/qp.h"
 
-static const struct verdict executed = { .outcome = EXECUTED };
-static const struct verdict no_receive = { .outcome = NO_RECEIVE };
-static const struct verdict cq_full = { OPERATION_FAILED, .reason = "its CQ was full" };
+static const struct result executed = { .outcome = EXECUTED };
+static const struct result no_receive = { .outcome = NO_RECEIVE };
+static const struct result cq_full = { OPERATION_FAILED, .reason = "its CQ was full" };
 static const char unmapped[] = "the registered memory is not mapped, or is protected";
 
-static struct verdict invalid(const char *reason)
+static struct result invalid(const char *reason)
 {
-	return (struct verdict){ INVALID_REQUEST, .reason = reason };
+	return (struct result){ INVALID_REQUEST, .reason = reason };
 }
 
-static struct verdict denied(const char *reason)
+static struct result denied(const char *reason)
 {
-	return (struct verdict){ ACCESS_DENIED, .reason = reason };
+	return (struct result){ ACCESS_DENIED, .reason = reason };
 }
 
 static struct remote_access access_of(const struct qp *qp, const struct rx_packet *packet,
@@ -40,25 +40,25 @@ static const char *map(struct qp *qp, const struct remote_access *access, void *
 	return memory_map_remote(qp->engine, access, bytes);
 }
 
-static struct verdict execute_send(struct qp *qp, const struct rx_packet *packet)
+static struct result execute_send(struct qp *qp, const struct rx_packet *packet)
 {
 	struct responder *responder = &qp->responder;
 
 	if (!receive_take(qp))
 		return no_receive;
 
-	struct verdict verdict =
+	struct result result =
 		receive_place(qp, responder->offset, packet->payload, packet->length);
 
-	if (verdict.outcome)
-		return verdict;
+	if (result.outcome)
+		return result;
 	if (packet->flags & HAS_IETH) {
 		const char *refusal =
 			window_invalidate(qp->engine, receive_domain(qp, responder->srq_number),
 					  qp_number(qp), packet->headers.invalidate_rkey);
 
 		if (refusal)
-			return (struct verdict){ ACCESS_DENIED, refusal, IBV_WC_LOC_ACCESS_ERR };
+			return (struct result){ ACCESS_DENIED, refusal, IBV_WC_LOC_ACCESS_ERR };
 	}
 	if (packet->flags & ENDS_MESSAGE &&
 	    !receive_complete(qp, packet, responder->offset + packet->length))
@@ -66,7 +66,7 @@ static struct verdict execute_send(struct qp *qp, const struct rx_packet *packet
 	return executed;
 }
 
-static struct verdict execute_write(struct qp *qp, const struct rx_packet *packet)
+static struct result execute_write(struct qp *qp, const struct rx_packet *packet)
 {
 	struct responder *responder = &qp->responder;
 	bool last = packet->flags & ENDS_MESSAGE;
@@ -110,7 +110,7 @@ static struct reply reply_to(const struct qp *qp, const struct rx_packet *packet
 	return reply;
 }
 
-static struct verdict check_read(struct qp *qp, const struct reply *reply)
+static struct result check_read(struct qp *qp, const struct reply *reply)
 {
 	void *bytes;
 
@@ -136,8 +136,8 @@ static bool apply_atomic(const struct rx_packet *packet, uint64_t *word, uint64_
 	return user_memory_compare_swap(word, headers->compare, headers->swap_or_add, original);
 }
 
-static struct verdict execute_atomic(struct qp *qp, const struct rx_packet *packet,
-				     struct reply *reply)
+static struct result execute_atomic(struct qp *qp, const struct rx_packet *packet,
+				    struct reply *reply)
 {
 	struct replies *replies = qp->responder.replies;
 	struct remote_access access = access_of(
@@ -165,18 +165,18 @@ static struct verdict execute_atomic(struct qp *qp, const struct rx_packet *pack
 	return executed;
 }
 
-static struct verdict execute_answered(struct qp *qp, const struct rx_packet *packet)
+static struct result execute_answered(struct qp *qp, const struct rx_packet *packet)
 {
 	struct reply reply = reply_to(qp, packet);
 
 	if (!qp->attr.max_dest_rd_atomic || !replies_have_room(qp))
 		return invalid("more READs and atomics are open than max_dest_rd_atomic allows");
 
-	struct verdict verdict = packet->flags & IS_READ ? check_read(qp, &reply)
-							 : execute_atomic(qp, packet, &reply);
+	struct result result = packet->flags & IS_READ ? check_read(qp, &reply)
+						       : execute_atomic(qp, packet, &reply);
 
-	if (verdict.outcome)
-		return verdict;
+	if (result.outcome)
+		return result;
 	reply.msn++;
 	replies_add(qp, &reply);
 	qp->responder.expected += packets_for(reply.source.length, qp->mtu) - 1;
@@ -199,11 +199,11 @@ static const char *check_shape(const struct qp *qp, const struct rx_packet *pack
 	return NULL;
 }
 
-struct verdict execute_request(struct qp *qp, const struct rx_packet *packet)
+struct result execute_request(struct qp *qp, const struct rx_packet *packet)
 {
 	struct responder *responder = &qp->responder;
 	const char *refusal = check_shape(qp, packet);
-	struct verdict verdict;
+	struct result result;
 
 	if (refusal)
 		return invalid(refusal);
@@ -213,13 +213,13 @@ struct verdict execute_request(struct qp *qp, const struct rx_packet *packet)
 	}
 
 	if (packet->flags & IS_SEND)
-		verdict = execute_send(qp, packet);
+		result = execute_send(qp, packet);
 	else if (packet->flags & IS_WRITE)
-		verdict = execute_write(qp, packet);
+		result = execute_write(qp, packet);
 	else
-		verdict = execute_answered(qp, packet);
-	if (verdict.outcome)
-		return verdict;
+		result = execute_answered(qp, packet);
+	if (result.outcome)
+		return result;
 
 	responder->expected++;
 	responder->offset += packet->length;

@@ -32,23 +32,23 @@ bool receive_take(struct qp *qp)
 	return wqe;
 }
 
-struct verdict receive_place(struct qp *qp, uint32_t offset, const void *bytes, uint32_t length)
+struct result receive_place(struct qp *qp, uint32_t offset, const void *bytes, uint32_t length)
 {
 	const struct recv_wqe *wqe = qp->responder.receive;
 	const struct srq *srq = shared_queue(qp, qp->responder.srq_number);
 	struct sge_list list = { srq ? srq->queue.domain : qp->domain, wqe->sges, wqe->sge_count };
 
 	if ((uint64_t)offset + length > wqe->length)
-		return (struct verdict){ INVALID_REQUEST,
-					 "the message is longer than its receive request",
-					 IBV_WC_LOC_LEN_ERR };
+		return (struct result){ INVALID_REQUEST,
+					"the message is longer than its receive request",
+					IBV_WC_LOC_LEN_ERR };
 	if (!memory_scatter(qp->engine, &list, offset, bytes, length))
-		return (struct verdict){
+		return (struct result){
 			OPERATION_FAILED,
 			"the receive request's lkey does not allow it, or its memory is gone",
 			IBV_WC_LOC_PROT_ERR
 		};
-	return (struct verdict){ .outcome = EXECUTED };
+	return (struct result){ .outcome = EXECUTED };
 }
 
 static bool finish(struct qp *qp, struct ibv_wc *wc, bool solicited)
@@ -81,10 +81,10 @@ bool receive_complete(struct qp *qp, const struct rx_packet *packet, uint32_t le
 		.wc_flags = (datagram ? IBV_WC_GRH : 0) |
 			    (packet->flags & HAS_IMMEDIATE ? IBV_WC_WITH_IMM : 0) |
 			    (packet->flags & HAS_IETH ? IBV_WC_WITH_INV : 0) |
-			    (packet->verdict.checksum_ok ? IBV_WC_IP_CSUM_OK : 0),
+			    (packet->stamp.checksum_ok ? IBV_WC_IP_CSUM_OK : 0),
 		/* RoCE has no LIDs, and ibv_init_ah_from_wc() needs the VLAN from somewhere. */
-		.slid = packet->verdict.vlan,
-		.sl = packet->verdict.sl,
+		.slid = packet->stamp.vlan,
+		.sl = packet->stamp.sl,
 	};
 
 	return finish(qp, &wc, headers->solicited);

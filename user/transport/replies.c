@@ -91,7 +91,7 @@ static void abandon(struct qp *qp, const struct reply *reply, const char *reason
 	}
 	replies->head = replies->tail;
 	responder_fail(qp, qp->service | ROCE_READ_REQUEST, reply->psn,
-		       (struct verdict){ ACCESS_DENIED, .reason = reason });
+		       (struct result){ ACCESS_DENIED, .reason = reason });
 }
 
 /* Returns 0 or EAGAIN. */

@@ -31,35 +31,35 @@ static enum ibv_event_type event_for(enum outcome outcome)
 	return outcome == ACCESS_DENIED ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR;
 }
 
-void responder_fail(struct qp *qp, uint8_t opcode, uint32_t psn, struct verdict verdict)
+void responder_fail(struct qp *qp, uint8_t opcode, uint32_t psn, struct result result)
 {
 	qp_explain(qp, "request %s (PSN %#x) failed: %s", opcode_table[opcode].name,
-		   psn & ROCE_PSN_MASK, verdict.reason);
-	count_refusal(qp, verdict.outcome);
+		   psn & ROCE_PSN_MASK, result.reason);
+	count_refusal(qp, result.outcome);
 	if (qp_is_reliable(qp)) {
 		qp->responder.failed_psn = psn;
-		refuse_with(qp, verdict.outcome);
+		refuse_with(qp, result.outcome);
 	}
-	if (verdict.receive_status)
-		receive_fail(qp, verdict.receive_status);
+	if (result.receive_status)
+		receive_fail(qp, result.receive_status);
 	else if (qp->state != IBV_QPS_ERR)
-		qp->engine->ops->qp_event(qp, event_for(verdict.outcome));
+		qp->engine->ops->qp_event(qp, event_for(result.outcome));
 	qp_enter_error(qp);
 }
 
 static bool run_expected(struct qp *qp, const struct rx_packet *packet)
 {
 	struct responder *responder = &qp->responder;
-	struct verdict verdict = execute_request(qp, packet);
+	struct result result = execute_request(qp, packet);
 
-	if (verdict.outcome == NO_RECEIVE) {
+	if (result.outcome == NO_RECEIVE) {
 		qp_count(qp, send_rnr_err);
 		stash_clear(&qp->engine->stash_pool, &responder->requests);
 		refuse_with(qp, SYNDROME_RNR | qp->attr.min_rnr_timer);
 		return false;
 	}
-	if (verdict.outcome) {
-		responder_fail(qp, packet->headers.opcode, packet->headers.psn, verdict);
+	if (result.outcome) {
+		responder_fail(qp, packet->headers.opcode, packet->headers.psn, result);
 		return false;
 	}
 	responder->syndrome = SYNDROME_ACK;
@@ -146,13 +146,13 @@ void responder_receive_unreliable(struct qp *qp, const struct rx_packet *packet)
 	}
 	responder->expected = packet->headers.psn;
 
-	struct verdict verdict = execute_request(qp, packet);
+	struct result result = execute_request(qp, packet);
 
-	if (verdict.receive_status) {
-		responder_fail(qp, packet->headers.opcode, packet->headers.psn, verdict);
-	} else if (verdict.outcome) {
+	if (result.receive_status) {
+		responder_fail(qp, packet->headers.opcode, packet->headers.psn, result);
+	} else if (result.outcome) {
 		responder->kind = 0;
-		qp_count_many(qp, out_of_buffer, verdict.outcome == NO_RECEIVE);
-		count_refusal(qp, verdict.outcome);
+		qp_count_many(qp, out_of_buffer, result.outcome == NO_RECEIVE);
+		count_refusal(qp, result.outcome);
 	}
 }

@@ -66,7 +66,7 @@ enum outcome {
 	OPERATION_FAILED = NAK_REMOTE_OPERATION,
 };
 
-struct verdict {
+struct result {
 	enum outcome outcome;
 	const char *reason;
 	enum ibv_wc_status receive_status; /* set when the fault is in the receive request */
@@ -75,10 +75,10 @@ struct verdict {
 void responder_receive_reliable(struct qp *qp, const struct rx_packet *packet);
 void responder_receive_unreliable(struct qp *qp, const struct rx_packet *packet);
 /* Sends the NAK, if the service has them, and puts the QP in the error state. */
-void responder_fail(struct qp *qp, uint8_t opcode, uint32_t psn, struct verdict verdict);
+void responder_fail(struct qp *qp, uint8_t opcode, uint32_t psn, struct result result);
 
 /* The packet is the expected one. On success, expected has moved past it. */
-struct verdict execute_request(struct qp *qp, const struct rx_packet *packet);
+struct result execute_request(struct qp *qp, const struct rx_packet *packet);
 /* Answers a READ, atomic or ATOMIC WRITE that was executed before. */
 void execute_again(struct qp *qp, const struct rx_packet *packet);
 
@@ -98,7 +98,7 @@ int replies_send_ack(struct qp *qp);
 const void *receive_domain(const struct qp *qp, uint32_t srq_number);
 /* Takes the next receive request, unless one is held. False if there is none. */
 bool receive_take(struct qp *qp);
-struct verdict receive_place(struct qp *qp, uint32_t offset, const void *bytes, uint32_t length);
+struct result receive_place(struct qp *qp, uint32_t offset, const void *bytes, uint32_t length);
 /* False if the CQ had no room. */
 bool receive_complete(struct qp *qp, const struct rx_packet *packet, uint32_t length);
 void receive_fail(struct qp *qp, enum ibv_wc_status status);

@@ -6,7 +6,7 @@
 
 #include "verbs/datapath.h"
 #include "verbs/events.h"
-#include "verbs/log.h"
+#include "runtime/log.h"
 #include "verbs/objects.h"
 #include "verbs/progress_thread.h"
 #include "verbs/session.h"
@@ -53,7 +53,7 @@ static struct device *create(const char *name, const char *path)
 
 	if (error)
 		goto free_device;
-	engine_init(&device->engine, &engine_ops, &device->stats->port, &device->stats->total);
+	engine_init(&device->engine, &engine_ops, &device->stats->link, &device->stats->total);
 	error = progress_start(device);
 	if (error)
 		goto close_session;

@@ -7,7 +7,7 @@
 #include "link/link.h"
 #include "protocol/socket.h"
 #include "transport/engine.h"
-#include "verbs/lock.h"
+#include "runtime/lock.h"
 
 enum object_kind {
 	/* In the order in which closing a context destroys them. */

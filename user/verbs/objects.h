@@ -4,8 +4,8 @@
 
 #include "transport/qp.h"
 #include "verbs/device.h"
-#include "verbs/event_queue.h"
-#include "verbs/log.h"
+#include "runtime/event_queue.h"
+#include "runtime/log.h"
 
 struct context {
 	struct verbs_context verbs;

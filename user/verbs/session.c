@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "transport/datagram.h"
-#include "verbs/log.h"
+#include "runtime/log.h"
 #include "verbs/progress_thread.h"
 
 #define PATIENCE (5 * SECOND)
@@ -296,7 +296,7 @@ static int open_port(struct device *device)
 		.direct = queues,
 		.direct_count = reply.port.direct_queues,
 		.zero_copy = reply.port.zero_copy,
-		.counters = &device->stats->port,
+		.counters = &device->stats->link,
 	};
 
 	for (unsigned int i = 0; i < config.direct_count; i++, next += 2)

@@ -2,7 +2,7 @@
 /* Defined only so that they do not fall through to libibverbs, which would crash on our objects. */
 #include <infiniband/verbs.h>
 
-#include "verbs/log.h"
+#include "runtime/log.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */

@@ -56,7 +56,7 @@ struct rx_packet {
 	uint8_t dgid[16];
 	uint8_t network; /* enum network */
 	uint8_t traffic_class; /* with its ECN bits */
-	struct xroce_verdict verdict;
+	struct xroce_stamp stamp;
 };
 
 enum parse_result {
@@ -65,7 +65,7 @@ enum parse_result {
 	PARSE_BAD_ICRC
 };
 
-/* Takes a whole Ethernet frame whose destination MAC is a verdict. The IP length rules. */
+/* Takes a whole Ethernet frame whose destination MAC is a stamp. The IP length rules. */
 enum parse_result packet_parse(struct rx_packet *packet, const uint8_t *frame, size_t size);
 
 /* The body is everything from the BTH to the ICRC. */

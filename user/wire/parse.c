@@ -74,7 +74,7 @@ static bool parse_up_to_body(struct rx_packet *packet, struct cursor *cursor)
 
 	if (!ethernet || (load_be16(cursor->at - 2) == ETHERTYPE_VLAN && !take(cursor, 4)))
 		return false;
-	memcpy(&packet->verdict, ethernet, sizeof(packet->verdict));
+	memcpy(&packet->stamp, ethernet, sizeof(packet->stamp));
 	packet->source_mac = ethernet + ETH_ALEN;
 	packet->network_header = cursor->at;
 

@@ -6,7 +6,7 @@
 #include <net/ethernet.h>
 
 #include "base/bytes.h"
-#include "link/queue.h"
+#include "link/xdp/queue.h"
 #include "unruly.h"
 #include "wire/checksum.h"
 #include "wire/packet.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The connection manager's part of `xroce status` and `xroce stats`. */
-#include "daemon/cm_service.h"
+#include "daemon/cm/service.h"
 
 #include <arpa/inet.h>
 #include <json-c/json.h>

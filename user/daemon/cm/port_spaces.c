@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Who has which port. These are rdma_cm's own port spaces, apart from those of TCP and UDP. */
-#include "daemon/cm_service.h"
+#include "daemon/cm/service.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/datapath.h"
+#include "daemon/programs.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -18,17 +18,17 @@ enum {
 	TCX_EGRESS = 47,
 };
 
-struct datapath datapath;
+struct programs programs;
 
 static const struct shared_map {
 	const char *name;
 	int *fd;
 } shared_maps[] = {
-	{ "xroce_config", &datapath.config_map },   { "xroce_steering", &datapath.steering_map },
-	{ "xroce_addresses", &datapath.addresses }, { "xroce_groups", &datapath.groups },
-	{ "xroce_counts", &datapath.counts },	    { "xroce_ports", &datapath.ports },
-	{ "xroce_direct", &datapath.direct },	    { "xroce_capture", &datapath.capture },
-	{ "xroce_missed", &datapath.missed },	    { "xroce_scratch", &datapath.scratch },
+	{ "xroce_config", &programs.config_map },   { "xroce_steering", &programs.steering_map },
+	{ "xroce_addresses", &programs.addresses }, { "xroce_groups", &programs.groups },
+	{ "xroce_counts", &programs.counts },	    { "xroce_ports", &programs.ports },
+	{ "xroce_direct", &programs.direct },	    { "xroce_capture", &programs.capture },
+	{ "xroce_missed", &programs.missed },	    { "xroce_scratch", &programs.scratch },
 };
 
 static struct bpf_object *open_embedded(const void *(*bytes)(size_t *size))
@@ -39,7 +39,7 @@ static struct bpf_object *open_embedded(const void *(*bytes)(size_t *size))
 	return bpf_object__open_mem(start, size, NULL);
 }
 
-struct bpf_object *datapath_open_object(void)
+struct bpf_object *programs_open_object(void)
 {
 	return open_embedded(xroce_bpf__elf_bytes);
 }
@@ -86,7 +86,7 @@ static int find_maps(uint32_t program_id)
 	if (error)
 		return error;
 
-	struct bpf_object *expected = datapath_open_object();
+	struct bpf_object *expected = programs_open_object();
 
 	if (!expected)
 		return errno;
@@ -103,7 +103,7 @@ static void *map_array(int fd, size_t size)
 	return area == MAP_FAILED ? NULL : area;
 }
 
-int datapath_open(uint32_t program_id)
+int programs_open(uint32_t program_id)
 {
 	int error = find_maps(program_id);
 
@@ -114,11 +114,11 @@ int datapath_open(uint32_t program_id)
 			"       Remove it with `ip link set dev IFACE xdp off`.",
 			program_id);
 	if (!error) {
-		datapath.steering = map_array(datapath.steering_map,
-					      XROCE_STEERING_SIZE * sizeof(*datapath.steering));
-		if (datapath.steering)
-			datapath.config = map_array(datapath.config_map, sizeof(*datapath.config));
-		error = datapath.config ? 0 : errno;
+		programs.steering = map_array(programs.steering_map,
+					      XROCE_STEERING_SIZE * sizeof(*programs.steering));
+		if (programs.steering)
+			programs.config = map_array(programs.config_map, sizeof(*programs.config));
+		error = programs.config ? 0 : errno;
 	}
 	return error ? log_error(error, "cannot reach the XDP program's maps: %s", strerror(error))
 		     : 0;
@@ -129,7 +129,7 @@ static int program_fd(const struct bpf_object *object, const char *name)
 	return bpf_program__fd(bpf_object__find_program_by_name(object, name));
 }
 
-int datapath_load_port_programs(void)
+int programs_load_port_programs(void)
 {
 	static struct bpf_object *object;
 
@@ -150,21 +150,21 @@ int datapath_load_port_programs(void)
 				 "the kernel refused the ports' BPF programs: %s.\n"
 				 "       XROCE_LOG=debug shows the verifier's reason.",
 				 strerror(error));
-	datapath.sockets = bpf_object__find_map_fd_by_name(object, "xroce_sockets");
-	datapath.port_program = program_fd(object, "xroce_port");
-	datapath.guard = program_fd(object, "xroce_guard");
-	datapath.gate = program_fd(object, "xroce_gate");
-	datapath.fence = program_fd(object, "xroce_fence");
-	datapath.hub_in = program_fd(object, "xroce_hub_in");
-	datapath.hub_out = program_fd(object, "xroce_hub_out");
+	programs.sockets = bpf_object__find_map_fd_by_name(object, "xroce_sockets");
+	programs.port_program = program_fd(object, "xroce_port");
+	programs.guard = program_fd(object, "xroce_guard");
+	programs.gate = program_fd(object, "xroce_gate");
+	programs.fence = program_fd(object, "xroce_fence");
+	programs.hub_in = program_fd(object, "xroce_hub_in");
+	programs.hub_out = program_fd(object, "xroce_hub_out");
 	return 0;
 }
 
-int datapath_raise_fence(uint32_t ifindex)
+int programs_raise_fence(uint32_t ifindex)
 {
 	/* A link, and never closed: it leaves the interface's qdiscs alone, and needs no undoing.
 	 */
-	int link = bpf_link_create(datapath.fence, (int)ifindex, (enum bpf_attach_type)TCX_EGRESS,
+	int link = bpf_link_create(programs.fence, (int)ifindex, (enum bpf_attach_type)TCX_EGRESS,
 				   NULL);
 
 	return link < 0 ? log_error(-link, "cannot attach a tcx program to the interface: %s",
@@ -185,16 +185,16 @@ static struct xroce_verdict_counts *counts_for_each_cpu(void)
 	return calloc(MAX(1, libbpf_num_possible_cpus()), sizeof(struct xroce_verdict_counts));
 }
 
-void datapath_reset(void)
+void programs_reset(void)
 {
 	struct xroce_verdict_counts *zeroes = counts_for_each_cpu();
 
-	memset(datapath.config, 0, sizeof(*datapath.config));
-	memset(datapath.steering, 0, XROCE_STEERING_SIZE * sizeof(*datapath.steering));
-	empty_hash(datapath.addresses);
-	empty_hash(datapath.groups);
+	memset(programs.config, 0, sizeof(*programs.config));
+	memset(programs.steering, 0, XROCE_STEERING_SIZE * sizeof(*programs.steering));
+	empty_hash(programs.addresses);
+	empty_hash(programs.groups);
 	if (zeroes)
-		bpf_map_update_elem(datapath.counts, &(uint32_t){ 0 }, zeroes, BPF_ANY);
+		bpf_map_update_elem(programs.counts, &(uint32_t){ 0 }, zeroes, BPF_ANY);
 	free(zeroes);
 }
 
@@ -209,9 +209,9 @@ static uint32_t types_of(const struct xroce_address *address, const struct xroce
 	return types;
 }
 
-void datapath_set_addresses(const struct xroce_gid gids[XROCE_MAX_GIDS])
+void programs_set_addresses(const struct xroce_gid gids[XROCE_MAX_GIDS])
 {
-	uint8_t vlans[sizeof(datapath.config->vlans)] = { 0 };
+	uint8_t vlans[sizeof(programs.config->vlans)] = { 0 };
 	struct xroce_address address, next;
 
 	for (const struct xroce_gid *gid = gids; gid < gids + XROCE_MAX_GIDS; gid++) {
@@ -219,24 +219,24 @@ void datapath_set_addresses(const struct xroce_gid gids[XROCE_MAX_GIDS])
 			continue;
 		memcpy(address.gid, gid->raw, sizeof(address.gid));
 		address.vlan = gid->vlan;
-		bpf_map_update_elem(datapath.addresses, &address,
+		bpf_map_update_elem(programs.addresses, &address,
 				    &(uint32_t){ types_of(&address, gids) }, BPF_ANY);
 		setbit(vlans, gid->vlan);
 	}
-	memcpy(datapath.config->vlans, vlans, sizeof(vlans));
+	memcpy(programs.config->vlans, vlans, sizeof(vlans));
 
-	for (bool more = !bpf_map_get_next_key(datapath.addresses, NULL, &next); more;) {
+	for (bool more = !bpf_map_get_next_key(programs.addresses, NULL, &next); more;) {
 		address = next;
-		more = !bpf_map_get_next_key(datapath.addresses, &address, &next);
+		more = !bpf_map_get_next_key(programs.addresses, &address, &next);
 		if (!types_of(&address, gids))
-			bpf_map_delete_elem(datapath.addresses, &address);
+			bpf_map_delete_elem(programs.addresses, &address);
 	}
 }
 
-int datapath_read_counts(struct xroce_verdict_counts *sum)
+int programs_read_counts(struct xroce_verdict_counts *sum)
 {
 	struct xroce_verdict_counts *each = counts_for_each_cpu();
-	int error = each ? -bpf_map_lookup_elem(datapath.counts, &(uint32_t){ 0 }, each) : ENOMEM;
+	int error = each ? -bpf_map_lookup_elem(programs.counts, &(uint32_t){ 0 }, each) : ENOMEM;
 
 	memset(sum, 0, sizeof(*sum));
 	for (int cpu = 0; !error && cpu < libbpf_num_possible_cpus(); cpu++)

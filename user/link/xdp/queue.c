@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "link/queue.h"
+#include "link/xdp/queue.h"
 
 #include <errno.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "link/layout.h"
+#include "link/xdp/layout.h"
 
 enum {
 	CHUNKS_PER_FRAME = howmany(XROCE_MAX_FRAME, CHUNK_SIZE)

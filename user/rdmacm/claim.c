@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Makes ids known to daemons, and known again to a daemon that replaces a dead one. */
-#include "verbs/rdma_private.h"
+#include "rdmacm/private.h"
 
 #include <stdlib.h>
 

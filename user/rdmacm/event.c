@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Event channels, and an event's way from its id to the program and back. */
-#include "verbs/rdma_private.h"
+#include "rdmacm/private.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "verbs/event_queue.h"
+#include "runtime/event_queue.h"
 
 /*
  * Destroyed channels, oldest first. They are used again but never freed, because rping destroys

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Runs the connection manager on QP 1: its packets, its timer, its start and its end. */
-#include "daemon/cm_service.h"
+#include "daemon/cm/service.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -101,9 +101,9 @@ static void send_message(void *context, const struct cm_peer *peer, enum cm_attr
 static void receive_packet(void *context, const struct rx_packet *packet)
 {
 	const struct headers *headers = &packet->headers;
-	struct cm_peer from = { .vlan = packet->verdict.vlan,
+	struct cm_peer from = { .vlan = packet->stamp.vlan,
 				.roce_v1 = packet->network == NETWORK_ROCE_V1,
-				.sl = packet->verdict.sl,
+				.sl = packet->stamp.sl,
 				.traffic_class = packet->traffic_class };
 
 	(void)context;

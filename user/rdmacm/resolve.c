@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* From a destination address to a device, a source and a path. */
-#include "verbs/rdma_private.h"
+#include "rdmacm/private.h"
 
 #include "base/clock.h"
 #include "xroce/roce.h"

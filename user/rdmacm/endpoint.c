@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* librdmacm's short way: names to addresses, and addresses to synchronous ids with their QPs. */
-#include "verbs/rdma_private.h"
+#include "rdmacm/private.h"
 
 #include <netdb.h>
 #include <rdma/rsocket.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Turns what a daemon reports into an id's state and librdmacm's events. */
-#include "verbs/rdma_private.h"
+#include "rdmacm/private.h"
 
 /* What the peer can answer is what we may ask, and the other way round. */
 static void learn_peer(struct cma_id *id, const struct xroce_cm_event *news)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* What processes ask of the connection manager. Any field may be a lie. */
-#include "daemon/cm_service.h"
+#include "daemon/cm/service.h"
 
 #include <errno.h>
 #include <rdma/rdma_cma.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The devices, and talking to their daemons. */
-#include "verbs/rdma_private.h"
+#include "rdmacm/private.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 
 #include <xdp/xsk.h>
 
-#include "link/sockets.h"
+#include "link/xdp/sockets.h"
 #include "xroce/limits.h"
 
 struct mapping {

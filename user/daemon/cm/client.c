@@ -3,7 +3,7 @@
  * A process's socket and its ids. Events wait here while the socket is full. That takes bounded
  * memory: ids are under a quota, each has only a few events in its life, and they go when it does.
  */
-#include "daemon/cm_service.h"
+#include "daemon/cm/service.h"
 
 #include <errno.h>
 #include <stdlib.h>

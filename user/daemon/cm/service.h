@@ -54,7 +54,7 @@ struct cm_client {
 extern struct cm cm_manager;
 extern struct list cm_clients;
 
-/* cm_service.c: the link and the timer. */
+/* service.c: the link and the timer. */
 /* Call it after anything that may have sent a message or set a timer. */
 void cm_service_flush(void);
 /* The index of the GID that a peer talks to, or -1. */
@@ -62,7 +62,7 @@ int cm_gid_of_peer(const struct cm_peer *peer);
 /* The index of the RoCEv2 GID with this address, or -1. */
 int cm_gid_of_address(const struct xroce_cm_address *address);
 
-/* cm_client.c: sockets and ids. */
+/* client.c: sockets and ids. */
 /* EDQUOT or ENOMEM. */
 int cm_id_create(struct cm_client *client, struct cm_id **id);
 void cm_id_destroy(struct cm_id *id);
@@ -72,16 +72,16 @@ struct cm_id *cm_id_find(struct cm_client *client, uint32_t handle);
 void cm_client_post(struct cm_client *client, struct cm_id *id, const struct xroce_cm_event *event);
 void cm_client_close(struct cm_client *client);
 
-/* cm_commands.c */
+/* commands.c */
 void cm_client_execute(struct cm_client *client, const struct xroce_cm_command *command);
 
-/* cm_events.c: the manager's hooks. */
+/* events.c: the manager's hooks. */
 int cm_admit_request(void *context, struct cm_connection *connection,
 		     const struct cm_message *request);
 void cm_notify_owner(void *context, struct cm_connection *connection, enum xroce_cm_event_type type,
 		     uint32_t status, const struct xroce_cm_offer *offer);
 
-/* cm_ports.c: the port spaces. */
+/* port_spaces.c: the port spaces. */
 /* Takes id->source, and chooses its port if that is 0. EACCES, EADDRINUSE, EADDRNOTAVAIL, ENOMEM.
  */
 int cm_port_bind(struct cm_id *id);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* An id's life, and its options. */
-#include "verbs/rdma_private.h"
+#include "rdmacm/private.h"
 
 #include <stdlib.h>
 
@@ -75,7 +75,7 @@ void cma_id_set_device(struct cma_id *id, struct cma_device *device)
 	id->device = device;
 	id->public.verbs = device->verbs;
 	id->public.pd = device->pd;
-	id->public.port_num = CMA_PORT_NUMBER;
+	id->public.port_num = CMA_IB_PORT;
 }
 
 void cma_id_destroy(struct cma_id *id)

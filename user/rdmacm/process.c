@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The lock, and the thread that turns the daemons' messages into events while the program sleeps.
  */
-#include "verbs/rdma_private.h"
+#include "rdmacm/private.h"
 
 #include <pthread.h>
 #include <signal.h>

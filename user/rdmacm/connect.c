@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Making and ending connections. */
-#include "verbs/rdma_private.h"
+#include "rdmacm/private.h"
 
 #include "wire/cm.h"
 

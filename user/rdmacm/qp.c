@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* An id's QP, SRQ and CQs, and the attributes that its connection gives a QP. */
-#include "verbs/rdma_private.h"
+#include "rdmacm/private.h"
 
 #include <fcntl.h>
 
@@ -12,7 +12,7 @@ struct ibv_ah_attr cma_address_vector(const struct xroce_cm_path *path)
 					       .traffic_class = path->traffic_class },
 				      .sl = path->sl,
 				      .is_global = 1,
-				      .port_num = CMA_PORT_NUMBER };
+				      .port_num = CMA_IB_PORT };
 
 	memcpy(vector.grh.dgid.raw, path->remote_gid, GID_SIZE);
 	return vector;
@@ -74,7 +74,7 @@ static int attributes(const struct cma_id *id, enum ibv_qp_state state, struct i
 {
 	int error = 0;
 
-	*attr = (struct ibv_qp_attr){ .qp_state = state, .port_num = CMA_PORT_NUMBER };
+	*attr = (struct ibv_qp_attr){ .qp_state = state, .port_num = CMA_IB_PORT };
 	cma_lock();
 	if (!id->device)
 		error = refuse(EINVAL, "the id has no device yet; resolve or bind an address");

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "link/sockets.h"
+#include "link/xdp/sockets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "link/layout.h"
+#include "link/xdp/layout.h"
 
 /* Frames stay charged to their socket until the NIC has sent them. */
 enum {

@@ -1,21 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Multicast groups. On RoCE there is nobody to ask, so joining is attaching the QP. */
-#include "verbs/rdma_private.h"
+#include "rdmacm/private.h"
 
 #include <stdlib.h>
 
 #include "xroce/roce.h"
 
-struct group {
+struct membership {
 	struct list of_id;
 	union ibv_gid gid;
 	bool send_only;
 	bool attached;
 };
 
-static struct group *find_group(struct cma_id *id, const uint8_t *gid)
+static struct membership *find_group(struct cma_id *id, const uint8_t *gid)
 {
-	list_for_each(struct group, group, &id->groups, of_id)
+	list_for_each(struct membership, group, &id->groups, of_id)
 		if (address_equals(group->gid.raw, gid))
 			return group;
 	return NULL;
@@ -38,7 +38,7 @@ static int join(struct cma_id *id, const struct sockaddr *text, bool send_only, 
 		return refuse(EINVAL, "the address is no group of the id's family");
 	if (find_group(id, address.gid))
 		return refuse(EADDRINUSE, "the id has joined this group already");
-	struct group *group = calloc(1, sizeof(*group));
+	struct membership *group = calloc(1, sizeof(*group));
 	struct cma_event *event =
 		group ? cma_event_create(id, RDMA_CM_EVENT_MULTICAST_JOIN, 0) : NULL;
 
@@ -93,7 +93,7 @@ int cma_attach_group(struct cma_id *id, const union ibv_gid *gid)
 	int error = 0;
 
 	cma_lock();
-	struct group *group = find_group(id, gid->raw);
+	struct membership *group = find_group(id, gid->raw);
 
 	if (group && !group->send_only && id->public.qp) {
 		error = ibv_attach_mcast(id->public.qp, gid, 0);
@@ -103,7 +103,7 @@ int cma_attach_group(struct cma_id *id, const union ibv_gid *gid)
 	return error;
 }
 
-static void detach(struct cma_id *id, struct group *group)
+static void detach(struct cma_id *id, struct membership *group)
 {
 	if (group->attached && id->public.qp)
 		ibv_detach_mcast(id->public.qp, &group->gid, 0);
@@ -113,14 +113,14 @@ static void detach(struct cma_id *id, struct group *group)
 void cma_detach_groups(struct cma_id *id)
 {
 	cma_lock();
-	list_for_each(struct group, group, &id->groups, of_id)
+	list_for_each(struct membership, group, &id->groups, of_id)
 		detach(id, group);
 	cma_unlock();
 }
 
 void cma_free_groups(struct cma_id *id)
 {
-	list_for_each(struct group, group, &id->groups, of_id)
+	list_for_each(struct membership, group, &id->groups, of_id)
 		free(group);
 }
 
@@ -133,7 +133,7 @@ static int leave(struct cma_id *id, const struct sockaddr *text)
 		error = cma_parse_address(text, &address);
 	if (error)
 		return error;
-	struct group *group = find_group(id, address.gid);
+	struct membership *group = find_group(id, address.gid);
 
 	if (!group)
 		return refuse(EADDRNOTAVAIL, "the id has not joined this group");

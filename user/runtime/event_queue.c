@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "verbs/event_queue.h"
+#include "runtime/event_queue.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "verbs/log.h"
+#include "runtime/log.h"
 
 /*
  * One datagram sits in the socket while the list has events. A reader waits by peeking at it,

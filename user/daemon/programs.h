@@ -5,7 +5,7 @@
 #include "base/util.h"
 #include "xroce/maps.h"
 
-struct datapath {
+struct programs {
 	/* Maps of the interface's program. */
 	int config_map, steering_map, addresses, groups, counts, ports, direct, capture, missed;
 	int scratch;
@@ -16,23 +16,23 @@ struct datapath {
 	int port_program, guard, gate, fence, hub_in, hub_out;
 };
 
-extern struct datapath datapath;
+extern struct programs programs;
 
 /* The interface's program, which the daemon carries, not yet loaded. NULL with errno set. */
-struct bpf_object *datapath_open_object(void);
+struct bpf_object *programs_open_object(void);
 
 /* Both print what is wrong. The first finds the maps through the interface's program. */
-int datapath_open(uint32_t program_id);
-int datapath_load_port_programs(void);
+int programs_open(uint32_t program_id);
+int programs_load_port_programs(void);
 
 /* Keeps users' UDP sockets off RoCE's port for as long as the daemon lives. Prints what is wrong.
  */
-int datapath_raise_fence(uint32_t ifindex);
+int programs_raise_fence(uint32_t ifindex);
 
 /* Makes the interface's program pass everything, as it does when it is new. */
-void datapath_reset(void);
+void programs_reset(void);
 
 /* Makes the programs accept exactly these GIDs. */
-void datapath_set_addresses(const struct xroce_gid gids[XROCE_MAX_GIDS]);
+void programs_set_addresses(const struct xroce_gid gids[XROCE_MAX_GIDS]);
 
-int datapath_read_counts(struct xroce_verdict_counts *sum);
+int programs_read_counts(struct xroce_verdict_counts *sum);

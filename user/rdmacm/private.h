@@ -11,12 +11,12 @@
 #include "base/list.h"
 #include "base/table.h"
 #include "cm/address.h"
-#include "verbs/log.h"
+#include "runtime/log.h"
 #include "xroce/cm_protocol.h"
 #include "xroce/limits.h"
 
 enum {
-	CMA_PORT_NUMBER = 1
+	CMA_IB_PORT = 1
 };
 
 /* Never freed, since a program may use the context and the PD after their last id has gone. */
@@ -138,7 +138,7 @@ static inline int cma_result(int error)
 	return error ? -1 : 0;
 }
 
-/* rdma_process.c: the lock, the thread and fork(). */
+/* process.c: the lock, the thread and fork(). */
 /* Counts forks. An object of another generation belongs to the parent. */
 extern unsigned int cma_generation;
 /* Cancellation is off in between. */
@@ -154,7 +154,7 @@ void cma_wake(void);
 /* Has the thread scan whenever a device may have come up. */
 void cma_expect_new_devices(void);
 
-/* rdma_device.c: devices and their daemons. */
+/* device.c: devices and their daemons. */
 extern struct cma_device *cma_devices;
 #define cma_for_each_device(device)                                                  \
 	for (struct cma_device *device = cma_devices; device; device = device->next) \
@@ -173,7 +173,7 @@ int cma_call(struct cma_device *device, const struct cma_claim *claim,
 /* For a command without a reply. False if there is no daemon to take it. */
 bool cma_tell(struct cma_device *device, uint32_t handle, struct xroce_cm_command *command);
 
-/* rdma_claim.c: making ids known to daemons. */
+/* claim.c: making ids known to daemons. */
 /* NULL without memory. */
 struct cma_claim *cma_claim_add(struct cma_id *id, struct cma_device *device);
 int cma_claim_set_handle(struct cma_claim *claim, uint32_t handle);
@@ -190,7 +190,7 @@ bool cma_id_tell(struct cma_id *id, struct xroce_cm_command *command);
 void cma_claims_lost(struct cma_device *device);
 void cma_claims_restore(struct cma_device *device);
 
-/* rdma_event.c: channels and events. */
+/* event.c: channels and events. */
 /* Makes a channel of the id's own if there is none. */
 int cma_attach_channel(struct cma_id *id, struct rdma_event_channel *public);
 void cma_detach_channel(struct cma_id *id);
@@ -204,7 +204,7 @@ bool cma_event_withdraw(struct cma_event *event);
 int cma_unlock_and_complete(struct cma_id *id, int error);
 void cma_acknowledge_own_event(struct cma_id *id);
 
-/* rdma_id.c */
+/* id.c */
 /* NULL without memory. */
 struct cma_id *cma_id_create(enum rdma_port_space port_space, enum ibv_qp_type qp_type);
 /* Waits until its events have been acknowledged. */
@@ -220,7 +220,7 @@ int cma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, vo
 int cma_check_state_for(const char *caller, const struct cma_id *id, unsigned int states);
 enum xroce_cm_service cma_service(const struct cma_id *id);
 
-/* rdma_bind.c */
+/* bind.c */
 /* EAFNOSUPPORT or EINVAL. */
 int cma_parse_address(const struct sockaddr *text, struct xroce_cm_address *address);
 /* Copies the id's addresses and GIDs to where the program sees them. */
@@ -230,26 +230,26 @@ int cma_bind(struct cma_id *id, const struct sockaddr *address);
 void cma_bind_on_new_device(struct cma_device *device);
 void cma_forget_wildcards(void);
 
-/* rdma_resolve.c */
+/* resolve.c */
 void cma_publish_path(struct cma_id *id);
 /* Returns the earliest timeout of those that still wait, or NEVER. */
 uint64_t cma_poll_neighbours(uint64_t now);
 void cma_forget_neighbours(void);
 
-/* rdma_dispatch.c: what a daemon's events mean. */
+/* dispatch.c: what a daemon's events mean. */
 void cma_dispatch(struct cma_device *device, const struct xroce_cm_event *event);
 void cma_disconnected(struct cma_id *id, int status);
 
-/* rdma_connect.c. Needs no lock. Takes the QP, if there is one, to RTS and answers the REP. */
+/* connect.c. Needs no lock. Takes the QP, if there is one, to RTS and answers the REP. */
 int cma_finish_connecting(struct cma_id *id);
 
-/* rdma_qp.c */
+/* qp.c */
 struct ibv_ah_attr cma_address_vector(const struct xroce_cm_path *path);
 /* These need no lock, and do nothing without a QP. */
 int cma_connect_qp(struct cma_id *id, uint8_t responder_resources, uint8_t initiator_depth);
 void cma_fail_qp(struct cma_id *id);
 
-/* rdma_multicast.c. The first two need no lock. */
+/* multicast.c. The first two need no lock. */
 int cma_attach_group(struct cma_id *id, const union ibv_gid *gid);
 void cma_detach_groups(struct cma_id *id);
 void cma_free_groups(struct cma_id *id);
