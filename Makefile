@@ -45,9 +45,9 @@ $(BUILD)/.packages: scripts/packages.txt
 	@scripts/packages check build
 	@mkdir -p $(@D) && touch $@
 
-$(BUILD)/obj/%.o: %.c | $(BUILD)/.packages
+$(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/.packages
 	$(call say,CC) $(CC) $(USER_FLAGS) -fPIC -fno-semantic-interposition -MMD -MP $(CPPFLAGS) \
-		$(CFLAGS) $(if $(filter user/%,$<),$(LTO)) $(SANITIZE) -c $< -o $@
+		$(CFLAGS) $(if $(filter user/%,$<),-fvisibility=hidden $(LTO)) $(SANITIZE) -c $< -o $@
 
 $(BUILD)/%.a:
 	$(call say,AR) rm -f $@ && $(AR) rcs $@ $^
@@ -62,8 +62,10 @@ $(BUILD)/%.bpf.o: bpf/%.bpf.c | $(BUILD)/.packages
 
 $(BUILD)/libcore.a: $(call folders,base protocol wire transport cm link runtime)
 
+$(call folders,verbs rdmacm): USER_FLAGS += -include exports.h
+
 $(BUILD)/libxroce.so: $(call folders,verbs rdmacm interpose) $(BUILD)/libcore.a user/exports.map
-	$(link) $(LTO) -shared -Wl,-z,defs,--version-script=user/exports.map \
+	$(link) $(LTO) -shared -Wl,-z,defs,-z,nodelete,--version-script=user/exports.map \
 		$(call libraries,$(CORE_LIBS)) -lm
 
 $(call folders,daemon): | $(BPF_OBJECTS:.bpf.o=.skel.h)
