@@ -26,14 +26,16 @@ PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 libraries = $(shell $(PKG_CONFIG) --libs $(1))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %.bpf.c,$(wildcard $(1))))
 folders = $(call objects,$(foreach folder,$(1),user/$(folder)/*.c user/$(folder)/*/*.c))
+archives = $(patsubst %,$(BUILD)/lib%.a,$(1))
 say = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-5s %s\n' $(1) $@;)) \
 	mkdir -p $(@D);
 link = $(call say,LINK) $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -pthread -Wl,--as-needed \
 	$(filter %.o,$^) $(filter %.a,$^) -o $@
 
 CORE_LIBS = libisal
-DAEMON_LIBS = $(CORE_LIBS) libxdp libbpf libmnl json-c libcap libevent_core
-CLI_LIBS = $(DAEMON_LIBS) libpcap ncursesw
+HOST_LIBS = $(CORE_LIBS) libxdp libbpf libmnl
+DAEMON_LIBS = $(HOST_LIBS) json-c libcap libevent_core
+CLI_LIBS = $(HOST_LIBS) json-c libpcap ncursesw
 TEST_LIBS = $(DAEMON_LIBS) cmocka libpcap libibverbs librdmacm zlib
 
 BPF_OBJECTS = $(patsubst bpf/%.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
@@ -71,10 +73,12 @@ $(BUILD)/libxroce.so: $(call folders,verbs rdmacm interpose) $(BUILD)/libcore.a 
 $(call folders,daemon): | $(BPF_OBJECTS:.bpf.o=.skel.h)
 $(BUILD)/libdaemon.a: $(filter-out %/main.o,$(call folders,daemon))
 
-$(BUILD)/xroced: $(call objects,user/daemon/main.c) $(BUILD)/libdaemon.a $(BUILD)/libcore.a
+$(BUILD)/libhost.a: $(call folders,host cmdline)
+
+$(BUILD)/xroced: $(call objects,user/daemon/main.c) $(call archives,daemon host core)
 	$(link) $(LTO) $(call libraries,$(DAEMON_LIBS)) -lm
 
-$(BUILD)/xroce: $(call objects,user/cli/*.c) $(BUILD)/libdaemon.a $(BUILD)/libcore.a
+$(BUILD)/xroce: $(call folders,cli) $(call archives,host core)
 	$(link) $(LTO) $(call libraries,$(CLI_LIBS)) -lm
 
 include selftests/build.mk

@@ -27,15 +27,14 @@ $(BUILD)/libfuzz.a: $(call helpers,selftests/fuzz/*.c)
 $(BUILD)/libprograms.a: $(call objects,selftests/programs/common/*.c)
 
 link_test = $(link) -fno-lto $(call libraries,$(TEST_LIBS)) -lm
-archives = $(patsubst %,$(BUILD)/lib%.a,$(1))
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,unit core)
 	$(link_test)
 
-$(BPF_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,bpftest unit daemon core)
+$(BPF_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,bpftest unit daemon host core)
 	$(link_test)
 
-$(FUZZERS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,fuzz bpftest unit daemon core)
+$(FUZZERS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,fuzz bpftest unit daemon host core)
 	$(link_test) -fsanitize=fuzzer
 
 $(PROGRAMS) $(BENCHMARKS): $(BUILD)/%: $$(call objects,$$*.c $$*/*.c) $(call archives,programs core)

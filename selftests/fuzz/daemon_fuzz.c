@@ -21,7 +21,7 @@
 #include "daemon/options.h"
 #include "daemon/server.h"
 #include "daemon/session.h"
-#include "daemon/veth.h"
+#include "host/veth.h"
 #include "wire/checksum.h"
 
 enum {

@@ -19,10 +19,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/command.h"
+#include "cli/commands.h"
 #include "cli/device.h"
 #include "cli/frames.h"
-#include "cli/text.h"
+#include "cmdline/text.h"
 
 enum {
 	OPTION_WRITE,

@@ -11,8 +11,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "cli/text.h"
+#include "cmdline/command.h"
+#include "cmdline/text.h"
 
 pid_t daemon_pid(int fd)
 {

@@ -3,15 +3,17 @@
 #include "cli/doctor.h"
 
 #include <ctype.h>
+#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/spelling.h"
-#include "cli/command.h"
+#include "cli/commands.h"
 #include "cli/report.h"
-#include "cli/text.h"
+#include "cmdline/spelling.h"
+#include "cmdline/text.h"
+#include "host/veth.h"
 
 enum {
 	TEXT_COLUMN = 17,
@@ -55,14 +57,23 @@ void finding(enum severity severity, const char *topic, const char *format, ...)
 
 static void reject_interface(const char *name)
 {
-	const struct if_nameindex *interfaces = if_nameindex();
+	const struct addrinfo numeric = { .ai_flags = AI_NUMERICHOST };
 	const char *names[MAX_SUGGESTIONS];
+	struct addrinfo *address;
 	unsigned int count = 0;
 
-	for (; interfaces && interfaces[count].if_name && count < ARRAY_SIZE(names); count++)
-		names[count] = interfaces[count].if_name;
-	die("this network namespace has no interface \"%s\". Did you mean \"%s\"?", printable(name),
-	    printable(nearest_name(name, names, count)));
+	for (const struct if_nameindex *each = if_nameindex();
+	     each && each->if_name && count < ARRAY_SIZE(names); each++)
+		if (each->if_index != LOOPBACK_IFINDEX && !veth_is_internal(each->if_name))
+			names[count++] = each->if_name;
+
+	const char *choices = count ? list_choices(names, count) : "There is none but loopback.";
+
+	if (strpbrk(name, ".:") && !getaddrinfo(name, NULL, &numeric, &address))
+		die("%1$s is an address. An interface comes first: `xroce doctor IFACE %1$s`.\n%2$s",
+		    printable(name), choices);
+	die("this network namespace has no interface \"%s\".%s\n%s", printable(name),
+	    did_you_mean(name, names, count), choices);
 }
 
 static void check_device(const struct patient *patient, const char *trouble)
@@ -106,9 +117,9 @@ static int doctor(const struct arguments *arguments)
 	struct patient patient = { .device = list->count ? list->devices : NULL };
 	uint32_t ifindex = patient.device ? patient.device->info.ifindex : if_nametoindex(name);
 
-	if (!ifindex || netlink_get_link(ifindex, &patient.link))
+	if (!ifindex || interface_query(ifindex, &patient.interface))
 		reject_interface(name);
-	patient.shown = printable(patient.link.name);
+	patient.shown = printable(patient.interface.name);
 
 	check_kernel(&patient);
 	if (check_interface(&patient)) {

@@ -5,7 +5,7 @@
 #include <net/if.h>
 
 #include "cli/device.h"
-#include "daemon/netlink.h"
+#include "host/interface.h"
 
 enum {
 	LOOPBACK_IFINDEX = 1
@@ -18,7 +18,7 @@ enum severity {
 };
 
 struct patient {
-	struct link_state link;
+	struct interface interface;
 	const char *shown; /* its name, made printable */
 	const struct device *device; /* NULL when it has none */
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The interface: its link, MTU, driver and offloads, and who else has a claim on it. */
+/* The interface: its carrier, MTU, driver and offloads, and who else has a claim on it. */
 #include <bpf/libbpf.h>
 #include <glob.h>
 #include <linux/ethtool.h>
@@ -8,11 +8,10 @@
 #include <string.h>
 
 #include "cli/doctor.h"
-#include "cli/text.h"
-#include "daemon/device.h"
-#include "daemon/ethtool.h"
-#include "daemon/veth.h"
-#include "daemon/xdp.h"
+#include "cmdline/text.h"
+#include "host/ethtool.h"
+#include "host/veth.h"
+#include "host/xdp.h"
 
 /* From <linux/netdev.h>, which Debian 12 lacks. */
 enum {
@@ -30,21 +29,21 @@ enum {
 
 static void check_mtu(const struct patient *patient)
 {
-	unsigned int mtu = active_mtu(patient->link.mtu);
+	unsigned int mtu = active_mtu(patient->interface.mtu);
 
-	if (patient->link.mtu < mtu + XROCE_MTU_OVERHEAD)
+	if (patient->interface.mtu < mtu + XROCE_MTU_OVERHEAD)
 		finding(FAIL, "MTU",
 			"%u is too small for any RoCE packet. Raise it with "
 			"`sudo ip link set dev %s mtu 1500`.",
-			patient->link.mtu, patient->shown);
+			patient->interface.mtu, patient->shown);
 	else if (mtu < XROCE_MAX_MTU)
 		finding(NOTE, "MTU",
 			"%u gives RDMA MTU %u, and programs that ask for more are refused. For 4096, "
 			"which is faster, set this on every host and switch: "
 			"`sudo ip link set dev %s mtu 4296`.",
-			patient->link.mtu, mtu, patient->shown);
+			patient->interface.mtu, mtu, patient->shown);
 	else
-		finding(FINE, "MTU", "%u gives RDMA MTU %u.", patient->link.mtu, mtu);
+		finding(FINE, "MTU", "%u gives RDMA MTU %u.", patient->interface.mtu, mtu);
 }
 
 struct wanted {
@@ -96,11 +95,11 @@ static int ask_xdp_features(uint32_t ifindex, uint64_t *features)
 static void check_driver(const struct patient *patient)
 {
 	struct ethtool_drvinfo info = { .cmd = ETHTOOL_GDRVINFO };
-	const char *driver =
-		ethtool_ask(patient->link.ifindex, &info) ? printable(info.driver) : "The driver";
+	const char *driver = ethtool_ask(patient->interface.ifindex, &info) ? printable(info.driver)
+									    : "The driver";
 	uint64_t features = 0;
 
-	if (ask_xdp_features(patient->link.ifindex, &features))
+	if (ask_xdp_features(patient->interface.ifindex, &features))
 		finding(NOTE, "driver", "This kernel does not tell whether the driver has XDP.");
 	else if (features & NETDEV_XDP_ACT_REDIRECT && features & NETDEV_XDP_ACT_RX_SG)
 		finding(FINE, "driver", "%s has native XDP.", driver);
@@ -128,8 +127,8 @@ static bool is_stuck_on(const struct patient *patient, const char *feature)
 			  FEATURE_BLOCKS * sizeof(struct ethtool_get_features_block)];
 	} states = { .set = { .cmd = ETHTOOL_GFEATURES, .size = FEATURE_BLOCKS } };
 
-	if (!ethtool_ask(patient->link.ifindex, &states) || states.set.size > FEATURE_BLOCKS ||
-	    !ethtool_ask(patient->link.ifindex, &names))
+	if (!ethtool_ask(patient->interface.ifindex, &states) || states.set.size > FEATURE_BLOCKS ||
+	    !ethtool_ask(patient->interface.ifindex, &names))
 		return false;
 	for (unsigned int i = 0; i < names.set.len; i++) {
 		const struct ethtool_get_features_block *block = &states.set.features[i / 32];
@@ -156,8 +155,8 @@ static void check_program(const struct patient *patient)
 	uint32_t id = 0;
 
 	/* Anyone may learn that there is a program, but only root what it is. */
-	bpf_xdp_query_id(patient->link.ifindex, 0, &id);
-	xdp_inspect(patient->link.ifindex, &found);
+	bpf_xdp_query_id(patient->interface.ifindex, 0, &id);
+	xdp_inspect(patient->interface.ifindex, &found);
 	if (found.foreign_id)
 		finding(FAIL, "XDP",
 			"A foreign program (id %u, \"%s\") is attached, and xroce never replaces one. "
@@ -191,7 +190,7 @@ static void check_kernel_devices(const struct patient *patient)
 		if (!file)
 			continue;
 		if (fscanf(file, "%15s", interface) == 1 &&
-		    !strcmp(interface, patient->link.name) &&
+		    !strcmp(interface, patient->interface.name) &&
 		    sscanf(found.gl_pathv[i], "/sys/class/infiniband/%63[^/]", device) == 1) {
 			finding(NOTE, "other RDMA",
 				"The kernel's device %1$s is on this interface too, and only one of "
@@ -209,20 +208,20 @@ static void check_kernel_devices(const struct patient *patient)
 
 bool check_interface(const struct patient *patient)
 {
-	if (!patient->link.ethernet) {
+	if (!patient->interface.ethernet) {
 		finding(FAIL, "interface",
 			"%s is not Ethernet, which RoCE needs. Choose another; a veth pair will do "
 			"for one host.",
 			patient->shown);
 		return false;
 	}
-	if (veth_is_internal(patient->link.name)) {
+	if (veth_is_internal(patient->interface.name)) {
 		finding(FAIL, "interface",
 			"%s is a part of an xroce device. Choose the interface that leads to the peer.",
 			patient->shown);
 		return false;
 	}
-	if (patient->link.running)
+	if (patient->interface.running)
 		finding(FINE, "interface", "%s is Ethernet, and up.", patient->shown);
 	else
 		finding(FAIL, "interface",

@@ -10,24 +10,21 @@
 #include <unistd.h>
 
 #include "cli/doctor.h"
-#include "cli/text.h"
-#include "daemon/privileges.h"
-#include "daemon/veth.h"
-#include "daemon/xdp.h"
+#include "cmdline/text.h"
+#include "host/kernel.h"
+#include "host/veth.h"
+#include "host/xdp.h"
 
 static void check_version(void)
 {
 	struct utsname system;
 
 	uname(&system);
-	if (strverscmp(system.release, OLDEST_KERNEL) >= 0)
-		finding(FINE, "kernel", "Linux %s", system.release);
-	else
-		finding(FAIL, "kernel",
-			"This is Linux %s, and xroce needs " OLDEST_KERNEL
-			" or later. Boot a newer "
-			"kernel; Debian 12 has one in linux-image-6.12.",
+	if (kernel_is_too_old(system.release))
+		finding(FAIL, "kernel", "This is " KERNEL_TOO_OLD " " KERNEL_ADVICE,
 			system.release);
+	else
+		finding(FINE, "kernel", "Linux %s", system.release);
 }
 
 static int try_xdp_socket(void)

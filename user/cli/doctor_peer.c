@@ -6,15 +6,15 @@
 #include "cli/doctor.h"
 #include "cli/probe.h"
 #include "cli/report.h"
-#include "cli/text.h"
-#include "daemon/device.h"
+#include "cmdline/text.h"
+#include "host/route.h"
 
 enum {
 	SMALL_PACKET = 64
 };
 
 /* Nothing listens there, by traceroute's custom. */
-#define PROBE_PORT "33434"
+#define PROBE_UDP_PORT "33434"
 
 struct remote {
 	struct addrinfo *address;
@@ -42,13 +42,14 @@ static void name_gid_index(const struct patient *patient, const struct remote *p
 static bool check_route(const struct patient *patient, const struct remote *peer)
 {
 	struct sockaddr_in6 *ipv6 = (void *)peer->address->ai_addr;
-	struct link_state out;
+	struct interface out;
 	struct next_hop hop;
 	uint32_t scope = 0;
 
 	if (!gid_is_ipv4(peer->gid) && IN6_IS_ADDR_LINKLOCAL(&ipv6->sin6_addr))
-		scope = ipv6->sin6_scope_id = ipv6->sin6_scope_id ?: patient->link.ifindex;
-	if (find_next_hop(NULL, peer->gid, scope, 0, &hop) || netlink_get_link(hop.ifindex, &out)) {
+		scope = ipv6->sin6_scope_id = ipv6->sin6_scope_id ?: patient->interface.ifindex;
+	if (route_find_next_hop(NULL, peer->gid, scope, 0, &hop) ||
+	    interface_query(hop.ifindex, &out)) {
 		finding(FAIL, "route",
 			"There is no route to %s. Give %s an address in the peer's subnet, or add a "
 			"route with `ip route add`.",
@@ -64,8 +65,8 @@ static bool check_route(const struct patient *patient, const struct remote *peer
 	}
 	const char *through = printable(out.name);
 
-	if (out.ifindex != patient->link.ifindex &&
-	    !(out.vlan && out.lower_ifindex == patient->link.ifindex)) {
+	if (out.ifindex != patient->interface.ifindex &&
+	    !(out.vlan && out.lower_ifindex == patient->interface.ifindex)) {
 		finding(FAIL, "route",
 			"The route to %1$s goes through %2$s, not %3$s. Run xroce on %2$s, or use an "
 			"address that the peer has on %3$s's network.",
@@ -87,7 +88,7 @@ static bool check_answer(const struct remote *peer)
 	else if (result == PROBE_SILENCE)
 		finding(FAIL, "peer",
 			"%s does not answer. Check that it is up. If a firewall drops this probe to "
-			"UDP port " PROBE_PORT ", RoCE may still work: it needs UDP port 4791.",
+			"UDP port " PROBE_UDP_PORT ", RoCE may still work: it needs UDP port 4791.",
 			peer->shown);
 	else
 		finding(FAIL, "peer",
@@ -99,7 +100,7 @@ static bool check_answer(const struct remote *peer)
 
 static void check_path_mtu(const struct patient *patient, const struct remote *peer)
 {
-	unsigned int own = active_mtu(patient->link.mtu), carried = own;
+	unsigned int own = active_mtu(patient->interface.mtu), carried = own;
 
 	while (carried >= XROCE_MIN_MTU &&
 	       probe(peer->address, carried + XROCE_MTU_OVERHEAD) != PROBE_ARRIVED)
@@ -113,13 +114,13 @@ static void check_path_mtu(const struct patient *patient, const struct remote *p
 		finding(FAIL, "path MTU",
 			"The path carries no RDMA MTU, not even %u. Raise the peer's interface and every "
 			"hop to MTU %u.",
-			XROCE_MIN_MTU, patient->link.mtu);
+			XROCE_MIN_MTU, patient->interface.mtu);
 	else
 		finding(FAIL, "path MTU",
 			"%s has RDMA MTU %u, but the path carries %u at most. Raise the peer's "
 			"interface and every hop to MTU %u, or lower this one: "
 			"`sudo ip link set dev %s mtu %u`.",
-			patient->shown, own, carried, patient->link.mtu, patient->shown,
+			patient->shown, own, carried, patient->interface.mtu, patient->shown,
 			carried == 1024 ? 1500 : carried + XROCE_MTU_OVERHEAD);
 }
 
@@ -131,7 +132,7 @@ void check_peer(const struct patient *patient, const char *name)
 	/* A GID as ibv_devinfo prints it. */
 	if (!strncasecmp(name, "::ffff:", strlen("::ffff:")) && strchr(name, '.'))
 		name += strlen("::ffff:");
-	int error = getaddrinfo(name, PROBE_PORT, &hints, &peer.address);
+	int error = getaddrinfo(name, PROBE_UDP_PORT, &hints, &peer.address);
 
 	if (error) {
 		finding(FAIL, "peer", "Cannot resolve \"%s\": %s. Give its IP address.",

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/command.h"
+#include "cli/commands.h"
 #include "cli/opcodes.h"
 #include "cli/report.h"
 #include "cli/rules.h"
-#include "cli/text.h"
+#include "cmdline/text.h"
 #include "xroce/roce.h"
 
 enum {

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/command.h"
-#include "cli/text.h"
+#include "cli/commands.h"
+#include "cmdline/text.h"
 #include "xroce/protocol.h"
 
 static const struct command *const commands[] = {
@@ -29,25 +29,36 @@ static void print_overview(FILE *out)
 	      out);
 }
 
+static bool is_word(const char *word, const char *name)
+{
+	return !strcasecmp(trimmed(word), name);
+}
+
 static int dispatch(int argc, char **argv)
 {
 	enum {
 		HELP = ARRAY_SIZE(commands),
-		VERSION = HELP + 3,
-		NAME_COUNT = VERSION + 3
+		VERSION,
+		NAME_COUNT
 	};
-	const char *names[NAME_COUNT] = {
-		[HELP] = "help", "--help", "-h", [VERSION] = "version", "--version", "-V"
-	};
+	static const char *const options[] = { "--help", "--version" };
+	const char *names[NAME_COUNT] = { [HELP] = "help", [VERSION] = "version" };
+	unsigned int chosen;
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		names[i] = commands[i]->name;
-	unsigned int chosen =
-		choose(argv[0][0] == '-' ? "option" : "command", argv[0], names, NAME_COUNT);
+	if (is_word(argv[0], "-h"))
+		chosen = HELP;
+	else if (is_word(argv[0], "-V"))
+		chosen = VERSION;
+	else if (argv[0][0] == '-')
+		chosen = HELP + choose("option", argv[0], options, ARRAY_SIZE(options));
+	else
+		chosen = choose("command", argv[0], names, NAME_COUNT);
 
 	if (chosen < HELP)
 		return command_execute(commands[chosen], argc, argv);
-	if (chosen >= VERSION)
+	if (chosen == VERSION)
 		puts("xroce " XROCE_VERSION);
 	else if (argc > 1 && argv[1][0] != '-')
 		return dispatch(2, (char *[]){ argv[1], "--help", NULL });

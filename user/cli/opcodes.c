@@ -4,9 +4,9 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/spelling.h"
-#include "cli/command.h"
-#include "cli/text.h"
+#include "cmdline/command.h"
+#include "cmdline/spelling.h"
+#include "cmdline/text.h"
 #include "wire/cm.h"
 #include "wire/opcode.h"
 
@@ -103,10 +103,10 @@ static void reject_name(const char *word)
 	for (unsigned int opcode = 0; opcode < OPCODE_COUNT; opcode++)
 		if (opcode_table[opcode].name)
 			names[count++] = full_name(opcode);
-	usage_error("unknown opcode \"%s\". Did you mean \"%s\"? The names are:%s\n"
+	usage_error("unknown opcode \"%s\".%s The names are:%s\n"
 		    "Put rc_, uc_, ud_ or xrc_ in front for one service. The first words of\n"
 		    "a name, such as send or read_response, take all that start with them.",
-		    printable(word), nearest_name(word, names, count), valid);
+		    printable(word), did_you_mean(word, names, count), valid);
 }
 
 static uint32_t cm_attribute(const char *word)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cli/report.h"
-#include "cli/text.h"
+#include "cmdline/text.h"
 
 /* Sets a process's key apart from a QP's, which is its number. */
 #define PROCESS_KEY 0x80000000U

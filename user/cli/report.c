@@ -9,7 +9,7 @@
 
 #include "base/gid.h"
 #include "cli/rules.h"
-#include "cli/text.h"
+#include "cmdline/text.h"
 
 struct json_object *member(struct json_object *object, const char *key)
 {

@@ -7,7 +7,7 @@
 
 #include "cli/opcodes.h"
 #include "cli/report.h"
-#include "cli/text.h"
+#include "cmdline/text.h"
 
 const char *const action_names[] = {
 	[XROCE_FAULT_DROP] = "drop",

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/command.h"
+#include "cli/commands.h"
 #include "cli/report.h"
-#include "cli/text.h"
+#include "cmdline/text.h"
 
 #define LIBRARY "libxroce.so"
 

@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/command.h"
+#include "cli/commands.h"
 #include "cli/report.h"
 #include "cli/rules.h"
-#include "cli/text.h"
+#include "cmdline/text.h"
 
 enum {
 	OPTION_JSON

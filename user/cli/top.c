@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/command.h"
+#include "cli/commands.h"
 #include "cli/rates.h"
 #include "cli/report.h"
-#include "cli/text.h"
+#include "cmdline/text.h"
 
 enum {
 	OPTION_INTERVAL

@@ -10,9 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/command.h"
+#include "cli/commands.h"
 #include "cli/device.h"
-#include "cli/text.h"
+#include "cmdline/device_options.h"
+#include "cmdline/text.h"
 
 enum {
 	READY_FD = 3,
@@ -113,15 +114,7 @@ const struct command up_command = {
 	.summary = "make a RoCE device on an interface",
 	.details = "Starts the daemon for an interface, and returns when its device is ready.\n"
 		   "The first device in a network namespace is xroce0. Needs root.",
-	/* Each is handed to xroced under the same name. */
-	.options = {
-		{ "priority-tag", 0, NULL, "tag untagged traffic with VLAN 0, to carry its SL" },
-		{ "roce-v1", 0, NULL, "add RoCE v1 GIDs after the others" },
-		{ "no-trains", 0, NULL, "send single frames, never UDP GSO buffers" },
-		{ "generic", 0, NULL, "use generic XDP even if the driver has its own" },
-		{ "zero-copy-queues", 0, "N[-M]", "queues set aside for zero-copy in direct mode" },
-		{ "quota", 0, "NAME=N,...", "what each user may hold; see `xroced --help`" },
-	},
+	.options = { DEVICE_OPTIONS },
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = up,

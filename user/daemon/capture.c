@@ -6,8 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/programs.h"
+#include "daemon/core/connection.h"
 #include "daemon/device.h"
+#include "daemon/programs.h"
 #include "xroce/capture.h"
 
 static const uint32_t only_key;

@@ -5,15 +5,15 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "daemon/programs.h"
-#include "daemon/ethtool.h"
+#include "daemon/core/loop.h"
 #include "daemon/gids.h"
-#include "daemon/netlink.h"
 #include "daemon/options.h"
+#include "daemon/programs.h"
 #include "daemon/state.h"
+#include "host/ethtool.h"
+#include "host/interface.h"
 
 struct xroce_device_info device;
-const struct xroce_device_info *const device_info = &device;
 
 static struct {
 	const struct device_listener *listener;
@@ -27,7 +27,7 @@ void device_announce(void)
 	monitor.listener->changed();
 }
 
-static void set_link_state(bool up)
+static void set_running(bool up)
 {
 	device.link_changes += up != device.link_up;
 	device.link_up = up;
@@ -35,46 +35,46 @@ static void set_link_state(bool up)
 
 static int refresh(void)
 {
-	struct link_state link;
-	int error = netlink_get_link(device.ifindex, &link);
+	struct interface interface;
+	int error = interface_query(device.ifindex, &interface);
 
 	if (error == ENODEV) {
-		set_link_state(false);
+		set_running(false);
 		device.removed = true;
 	}
 	if (error)
 		return error;
-	set_link_state(link.running);
-	memcpy(device.ifname, link.name, sizeof(device.ifname));
-	memcpy(device.mac, link.mac, sizeof(device.mac));
-	device.mtu = active_mtu(link.mtu);
+	set_running(interface.running);
+	memcpy(device.ifname, interface.name, sizeof(device.ifname));
+	memcpy(device.mac, interface.mac, sizeof(device.mac));
+	device.mtu = active_mtu(interface.mtu);
 	device.speed_mbps = ethtool_speed_mbps(device.ifindex);
-	error = gids_refresh(&device);
+	error = gids_refresh();
 
 	memcpy(saved->ifname, device.ifname, sizeof(saved->ifname));
 	memcpy(saved->gids, device.gids, sizeof(saved->gids));
 	saved->link_changes = device.link_changes;
 	programs_set_addresses(device.gids);
 	memcpy(programs.config->mac, device.mac, sizeof(device.mac));
-	programs.config->mtu = link.mtu;
+	programs.config->mtu = interface.mtu;
 	programs.config->priority_tag = daemon_options.priority_tag;
 	programs.config->ifindex = device.ifindex;
 	return error;
 }
 
-static void note_link(const struct nlmsghdr *message)
+static void note_interface(const struct nlmsghdr *message)
 {
-	struct link_state link;
+	struct interface interface;
 
-	netlink_parse_link(message, &link);
-	if (link.ifindex == device.ifindex) {
-		set_link_state(link.running);
+	interface_parse(message, &interface);
+	if (interface.ifindex == device.ifindex) {
+		set_running(interface.running);
 		monitor.stale = true;
 		return;
 	}
-	monitor.stale |= link.vlan || gids_use_vlan_device(link.ifindex);
+	monitor.stale |= interface.vlan || gids_use_vlan_device(interface.ifindex);
 	if (message->nlmsg_type == RTM_DELLINK)
-		monitor.listener->interface_gone(link.ifindex);
+		monitor.listener->interface_gone(interface.ifindex);
 }
 
 static int note_event(const struct nlmsghdr *message, __attribute__((unused)) void *context)
@@ -86,8 +86,8 @@ static int note_event(const struct nlmsghdr *message, __attribute__((unused)) vo
 				 gids_use_vlan_device(address->ifa_index);
 	} else if (((const struct ifinfomsg *)mnl_nlmsg_get_payload(message))->ifi_family ==
 		   AF_UNSPEC) {
-		/* A bridge tells of its ports with the same types, under its own family. */
-		note_link(message);
+		/* A bridge tells of its members with the same types, under its own family. */
+		note_interface(message);
 	}
 	return MNL_CB_OK;
 }
@@ -127,7 +127,7 @@ int device_start(const struct device_listener *listener)
 	memcpy(device.name, saved->name, sizeof(device.name));
 	memcpy(device.gids, saved->gids, sizeof(device.gids));
 	device.ifindex = saved->ifindex;
-	/* The link starts down, so the count is odd while it is up. */
+	/* The interface starts down, so the count is odd while it is up. */
 	device.link_changes = saved->link_changes;
 	device.link_up = saved->link_changes % 2;
 	return refresh();

@@ -2,9 +2,10 @@
 /* The device's description, which follows the interface. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "base/util.h"
+#include "xroce/device.h"
 
-/* What device_info points at. Call device_announce() after changing it. */
+/* Always current. Call device_announce() after changing it. */
 extern struct xroce_device_info device;
 
 struct device_listener {
@@ -18,12 +19,3 @@ int device_start(const struct device_listener *listener);
 void device_stop(void);
 
 void device_announce(void);
-
-static inline uint32_t active_mtu(uint32_t interface_mtu)
-{
-	uint32_t mtu = XROCE_MAX_MTU;
-
-	while (mtu > XROCE_MIN_MTU && mtu + XROCE_MTU_OVERHEAD > interface_mtu)
-		mtu /= 2;
-	return mtu;
-}

@@ -5,8 +5,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "daemon/core/connection.h"
 #include "daemon/device.h"
 #include "daemon/shared_memory.h"
+#include "xroce/roce.h"
 
 struct fault_counts fault_counts;
 

@@ -5,9 +5,9 @@
 #include <sys/socket.h>
 
 #include "base/gid.h"
-#include "daemon/daemon.h"
-#include "daemon/netlink.h"
+#include "daemon/device.h"
 #include "daemon/options.h"
+#include "host/interface.h"
 
 enum {
 	MOST_ADDRESSES = 1024,
@@ -15,45 +15,46 @@ enum {
 };
 
 /* The interface first, then its VLAN devices. */
-static struct link_state links[XROCE_MAX_GIDS];
-static unsigned int link_count;
+static struct interface interfaces[XROCE_MAX_GIDS];
+static unsigned int interface_count;
 
 struct address_list {
 	unsigned int count;
 	struct xroce_gid gids[MOST_ADDRESSES];
 };
 
-static const struct link_state *find_link(uint32_t ifindex)
+static const struct interface *find_interface(uint32_t ifindex)
 {
-	for (unsigned int i = 0; i < link_count; i++)
-		if (links[i].ifindex == ifindex)
-			return &links[i];
+	for (unsigned int i = 0; i < interface_count; i++)
+		if (interfaces[i].ifindex == ifindex)
+			return &interfaces[i];
 	return NULL;
 }
 
 bool gids_use_vlan_device(uint32_t ifindex)
 {
-	return ifindex != links[0].ifindex && find_link(ifindex);
+	return ifindex != interfaces[0].ifindex && find_interface(ifindex);
 }
 
 uint8_t gid_priority_to_sl(uint32_t gid_index, uint8_t priority)
 {
-	const struct link_state *link = find_link(device_info->gids[gid_index].ifindex);
+	const struct interface *interface = find_interface(device.gids[gid_index].ifindex);
 
-	if (link && link->vlan)
-		priority = link->egress_pcp[priority % VLAN_PRIORITIES];
+	if (interface && interface->vlan)
+		priority = interface->egress_pcp[priority % VLAN_PRIORITIES];
 	return priority & XROCE_MAX_SL;
 }
 
 static int take_vlan_device(const struct nlmsghdr *message, __attribute__((unused)) void *context)
 {
-	struct link_state link;
+	struct interface interface;
 
-	netlink_parse_link(message, &link);
+	interface_parse(message, &interface);
 	/* With a MAC of its own, its frames would not be the device's. */
-	if (link.vlan && link.lower_ifindex == links[0].ifindex && link_count < ARRAY_SIZE(links) &&
-	    !memcmp(link.mac, links[0].mac, sizeof(link.mac)))
-		links[link_count++] = link;
+	if (interface.vlan && interface.lower_ifindex == interfaces[0].ifindex &&
+	    interface_count < ARRAY_SIZE(interfaces) &&
+	    !memcmp(interface.mac, interfaces[0].mac, sizeof(interface.mac)))
+		interfaces[interface_count++] = interface;
 	return MNL_CB_OK;
 }
 
@@ -67,30 +68,30 @@ static int find_vlan_devices(void)
 
 	mnl_attr_put_strz(header, IFLA_INFO_KIND, "vlan");
 	mnl_attr_nest_end(header, filter);
-	link_count = 1;
+	interface_count = 1;
 	return netlink_call(header, take_vlan_device, NULL);
 }
 
 static int take_address(const struct nlmsghdr *message, void *context)
 {
 	const struct ifaddrmsg *fixed = mnl_nlmsg_get_payload(message);
-	const struct link_state *link = find_link(fixed->ifa_index);
+	const struct interface *interface = find_interface(fixed->ifa_index);
 	const struct nlattr *table[IFA_MAX + 1];
 	struct address_list *list = context;
 
 	netlink_attributes(message, sizeof(*fixed), table, IFA_MAX);
 
-	/* On a point-to-point link, IFA_ADDRESS is the peer's. */
+	/* On a point-to-point interface, IFA_ADDRESS is the peer's. */
 	const struct nlattr *address = table[IFA_LOCAL] ?: table[IFA_ADDRESS];
 
-	if (!link || !address || fixed->ifa_flags & IFA_F_DADFAILED ||
+	if (!interface || !address || fixed->ifa_flags & IFA_F_DADFAILED ||
 	    (fixed->ifa_family != AF_INET && fixed->ifa_family != AF_INET6) ||
 	    list->count == MOST_ADDRESSES)
 		return MNL_CB_OK;
 
 	struct xroce_gid *gid = &list->gids[list->count++];
 
-	*gid = (struct xroce_gid){ .ifindex = link->ifindex, .vlan = link->vlan };
+	*gid = (struct xroce_gid){ .ifindex = interface->ifindex, .vlan = interface->vlan };
 	if (fixed->ifa_family == AF_INET)
 		gid_from_ipv4(gid->raw, mnl_attr_get_payload(address));
 	else
@@ -105,8 +106,9 @@ static int list_addresses(struct address_list *list)
 	union netlink_request request;
 
 	list->count = 1;
-	list->gids[0] = (struct xroce_gid){ .raw = { 0xfe, 0x80 }, .ifindex = links[0].ifindex };
-	guid_from_mac(list->gids[0].raw + GID_SIZE / 2, links[0].mac);
+	list->gids[0] =
+		(struct xroce_gid){ .raw = { 0xfe, 0x80 }, .ifindex = interfaces[0].ifindex };
+	guid_from_mac(list->gids[0].raw + GID_SIZE / 2, interfaces[0].mac);
 	return netlink_call(netlink_start(&request, RTM_GETADDR, NLM_F_DUMP, &fixed, sizeof(fixed)),
 			    take_address, list);
 }
@@ -144,32 +146,35 @@ static void insert(struct xroce_gid *table, const struct xroce_gid *address, uin
 
 static void insert_all(struct xroce_gid *table, const struct address_list *list, uint8_t type)
 {
-	for (unsigned int link = 0; link < link_count; link++)
+	for (unsigned int interface = 0; interface < interface_count; interface++)
 		for (unsigned int i = 0; i < list->count; i++)
-			if (list->gids[i].ifindex == links[link].ifindex)
+			if (list->gids[i].ifindex == interfaces[interface].ifindex)
 				insert(table, &list->gids[i], type);
 }
 
-int gids_refresh(struct xroce_device_info *device)
+int gids_refresh(void)
 {
 	struct address_list list;
 	int error = EINTR;
 
-	links[0] = (struct link_state){ .ifindex = device->ifindex };
-	memcpy(links[0].mac, device->mac, sizeof(device->mac));
-	for (int attempt = 0; error == EINTR && attempt < DUMP_ATTEMPTS; attempt++)
-		error = find_vlan_devices() ?: list_addresses(&list);
+	interfaces[0] = (struct interface){ .ifindex = device.ifindex };
+	memcpy(interfaces[0].mac, device.mac, sizeof(device.mac));
+	for (int attempt = 0; error == EINTR && attempt < DUMP_ATTEMPTS; attempt++) {
+		error = find_vlan_devices();
+		if (!error)
+			error = list_addresses(&list);
+	}
 	if (error)
 		return error;
 
 	/* After a change of MAC, index 0 must be the one that is derived from the new. */
-	for (struct xroce_gid *gid = device->gids; gid < device->gids + XROCE_MAX_GIDS; gid++)
+	for (struct xroce_gid *gid = device.gids; gid < device.gids + XROCE_MAX_GIDS; gid++)
 		if (!still_exists(gid, &list) ||
 		    (gid->type == XROCE_GID_ROCE_V2 &&
-		     same_address(gid, &list.gids[0]) != (gid == device->gids)))
+		     same_address(gid, &list.gids[0]) != (gid == device.gids)))
 			memset(gid, 0, sizeof(*gid));
-	insert_all(device->gids, &list, XROCE_GID_ROCE_V2);
+	insert_all(device.gids, &list, XROCE_GID_ROCE_V2);
 	if (daemon_options.roce_v1)
-		insert_all(device->gids, &list, XROCE_GID_ROCE_V1);
+		insert_all(device.gids, &list, XROCE_GID_ROCE_V1);
 	return 0;
 }

@@ -5,8 +5,11 @@
 #include "base/util.h"
 #include "xroce/device.h"
 
-/* Brings device->gids up to date. A GID whose address still exists keeps its index. */
-int gids_refresh(struct xroce_device_info *device);
+/* Brings device.gids up to date. A GID whose address still exists keeps its index. */
+int gids_refresh(void);
+
+/* Through the egress map of a VLAN GID's device. Any other GID keeps the priority. */
+uint8_t gid_priority_to_sl(uint32_t gid_index, uint8_t priority);
 
 /* Whether it was one of those VLAN devices at the last refresh. */
 bool gids_use_vlan_device(uint32_t ifindex);

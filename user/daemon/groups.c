@@ -10,11 +10,13 @@
 #include <unistd.h>
 
 #include "base/gid.h"
-#include "daemon/daemon.h"
+#include "daemon/core/connection.h"
+#include "daemon/core/quota.h"
+#include "daemon/device.h"
 #include "daemon/programs.h"
-#include "daemon/veth.h"
+#include "host/veth.h"
 
-struct group {
+struct joined_group {
 	struct list node;
 	uint8_t gid[GID_SIZE];
 	int socket; /* through it the kernel sends IGMP or MLD, and opens the NIC's filter */
@@ -28,8 +30,8 @@ static int make_hub(void)
 {
 	char in[XROCE_NAME_SIZE], out[XROCE_NAME_SIZE];
 
-	snprintf(in, sizeof(in), "%.8sm0", saved->name);
-	snprintf(out, sizeof(out), "%.8sm1", saved->name);
+	snprintf(in, sizeof(in), "%.8sm0", veth_prefix);
+	snprintf(out, sizeof(out), "%.8sm1", veth_prefix);
 	/* One that a dead daemon had not finished. */
 	if (if_nametoindex(in))
 		veth_delete(if_nametoindex(in));
@@ -41,9 +43,11 @@ static int make_hub(void)
 
 	uint32_t ifindex = saved->hub_ifindex = if_nametoindex(in);
 
-	error = veth_start(if_nametoindex(out), programs.hub_in, programs.hub_out, programs.gate)
-			?: veth_start(ifindex, -1, -1, programs.gate)
-				   ?: -bpf_map_update_elem(programs.ports, &ifindex, &ifindex, BPF_ANY);
+	error = veth_start(if_nametoindex(out), programs.hub_in, programs.hub_out, programs.gate);
+	if (!error)
+		error = veth_start(ifindex, -1, -1, programs.gate);
+	if (!error)
+		error = -bpf_map_update_elem(programs.ports, &ifindex, &ifindex, BPF_ANY);
 	if (error)
 		groups_delete_hub();
 	else
@@ -53,12 +57,12 @@ static int make_hub(void)
 
 void groups_delete_hub(void)
 {
-	if (saved->hub_ifindex && veth_exists(saved->hub_ifindex, saved->name))
+	if (saved->hub_ifindex && veth_exists(saved->hub_ifindex, veth_prefix))
 		veth_delete(saved->hub_ifindex);
 	saved->hub_ifindex = 0;
 }
 
-static int subscribe_on(const struct group *group, uint32_t ifindex)
+static int subscribe_on(const struct joined_group *group, uint32_t ifindex)
 {
 	struct ip_mreqn v4 = { .imr_ifindex = (int)ifindex };
 	struct ipv6_mreq v6 = { .ipv6mr_interface = ifindex };
@@ -73,29 +77,29 @@ static int subscribe_on(const struct group *group, uint32_t ifindex)
 }
 
 /* Verbs names no VLAN when it joins. Asking again where it has joined changes nothing. */
-static void subscribe_on_vlans(const struct group *group)
+static void subscribe_on_vlans(const struct joined_group *group)
 {
 	for (int i = 0; i < XROCE_MAX_GIDS; i++)
-		if (device_info->gids[i].vlan)
-			subscribe_on(group, device_info->gids[i].ifindex);
+		if (device.gids[i].vlan)
+			subscribe_on(group, device.gids[i].ifindex);
 }
 
 void groups_follow_device(void)
 {
-	list_for_each(struct group, group, &groups, node)
+	list_for_each(struct joined_group, group, &groups, node)
 		subscribe_on_vlans(group);
 }
 
-static struct group *find_group(const uint8_t *gid)
+static struct joined_group *find_group(const uint8_t *gid)
 {
-	list_for_each(struct group, group, &groups, node)
+	list_for_each(struct joined_group, group, &groups, node)
 		if (!memcmp(group->gid, gid, GID_SIZE))
 			return group;
 	return NULL;
 }
 
 /* Tells the BPF programs, and frees a group that has no members. */
-static int publish(struct group *group)
+static int publish(struct joined_group *group)
 {
 	if (group->members.count)
 		return -bpf_map_update_elem(programs.groups, group->gid, &group->members, BPF_ANY);
@@ -108,9 +112,9 @@ static int publish(struct group *group)
 }
 
 /* NULL with errno set. */
-static struct group *new_group(const uint8_t *gid)
+static struct joined_group *new_group(const uint8_t *gid)
 {
-	struct group *group = calloc(1, sizeof(*group));
+	struct joined_group *group = calloc(1, sizeof(*group));
 
 	if (!group)
 		return NULL;
@@ -118,7 +122,7 @@ static struct group *new_group(const uint8_t *gid)
 	list_append(&groups, &group->node);
 	group->socket = socket(gid_is_ipv4(gid) ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
-	int error = group->socket < 0 ? errno : subscribe_on(group, device_info->ifindex);
+	int error = group->socket < 0 ? errno : subscribe_on(group, device.ifindex);
 
 	if (error) {
 		publish(group);
@@ -129,7 +133,7 @@ static struct group *new_group(const uint8_t *gid)
 	return group;
 }
 
-static uint32_t *find_member(struct group *group, const struct port *port)
+static uint32_t *find_member(struct joined_group *group, const struct port *port)
 {
 	for (uint32_t i = 0; group && i < group->members.count; i++)
 		if (group->members.ifindexes[i] == port->record.ifindex)
@@ -137,13 +141,13 @@ static uint32_t *find_member(struct group *group, const struct port *port)
 	return NULL;
 }
 
-static void add_member(struct group *group, struct port *port)
+static void add_member(struct joined_group *group, struct port *port)
 {
 	group->members.ifindexes[group->members.count++] = port->record.ifindex;
 	port->group_count++;
 }
 
-static bool remove_member(struct group *group, struct port *port)
+static bool remove_member(struct joined_group *group, struct port *port)
 {
 	uint32_t *member = find_member(group, port);
 
@@ -158,7 +162,7 @@ static bool remove_member(struct group *group, struct port *port)
 
 int group_join(struct port *port, const uint8_t *gid, struct xroce_reply *reply)
 {
-	struct group *group = find_group(gid);
+	struct joined_group *group = find_group(gid);
 
 	if (!gid_is_multicast(gid))
 		return refuse(reply, EINVAL, "the GID is not a multicast address");
@@ -199,14 +203,14 @@ int group_leave(struct port *port, const uint8_t *gid, struct xroce_reply *reply
 
 void groups_leave_all(struct port *port)
 {
-	list_for_each(struct group, group, &groups, node)
+	list_for_each(struct joined_group, group, &groups, node)
 		remove_member(group, port);
 }
 
 static void adopt_group(const uint8_t *gid)
 {
 	struct xroce_group old;
-	struct group *group =
+	struct joined_group *group =
 		bpf_map_lookup_elem(programs.groups, gid, &old) ? NULL : new_group(gid);
 
 	if (!group)
@@ -231,6 +235,6 @@ void groups_adopt(void)
 		adopt_group(gid);
 	}
 	/* Only now, since an update may move a key while the map is being walked. */
-	list_for_each(struct group, group, &groups, node)
+	list_for_each(struct joined_group, group, &groups, node)
 		publish(group);
 }

@@ -7,20 +7,25 @@
 #include <string.h>
 
 #include "daemon/capture.h"
-#include "daemon/programs.h"
+#include "daemon/cm/service.h"
+#include "daemon/core/loop.h"
 #include "daemon/device.h"
-#include "daemon/ethtool.h"
 #include "daemon/faults.h"
+#include "daemon/gids.h"
 #include "daemon/groups.h"
 #include "daemon/log.h"
-#include "daemon/netlink.h"
 #include "daemon/options.h"
 #include "daemon/privileges.h"
+#include "daemon/programs.h"
 #include "daemon/qpn.h"
+#include "daemon/resolve.h"
 #include "daemon/server.h"
 #include "daemon/session.h"
-#include "daemon/veth.h"
-#include "daemon/xdp.h"
+#include "host/ethtool.h"
+#include "host/interface.h"
+#include "host/veth.h"
+#include "host/xdp.h"
+#include "link/link.h"
 
 struct daemon_options daemon_options;
 
@@ -46,25 +51,25 @@ static void interface_gone(uint32_t ifindex)
 	for (uint32_t slot = 0; (port = port_next(&slot));)
 		if (port_is_orphan(port) &&
 		    (ifindex ? port->record.ifindex == ifindex
-			     : !veth_exists(port->record.ifindex, saved->name)))
+			     : !veth_exists(port->record.ifindex, veth_prefix)))
 			port_close(port);
 }
 
-static int find_interface(struct link_state *link)
+static int find_interface(struct interface *interface)
 {
 	const char *name = daemon_options.interface;
 	uint32_t ifindex = if_nametoindex(name);
 
-	if (!ifindex || netlink_get_link(ifindex, link))
+	if (!ifindex || interface_query(ifindex, interface))
 		return log_error(ENODEV, "there is no interface %s.\n       `ip link` lists them.",
 				 name);
-	if (!link->ethernet)
+	if (!interface->ethernet)
 		return log_error(
 			EINVAL,
 			"%s is not an Ethernet interface.\n"
 			"       Choose one that is; it carries traffic within this host too.",
 			name);
-	if (veth_is_internal(link->name))
+	if (veth_is_internal(interface->name))
 		return log_error(EINVAL,
 				 "%s is a part of an xroce device.\n"
 				 "       Choose the interface that leads to the peer.",
@@ -104,8 +109,9 @@ static int take_program(void)
 	/* A daemon that died while attaching has left the flag, and no id. */
 	saved->detach_program = !found.id || (saved->detach_program && !saved->program_id);
 	if (!found.id) {
-		int error = xdp_attach(saved->ifindex, saved->ifname,
-				       found.dispatcher ? found.generic : daemon_options.generic);
+		int error =
+			programs_attach(saved->ifindex, saved->ifname,
+					found.dispatcher ? found.generic : daemon_options.generic);
 
 		if (error)
 			return error;
@@ -131,7 +137,7 @@ static int take_program(void)
 }
 
 /* Besides those that we turn off, the kernel gives up LRO and hardware GRO for generic XDP. */
-static int take_interface(const struct link_state *before)
+static int take_interface(const struct interface *before)
 {
 	/* All of them, until we know which went: this process may die in between. */
 	saved->features_to_restore |= ethtool_requested_features(saved->ifindex);
@@ -139,9 +145,10 @@ static int take_interface(const struct link_state *before)
 	int error = take_program();
 
 	saved->features_to_restore &= ~ethtool_requested_features(saved->ifindex);
-	/* Many drivers reset the link for either change, and a cable takes seconds to come back. */
+	/* Many drivers reset the interface for either change, and a cable takes seconds to come
+	 * back. */
 	if (!error && before->running)
-		netlink_wait_for_link(saved->ifindex);
+		interface_wait_until_running(saved->ifindex);
 	return error;
 }
 
@@ -176,8 +183,17 @@ static int open_own_link(void)
 static int start_services(bool adopted)
 {
 	static const struct device_listener listener = { device_changed, interface_gone };
-	int error = loop_open() ?: ports_start() ?: faults_start();
+	static const struct cm_device for_cm = { .info = &device,
+						 .resolve_source = resolve_source,
+						 .resolve_route = resolve_route,
+						 .gid_priority_to_sl = gid_priority_to_sl,
+						 .qpn_belongs_to = qpn_belongs_to };
+	int error = loop_open();
 
+	if (!error)
+		error = ports_start();
+	if (!error)
+		error = faults_start();
 	if (error)
 		return log_error(error, "cannot start: %s", strerror(error));
 	capture_forget();
@@ -193,7 +209,9 @@ static int start_services(bool adopted)
 	groups_adopt();
 	interface_gone(0);
 	link_configure(own_link, &device, fault_counts.shared);
-	error = cm_service_start(own_link, adopted) ?: server_start();
+	error = cm_service_start(&for_cm, own_link, adopted);
+	if (!error)
+		error = server_start();
 	return error ? log_error(error, "cannot serve %s: %s", saved->name, strerror(error)) : 0;
 }
 
@@ -232,19 +250,42 @@ static void close_ports(void)
 	ports_finish();
 }
 
+static int bring_up(const struct interface *interface, bool adopted)
+{
+	int error = take_interface(interface);
+
+	if (error)
+		return error;
+	error = programs_load_port_programs();
+	if (error)
+		return error;
+	error = programs_raise_fence(interface->ifindex);
+	if (error)
+		return error;
+	error = drop_privileges();
+	if (error)
+		return error;
+	return start_services(adopted);
+}
+
 int daemon_start(void)
 {
-	struct link_state link = { 0 };
+	struct interface interface = { 0 };
 	bool adopted = false;
 
 	xdp_quiet_libraries();
 
-	int error = check_kernel_and_privilege()
-			    ?: find_interface(&link) ?: state_claim(link.ifindex, link.name, &adopted);
+	int error = check_kernel_and_privilege();
 
 	if (error)
 		return error;
-	error = take_interface(&link) ?: programs_load_port_programs() ?: programs_raise_fence(link.ifindex) ?: drop_privileges() ?: start_services(adopted);
+	error = find_interface(&interface);
+	if (error)
+		return error;
+	error = state_claim(interface.ifindex, interface.name, &adopted);
+	if (error)
+		return error;
+	error = bring_up(&interface, adopted);
 	/* A dead daemon's clients go on as before, and the next try finds them. */
 	if (error && !adopted) {
 		close_ports();
@@ -276,8 +317,11 @@ int daemon_clean_up(const char *name)
 
 	xdp_quiet_libraries();
 
-	int error = check_kernel_and_privilege() ?: state_claim_abandoned(name);
+	int error = check_kernel_and_privilege();
 
+	if (error)
+		return error;
+	error = state_claim_abandoned(name);
 	if (error)
 		return error;
 	xdp_inspect(saved->ifindex, &found);

@@ -2,7 +2,6 @@
 /* xroced: serves one device, in the foreground. */
 #include <errno.h>
 #include <fcntl.h>
-#include <getopt.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -13,50 +12,25 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/spelling.h"
-#include "daemon/daemon.h"
+#include "cmdline/command.h"
+#include "cmdline/device_options.h"
+#include "cmdline/text.h"
+#include "daemon/core/loop.h"
+#include "daemon/core/quota.h"
+#include "daemon/device.h"
 #include "daemon/lifecycle.h"
 #include "daemon/log.h"
 #include "daemon/options.h"
+#include "xroce/protocol.h"
 
 enum {
-	EXIT_USAGE = 2
-};
-
-#define QUOTA_NAMES "connections, ports, memory (MiB), qpns, groups, cm-ids, reports"
-
-static const char usage[] =
-	"Usage: xroced [OPTION...] IFACE\n"
-	"Serves a RoCE device on an Ethernet interface, in the foreground.\n"
-	"\n"
-	"  --priority-tag       tag frames of untagged GIDs with VLAN 0, so that they carry the SL\n"
-	"  --roce-v1            add RoCE v1 GIDs\n"
-	"  --no-trains          send every packet singly\n"
-	"  --generic            use generic XDP even if the driver has its own\n"
-	"  --zero-copy-queues FIRST[-LAST]\n"
-	"                       set these queues aside for zero-copy in direct mode\n"
-	"  --quota NAME=N[,...] what each user but root may hold; NAME is one of\n"
-	"                       " QUOTA_NAMES "\n"
-	"  --ready-fd FD        when ready, write the device's name there and log to syslog\n"
-	"  --cleanup            only restore the interface of a daemon that died\n"
-	"  --help, --version\n";
-
-static const struct option options[] = {
-	{ "priority-tag", no_argument, NULL, 'p' },
-	{ "roce-v1", no_argument, NULL, '1' },
-	{ "no-trains", no_argument, NULL, 't' },
-	{ "generic", no_argument, NULL, 'g' },
-	{ "zero-copy-queues", required_argument, NULL, 'z' },
-	{ "ready-fd", required_argument, NULL, 'r' },
-	{ "quota", required_argument, NULL, 'q' },
-	{ "cleanup", no_argument, NULL, 'c' },
-	{ "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, 'v' },
-	{ 0 },
+	OPTION_READY_FD = DEVICE_OPTION_COUNT,
+	OPTION_CLEANUP,
+	OPTION_VERSION
 };
 
 static int ready_fd = -1;
-static bool clean_up, signalled;
+static bool signalled;
 
 static bool parse_queues(const char *text)
 {
@@ -73,61 +47,23 @@ static bool parse_queues(const char *text)
 	       last < XROCE_MAX_DIRECT_QUEUES;
 }
 
-static bool parse_ready_fd(const char *text)
+static void take_options(const char *const *options)
 {
-	char *end;
-	long fd = strtol(text, &end, 10);
+	const char *queues = options[DEVICE_OPTION_ZERO_COPY_QUEUES];
 
-	ready_fd = (int)fd;
-	return end != text && !*end && fd == ready_fd && fcntl(ready_fd, F_GETFD) >= 0;
-}
-
-static void take_option(int option, const char *word)
-{
-	switch (option) {
-	case 'p':
-		daemon_options.priority_tag = true;
-		break;
-	case '1':
-		daemon_options.roce_v1 = true;
-		break;
-	case 't':
-		daemon_options.no_trains = true;
-		break;
-	case 'g':
-		daemon_options.generic = true;
-		break;
-	case 'z':
-		if (!parse_queues(optarg))
-			exit(log_error(
-				EXIT_USAGE,
-				"--zero-copy-queues takes a queue or a range below %d, such as 4-7",
-				XROCE_MAX_DIRECT_QUEUES));
-		break;
-	case 'q':
-		if (!quota_set(optarg))
-			exit(log_error(
-				EXIT_USAGE,
-				"--quota takes NAME=N, with N above 0 and NAME one of\n       " QUOTA_NAMES));
-		break;
-	case 'r':
-		if (!parse_ready_fd(optarg))
-			exit(log_error(EXIT_USAGE, "--ready-fd takes an open descriptor's number"));
-		break;
-	case 'c':
-		clean_up = true;
-		break;
-	case 'h':
-		fputs(usage, stdout);
-		exit(EXIT_SUCCESS);
-	case 'v':
-		puts("xroced " XROCE_VERSION);
-		exit(EXIT_SUCCESS);
-	case ':':
-		exit(log_error(EXIT_USAGE, "%s needs a value; see `xroced --help`.", word));
-	default:
-		exit(log_error(EXIT_USAGE, "unknown option \"%s\". Did you mean \"--%s\"?", word,
-			       nearest_option(word, options)));
+	daemon_options.priority_tag = options[DEVICE_OPTION_PRIORITY_TAG];
+	daemon_options.roce_v1 = options[DEVICE_OPTION_ROCE_V1];
+	daemon_options.no_trains = options[DEVICE_OPTION_NO_TRAINS];
+	daemon_options.generic = options[DEVICE_OPTION_GENERIC];
+	if (queues && !parse_queues(trimmed(queues)))
+		usage_error("--zero-copy-queues takes a queue or a range below %d, such as 4-7.",
+			    XROCE_MAX_DIRECT_QUEUES);
+	if (options[DEVICE_OPTION_QUOTA])
+		quota_parse(options[DEVICE_OPTION_QUOTA]);
+	if (options[OPTION_READY_FD]) {
+		ready_fd = (int)parse_number("--ready-fd", options[OPTION_READY_FD], 0, INT_MAX);
+		if (fcntl(ready_fd, F_GETFD) < 0)
+			usage_error("--ready-fd takes an open descriptor's number.");
 	}
 }
 
@@ -157,10 +93,10 @@ static void announce_readiness(void)
 {
 	notify_systemd();
 	if (ready_fd < 0) {
-		log_error(0, "%s is up on %s", device_info->name, device_info->ifname);
+		log_error(0, "%s is up on %s", device.name, device.ifname);
 		return;
 	}
-	dprintf(ready_fd, "%s\n", device_info->name);
+	dprintf(ready_fd, "%s\n", device.name);
 
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
@@ -197,29 +133,53 @@ static int run(void)
 	announce_readiness();
 	while (daemon_should_run() && !signalled)
 		loop_turn(true);
-	if (device_info->removed)
-		log_error(0, "%s has gone, and %s with it", device_info->ifname, device_info->name);
+	if (device.removed)
+		log_error(0, "%s has gone, and %s with it", device.ifname, device.name);
 	daemon_stop();
 	return EXIT_SUCCESS;
 }
 
-int main(int argc, char **argv)
+static int xroced(const struct arguments *arguments)
 {
 	struct rlimit files;
 
-	/* With getopt_long(), optind would not pass a mistake such as -genric. */
-	for (int option; (option = getopt_long_only(argc, argv, ":h", options, NULL)) != -1;)
-		take_option(option, argv[optind - 1]);
-	if (optind != argc - 1)
-		return log_error(EXIT_USAGE, "name one interface, as in `xroced eth0`.");
-	daemon_options.interface = argv[optind];
+	if (arguments->options[OPTION_VERSION]) {
+		puts("xroced " XROCE_VERSION);
+		return EXIT_SUCCESS;
+	}
+	take_options(arguments->options);
+	if (!arguments->count)
+		usage_error("name one interface, as in `xroced eth0`.");
+	daemon_options.interface = trimmed(arguments->operands[0]);
 	signal(SIGPIPE, SIG_IGN);
 	/* A client takes seven descriptors. */
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
-	if (clean_up)
+	if (arguments->options[OPTION_CLEANUP])
 		return daemon_clean_up(daemon_options.interface) ? EXIT_FAILURE : EXIT_SUCCESS;
 	return run();
+}
+
+static const struct command xroced_command = {
+	.name = "xroced",
+	.is_program = true,
+	.operands = "IFACE",
+	.details = "Serves a RoCE device on an Ethernet interface, in the foreground.\n"
+		   "The quotas hold for each user but root. Their names are connections, ports,\n"
+		   "memory (in MiB), qpns, groups, cm-ids and reports.",
+	.options = {
+		DEVICE_OPTIONS,
+		[OPTION_READY_FD] = { "ready-fd", 0, "FD", "when ready, write the name there; log to syslog" },
+		[OPTION_CLEANUP] = { "cleanup", 0, NULL, "only restore the interface of a daemon that died" },
+		[OPTION_VERSION] = { "version", 0, NULL, "show the version" },
+	},
+	.max_operands = 1,
+	.run = xroced,
+};
+
+int main(int argc, char **argv)
+{
+	return command_execute(&xroced_command, argc, argv);
 }

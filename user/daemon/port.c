@@ -13,16 +13,18 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "daemon/programs.h"
+#include "daemon/core/connection.h"
+#include "daemon/core/loop.h"
+#include "daemon/core/quota.h"
 #include "daemon/device.h"
-#include "daemon/ethtool.h"
 #include "daemon/groups.h"
-#include "daemon/netlink.h"
 #include "daemon/options.h"
 #include "daemon/port_build.h"
+#include "daemon/programs.h"
 #include "daemon/qpn.h"
-#include "daemon/quota.h"
-#include "daemon/veth.h"
+#include "host/ethtool.h"
+#include "host/interface.h"
+#include "host/veth.h"
 #include "link/xdp/sockets.h"
 
 #define TRAIN_GROUP "xroce"
@@ -84,10 +86,10 @@ static void add_socket_drops(int socket, struct port_drops *drops)
 
 void port_add_drops(const struct port *port, struct port_drops *drops)
 {
-	struct link_state link;
+	struct interface interface;
 
-	if (!netlink_get_link(port->record.ifindex, &link))
-		drops->port_drop_queue_full += link.tx_dropped;
+	if (!interface_query(port->record.ifindex, &interface))
+		drops->port_drop_queue_full += interface.tx_dropped;
 	if (port->fds.count)
 		add_socket_drops(port->fds.fds[0], drops);
 	for (unsigned int i = direct_socket_index(port, 0); i < port->fds.count; i += 2)
@@ -210,9 +212,10 @@ static void build(struct job *job)
 static int steer_to(struct port *port)
 {
 	uint32_t ifindex = port->record.ifindex;
-	int error = bpf_map_update_elem(programs.sockets, &port->slot, &port->fds.fds[0], BPF_ANY)
-			    ?: bpf_map_update_elem(programs.ports, &ifindex, &ifindex, BPF_ANY);
+	int error = bpf_map_update_elem(programs.sockets, &port->slot, &port->fds.fds[0], BPF_ANY);
 
+	if (!error)
+		error = bpf_map_update_elem(programs.ports, &ifindex, &ifindex, BPF_ANY);
 	port->failed_step = "steer frames to the port";
 	for (uint32_t i = 0; !error && i < port->record.direct_queues; i++)
 		error = bpf_map_update_elem(programs.direct,
@@ -322,7 +325,7 @@ void ports_adopt(void)
 {
 	for (uint32_t slot = 0; slot < XROCE_MAX_PORTS; slot++) {
 		struct saved_port *record = &saved->ports[slot];
-		struct port *port = record->ifindex && veth_exists(record->ifindex, saved->name)
+		struct port *port = record->ifindex && veth_exists(record->ifindex, veth_prefix)
 					    ? calloc(1, sizeof(*port))
 					    : NULL;
 
@@ -343,7 +346,7 @@ void ports_delete_saved(void)
 {
 	for (struct saved_port *record = saved->ports; record < saved->ports + XROCE_MAX_PORTS;
 	     record++) {
-		if (record->ifindex && veth_exists(record->ifindex, saved->name))
+		if (record->ifindex && veth_exists(record->ifindex, veth_prefix))
 			veth_delete(record->ifindex);
 		memset(record, 0, sizeof(*record));
 	}

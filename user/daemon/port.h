@@ -4,7 +4,7 @@
 
 #include "base/list.h"
 #include "base/table.h"
-#include "daemon/loop.h"
+#include "daemon/core/loop.h"
 #include "daemon/state.h"
 
 struct port {

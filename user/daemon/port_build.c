@@ -11,10 +11,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "daemon/programs.h"
-#include "daemon/netlink.h"
 #include "daemon/options.h"
-#include "daemon/veth.h"
+#include "daemon/programs.h"
+#include "host/interface.h"
+#include "host/veth.h"
 #include "link/xdp/sockets.h"
 
 static int add_queue(struct port *port, uint32_t ifindex, uint32_t queue, bool zero_copy)
@@ -43,21 +43,25 @@ static int build_inner_end(struct port *port, int home_namespace)
 	const struct veth_end inner = { "port", XROCE_INNER_IFINDEX + port->slot };
 	char outer_name[XROCE_NAME_SIZE];
 	socklen_t size = sizeof(port->record.socket_cookie);
-	struct link_state link;
+	struct interface interface;
 
-	snprintf(outer_name, sizeof(outer_name), "%.8sp%%d", saved->name);
+	snprintf(outer_name, sizeof(outer_name), "%.8sp%%d", veth_prefix);
 	port->failed_step = "make a veth pair";
 
-	int error = veth_create(&inner, &(struct veth_end){ outer_name, 0 }, home_namespace)
-			    ?: netlink_get_link(inner.ifindex, &link);
+	int error = veth_create(&inner, &(struct veth_end){ outer_name, 0 }, home_namespace);
 
 	if (error)
 		return error;
-	port->record.ifindex = link.lower_ifindex;
+	error = interface_query(inner.ifindex, &interface);
+	if (error)
+		return error;
+	port->record.ifindex = interface.lower_ifindex;
 
 	port->failed_step = "make an AF_XDP socket";
-	error = veth_start(inner.ifindex, programs.port_program, -1, -1)
-			?: add_queue(port, inner.ifindex, 0, false);
+	error = veth_start(inner.ifindex, programs.port_program, -1, -1);
+	if (error)
+		return error;
+	error = add_queue(port, inner.ifindex, 0, false);
 	if (error)
 		return error;
 	if (getsockopt(port->fds.fds[0], SOL_SOCKET, SO_COOKIE, &port->record.socket_cookie, &size))
@@ -106,10 +110,10 @@ int port_build(struct port *port, int home_namespace)
 	port->failed_step = "attach the guard";
 	error = veth_start(port->record.ifindex, -1, programs.guard, programs.gate);
 	/* The end that came up first drops frames until the kernel has noticed its carrier. */
+	if (!error && setns(inner_namespace, CLONE_NEWNET))
+		error = errno;
 	if (!error)
-		error = setns(inner_namespace, CLONE_NEWNET)
-				? errno
-				: netlink_wait_for_link(XROCE_INNER_IFINDEX + port->slot);
+		error = interface_wait_until_running(XROCE_INNER_IFINDEX + port->slot);
 	close(inner_namespace);
 	if (setns(home_namespace, CLONE_NEWNET))
 		abort();

@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 
 #include "daemon/log.h"
+#include "host/kernel.h"
 
 static const cap_value_t needed[] = {
 	CAP_NET_ADMIN, /* veth pairs, their programs, neighbours */
@@ -21,12 +22,9 @@ int check_kernel_and_privilege(void)
 	struct utsname system;
 
 	uname(&system);
-	if (strverscmp(system.release, OLDEST_KERNEL) < 0)
-		return log_error(
-			ENOSYS,
-			"this is Linux %s, and xroce needs " OLDEST_KERNEL " or later.\n"
-			"       Boot a newer kernel; Debian 12 has one in linux-image-6.12.",
-			system.release);
+	if (kernel_is_too_old(system.release))
+		return log_error(ENOSYS, "this is " KERNEL_TOO_OLD "\n       " KERNEL_ADVICE,
+				 system.release);
 
 	cap_t held = cap_get_proc();
 	int error = 0;

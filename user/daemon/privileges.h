@@ -2,8 +2,6 @@
 /* What the daemon needs of the kernel and of its caller. */
 #pragma once
 
-#define OLDEST_KERNEL "6.6"
-
 /* Both print what is wrong. */
 int check_kernel_and_privilege(void);
 /* Keeps only what making ports takes. Threads that start later inherit that. */

@@ -3,12 +3,14 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "daemon/log.h"
+#include "host/xdp.h"
 #include "port.skel.h"
 #include "xroce.skel.h"
 
@@ -42,6 +44,41 @@ static struct bpf_object *open_embedded(const void *(*bytes)(size_t *size))
 struct bpf_object *programs_open_object(void)
 {
 	return open_embedded(xroce_bpf__elf_bytes);
+}
+
+static int attach_in_mode(uint32_t ifindex, bool generic, char reason[XDP_REASON_SIZE])
+{
+	struct bpf_object *object = programs_open_object();
+
+	if (!object) {
+		snprintf(reason, XDP_REASON_SIZE, "%s", strerror(ENOMEM));
+		return ENOMEM;
+	}
+
+	int error = xdp_attach(ifindex, object, generic, reason);
+
+	bpf_object__close(object);
+	return error;
+}
+
+/* Drivers refuse for the MTU, the number of queues or an offload, and with any errno value. */
+int programs_attach(uint32_t ifindex, const char *ifname, bool generic)
+{
+	char refusal[XDP_REASON_SIZE], second_refusal[XDP_REASON_SIZE];
+	int error = attach_in_mode(ifindex, generic, refusal);
+
+	if (!error)
+		return 0;
+	if (!generic && !attach_in_mode(ifindex, true, second_refusal))
+		return log_error(
+			0,
+			"%s runs in generic XDP mode, which is slower. Native mode was refused:\n"
+			"       %s.",
+			ifname, refusal);
+	return log_error(error,
+			 "cannot attach the XDP program to %s: %s.\n"
+			 "       XROCE_LOG=debug shows what libbpf and libxdp say.",
+			 ifname, refusal);
 }
 
 /* Keeps the map if it is a shared one, and laid out as in the object that this daemon carries. */
@@ -162,14 +199,14 @@ int programs_load_port_programs(void)
 
 int programs_raise_fence(uint32_t ifindex)
 {
-	/* A link, and never closed: it leaves the interface's qdiscs alone, and needs no undoing.
-	 */
-	int link = bpf_link_create(programs.fence, (int)ifindex, (enum bpf_attach_type)TCX_EGRESS,
-				   NULL);
+	/* Never closed: tcx leaves the interface's qdiscs alone, and needs no undoing. */
+	int fd = bpf_link_create(programs.fence, (int)ifindex, (enum bpf_attach_type)TCX_EGRESS,
+				 NULL);
 
-	return link < 0 ? log_error(-link, "cannot attach a tcx program to the interface: %s",
-				    strerror(-link))
-			: 0;
+	if (fd < 0)
+		return log_error(-fd, "cannot attach a tcx program to the interface: %s",
+				 strerror(-fd));
+	return 0;
 }
 
 static void empty_hash(int map)

@@ -21,6 +21,9 @@ extern struct programs programs;
 /* The interface's program, which the daemon carries, not yet loaded. NULL with errno set. */
 struct bpf_object *programs_open_object(void);
 
+/* Natively if the driver agrees. Prints what is wrong. */
+int programs_attach(uint32_t ifindex, const char *ifname, bool generic);
+
 /* Both print what is wrong. The first finds the maps through the interface's program. */
 int programs_open(uint32_t program_id);
 int programs_load_port_programs(void);

@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <sys/random.h>
 
-#include "daemon/daemon.h"
+#include "daemon/core/connection.h"
+#include "daemon/core/quota.h"
 #include "daemon/programs.h"
+#include "xroce/roce.h"
 
 enum {
 	/* With a tenth of the table free, so many draws all fail once in 10^45. */

@@ -11,6 +11,9 @@ void qpn_assign(struct port *port, uint32_t qpn);
 /* The ifindex of the port that holds it, or 0. Any thread may ask. */
 uint32_t qpn_holder(uint32_t qpn);
 
+/* Whether a process of this user holds it. */
+bool qpn_belongs_to(uint32_t qpn, uid_t uid);
+
 /* False if the port does not hold it. */
 bool qpn_free(struct port *port, uint32_t qpn);
 /* kept is a bit for each index of the steering table, or NULL. */

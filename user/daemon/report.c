@@ -13,10 +13,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/daemon.h"
-#include "daemon/programs.h"
+#include "daemon/cm/service.h"
+#include "daemon/core/connection.h"
+#include "daemon/core/loop.h"
+#include "daemon/core/quota.h"
+#include "daemon/device.h"
 #include "daemon/faults.h"
 #include "daemon/options.h"
+#include "daemon/programs.h"
 #include "daemon/qpn.h"
 #include "daemon/session.h"
 
@@ -190,7 +194,7 @@ static void write_process(struct report *report, const struct process *process)
 }
 
 /* Not through libxdp, whose version 1.3 leaks a descriptor with each look. */
-static void put_attachment(struct json_object *device)
+static void put_attachment(struct json_object *object)
 {
 	uint32_t id = 0;
 
@@ -198,15 +202,11 @@ static void put_attachment(struct json_object *device)
 			 saved->generic ? XDP_FLAGS_SKB_MODE : XDP_FLAGS_DRV_MODE, &id);
 
 	bool attached = saved->dispatcher ? id : id == saved->program_id;
+	const char *mode = saved->generic ? "generic" : "native";
+	const char *attacher = saved->detach_program ? "xroce" : "ip link";
 
-	put_text(device, "xdp_mode",
-		 !attached	  ? "detached"
-		 : saved->generic ? "generic"
-				  : "native");
-	put_text(device, "attached_by",
-		 saved->dispatcher	 ? "dispatcher"
-		 : saved->detach_program ? "xroce"
-					 : "ip link");
+	put_text(object, "xdp_mode", attached ? mode : "detached");
+	put_text(object, "attached_by", saved->dispatcher ? "dispatcher" : attacher);
 }
 
 /* Ends the array before it. */
@@ -264,7 +264,8 @@ static void deliver(struct job *job)
 	free(report);
 }
 
-void report_counter(struct json_object *report, const char *name, const char *help, uint64_t value)
+static void add_counter(struct json_object *report, const char *name, const char *help,
+			uint64_t value)
 {
 	put_number(json_object_object_get(report, "counters"), name, value);
 	put_text(json_object_object_get(report, "help"), name, help);
@@ -310,8 +311,8 @@ static struct json_object *describe_faults(void)
 {
 	struct json_object *faults = json_object_new_array();
 
-	for (uint32_t i = 0; i < device_info->fault_count; i++) {
-		const struct xroce_fault_rule *rule = &device_info->faults[i];
+	for (uint32_t i = 0; i < device.fault_count; i++) {
+		const struct xroce_fault_rule *rule = &device.faults[i];
 		struct json_object *object = json_object_new_object();
 
 		put_number(object, "id", rule->id);
@@ -324,27 +325,27 @@ static struct json_object *describe_faults(void)
 
 static void take_snapshot(struct report *report)
 {
-	struct json_object *device = report->device = json_object_new_object();
+	struct json_object *object = report->device = json_object_new_object();
 	struct totals totals = saved->finished;
 	struct xroce_verdict_counts counts;
 
-	put_text(device, "name", device_info->name);
-	put_text(device, "interface", device_info->ifname);
-	put_flag(device, "priority_tag", daemon_options.priority_tag);
-	put_flag(device, "roce_v1", daemon_options.roce_v1);
-	put_flag(device, "trains", !daemon_options.no_trains);
-	put_number(device, "zero_copy_queues", daemon_options.zero_copy_queues);
-	json_object_object_add(device, "faults", describe_faults());
+	put_text(object, "name", device.name);
+	put_text(object, "interface", device.ifname);
+	put_flag(object, "priority_tag", daemon_options.priority_tag);
+	put_flag(object, "roce_v1", daemon_options.roce_v1);
+	put_flag(object, "trains", !daemon_options.no_trains);
+	put_number(object, "zero_copy_queues", daemon_options.zero_copy_queues);
+	json_object_object_add(object, "faults", describe_faults());
 	note_processes(report, &totals);
-	put_number(device, "other_processes", report->hidden_count);
+	put_number(object, "other_processes", report->hidden_count);
 
-	struct json_object *counters = put_object(device, "counters");
-	struct json_object *help = put_object(device, "help");
+	struct json_object *counters = put_object(object, "counters");
+	struct json_object *help = put_object(object, "help");
 
 	put_totals(counters, help, &totals);
 	programs_read_counts(&counts);
 	put_counters(counters, help, verdicts, ARRAY_SIZE(verdicts), counts.of);
-	cm_service_report(device);
+	cm_service_report(object, add_counter);
 }
 
 int report_start(uid_t uid, struct xroce_reply *refusal,

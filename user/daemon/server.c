@@ -12,11 +12,15 @@
 
 #include "base/clock.h"
 #include "daemon/capture.h"
+#include "daemon/cm/service.h"
+#include "daemon/core/connection.h"
+#include "daemon/core/loop.h"
 #include "daemon/device.h"
 #include "daemon/faults.h"
 #include "daemon/groups.h"
 #include "daemon/qpn.h"
 #include "daemon/report.h"
+#include "daemon/resolve.h"
 #include "daemon/session.h"
 
 /* While a job works on its request, a client is not watched, and so not closed. */
@@ -336,9 +340,10 @@ int server_start(void)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	char path[PROTOCOL_PATH_SIZE];
-	int error = protocol_path(address.sun_path, device.name, ".new")
-			    ?: protocol_path(path, device.name, ".sock");
+	int error = protocol_path(address.sun_path, device.name, ".new");
 
+	if (!error)
+		error = protocol_path(path, device.name, ".sock");
 	if (error)
 		return error;
 	unlink(address.sun_path);

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "daemon/core/connection.h"
 #include "daemon/qpn.h"
 #include "daemon/shared_memory.h"
 

@@ -19,6 +19,7 @@
 #define NODE_DIRECTORY "/dev/infiniband"
 
 struct saved_state *saved;
+char veth_prefix[XROCE_NAME_SIZE];
 
 static char saved_path[PROTOCOL_PATH_SIZE];
 
@@ -106,6 +107,7 @@ static int take_over(const struct saved_state *state)
 				 "%s was left by a daemon of version %s, and this is " XROCE_VERSION
 				 ".\n       Run that version's `xroce down %s` first.",
 				 state->name, state->version, state->ifname);
+	memcpy(veth_prefix, state->name, sizeof(veth_prefix));
 	return map_state(0);
 }
 
@@ -130,6 +132,7 @@ static int start_afresh(unsigned int number, uint32_t ifindex)
 		return error;
 	strcpy(saved->version, XROCE_VERSION);
 	memcpy(saved->name, name, sizeof(name));
+	memcpy(veth_prefix, name, sizeof(name));
 	saved->ifindex = ifindex;
 	return 0;
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/connection.h"
+#include "daemon/core/connection.h"
 #include "xroce/maps.h"
 #include "xroce/stats.h"
 
@@ -51,6 +51,8 @@ struct saved_state {
 };
 
 extern struct saved_state *saved;
+/* How the names of the device's veth pairs start. */
+extern char veth_prefix[XROCE_NAME_SIZE];
 
 /* These two print what is wrong. */
 /* Takes over the interface's dead daemon's state, or else starts one under the first free name. */

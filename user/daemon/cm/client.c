@@ -3,7 +3,7 @@
  * A process's socket and its ids. Events wait here while the socket is full. That takes bounded
  * memory: ids are under a quota, each has only a few events in its life, and they go when it does.
  */
-#include "daemon/cm/service.h"
+#include "daemon/cm/private.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -83,7 +83,7 @@ void cm_id_destroy(struct cm_id *id)
 	list_for_each(struct unsent_event, unsent, &id->unsent_events, of_id)
 		free_unsent(unsent);
 	cm_id_leave_backlog(id);
-	cm_port_unbind(id);
+	port_space_unbind(id);
 	list_remove(&id->sibling);
 	table_remove(&client->handles, &id->handle);
 	quota_give(client->connection->peer.uid, QUOTA_CM_IDS, 1);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* What processes ask of the connection manager. Any field may be a lie. */
-#include "daemon/cm/service.h"
+#include "daemon/cm/private.h"
 
 #include <errno.h>
 #include <rdma/rdma_cma.h>
@@ -25,14 +25,14 @@ static uint8_t priority_of(uint8_t traffic_class)
 static void describe_local_end(struct call *call, int gid_index)
 {
 	struct xroce_cm_path *path = &call->reply.path;
-	const struct xroce_gid *gid = &device_info->gids[gid_index];
+	const struct xroce_gid *gid = &cm_device->info->gids[gid_index];
 
 	memcpy(path->local_gid, gid->raw, GID_SIZE);
 	path->gid_index = gid_index;
 	path->hop_limit = CM_HOP_LIMIT;
 	path->mtu = cm_manager.mtu;
 	path->traffic_class = call->command->path.traffic_class;
-	path->sl = gid_priority_to_sl(gid_index, priority_of(path->traffic_class));
+	path->sl = cm_device->gid_priority_to_sl(gid_index, priority_of(path->traffic_class));
 	memcpy(call->reply.source.gid, gid->raw, GID_SIZE);
 	call->reply.source.scope = address_is_link_local(gid->raw) ? gid->ifindex : 0;
 }
@@ -63,7 +63,7 @@ static int bind_id(struct call *call)
 	id->source.port = command->source.port;
 	id->port_space = space;
 	id->bind_flags = command->flags;
-	error = cm_port_bind(id);
+	error = port_space_bind(id);
 	if (error) {
 		cm_id_destroy(id);
 		return error;
@@ -78,9 +78,9 @@ static int start_listening(struct call *call)
 	struct cm_id *id = call->id;
 	uint16_t backlog = call->command->backlog;
 
-	if (!id || !id->port || id->connection)
+	if (!id || !id->binding || id->connection)
 		return EINVAL;
-	int error = cm_port_make_exclusive(id, call->command->flags);
+	int error = port_space_make_exclusive(id, call->command->flags);
 
 	if (error)
 		return error;
@@ -102,7 +102,7 @@ static int choose_gid(const struct xroce_cm_command *command, int *gid_index)
 		return 0;
 	if (!any_source)
 		return ENODEV;
-	error = resolve_source(destination->gid, destination->scope, &chosen);
+	error = cm_device->resolve_source(destination->gid, destination->scope, &chosen);
 	*gid_index = chosen;
 	return error;
 }
@@ -128,7 +128,9 @@ static int resolve(struct call *call)
 		return error;
 	describe_local_end(call, gid_index);
 	memcpy(call->reply.path.remote_gid, destination, GID_SIZE);
-	return gid_is_multicast(destination) ? 0 : resolve_route(gid_index, destination, &route);
+	return gid_is_multicast(destination)
+		       ? 0
+		       : cm_device->resolve_route(gid_index, destination, &route);
 }
 
 static int peer_of_path(const struct xroce_cm_path *path, struct cm_peer *peer)
@@ -137,7 +139,7 @@ static int peer_of_path(const struct xroce_cm_path *path, struct cm_peer *peer)
 	    gid_is_multicast(path->remote_gid) ||
 	    gid_is_ipv4(path->local_gid) != gid_is_ipv4(path->remote_gid))
 		return EINVAL;
-	const struct xroce_gid *gid = &device_info->gids[path->gid_index];
+	const struct xroce_gid *gid = &cm_device->info->gids[path->gid_index];
 
 	if (gid->type == XROCE_GID_UNUSED || !address_equals(gid->raw, path->local_gid))
 		return EADDRNOTAVAIL;
@@ -155,7 +157,7 @@ static bool may_offer(const struct call *call, uint32_t qpn)
 {
 	uid_t uid = call->client->connection->peer.uid;
 
-	return !uid || !qpn || qpn_belongs_to(qpn, uid);
+	return !uid || !qpn || cm_device->qpn_belongs_to(qpn, uid);
 }
 
 static int connect_id(struct call *call)
@@ -167,7 +169,7 @@ static int connect_id(struct call *call)
 	struct xroce_cm_address *source = &request.addresses.source;
 	struct cm_id *id = call->id;
 
-	if (!id || !id->port || id->backlog || id->connection || command->service > XROCE_CM_UD)
+	if (!id || !id->binding || id->backlog || id->connection || command->service > XROCE_CM_UD)
 		return EINVAL;
 	int error = peer_of_path(&command->path, &request.peer);
 
@@ -182,7 +184,7 @@ static int connect_id(struct call *call)
 		*source = address_is_loopback(id->source.gid) ? id->source : command->destination;
 	else if (!address_equals(command->destination.gid, request.peer.remote_gid))
 		return EINVAL;
-	else if (!cm_port_covers(id, source))
+	else if (!port_space_covers(id, source))
 		return EADDRNOTAVAIL;
 	source->port = id->source.port;
 	request.addresses.port_space = id->port_space;
@@ -225,7 +227,7 @@ static int restore(struct call *call)
 		return error;
 	}
 	/* Without a port, these only show in reports. */
-	if (!id->port) {
+	if (!id->binding) {
 		id->source = command->source;
 		id->port_space = command->port_space;
 	}

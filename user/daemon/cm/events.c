@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Gives requests to their listeners, and a connection's events to its process. */
-#include "daemon/cm/service.h"
+#include "daemon/cm/private.h"
 
 /* A program takes the annex for its peer's address, so it must be where the packets go. */
 static bool addresses_are_true(const struct cm_ip_header *header, const struct cm_peer *peer)
@@ -8,7 +8,7 @@ static bool addresses_are_true(const struct cm_ip_header *header, const struct c
 	if (address_is_loopback(header->destination.gid))
 		return address_is_loopback(header->source.gid) &&
 		       address_equals(peer->local_gid, peer->remote_gid) &&
-		       !memcmp(peer->mac, device_info->mac, sizeof(peer->mac));
+		       !memcmp(peer->mac, cm_device->info->mac, sizeof(peer->mac));
 	return address_equals(header->source.gid, peer->remote_gid) &&
 	       address_equals(header->destination.gid, peer->local_gid);
 }
@@ -41,10 +41,10 @@ int cm_admit_request(void *context, struct cm_connection *connection,
 	if (gid_index < 0 || !addresses_are_true(&header, &connection->peer))
 		return CM_REJECT_INVALID_GID;
 	if (address_is_link_local(header.destination.gid))
-		header.destination.scope = device_info->gids[gid_index].ifindex;
+		header.destination.scope = cm_device->info->gids[gid_index].ifindex;
 	if (address_is_link_local(header.source.gid))
-		header.source.scope = device_info->gids[gid_index].ifindex;
-	struct cm_id *listener = cm_port_find_listener(header.port_space, &header.destination);
+		header.source.scope = cm_device->info->gids[gid_index].ifindex;
+	struct cm_id *listener = port_space_find_listener(header.port_space, &header.destination);
 
 	if (!listener)
 		return list_empty(&cm_clients) ? CM_REJECT_NO_LISTENER : CM_EARLY;

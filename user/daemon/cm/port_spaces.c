@@ -1,36 +1,37 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Who has which port. These are rdma_cm's own port spaces, apart from those of TCP and UDP. */
-#include "daemon/cm/service.h"
+/* Who has which port number. rdma_cm's port spaces are apart from those of TCP and UDP. */
+#include "daemon/cm/private.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 enum {
-	FIRST_UNPRIVILEGED_PORT = 1024,
-	FIRST_EPHEMERAL_PORT = 32768,
-	EPHEMERAL_PORTS = 65536 - FIRST_EPHEMERAL_PORT,
+	FIRST_UNPRIVILEGED_NUMBER = 1024,
+	FIRST_EPHEMERAL_NUMBER = 32768,
+	EPHEMERAL_NUMBERS = 65536 - FIRST_EPHEMERAL_NUMBER,
 };
 
-struct cm_port {
+/* The ids that have one port number in one port space. */
+struct binding {
 	struct table_entry entry;
 	struct list ids; /* listeners first */
 };
 
-static struct table ports;
+static struct table bindings;
 
-static uint32_t port_key(uint16_t port_space, uint16_t number)
+static uint32_t binding_key(uint16_t port_space, uint16_t number)
 {
 	return (uint32_t)port_space << 16 | number;
 }
 
-static struct cm_port *find_port(uint16_t port_space, uint16_t number)
+static struct binding *find_binding(uint16_t port_space, uint16_t number)
 {
-	struct table_entry *entry = table_find(&ports, port_key(port_space, number));
+	struct table_entry *entry = table_find(&bindings, binding_key(port_space, number));
 
-	return entry ? container_of(entry, struct cm_port, entry) : NULL;
+	return entry ? container_of(entry, struct binding, entry) : NULL;
 }
 
-bool cm_port_covers(const struct cm_id *id, const struct xroce_cm_address *address)
+bool port_space_covers(const struct cm_id *id, const struct xroce_cm_address *address)
 {
 	if (address_is_wildcard(id->source.gid))
 		return !(id->bind_flags & XROCE_CM_ONE_FAMILY) ||
@@ -38,92 +39,92 @@ bool cm_port_covers(const struct cm_id *id, const struct xroce_cm_address *addre
 	return address_equals(id->source.gid, address->gid) && id->source.scope == address->scope;
 }
 
-static bool conflicts(const struct cm_id *id, struct cm_port *port)
+static bool conflicts(const struct cm_id *id, struct binding *binding)
 {
-	list_for_each(struct cm_id, other, &port->ids, sharer) {
+	list_for_each(struct cm_id, other, &binding->ids, sharer) {
 		if (other == id || (id->bind_flags & other->bind_flags & XROCE_CM_REUSE_ADDRESS))
 			continue;
-		if (cm_port_covers(id, &other->source) || cm_port_covers(other, &id->source))
+		if (port_space_covers(id, &other->source) || port_space_covers(other, &id->source))
 			return true;
 	}
 	return false;
 }
 
-static uint16_t unused_port(uint16_t port_space)
+static uint16_t unused_port_number(uint16_t port_space)
 {
 	uint32_t start = arc4random();
 
-	for (uint32_t i = 0; i < EPHEMERAL_PORTS; i++) {
-		uint16_t number = FIRST_EPHEMERAL_PORT + (start + i) % EPHEMERAL_PORTS;
+	for (uint32_t i = 0; i < EPHEMERAL_NUMBERS; i++) {
+		uint16_t number = FIRST_EPHEMERAL_NUMBER + (start + i) % EPHEMERAL_NUMBERS;
 
-		if (!find_port(port_space, number))
+		if (!find_binding(port_space, number))
 			return number;
 	}
 	return 0;
 }
 
-int cm_port_bind(struct cm_id *id)
+int port_space_bind(struct cm_id *id)
 {
 	if (!id->source.port)
-		id->source.port = unused_port(id->port_space);
+		id->source.port = unused_port_number(id->port_space);
 	if (!id->source.port)
 		return EADDRNOTAVAIL;
-	if (id->source.port < FIRST_UNPRIVILEGED_PORT && id->client->connection->peer.uid)
+	if (id->source.port < FIRST_UNPRIVILEGED_NUMBER && id->client->connection->peer.uid)
 		return EACCES;
-	struct cm_port *port = find_port(id->port_space, id->source.port);
+	struct binding *binding = find_binding(id->port_space, id->source.port);
 
-	if (port && conflicts(id, port))
+	if (binding && conflicts(id, binding))
 		return EADDRINUSE;
-	if (!port) {
-		port = malloc(sizeof(*port));
-		if (!port ||
-		    table_insert(&ports, &port->entry, port_key(id->port_space, id->source.port))) {
-			free(port);
+	if (!binding) {
+		binding = malloc(sizeof(*binding));
+		if (!binding || table_insert(&bindings, &binding->entry,
+					     binding_key(id->port_space, id->source.port))) {
+			free(binding);
 			return ENOMEM;
 		}
-		list_init(&port->ids);
+		list_init(&binding->ids);
 	}
-	list_append(&port->ids, &id->sharer);
-	id->port = port;
+	list_append(&binding->ids, &id->sharer);
+	id->binding = binding;
 	return 0;
 }
 
-void cm_port_unbind(struct cm_id *id)
+void port_space_unbind(struct cm_id *id)
 {
-	if (!id->port)
+	if (!id->binding)
 		return;
 	list_remove(&id->sharer);
-	if (list_empty(&id->port->ids)) {
-		table_remove(&ports, &id->port->entry);
-		free(id->port);
+	if (list_empty(&id->binding->ids)) {
+		table_remove(&bindings, &id->binding->entry);
+		free(id->binding);
 	}
-	id->port = NULL;
+	id->binding = NULL;
 }
 
-int cm_port_make_exclusive(struct cm_id *id, uint8_t flags)
+int port_space_make_exclusive(struct cm_id *id, uint8_t flags)
 {
 	uint8_t old_flags = id->bind_flags;
 
 	id->bind_flags = flags & ~XROCE_CM_REUSE_ADDRESS;
-	if (conflicts(id, id->port)) {
+	if (conflicts(id, id->binding)) {
 		id->bind_flags = old_flags;
 		return EADDRINUSE;
 	}
 	list_remove(&id->sharer);
-	list_append(id->port->ids.next, &id->sharer);
+	list_append(id->binding->ids.next, &id->sharer);
 	return 0;
 }
 
-struct cm_id *cm_port_find_listener(uint16_t port_space, const struct xroce_cm_address *address)
+struct cm_id *port_space_find_listener(uint16_t port_space, const struct xroce_cm_address *address)
 {
-	struct cm_port *port = find_port(port_space, address->port);
+	struct binding *binding = find_binding(port_space, address->port);
 
-	if (!port)
+	if (!binding)
 		return NULL;
-	list_for_each(struct cm_id, id, &port->ids, sharer) {
+	list_for_each(struct cm_id, id, &binding->ids, sharer) {
 		if (!id->backlog)
 			break;
-		if (cm_port_covers(id, address))
+		if (port_space_covers(id, address))
 			return id;
 	}
 	return NULL;

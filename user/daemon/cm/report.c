@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The connection manager's part of `xroce status` and `xroce stats`. */
-#include "daemon/cm/service.h"
+#include "daemon/cm/private.h"
 
 #include <arpa/inet.h>
 #include <json-c/json.h>
@@ -126,9 +126,11 @@ struct cm_id_list *cm_service_list_ids(uid_t uid)
 	return list;
 }
 
-void cm_service_report(struct json_object *report)
+void cm_service_report(struct json_object *report,
+		       void (*add)(struct json_object *report, const char *name, const char *help,
+				   uint64_t value))
 {
-#define REPORT(name, help) report_counter(report, #name, help, cm_manager.counters.name);
+#define REPORT(name, help) add(report, #name, help, cm_manager.counters.name);
 	CM_COUNTERS(REPORT)
 #undef REPORT
 }

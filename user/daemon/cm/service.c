@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Runs the connection manager on QP 1: its packets, its timer, its start and its end. */
-#include "daemon/cm/service.h"
+#include "daemon/cm/private.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -8,9 +8,11 @@
 
 #include "base/clock.h"
 
-/* How long the clients of a dead daemon get to register their ports and connections again. */
+/* How long the clients of a dead daemon get to register their port numbers and connections again.
+ */
 #define RECOVERY_TIME (2 * SECOND)
 
+const struct cm_device *cm_device;
 struct cm cm_manager;
 
 static struct link *qp1_link;
@@ -22,7 +24,7 @@ int cm_gid_of_peer(const struct cm_peer *peer)
 	uint8_t type = peer->roce_v1 ? XROCE_GID_ROCE_V1 : XROCE_GID_ROCE_V2;
 
 	for (int i = 0; i < XROCE_MAX_GIDS; i++) {
-		const struct xroce_gid *gid = &device_info->gids[i];
+		const struct xroce_gid *gid = &cm_device->info->gids[i];
 
 		if (gid->type == type && gid->vlan == peer->vlan &&
 		    address_equals(gid->raw, peer->local_gid))
@@ -36,7 +38,7 @@ int cm_gid_of_address(const struct xroce_cm_address *address)
 	bool scoped = address->scope && address_is_link_local(address->gid);
 
 	for (int i = 0; i < XROCE_MAX_GIDS; i++) {
-		const struct xroce_gid *gid = &device_info->gids[i];
+		const struct xroce_gid *gid = &cm_device->info->gids[i];
 
 		if (gid->type == XROCE_GID_ROCE_V2 && address_equals(gid->raw, address->gid) &&
 		    (!scoped || gid->ifindex == address->scope))
@@ -57,14 +59,14 @@ static bool route_to(const struct cm_peer *peer, enum cm_attribute attribute,
 		return false;
 	/* A DREQ may come days after the last answer, and the way may have changed. */
 	if ((!has_mac || attribute == CM_DREQ) &&
-	    !resolve_route(gid_index, peer->remote_gid, route))
+	    !cm_device->resolve_route(gid_index, peer->remote_gid, route))
 		return true;
 	/* The route to ourselves has all that is local: source, VLAN and tagging. */
-	if (!has_mac || resolve_route(gid_index, peer->local_gid, route))
+	if (!has_mac || cm_device->resolve_route(gid_index, peer->local_gid, route))
 		return false;
 	memcpy(route->dgid, peer->remote_gid, GID_SIZE);
 	memcpy(route->dmac, peer->mac, sizeof(peer->mac));
-	route->local = !memcmp(peer->mac, device_info->mac, sizeof(peer->mac));
+	route->local = !memcmp(peer->mac, cm_device->info->mac, sizeof(peer->mac));
 	return true;
 }
 
@@ -144,18 +146,19 @@ void cm_service_device_changed(void)
 {
 	uint64_t guid;
 
-	guid_from_mac((uint8_t *)&guid, device_info->mac);
+	guid_from_mac((uint8_t *)&guid, cm_device->info->mac);
 	cm_manager.guid = be64toh(guid);
-	cm_manager.mtu = ffs(device_info->mtu / XROCE_MIN_MTU);
+	cm_manager.mtu = ffs(cm_device->info->mtu / XROCE_MIN_MTU);
 }
 
-int cm_service_start(struct link *link, bool adopted)
+int cm_service_start(const struct cm_device *device, struct link *link, bool adopted)
 {
 	static const struct cm_hooks hooks = { .send = send_message,
 					       .random = random_number,
 					       .admit = cm_admit_request,
 					       .notify = cm_notify_owner };
 
+	cm_device = device;
 	cm_init(&cm_manager, &hooks, NULL);
 	if (adopted)
 		cm_manager.recovering_until = clock_now() + RECOVERY_TIME;

@@ -1,92 +1,40 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What the files of the daemon's connection manager share. Errors are positive errno values. */
+/* The connection manager's service, as the rest of the daemon sees it. */
 #pragma once
 
-#include "cm/address.h"
-#include "cm/cm.h"
-#include "daemon/daemon.h"
+#include "daemon/core/connection.h"
+#include "link/link.h"
 
-enum {
-	CM_HOP_LIMIT = 64
+struct cm_id_list;
+struct json_object;
+
+/* All that the service knows of its device. */
+struct cm_device {
+	const struct xroce_device_info *info; /* always current */
+	/* As in daemon/resolve.h, daemon/gids.h and daemon/qpn.h. */
+	int (*resolve_source)(const uint8_t *dgid, uint32_t scope, uint32_t *sgid_index);
+	int (*resolve_route)(uint32_t sgid_index, const uint8_t *dgid, struct xroce_route *route);
+	uint8_t (*gid_priority_to_sl)(uint32_t gid_index, uint8_t priority);
+	bool (*qpn_belongs_to)(uint32_t qpn, uid_t uid);
 };
 
-struct cm_client;
-struct cm_port;
-
-/* A process's rdma_cm_id, from the time that it has a port or a connection. */
-struct cm_id {
-	struct cm_client *client;
-	struct table_entry handle;
-	struct list sibling; /* among its client's */
-	struct list unsent_events;
-	struct cm_connection *connection;
-	struct xroce_cm_address source;
-	struct xroce_cm_address destination;
-	uint16_t port_space;
-
-	struct cm_port *port;
-	struct list sharer; /* among its port's */
-	uint8_t bind_flags;
-
-	/* A listener has a backlog: room for requests that its program has not seen yet. */
-	uint16_t backlog;
-	uint16_t unseen_count;
-	uint8_t service;
-	struct list unseen;
-	/* Such a request. */
-	struct cm_id *listener;
-	struct list request;
-};
-
-struct cm_client {
-	struct connection *connection;
-	struct list node;
-	struct watch readable;
-	struct watch writable;
-	struct list ids;
-	struct table handles;
-	uint32_t last_handle;
-	struct list unsent_events;
-	bool reply_unsent;
-	bool broken;
-};
-
-extern struct cm cm_manager;
-extern struct list cm_clients;
-
-/* service.c: the link and the timer. */
-/* Call it after anything that may have sent a message or set a timer. */
-void cm_service_flush(void);
-/* The index of the GID that a peer talks to, or -1. */
-int cm_gid_of_peer(const struct cm_peer *peer);
-/* The index of the RoCEv2 GID with this address, or -1. */
-int cm_gid_of_address(const struct xroce_cm_address *address);
-
-/* client.c: sockets and ids. */
-/* EDQUOT or ENOMEM. */
-int cm_id_create(struct cm_client *client, struct cm_id **id);
-void cm_id_destroy(struct cm_id *id);
-void cm_id_leave_backlog(struct cm_id *id);
-struct cm_id *cm_id_find(struct cm_client *client, uint32_t handle);
-/* Never blocks, and never closes the client from under its caller. id is NULL for a reply. */
-void cm_client_post(struct cm_client *client, struct cm_id *id, const struct xroce_cm_event *event);
-void cm_client_close(struct cm_client *client);
-
-/* commands.c */
-void cm_client_execute(struct cm_client *client, const struct xroce_cm_command *command);
-
-/* events.c: the manager's hooks. */
-int cm_admit_request(void *context, struct cm_connection *connection,
-		     const struct cm_message *request);
-void cm_notify_owner(void *context, struct cm_connection *connection, enum xroce_cm_event_type type,
-		     uint32_t status, const struct xroce_cm_offer *offer);
-
-/* port_spaces.c: the port spaces. */
-/* Takes id->source, and chooses its port if that is 0. EACCES, EADDRINUSE, EADDRNOTAVAIL, ENOMEM.
+/*
+ * The link is on the daemon's port, which gets what is sent to QP 1. The daemon opens, configures
+ * and closes it; the connection manager watches its socket, receives, sends and flushes. With
+ * adopted, this daemon follows one that died, whose clients may still be running.
  */
-int cm_port_bind(struct cm_id *id);
-void cm_port_unbind(struct cm_id *id);
-/* A listener shares its address with nobody. EADDRINUSE. */
-int cm_port_make_exclusive(struct cm_id *id, uint8_t flags);
-bool cm_port_covers(const struct cm_id *id, const struct xroce_cm_address *address);
-struct cm_id *cm_port_find_listener(uint16_t port_space, const struct xroce_cm_address *address);
+int cm_service_start(const struct cm_device *device, struct link *link, bool adopted);
+/* Disconnects every peer, flushes the link and closes every connection. */
+void cm_service_stop(void);
+/* Takes over a connection whose XROCE_OP_OPEN_CM has been answered. */
+void cm_service_accept(struct connection *connection);
+/* The device's info has changed, and the link knows. */
+void cm_service_device_changed(void);
+/* Calls add() for each of its counters. */
+void cm_service_report(struct json_object *report,
+		       void (*add)(struct json_object *report, const char *name, const char *help,
+				   uint64_t value));
+/* A copy, to be freed, of the ids that the user may see: all, for root. NULL without memory. */
+struct cm_id_list *cm_service_list_ids(uid_t uid);
+/* For any thread. NULL past the end. */
+struct json_object *cm_id_list_describe(const struct cm_id_list *list, size_t index);

@@ -6,7 +6,6 @@
 #include <linux/rtnetlink.h>
 
 #include "base/util.h"
-#include "xroce/limits.h"
 
 enum {
 	NETLINK_BUFFER_SIZE = 32768
@@ -29,25 +28,3 @@ int netlink_call_on(int bus, struct nlmsghdr *request, mnl_cb_t callback, void *
 void netlink_attributes(const struct nlmsghdr *message, size_t fixed_size,
 			const struct nlattr **table, uint16_t last);
 void netlink_nested(const struct nlattr *nest, const struct nlattr **table, uint16_t last);
-
-enum {
-	VLAN_PRIORITIES = 16
-};
-
-struct link_state {
-	char name[XROCE_NAME_SIZE];
-	uint32_t ifindex;
-	uint32_t lower_ifindex; /* a VLAN device's parent, or a veth's peer */
-	uint32_t mtu;
-	uint8_t mac[6];
-	bool ethernet;
-	bool running;
-	uint64_t tx_dropped;
-	uint16_t vlan; /* 0 unless it is an 802.1Q device with its parent in this namespace */
-	uint8_t egress_pcp[VLAN_PRIORITIES];
-};
-
-void netlink_parse_link(const struct nlmsghdr *message, struct link_state *link);
-int netlink_get_link(uint32_t ifindex, struct link_state *link);
-/* Until it is running, for at most 15 s. */
-int netlink_wait_for_link(uint32_t ifindex);

@@ -25,6 +25,7 @@ struct arguments {
 
 struct command {
 	const char *name;
+	bool is_program; /* and not a subcommand of xroce */
 	const char *operands;
 	const char *summary;
 	const char *details;
@@ -34,9 +35,6 @@ struct command {
 	bool wraps_program; /* options end at the first operand */
 	int (*run)(const struct arguments *arguments);
 };
-
-extern const struct command up_command, down_command, run_command, status_command, stats_command,
-	top_command, capture_command, fault_command, doctor_command;
 
 /* argv[0] is the command's name. Returns the exit status. */
 int command_execute(const struct command *command, int argc, char **argv);

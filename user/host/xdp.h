@@ -4,6 +4,12 @@
 
 #include "base/util.h"
 
+enum {
+	XDP_REASON_SIZE = 256
+};
+
+struct bpf_object;
+
 struct attachment {
 	uint32_t id; /* of xroce's program; 0 when the interface does not have it */
 	bool generic;
@@ -14,8 +20,9 @@ struct attachment {
 
 void xdp_inspect(uint32_t ifindex, struct attachment *attachment);
 
-/* Natively if the driver agrees. Prints what is wrong. */
-int xdp_attach(uint32_t ifindex, const char *ifname, bool generic);
+/* Loads the object, which is then good for no second try. On failure, reason has the driver's. */
+int xdp_attach(uint32_t ifindex, struct bpf_object *object, bool generic,
+	       char reason[XDP_REASON_SIZE]);
 int xdp_detach(uint32_t ifindex, uint32_t program_id);
 
 /* Keeps libbpf and libxdp quiet, unless XROCE_LOG is set. */

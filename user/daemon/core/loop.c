@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/loop.h"
+#include "daemon/core/loop.h"
 
 #include <errno.h>
 #include <event2/event.h>

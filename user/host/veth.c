@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/veth.h"
+#include "host/veth.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -10,7 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/netlink.h"
+#include "host/netlink.h"
+#include "xroce/limits.h"
 
 static void describe_end(struct nlmsghdr *header, const struct veth_end *end)
 {
@@ -94,8 +95,9 @@ int veth_start(uint32_t ifindex, int xdp_program, int ingress_program, int egres
 	if (!error && xdp_program >= 0)
 		error = -bpf_xdp_attach((int)ifindex, xdp_program, XDP_FLAGS_DRV_MODE, NULL);
 	if (!error)
-		error = attach_tc(ifindex, BPF_TC_INGRESS, ingress_program)
-				?: attach_tc(ifindex, BPF_TC_EGRESS, egress_program);
+		error = attach_tc(ifindex, BPF_TC_INGRESS, ingress_program);
+	if (!error)
+		error = attach_tc(ifindex, BPF_TC_EGRESS, egress_program);
 	if (error)
 		return error;
 	return netlink_call(netlink_start(&request, RTM_SETLINK, 0, &up, sizeof(up)), NULL, NULL);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/connection.h"
+#include "daemon/core/connection.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "daemon/loop.h"
-#include "daemon/quota.h"
+#include "daemon/core/loop.h"
+#include "daemon/core/quota.h"
 
 enum {
 	MOST_REQUEST_FDS = 2,

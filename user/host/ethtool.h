@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What the daemon asks of a driver. */
+/* What xroce asks of a driver. */
 #pragma once
 
 #include "base/util.h"

@@ -17,8 +17,8 @@ enum quota {
 	QUOTA_KINDS,
 };
 
-/* Takes NAME=NUMBER[,...], and cuts it up. False if one is no quota, or no positive number. */
-bool quota_set(char *settings);
+/* Takes NAME=NUMBER[,...] from the command line. Anything else is a usage error. */
+void quota_parse(const char *settings);
 
 /* False when the user would then hold too much. Root has no quota. */
 bool quota_take(uid_t uid, enum quota kind, uint64_t amount);

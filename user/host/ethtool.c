@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/ethtool.h"
+#include "host/ethtool.h"
 
 #include <linux/ethtool.h>
 #include <linux/sockios.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "cli/command.h"
+#include "cmdline/command.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/spelling.h"
-#include "cli/text.h"
+#include "cmdline/spelling.h"
+#include "cmdline/text.h"
 
 /* getopt_long() gives this plus the index for a long option, and the letter for a short one. */
 enum {
@@ -20,6 +20,11 @@ enum {
 static const struct command_option help_option = { "help", 'h', NULL, "show this help" };
 static const struct command *current;
 
+static const char *invocation(const struct command *command)
+{
+	return command->is_program ? command->name : text_format("xroce %s", command->name);
+}
+
 void usage_error(const char *format, ...)
 {
 	va_list arguments;
@@ -27,9 +32,16 @@ void usage_error(const char *format, ...)
 	va_start(arguments, format);
 	complain(format, arguments);
 	va_end(arguments);
-	fprintf(stderr, "       See `xroce %s%s--help`.\n", current ? current->name : "",
-		current ? " " : "");
+	fprintf(stderr, "       See `%s --help`.\n", current ? invocation(current) : "xroce");
 	exit(EXIT_USAGE);
+}
+
+/* name is the part of the word that should have been one of the names. */
+__attribute__((noreturn)) static void reject(const char *kind, const char *word, const char *name,
+					     const char *const *names, unsigned int count)
+{
+	usage_error("unknown %s \"%s\".%s\n%s", kind, printable(word),
+		    did_you_mean(name, names, count), list_choices(names, count));
 }
 
 unsigned int choose(const char *kind, const char *word, const char *const *names,
@@ -40,8 +52,7 @@ unsigned int choose(const char *kind, const char *word, const char *const *names
 	for (unsigned int i = 0; i < count; i++)
 		if (!strcasecmp(name, names[i]))
 			return i;
-	usage_error("unknown %s \"%s\". Did you mean \"%s\"?", kind, printable(word),
-		    nearest_name(name, names, count));
+	reject(kind, word, name, names, count);
 }
 
 uint64_t parse_number(const char *what, const char *text, uint64_t min, uint64_t max)
@@ -69,7 +80,7 @@ static void print_option(const struct command_option *option)
 
 static void print_help(const struct command *command)
 {
-	printf("Usage: xroce %s [OPTIONS] %s\n\n%s\n\nOptions:\n", command->name, command->operands,
+	printf("Usage: %s [OPTIONS] %s\n\n%s\n\nOptions:\n", invocation(command), command->operands,
 	       command->details);
 	for (const struct command_option *option = command->options; option->name; option++)
 		print_option(option);
@@ -106,6 +117,20 @@ static int option_index(const struct command *command, int found, int help_index
 	return index;
 }
 
+static void reject_option(const char *word, const struct option *options)
+{
+	const char *name = text_format("%.*s", (int)strcspn(word, "="), word);
+	const char *names[COMMAND_MAX_OPTIONS];
+	unsigned int count = 0;
+
+	for (; options[count].name; count++) {
+		names[count] = text_format("--%s", options[count].name);
+		if (!strcmp(name, names[count]))
+			usage_error("%s takes no value.", name);
+	}
+	reject("option", word, name, names, count);
+}
+
 int command_execute(const struct command *command, int argc, char **argv)
 {
 	struct option options[COMMAND_MAX_OPTIONS + 1] = { 0 };
@@ -132,8 +157,7 @@ int command_execute(const struct command *command, int argc, char **argv)
 		/* An abbreviation that works today could mean another option tomorrow. */
 		if (found == '?' ||
 		    (found >= LONG_OPTION && strcspn(word + 2, "=") != strlen(options[index].name)))
-			usage_error("unknown option \"%s\". Did you mean \"--%s\"?",
-				    printable(word), nearest_option(word, options));
+			reject_option(word, options);
 		if (index == help_index) {
 			print_help(command);
 			return EXIT_SUCCESS;

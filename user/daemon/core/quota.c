@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/quota.h"
+#include "daemon/core/quota.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 #include "base/table.h"
-#include "daemon/connection.h"
+#include "cmdline/command.h"
+#include "cmdline/text.h"
+#include "daemon/core/connection.h"
 
 struct user {
 	struct table_entry entry;
@@ -31,24 +33,26 @@ static struct {
 
 static struct table users;
 
-static bool set_one(const char *setting)
+static void parse_one(char *setting)
 {
-	char key[16], digits[16], rest;
+	const char *keys[QUOTA_KINDS];
+	const char *key = strsep(&setting, "=");
 
-	if (sscanf(setting, " %15[^= ] = %15[0-9] %c", key, digits, &rest) != 2)
-		return false;
 	for (int kind = 0; kind < QUOTA_KINDS; kind++)
-		if (!strcasecmp(key, quotas[kind].key))
-			return (quotas[kind].limit = strtoull(digits, NULL, 10));
-	return false;
+		keys[kind] = quotas[kind].key;
+
+	enum quota kind = choose("quota", key, keys, QUOTA_KINDS);
+
+	if (!setting)
+		usage_error("--quota takes NAME=N, such as %s=100.", keys[kind]);
+	quotas[kind].limit =
+		parse_number(text_format("--quota %s", keys[kind]), setting, 1, INT64_MAX);
 }
 
-bool quota_set(char *settings)
+void quota_parse(const char *settings)
 {
-	while (settings)
-		if (!set_one(strsep(&settings, ",")))
-			return false;
-	return true;
+	for (char *rest = trimmed(settings); rest;)
+		parse_one(strsep(&rest, ","));
 }
 
 /* The memory's default is a quarter of the host's. */

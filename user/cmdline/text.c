@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "cli/text.h"
+#include "cmdline/text.h"
 
 #include <ctype.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/xdp.h"
+#include "host/xdp.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -12,11 +12,10 @@
 #include <unistd.h>
 #include <xdp/libxdp.h>
 
-#include "daemon/programs.h"
-#include "daemon/log.h"
+#include "xroce/maps.h"
 
 /* A driver's reason for refusing a program reaches us only as a line of libbpf's. */
-static _Thread_local char kernel_reason[256];
+static _Thread_local char kernel_reason[XDP_REASON_SIZE];
 
 static int note(const char *format, va_list arguments)
 {
@@ -87,46 +86,21 @@ void xdp_inspect(uint32_t ifindex, struct attachment *attachment)
 	xdp_multiprog__close(attached);
 }
 
-static int attach_in_mode(uint32_t ifindex, enum xdp_attach_mode mode)
+int xdp_attach(uint32_t ifindex, struct bpf_object *object, bool generic,
+	       char reason[XDP_REASON_SIZE])
 {
-	struct bpf_object *object = programs_open_object();
-
-	if (!object)
-		return errno;
-
 	struct xdp_program *program = xdp_program__from_bpf_obj(object, "xdp.frags");
 	int error = (int)-libxdp_get_error(program);
 
 	kernel_reason[0] = 0;
 	if (!error) {
 		xdp_program__set_xdp_frags_support(program, true);
-		error = -xdp_program__attach(program, (int)ifindex, mode, 0);
+		error = -xdp_program__attach(program, (int)ifindex,
+					     generic ? XDP_MODE_SKB : XDP_MODE_NATIVE, 0);
 		xdp_program__close(program);
 	}
-	bpf_object__close(object);
+	snprintf(reason, XDP_REASON_SIZE, "%s", kernel_reason[0] ? kernel_reason : strerror(error));
 	return error;
-}
-
-/* Drivers refuse for the MTU, the number of queues or an offload, and with any errno value. */
-int xdp_attach(uint32_t ifindex, const char *ifname, bool generic)
-{
-	char refusal[sizeof(kernel_reason)];
-	int error = attach_in_mode(ifindex, generic ? XDP_MODE_SKB : XDP_MODE_NATIVE);
-
-	if (!error)
-		return 0;
-	snprintf(refusal, sizeof(refusal), "%s",
-		 kernel_reason[0] ? kernel_reason : strerror(error));
-	if (!generic && !attach_in_mode(ifindex, XDP_MODE_SKB))
-		return log_error(
-			0,
-			"%s runs in generic XDP mode, which is slower. Native mode was refused:\n"
-			"       %s.",
-			ifname, refusal);
-	return log_error(error,
-			 "cannot attach the XDP program to %s: %s.\n"
-			 "       XROCE_LOG=debug shows what libbpf and libxdp say.",
-			 ifname, refusal);
 }
 
 int xdp_detach(uint32_t ifindex, uint32_t program_id)

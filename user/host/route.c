@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "host/route.h"
+
+#include <errno.h>
+#include <linux/neighbour.h>
+#include <unistd.h>
+
+#include "host/netlink.h"
+
+enum {
+	NEIGHBOUR_KNOWN =
+		NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE,
+	/* For so long a failure is the answer, and after that the neighbour is asked again. */
+	FAILURE_HOLDS_MS = 500,
+};
+
+struct neighbour {
+	uint16_t state;
+	uint64_t age_ms;
+	uint8_t mac[6];
+};
+
+static void put_address(struct nlmsghdr *header, uint16_t type, const uint8_t *gid)
+{
+	size_t offset = gid_is_ipv4(gid) ? GID_IPV4_OFFSET : 0;
+
+	mnl_attr_put(header, type, GID_SIZE - offset, gid + offset);
+}
+
+/* The address is the attribute's payload from skip on. */
+static void get_address(uint8_t *gid, const struct nlattr *attribute, size_t skip)
+{
+	const char *address = (const char *)mnl_attr_get_payload(attribute) + skip;
+
+	if (mnl_attr_get_payload_len(attribute) - skip == GID_SIZE)
+		memcpy(gid, address, GID_SIZE);
+	else
+		gid_from_ipv4(gid, address);
+}
+
+static int take_route(const struct nlmsghdr *message, void *context)
+{
+	const struct nlattr *table[RTA_MAX + 1];
+	struct next_hop *hop = context;
+
+	netlink_attributes(message, sizeof(struct rtmsg), table, RTA_MAX);
+	hop->ifindex = table[RTA_OIF] ? mnl_attr_get_u32(table[RTA_OIF]) : 0;
+	hop->through_gateway = table[RTA_GATEWAY] || table[RTA_VIA];
+	if (table[RTA_GATEWAY])
+		get_address(hop->gid, table[RTA_GATEWAY], 0);
+	if (table[RTA_VIA])
+		get_address(hop->gid, table[RTA_VIA], sizeof(struct rtvia));
+	if (table[RTA_PREFSRC])
+		get_address(hop->source, table[RTA_PREFSRC], 0);
+	return MNL_CB_OK;
+}
+
+int route_find_next_hop(const uint8_t *sgid, const uint8_t *dgid, uint32_t ifindex, uint32_t flags,
+			struct next_hop *hop)
+{
+	const uint8_t bits = gid_is_ipv4(dgid) ? 32 : 128;
+	const struct rtmsg fixed = { .rtm_family = family_of(dgid),
+				     .rtm_dst_len = bits,
+				     .rtm_src_len = sgid ? bits : 0,
+				     .rtm_flags = flags };
+	union netlink_request request;
+	struct nlmsghdr *header = netlink_start(&request, RTM_GETROUTE, 0, &fixed, sizeof(fixed));
+
+	put_address(header, RTA_DST, dgid);
+	if (sgid)
+		put_address(header, RTA_SRC, sgid);
+	if (ifindex)
+		mnl_attr_put_u32(header, RTA_OIF, ifindex);
+	memset(hop, 0, sizeof(*hop));
+	memcpy(hop->gid, dgid, GID_SIZE);
+	return netlink_call(header, take_route, hop) ? ENETUNREACH : 0;
+}
+
+static int take_neighbour(const struct nlmsghdr *message, void *context)
+{
+	const struct ndmsg *fixed = mnl_nlmsg_get_payload(message);
+	const struct nlattr *table[NDA_MAX + 1];
+	struct neighbour *neighbour = context;
+
+	netlink_attributes(message, sizeof(*fixed), table, NDA_MAX);
+	neighbour->state = fixed->ndm_state;
+	if (table[NDA_LLADDR])
+		memcpy(neighbour->mac, mnl_attr_get_payload(table[NDA_LLADDR]),
+		       sizeof(neighbour->mac));
+	if (table[NDA_CACHEINFO]) {
+		const struct nda_cacheinfo *ticks = mnl_attr_get_payload(table[NDA_CACHEINFO]);
+
+		neighbour->age_ms = ticks->ndm_updated * UINT64_C(1000) / sysconf(_SC_CLK_TCK);
+	}
+	return MNL_CB_OK;
+}
+
+/* Without a place for the answer, it has the kernel send ARP or a neighbour solicitation. */
+static int neighbour_call(const struct next_hop *hop, struct neighbour *answer)
+{
+	const struct ndmsg fixed = { .ndm_family = family_of(hop->gid),
+				     .ndm_ifindex = (int)hop->ifindex,
+				     .ndm_flags = answer ? 0 : NTF_USE };
+	union netlink_request request;
+	struct nlmsghdr *header = netlink_start(&request, answer ? RTM_GETNEIGH : RTM_NEWNEIGH,
+						answer ? 0 : NLM_F_CREATE, &fixed, sizeof(fixed));
+
+	put_address(header, NDA_DST, hop->gid);
+	return netlink_call(header, answer ? take_neighbour : NULL, answer);
+}
+
+int route_find_neighbour(const struct next_hop *hop, uint8_t *mac)
+{
+	struct neighbour neighbour = { 0 };
+
+	neighbour_call(hop, &neighbour);
+	if (neighbour.state & NEIGHBOUR_KNOWN) {
+		/* Our frames bypass the kernel, which would otherwise never check the entry. */
+		if (neighbour.state & NUD_STALE)
+			neighbour_call(hop, NULL);
+		memcpy(mac, neighbour.mac, sizeof(neighbour.mac));
+		return 0;
+	}
+	if (neighbour.state & NUD_FAILED && neighbour.age_ms < FAILURE_HOLDS_MS)
+		return EHOSTUNREACH;
+	if (!(neighbour.state & NUD_INCOMPLETE) && neighbour_call(hop, NULL))
+		return EHOSTUNREACH;
+	return EAGAIN;
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The kernel's routes and neighbours, with addresses as GIDs. No call waits for the network. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "base/gid.h"
+
+struct next_hop {
+	uint32_t ifindex;
+	bool through_gateway;
+	uint8_t gid[GID_SIZE];
+	uint8_t source[GID_SIZE];
+};
+
+/* sgid may be NULL, and ifindex 0. Returns 0 or ENETUNREACH. */
+int route_find_next_hop(const uint8_t *sgid, const uint8_t *dgid, uint32_t ifindex, uint32_t flags,
+			struct next_hop *hop);
+
+/* EAGAIN while the kernel asks for the MAC address, and EHOSTUNREACH once it has given up. */
+int route_find_neighbour(const struct next_hop *hop, uint8_t *mac);
+
+static inline uint8_t family_of(const uint8_t *gid)
+{
+	return gid_is_ipv4(gid) ? AF_INET : AF_INET6;
+}
