@@ -31,6 +31,15 @@ const char *__ubsan_default_options(void)
 	return __asan_default_options();
 }
 
+/* A full run that never met one of these would prove less than it seems to. */
+static bool met_everything(const struct xroce_qp_counters *totals)
+{
+	return totals->duplicate_request && totals->duplicate_response && totals->rcvd_seq_err &&
+	       totals->implied_nak_seq_err && totals->rcvd_rnr_err && totals->loss_probes &&
+	       totals->local_ack_timeout_err && totals->rp_cnp_handled &&
+	       totals->rx_atomic_requests && totals->resp_remote_access_errors;
+}
+
 static void engines_keep_their_promises_on_bad_links(NO_STATE)
 {
 	static const int signals[] = { SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGTERM };
@@ -46,17 +55,12 @@ static void engines_keep_their_promises_on_bad_links(NO_STATE)
 		snprintf(replay, sizeof(replay), "To replay: %s %" PRIu64 "\n",
 			 program_invocation_name, seed);
 		packets += sim_run_episode(seed++, &totals);
-	} while (packets < wanted);
+		/* Timeouts are rare enough for a million packets to have none. */
+	} while (packets < wanted ||
+		 (wanted >= FULL_RUN && packets < 5 * FULL_RUN && !met_everything(&totals)));
 	print_message("# %" PRIu64 " packets, seeds %" PRIu64 " to %" PRIu64 "\n", packets, first,
 		      seed - 1);
-
-	/* A full run that never met one of these would prove less than it seems to. */
-	if (packets < FULL_RUN)
-		return;
-	assert_true(totals.duplicate_request && totals.duplicate_response);
-	assert_true(totals.rcvd_seq_err && totals.implied_nak_seq_err && totals.rcvd_rnr_err);
-	assert_true(totals.loss_probes && totals.local_ack_timeout_err && totals.rp_cnp_handled);
-	assert_true(totals.rx_atomic_requests && totals.resp_remote_access_errors);
+	assert_true(packets < FULL_RUN || met_everything(&totals));
 }
 
 int main(int argc, char **argv)

@@ -37,6 +37,14 @@ static void expect_access_error(struct pair *pair, struct ibv_send_wr wr, const 
 	assert_non_null(strstr(pair->b.host->failure, reason));
 }
 
+static void expect_invalid_request(struct pair *pair, struct ibv_send_wr wr, const char *reason)
+{
+	pair->b.host->events[IBV_EVENT_QP_REQ_ERR] = 0;
+	expect_refusal(pair, wr, IBV_WC_REM_INV_REQ_ERR);
+	assert_int_equal(pair->b.host->events[IBV_EVENT_QP_REQ_ERR], 1);
+	assert_non_null(strstr(pair->b.host->failure, reason));
+}
+
 static void wrong_rkey_is_an_access_error(void **state)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(remote_opcodes); i++) {
@@ -73,8 +81,13 @@ static void region_and_qp_must_both_give_the_right(void **state)
 		pair->b.attr.qp_access_flags = REMOTE_RIGHTS & ~(by_qp ? rights[i / 2] : 0);
 		pair->b.region->key.access = ALL_RIGHTS & ~(by_qp ? 0 : rights[i / 2]);
 		connect_qps(pair, IBV_QPT_RC);
-		expect_access_error(pair, request(&pair->a, remote_opcodes[i / 2], 8),
-				    by_qp ? "qp_access_flags" : "this right");
+
+		struct ibv_send_wr wr = request(&pair->a, remote_opcodes[i / 2], 8);
+
+		if (by_qp)
+			expect_invalid_request(pair, wr, "qp_access_flags");
+		else
+			expect_access_error(pair, wr, "this right");
 	}
 }
 
@@ -149,8 +162,7 @@ static void misaligned_atomic_is_an_invalid_request(void **state)
 	struct ibv_send_wr wr = request(&pair->a, IBV_WR_ATOMIC_FETCH_AND_ADD, 8);
 
 	wr.wr.atomic.remote_addr += 4;
-	expect_refusal(pair, wr, IBV_WC_REM_INV_REQ_ERR);
-	assert_int_equal(pair->b.host->events[IBV_EVENT_QP_REQ_ERR], 1);
+	expect_invalid_request(pair, wr, "multiple of 8");
 }
 
 static void read_needs_resources_at_both_ends(void **state)
@@ -348,6 +360,132 @@ static void long_datagram_costs_one_receive_and_not_the_qp(void **state)
 	expect_completion(pair->b.recv_cq, IBV_WC_RECV, ROCE_GRH_SIZE + 8);
 }
 
+static void refused_write_with_immediate_fails_its_receive(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
+	struct ibv_send_wr wr = request(&pair->a, IBV_WR_RDMA_WRITE_WITH_IMM, 8);
+
+	post_receive(&pair->b, 0);
+	post_receive(&pair->b, 0);
+	wr.wr.rdma.rkey ^= 1;
+	expect_refusal(pair, wr, IBV_WC_REM_ACCESS_ERR);
+	expect_status(pair->b.recv_cq, IBV_WC_LOC_ACCESS_ERR);
+	expect_status(pair->b.recv_cq, IBV_WC_WR_FLUSH_ERR);
+	assert_int_equal(pair->b.host->events[IBV_EVENT_QP_ACCESS_ERR], 0);
+
+	/* With no receive to blame, an event reports it. */
+	expect_access_error(connect_qps(pair, IBV_QPT_RC), wr, "no region or window");
+}
+
+static void refused_uc_write_with_immediate_costs_no_receive(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_UC);
+	struct ibv_send_wr wr = request(&pair->a, IBV_WR_RDMA_WRITE_WITH_IMM, 8);
+
+	post_receive(&pair->b, 8);
+	wr.wr.rdma.rkey ^= 1;
+	submit(&pair->a, wr);
+	post(&pair->a, IBV_WR_SEND, 8);
+	run_until_idle(pair);
+
+	expect_completion(pair->b.recv_cq, IBV_WC_RECV, 8);
+}
+
+static void request_beyond_max_dest_rd_atomic_is_invalid(void **state)
+{
+	struct pair *pair = *state;
+
+	for (uint8_t most = 1; most < 16; most += 7) {
+		for (size_t i = 1; i < ARRAY_SIZE(remote_opcodes); i++) {
+			pair->b.attr.max_dest_rd_atomic = most;
+			connect_qps(pair, IBV_QPT_RC);
+			for (int n = 0; n < 16; n++)
+				post(&pair->a, remote_opcodes[i], 8);
+			run_until_idle(pair);
+
+			for (int n = 0; n < most; n++)
+				expect_status(pair->a.send_cq, IBV_WC_SUCCESS);
+			expect_status(pair->a.send_cq, IBV_WC_REM_INV_REQ_ERR);
+			for (int n = most + 1; n < 16; n++)
+				expect_status(pair->a.send_cq, IBV_WC_WR_FLUSH_ERR);
+			assert_non_null(strstr(pair->b.host->failure, "max_dest_rd_atomic"));
+		}
+	}
+}
+
+static void parts_of_one_read_count_once_against_max_dest_rd_atomic(void **state)
+{
+	struct pair *pair = *state;
+
+	pair->b.attr.max_dest_rd_atomic = 1;
+	connect_qps(pair, IBV_QPT_RC);
+	for (int i = 0; i < 2; i++) {
+		post(&pair->a, IBV_WR_RDMA_READ, MEMORY_SIZE);
+		run_until_idle(pair);
+		expect_completion(pair->a.send_cq, IBV_WC_RDMA_READ, MEMORY_SIZE);
+	}
+}
+
+static void reserved_opcode_is_invalid_only_in_its_turn(void **state)
+{
+	static const uint8_t reserved[] = { 0x15, 0x18, 0x19, 0x1a, 0x1b, 0x1e, 0x1f };
+
+	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++) {
+		struct pair *pair = connect_qps(*state, IBV_QPT_RC);
+
+		post(&pair->a, IBV_WR_RDMA_WRITE, 0);
+		run_until_idle(pair);
+		forge(&pair->a, (struct headers){ reserved[i], .psn = 0 }, 4 * i);
+		run_until_idle(pair);
+		assert_int_equal(pair->b.counters->sent_pkts, 1);
+
+		forge(&pair->a, (struct headers){ reserved[i], .psn = 1 }, 4 * i);
+		run_until_idle(pair);
+		assert_int_equal(pair->b.counters->sent_pkts, 2);
+
+		const struct headers *nak = &nth_sent(pair, ROCE_ACK, 2 * i + 1)->headers;
+
+		assert_int_equal(nak->syndrome, NAK_INVALID_REQUEST);
+		assert_int_equal(nak->psn, 1);
+		assert_int_equal(pair->b.host->events[IBV_EVENT_QP_REQ_ERR], i + 1);
+		assert_non_null(strstr(pair->b.host->failure, "reserved"));
+	}
+}
+
+static void invalid_packet_within_a_send_fails_its_receive(void **state)
+{
+	/* The first does not belong here, and the second must not be empty. */
+	static const uint8_t sequels[] = { ROCE_SEND_ONLY, ROCE_SEND_LAST };
+
+	for (size_t i = 0; i < ARRAY_SIZE(sequels); i++) {
+		struct pair *pair = connect_qps(*state, IBV_QPT_RC);
+
+		post_receive(&pair->b, MEMORY_SIZE);
+		forge(&pair->a, (struct headers){ .opcode = ROCE_SEND_FIRST }, MTU);
+		forge(&pair->a, (struct headers){ sequels[i], .psn = 1 }, 0);
+		run_until_idle(pair);
+
+		expect_status(pair->b.recv_cq, IBV_WC_REM_INV_REQ_ERR);
+		assert_int_equal(nth_sent(pair, ROCE_ACK, i)->headers.syndrome,
+				 NAK_INVALID_REQUEST);
+		assert_int_equal(pair->b.host->events[IBV_EVENT_QP_REQ_ERR], 0);
+	}
+}
+
+static void long_uc_message_costs_one_receive_and_not_the_qp(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_UC);
+
+	for (int i = 0; i < 2; i++) {
+		post_receive(&pair->b, MTU + 8);
+		post(&pair->a, IBV_WR_SEND, i ? 8 : 4 * MTU);
+	}
+	run_until_idle(pair);
+
+	expect_status(pair->b.recv_cq, IBV_WC_LOC_LEN_ERR);
+	expect_completion(pair->b.recv_cq, IBV_WC_RECV, 8);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -371,6 +509,13 @@ int main(void)
 		pair_test(strangers_packets_are_counted_and_leave_the_qp_alone),
 		pair_test(uc_drops_a_bad_or_broken_message_and_takes_the_next),
 		pair_test(long_datagram_costs_one_receive_and_not_the_qp),
+		pair_test(refused_write_with_immediate_fails_its_receive),
+		pair_test(refused_uc_write_with_immediate_costs_no_receive),
+		pair_test(request_beyond_max_dest_rd_atomic_is_invalid),
+		pair_test(parts_of_one_read_count_once_against_max_dest_rd_atomic),
+		pair_test(reserved_opcode_is_invalid_only_in_its_turn),
+		pair_test(invalid_packet_within_a_send_fails_its_receive),
+		pair_test(long_uc_message_costs_one_receive_and_not_the_qp),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

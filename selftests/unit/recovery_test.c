@@ -329,6 +329,52 @@ static void rnr_retry_7_waits_for_ever(void **state)
 	expect_bytes_from_peer(&pair->b, 3 * MTU);
 }
 
+static void forge_empty_write(struct pair *pair, uint32_t psn)
+{
+	forge(&pair->a, (struct headers){ ROCE_WRITE_ONLY, .ack_request = true, .psn = psn }, 0);
+	run_until_idle(pair);
+}
+
+static uint32_t count_sequence_naks(const struct pair *pair, uint32_t psn)
+{
+	uint32_t count = 0;
+
+	for (const struct sent_packet *sent = pair->log; sent < pair->log + pair->fabric.sent;
+	     sent++)
+		count += sent->headers.syndrome == NAK_SEQUENCE && sent->headers.psn == psn;
+	return count;
+}
+
+/* An adapter spends a retry on each sequence NAK that brings no progress. */
+static void duplicates_on_the_way_to_a_second_gap_get_no_further_nak(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
+
+	for (uint32_t psn = 1; psn < 310; psn++)
+		if (psn != 300)
+			forge_empty_write(pair, psn);
+	for (uint32_t psn = 0; psn < 300; psn++)
+		forge_empty_write(pair, psn);
+	forge_empty_write(pair, 301);
+
+	assert_int_equal(count_sequence_naks(pair, 0), 1);
+	assert_int_equal(count_sequence_naks(pair, 300), 1);
+	forge_empty_write(pair, 300);
+	assert_int_equal(pair->b.counters->rx_write_requests, 310);
+}
+
+static void peer_that_starts_over_gets_the_nak_once_more(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
+
+	for (int round = 0; round < 4; round++)
+		for (uint32_t psn = 0; psn < 20; psn++)
+			if (psn != 10)
+				forge_empty_write(pair, psn);
+
+	assert_int_equal(count_sequence_naks(pair, 10), 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -351,6 +397,8 @@ int main(void)
 		pair_test(rnr_retry_0_fails_at_once_and_spares_the_receiver),
 		pair_test(duplicate_after_an_rnr_nak_gets_an_ack),
 		pair_test(rnr_retry_7_waits_for_ever),
+		pair_test(duplicates_on_the_way_to_a_second_gap_get_no_further_nak),
+		pair_test(peer_that_starts_over_gets_the_nak_once_more),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -181,8 +181,8 @@ static void every_opcode_makes_the_round_trip_with_no_stale_byte(NO_STATE)
 		struct path path = path_over(network);
 
 		for (int opcode = 0; opcode <= UINT8_MAX; opcode++)
-			for (size_t i = 0; opcode_table[opcode].name && i < ARRAY_SIZE(lengths);
-			     i++)
+			for (size_t i = 0;
+			     opcode_table[opcode].header_size && i < ARRAY_SIZE(lengths); i++)
 				expect_round_trip(&path, opcode, lengths[i]);
 	}
 }
@@ -277,12 +277,9 @@ static void body_that_does_not_fit_its_opcode_is_malformed(NO_STATE)
 {
 	/* The first two bytes of a BTH, with this much behind it. */
 	static const uint32_t cases[][3] = {
-		{ 0x15, 0, 0 },
-		{ ROCE_SEND_ONLY, 1, 0 },
-		{ ROCE_SEND_ONLY, 0x10, 0 },
-		{ ROCE_WRITE_ONLY, 0, 12 },
-		{ ROCE_ACK, 0, 8 },
-		{ ROCE_SEND_ONLY, 0, XROCE_MAX_MTU + 4 },
+		{ ROCE_UC | 0x15, 0, 0 },    { ROCE_SEND_ONLY, 1, 0 },
+		{ ROCE_SEND_ONLY, 0x10, 0 }, { ROCE_WRITE_ONLY, 0, 12 },
+		{ ROCE_ACK, 0, 8 },	     { ROCE_SEND_ONLY, 0, XROCE_MAX_MTU + 4 },
 	};
 	struct path path = path_over(NETWORK_IPV4);
 

@@ -6,6 +6,8 @@
 static const struct result executed = { .outcome = EXECUTED };
 static const struct result no_receive = { .outcome = NO_RECEIVE };
 static const struct result cq_full = { OPERATION_FAILED, .reason = "its CQ was full" };
+static const struct result not_allowed = { INVALID_REQUEST,
+					   .reason = "the QP's qp_access_flags do not allow it" };
 static const char unmapped[] = "the registered memory is not mapped, or is protected";
 
 static struct result invalid(const char *reason)
@@ -33,11 +35,15 @@ static struct remote_access access_of(const struct qp *qp, const struct rx_packe
 	};
 }
 
-static const char *map(struct qp *qp, const struct remote_access *access, void **bytes)
+/* An operation that the QP does not allow counts as unsupported, and not as a key's violation. */
+static struct result map(struct qp *qp, const struct remote_access *access, void **bytes)
 {
 	if (access->rights & ~qp->attr.qp_access_flags)
-		return "the QP's qp_access_flags do not allow it";
-	return memory_map_remote(qp->engine, access, bytes);
+		return not_allowed;
+
+	const char *refusal = memory_map_remote(qp->engine, access, bytes);
+
+	return refusal ? denied(refusal) : executed;
 }
 
 static struct result execute_send(struct qp *qp, const struct rx_packet *packet)
@@ -46,6 +52,9 @@ static struct result execute_send(struct qp *qp, const struct rx_packet *packet)
 
 	if (!receive_take(qp))
 		return no_receive;
+	/* C9-92 */
+	if (!packet->length && responder->offset)
+		return invalid("the last of several packets is empty");
 
 	struct result result =
 		receive_place(qp, responder->offset, packet->payload, packet->length);
@@ -77,15 +86,16 @@ static struct result execute_write(struct qp *qp, const struct rx_packet *packet
 
 	uint32_t left = responder->target.length - responder->offset;
 
+	/* C9-94 */
 	if (responder->target.length > XROCE_MAX_MESSAGE ||
 	    (last ? packet->length != left : packet->length >= left))
 		return invalid("the packets do not add up to the WRITE's length");
 
 	/* For each packet, since the key may have been taken away after the first. */
-	const char *refusal = map(qp, &responder->target, &bytes);
+	struct result result = map(qp, &responder->target, &bytes);
 
-	if (refusal)
-		return denied(refusal);
+	if (result.outcome)
+		return result;
 	if (packet->flags & HAS_IMMEDIATE && !receive_take(qp))
 		return no_receive;
 	if (packet->length &&
@@ -117,12 +127,10 @@ static struct result check_read(struct qp *qp, const struct reply *reply)
 	if (reply->source.length > XROCE_MAX_MESSAGE)
 		return invalid("the READ is longer than 2 GiB");
 
-	const char *refusal = map(qp, &reply->source, &bytes);
+	struct result result = map(qp, &reply->source, &bytes);
 
-	if (refusal)
-		return denied(refusal);
-	qp_count(qp, rx_read_requests);
-	return executed;
+	qp_count_many(qp, rx_read_requests, !result.outcome);
+	return result;
 }
 
 static bool apply_atomic(const struct rx_packet *packet, uint64_t *word, uint64_t *original)
@@ -148,10 +156,10 @@ static struct result execute_atomic(struct qp *qp, const struct rx_packet *packe
 	    (!reply->atomic && packet->length != access.length))
 		return invalid("an ATOMIC WRITE takes 8 bytes");
 
-	const char *refusal = map(qp, &access, &word);
+	struct result result = map(qp, &access, &word);
 
-	if (refusal)
-		return denied(refusal);
+	if (result.outcome)
+		return result;
 	if ((access.address | (uintptr_t)word) % sizeof(uint64_t))
 		return invalid("the address is not a multiple of 8");
 	if (!apply_atomic(packet, word, &reply->original))
@@ -169,7 +177,8 @@ static struct result execute_answered(struct qp *qp, const struct rx_packet *pac
 {
 	struct reply reply = reply_to(qp, packet);
 
-	if (!qp->attr.max_dest_rd_atomic || !replies_have_room(qp))
+	reply.counted = true;
+	if (!replies_admit(qp, &reply))
 		return invalid("more READs and atomics are open than max_dest_rd_atomic allows");
 
 	struct result result = packet->flags & IS_READ ? check_read(qp, &reply)
@@ -177,6 +186,7 @@ static struct result execute_answered(struct qp *qp, const struct rx_packet *pac
 
 	if (result.outcome)
 		return result;
+	/* C9-148: a READ's responses already count it. */
 	reply.msn++;
 	replies_add(qp, &reply);
 	qp->responder.expected += packets_for(reply.source.length, qp->mtu) - 1;
@@ -188,7 +198,9 @@ static const char *check_shape(const struct qp *qp, const struct rx_packet *pack
 	const struct responder *responder = &qp->responder;
 
 	if (packet->flags & STARTS_MESSAGE ? responder->kind : !(packet->flags & responder->kind))
-		return "its opcode cannot follow the one before";
+		return packet->flags & IS_RESERVED ? "its opcode is reserved"
+						   : "its opcode cannot follow the one before";
+	/* C9-92 */
 	if (packet->flags & ENDS_MESSAGE ? packet->length > qp->mtu : packet->length != qp->mtu)
 		return "its length does not fit the path MTU; do both ends have the same?";
 	if (qp->service != ROCE_XRC)
@@ -243,7 +255,7 @@ static bool find_result(const struct replies *replies, uint64_t position, uint64
 	return false;
 }
 
-/* A stale duplicate must not end the connection, so what cannot be answered is dropped. */
+/* A stale duplicate must not end the connection: what cannot be answered is dropped (class D). */
 void execute_again(struct qp *qp, const struct rx_packet *packet)
 {
 	const struct responder *responder = &qp->responder;
@@ -251,8 +263,9 @@ void execute_again(struct qp *qp, const struct rx_packet *packet)
 	struct reply reply = reply_to(qp, packet);
 	void *bytes;
 
-	if (!responder->replies || packets_for(reply.source.length, qp->mtu) > behind ||
-	    map(qp, &reply.source, &bytes))
+	if (!responder->replies || packet->flags & IS_RESERVED ||
+	    packets_for(reply.source.length, qp->mtu) > behind ||
+	    map(qp, &reply.source, &bytes).outcome)
 		return;
 	if (packet->flags & IS_READ ||
 	    find_result(responder->replies, responder->expected - behind, &reply.original))

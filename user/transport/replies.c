@@ -11,16 +11,26 @@ bool replies_pending(const struct qp *qp)
 	return qp->responder.replies && qp->responder.replies->head != qp->responder.replies->tail;
 }
 
-bool replies_have_room(struct qp *qp)
+bool replies_admit(struct qp *qp, struct reply *reply)
 {
 	struct replies *replies = qp->responder.replies;
+	const struct remote_access *source = &reply->source;
 
-	if (replies)
-		return replies->tail - replies->head < ARRAY_SIZE(replies->queue);
-	replies = qp->responder.replies = malloc(sizeof(*replies));
-	if (replies)
-		replies->head = replies->tail = replies->atomics = 0;
-	return replies;
+	if (!replies) {
+		replies = qp->responder.replies = malloc(sizeof(*replies));
+		if (!replies)
+			return false;
+		memset(replies, 0, offsetof(struct replies, queue));
+	}
+	/* The program that posted one long READ does not know that it is asked for in parts. */
+	if (replies->next_part && source->address == replies->next_part)
+		reply->counted = false;
+	replies->next_part = source->length == READ_PART_PACKETS * qp->mtu
+				     ? source->address + source->length
+				     : 0;
+	return qp->attr.max_dest_rd_atomic &&
+	       replies->counted + reply->counted <= qp->attr.max_dest_rd_atomic &&
+	       replies->tail - replies->head < ARRAY_SIZE(replies->queue);
 }
 
 void replies_add(struct qp *qp, const struct reply *reply)
@@ -31,6 +41,7 @@ void replies_add(struct qp *qp, const struct reply *reply)
 	if (replies->head == replies->tail)
 		replies->head = replies->tail = 0;
 	*reply_at(replies, replies->tail++) = *reply;
+	replies->counted += reply->counted;
 	qp_wake_replying(qp);
 }
 
@@ -56,8 +67,7 @@ void replies_repeat(struct qp *qp, const struct reply *reply)
 		}
 		return;
 	}
-	/* The other half of the queue is kept for new requests. It goes first, as it is the oldest.
-	 */
+	/* Half of the queue is kept for new requests. This one goes before them. */
 	if (replies->tail - replies->head >= XROCE_MAX_RD_ATOMIC)
 		return;
 
@@ -90,6 +100,7 @@ static void abandon(struct qp *qp, const struct reply *reply, const char *reason
 		return;
 	}
 	replies->head = replies->tail;
+	replies->counted = 0;
 	responder_fail(qp, qp->service | ROCE_READ_REQUEST, reply->psn,
 		       (struct result){ ACCESS_DENIED, .reason = reason });
 }
@@ -127,7 +138,10 @@ static int send_response(struct qp *qp, uint32_t *bytes)
 	reply->psn++;
 	reply->source.address += packet.length;
 	reply->source.length -= packet.length;
-	replies->head += last;
+	if (last) {
+		replies->counted -= reply->counted;
+		replies->head++;
+	}
 	*bytes += packet.length;
 	return 0;
 }

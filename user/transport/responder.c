@@ -16,6 +16,18 @@ static void refuse_with(struct qp *qp, uint8_t syndrome)
 	acknowledge(qp);
 }
 
+/* Class B. One NAK per gap: each further one would restart the requester, and cost it a retry. */
+static void report_gap(struct qp *qp, uint64_t missed_before)
+{
+	struct responder *responder = &qp->responder;
+
+	if (responder->reported_gap == responder->expected)
+		return;
+	responder->reported_gap = responder->expected;
+	responder->nak_missed_before = missed_before;
+	refuse_with(qp, NAK_SEQUENCE);
+}
+
 static void count_refusal(struct qp *qp, enum outcome outcome)
 {
 	if (outcome == ACCESS_DENIED)
@@ -33,8 +45,9 @@ static enum ibv_event_type event_for(enum outcome outcome)
 
 void responder_fail(struct qp *qp, uint8_t opcode, uint32_t psn, struct result result)
 {
-	qp_explain(qp, "request %s (PSN %#x) failed: %s", opcode_table[opcode].name,
-		   psn & ROCE_PSN_MASK, result.reason);
+	qp_explain(qp, "request %s (PSN %#x) failed: %s",
+		   opcode_table[opcode].name ?: "of an unknown kind", psn & ROCE_PSN_MASK,
+		   result.reason);
 	count_refusal(qp, result.outcome);
 	if (qp_is_reliable(qp)) {
 		qp->responder.failed_psn = psn;
@@ -47,6 +60,17 @@ void responder_fail(struct qp *qp, uint8_t opcode, uint32_t psn, struct result r
 	qp_enter_error(qp);
 }
 
+/* Class C. The request's receive reports it, and an event only if it has none (C9-222.1). */
+static void fail_expected(struct qp *qp, const struct rx_packet *packet, struct result result)
+{
+	if (result.outcome == ACCESS_DENIED && packet->flags & HAS_IMMEDIATE && receive_take(qp))
+		result.receive_status = IBV_WC_LOC_ACCESS_ERR;
+	if (result.outcome == INVALID_REQUEST && qp->responder.has_receive &&
+	    !result.receive_status)
+		result.receive_status = IBV_WC_REM_INV_REQ_ERR;
+	responder_fail(qp, packet->headers.opcode, packet->headers.psn, result);
+}
+
 static bool run_expected(struct qp *qp, const struct rx_packet *packet)
 {
 	struct responder *responder = &qp->responder;
@@ -55,11 +79,12 @@ static bool run_expected(struct qp *qp, const struct rx_packet *packet)
 	if (result.outcome == NO_RECEIVE) {
 		qp_count(qp, send_rnr_err);
 		stash_clear(&qp->engine->stash_pool, &responder->requests);
+		responder->nak_missed_before = 0;
 		refuse_with(qp, SYNDROME_RNR | qp->attr.min_rnr_timer);
 		return false;
 	}
 	if (result.outcome) {
-		responder_fail(qp, packet->headers.opcode, packet->headers.psn, result);
+		fail_expected(qp, packet, result);
 		return false;
 	}
 	responder->syndrome = SYNDROME_ACK;
@@ -78,11 +103,13 @@ static void run_kept(struct qp *qp)
 {
 	struct responder *responder = &qp->responder;
 	struct stash_pool *pool = &qp->engine->stash_pool;
+	/* A go-back-N peer is still sending what was kept, from here on. */
+	uint64_t resent_from = responder->expected;
 	const struct rx_packet *kept;
 
 	while ((kept = stash_peek(pool, &responder->requests, responder->expected))) {
 		if (psn_distance(responder->expected, kept->headers.psn)) {
-			refuse_with(qp, NAK_SEQUENCE);
+			report_gap(qp, resent_from);
 			return;
 		}
 		stash_drop_first(pool, &responder->requests);
@@ -100,24 +127,30 @@ static void receive_early(struct qp *qp, const struct rx_packet *packet)
 	if ((responder->syndrome & SYNDROME_KIND) == SYNDROME_RNR)
 		return;
 	stash_keep(&qp->engine->stash_pool, &responder->requests, responder->expected, packet);
-	/* One NAK per gap: each further one would restart the requester. */
-	if (responder->syndrome == SYNDROME_ACK)
-		refuse_with(qp, NAK_SEQUENCE);
+	report_gap(qp, responder->expected);
 }
 
-static void receive_duplicate(struct qp *qp, const struct rx_packet *packet)
+static void receive_duplicate(struct qp *qp, const struct rx_packet *packet, uint32_t behind)
 {
 	struct responder *responder = &qp->responder;
 
 	qp_count(qp, duplicate_request);
-	/* An RNR NAK is not repeated: it would stop a requester on its way back to that packet. */
-	if ((responder->syndrome & SYNDROME_KIND) == SYNDROME_RNR && !responder->ack_due)
-		responder->syndrome = SYNDROME_ACK;
-	if (!(packet->flags & (IS_SEND | IS_WRITE)))
+	if (!(packet->flags & (IS_SEND | IS_WRITE))) {
 		execute_again(qp, packet);
-	/* The last answer may be lost, so it is repeated, even a sequence NAK. */
-	else if (packet->headers.ack_request || packet->flags & ENDS_MESSAGE)
-		acknowledge(qp);
+		return;
+	}
+	if (!packet->headers.ack_request && !(packet->flags & ENDS_MESSAGE))
+		return;
+	/* C9-105: an ACK. A NAK would stop a requester that is on its way back to that packet. */
+	if (!responder->ack_due)
+		responder->syndrome = SYNDROME_ACK;
+	/* One that starts over has missed the NAK, and gets it once more. */
+	if (responder->reported_gap == responder->expected &&
+	    responder->expected - behind < responder->nak_missed_before) {
+		responder->nak_missed_before = 0;
+		responder->syndrome = NAK_SEQUENCE;
+	}
+	acknowledge(qp);
 }
 
 void responder_receive_reliable(struct qp *qp, const struct rx_packet *packet)
@@ -125,14 +158,14 @@ void responder_receive_reliable(struct qp *qp, const struct rx_packet *packet)
 	int32_t ahead = psn_distance(qp->responder.expected, packet->headers.psn);
 
 	if (unlikely(ahead < 0))
-		receive_duplicate(qp, packet);
+		receive_duplicate(qp, packet, -ahead);
 	else if (unlikely(ahead > 0))
 		receive_early(qp, packet);
 	else if (run_expected(qp, packet) && unlikely(!list_empty(&qp->responder.requests.packets)))
 		run_kept(qp);
 }
 
-/* UC drops a message that has a gap or a fault, and its receive request serves the next. */
+/* UC drops a message that has a gap or a fault, and its receive serves the next (class D). */
 void responder_receive_unreliable(struct qp *qp, const struct rx_packet *packet)
 {
 	struct responder *responder = &qp->responder;
@@ -148,7 +181,11 @@ void responder_receive_unreliable(struct qp *qp, const struct rx_packet *packet)
 
 	struct result result = execute_request(qp, packet);
 
-	if (result.receive_status) {
+	if (result.receive_status == IBV_WC_LOC_LEN_ERR) {
+		/* Class E: it costs the receive, and not the QP. */
+		responder->kind = 0;
+		receive_fail(qp, IBV_WC_LOC_LEN_ERR);
+	} else if (result.receive_status) {
 		responder_fail(qp, packet->headers.opcode, packet->headers.psn, result);
 	} else if (result.outcome) {
 		responder->kind = 0;

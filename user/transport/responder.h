@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * The receiving half of a QP: responder.c puts requests in order, execute.c carries them out,
- * replies.c answers them, and receive.c fills receive work requests.
+ * replies.c answers them, and receive.c fills receive work requests. Error classes, and rules such
+ * as C9-105, are those of the InfiniBand specification, as Linux's rxe driver cites them.
  */
 #pragma once
 
@@ -17,11 +18,14 @@ struct reply {
 	bool atomic;
 	bool begun;
 	bool repeated;
+	bool counted; /* against max_dest_rd_atomic, until its last response has left */
 };
 
 /* Made on first use, since most QPs never need it. */
 struct replies {
 	uint32_t head, tail;
+	uint32_t counted;
+	uint64_t next_part; /* where the last READ goes on, if it had the length of a part */
 	uint64_t atomics;
 	struct reply queue[2 * XROCE_MAX_RD_ATOMIC];
 	/* A repeated atomic gets its first result and never runs again. */
@@ -49,6 +53,8 @@ struct responder {
 	 */
 	uint32_t ack_psn;
 	uint32_t failed_psn; /* for a NAK that ends the connection */
+	uint64_t reported_gap; /* expected, at the last sequence NAK */
+	uint64_t nak_missed_before; /* a duplicate before this shows that the peer did not get it */
 	bool established;
 	bool cnp_due;
 	uint64_t next_cnp_at;
@@ -69,7 +75,7 @@ enum outcome {
 struct result {
 	enum outcome outcome;
 	const char *reason;
-	enum ibv_wc_status receive_status; /* set when the fault is in the receive request */
+	enum ibv_wc_status receive_status; /* if set, it is reported in an event's place */
 };
 
 void responder_receive_reliable(struct qp *qp, const struct rx_packet *packet);
@@ -82,8 +88,8 @@ struct result execute_request(struct qp *qp, const struct rx_packet *packet);
 /* Answers a READ, atomic or ATOMIC WRITE that was executed before. */
 void execute_again(struct qp *qp, const struct rx_packet *packet);
 
-/* False when the requester has more open than any QP may, or memory is out. */
-bool replies_have_room(struct qp *qp);
+/* False when the requester has more open than it may, or memory is out. Decides reply->counted. */
+bool replies_admit(struct qp *qp, struct reply *reply);
 void replies_add(struct qp *qp, const struct reply *reply);
 void replies_repeat(struct qp *qp, const struct reply *reply);
 bool replies_pending(const struct qp *qp);

@@ -9,6 +9,10 @@
 #define OPCODE(service, operation, flags) \
 	[ROCE_##service | ROCE_##operation] = { #service "_" #operation, flags, HEADER_SIZE(flags) }
 
+/* Its headers are unknown, so all that follows the BTH counts as payload. */
+#define RESERVED(service, operation) \
+	[ROCE_##service | (operation)] = { NULL, IS_RESERVED | HAS_PAYLOAD, HEADER_SIZE(0) }
+
 #define WHOLE (STARTS_MESSAGE | ENDS_MESSAGE)
 #define SEND (IS_SEND | HAS_PAYLOAD)
 #define WRITE (IS_WRITE | HAS_PAYLOAD)
@@ -44,7 +48,10 @@
 		OPCODE(service, READ_RESPONSE_ONLY, READ_RESPONSE | WHOLE | HAS_AETH),           \
 		OPCODE(service, ACK, IS_RESPONSE | WHOLE | HAS_AETH),                            \
 		OPCODE(service, ATOMIC_ACK,                                                      \
-		       IS_RESPONSE | IS_ATOMIC | WHOLE | HAS_AETH | HAS_ATOMICACKETH)
+		       IS_RESPONSE | IS_ATOMIC | WHOLE | HAS_AETH | HAS_ATOMICACKETH),           \
+		RESERVED(service, 0x15), RESERVED(service, 0x18), RESERVED(service, 0x19),       \
+		RESERVED(service, 0x1a), RESERVED(service, 0x1b), RESERVED(service, 0x1e),       \
+		RESERVED(service, 0x1f)
 
 const struct opcode_info opcode_table[256] = {
 	RELIABLE(RC, 0),

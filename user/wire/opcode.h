@@ -27,13 +27,15 @@ enum opcode_flags {
 	IS_ATOMIC = 1 << 15,
 	IS_ATOMIC_WRITE = 1 << 16,
 	IS_RESPONSE = 1 << 17,
+	IS_RESERVED = 1 << 18, /* of a reliable service, whose responder must refuse it */
 };
 
 struct opcode_info {
 	const char
 		*name; /* such as "RC_SEND_FIRST"; NULL for an opcode that xroce does not speak */
 	uint32_t flags;
-	uint32_t header_size; /* the BTH and the extended headers */
+	uint32_t header_size; /* the BTH and the extended headers; 0 if the packet is to be dropped
+			       */
 };
 
 extern const struct opcode_info opcode_table[256];

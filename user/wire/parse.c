@@ -148,7 +148,7 @@ enum parse_result packet_parse(struct rx_packet *packet, const uint8_t *frame, s
 	const struct opcode_info *opcode = &opcode_table[body.at[0]];
 	uint32_t covered = body.left - ROCE_ICRC_SIZE, pad = body.at[1] >> ROCE_BTH_PAD_SHIFT & 3;
 
-	if (!opcode->name || body.at[1] & ROCE_BTH_VERSION_MASK || covered % 4 ||
+	if (!opcode->header_size || body.at[1] & ROCE_BTH_VERSION_MASK || covered % 4 ||
 	    covered < opcode->header_size + pad)
 		return PARSE_MALFORMED;
 	packet->flags = opcode->flags;
