@@ -150,17 +150,20 @@ int protocol_receive(int fd, void *message, size_t *size, struct fd_list *fds)
 	return header.msg_flags & MSG_TRUNC || !fds ? EMSGSIZE : EMFILE;
 }
 
-int protocol_call(int fd, struct xroce_request *request, const struct fd_list *request_fds,
-		  struct xroce_reply *reply, struct fd_list *reply_fds)
+int protocol_ask(int fd, struct xroce_request *request, const struct fd_list *fds)
+{
+	strncpy(request->version, XROCE_VERSION, sizeof(request->version));
+	return protocol_send(fd, request, sizeof(*request), fds);
+}
+
+int protocol_take_reply(int fd, int ask_error, struct xroce_reply *reply, struct fd_list *reply_fds)
 {
 	size_t size = sizeof(*reply);
+	int error = ask_error;
 
 	memset(reply, 0, sizeof(*reply));
 	if (reply_fds)
 		reply_fds->count = 0;
-	strncpy(request->version, XROCE_VERSION, sizeof(request->version));
-	int error = protocol_send(fd, request, sizeof(*request), request_fds);
-
 	/* A daemon that turns a connection away says why before it hangs up. */
 	if (!error || error == EPIPE)
 		error = protocol_receive(fd, reply, &size, reply_fds);
@@ -186,4 +189,10 @@ int protocol_call(int fd, struct xroce_request *request, const struct fd_list *r
 	if (reply->error && reply_fds)
 		fd_list_close(reply_fds);
 	return reply->error;
+}
+
+int protocol_call(int fd, struct xroce_request *request, const struct fd_list *request_fds,
+		  struct xroce_reply *reply, struct fd_list *reply_fds)
+{
+	return protocol_take_reply(fd, protocol_ask(fd, request, request_fds), reply, reply_fds);
 }

@@ -36,6 +36,10 @@ int protocol_send(int fd, const void *message, size_t size, const struct fd_list
 /* *size is the room, then the length. ECONNRESET at the end, EMSGSIZE if it did not fit. */
 int protocol_receive(int fd, void *message, size_t *size, struct fd_list *fds);
 
+/* The two halves of protocol_call(), for a caller that does its own waiting in between. */
+int protocol_ask(int fd, struct xroce_request *request, const struct fd_list *fds);
+int protocol_take_reply(int fd, int ask_error, struct xroce_reply *reply, struct fd_list *reply_fds);
+
 /*
  * Stamps the request with our version, sends it and waits for the reply. Any error comes with
  * reply->reason; EPROTO means another version. The lists may be NULL.
