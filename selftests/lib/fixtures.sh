@@ -28,6 +28,8 @@ source "$ROOT/selftests/lib/connections.sh"
 source "$ROOT/selftests/lib/daemon.sh"
 # shellcheck source=selftests/lib/vlans.sh
 source "$ROOT/selftests/lib/vlans.sh"
+# shellcheck source=selftests/lib/releases.sh
+source "$ROOT/selftests/lib/releases.sh"
 # shellcheck source=selftests/lib/guest.sh
 source "$ROOT/selftests/lib/guest.sh"
 
