@@ -49,18 +49,3 @@ test_a_programs_fault_handler_gets_only_its_own_faults() {
 	verbs a "$PROGRAMS/lost_memory" early
 	verbs a "$PROGRAMS/lost_memory" late
 }
-
-public_functions() {
-	nm --dynamic --defined-only "$@" | awk '$2 == "T" && !/PRIVATE/ { sub(/@.*/, ""); print $3 }' |
-		sort -u
-}
-
-# The system's own would crash on xroce's objects.
-test_only_functions_that_touch_no_object_fall_through() {
-	local harmless='_str$|_kern$|fork_range$|sysfs|rate|register_driver' libraries
-
-	mapfile -t libraries < <(ldd "$(command -v rping)" | awk '/libibverbs|librdmacm/ { print $3 }')
-	expect "${#libraries[@]}" -eq 2
-	expect "$(comm -23 <(public_functions "${libraries[@]}") <(public_functions "$BUILD/libxroce.so") |
-		awk "/ibv_|rdma_/ && !/$harmless/")" = ''
-}

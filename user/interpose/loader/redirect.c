@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Preloading wins only lookups in the global scope. dlsym() on a handle, RTLD_DEEPBIND and
+ * functions that we do not define all reach the real libibverbs or librdmacm. So as soon as one of
+ * those is loaded, its own symbol table is made to point here.
+ */
+#include <fnmatch.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "interpose/libc.h"
+#include "interpose/loader/image.h"
+#include "interpose/loader/unknown.h"
+
+static struct image self;
+
+/* Python wheels put a hash after the name of a library that they bundle. */
+static bool is_real_library(const struct image *image)
+{
+	return !fnmatch("libibverbs[.-]*", image->soname, 0) ||
+	       !fnmatch("librdmacm[.-]*", image->soname, 0);
+}
+
+/* The others are rate conversions, and rsockets, of which there is none without rsocket(). */
+static bool may_take_objects(const char *name)
+{
+	return !strncmp(name, "ibv_", 4) || !strncmp(name, "_ibv_", 5) ||
+	       !strncmp(name, "rdma_", 5) || !strcmp(name, "rsocket");
+}
+
+static uintptr_t own_function(const char *name, const char *version)
+{
+	for_each_function(symbol, &self) {
+		if (strcmp(symbol_name(&self, symbol), name) != 0)
+			continue;
+
+		const char *own_version = symbol_version(&self, symbol);
+
+		if (!*own_version || !*version || !strcmp(own_version, version))
+			return symbol_address(&self, symbol);
+	}
+	return 0;
+}
+
+/* Returns 0 for a function that stays, or that has been redirected already. */
+static uintptr_t replacement(const struct image *library, const elf_symbol *symbol)
+{
+	const char *name = symbol_name(library, symbol), *version = symbol_version(library, symbol);
+
+	if (!may_take_objects(name) || !image_contains(library, symbol_address(library, symbol)))
+		return 0;
+
+	uintptr_t own = own_function(name, version);
+
+	/* Private functions serve vendor libraries, and superseded ones call their successors. */
+	if (own || strstr(version, "PRIVATE") || !symbol_is_default(library, symbol))
+		return own;
+	return unknown_function(name);
+}
+
+static int rebind(const struct image *user, const elf_relocation *relocation,
+		  const struct image *library)
+{
+	const char *name = symbol_name(user, &user->symbols[ELF64_R_SYM(relocation->r_info)]);
+	uintptr_t *word = (uintptr_t *)(user->base + relocation->r_offset);
+
+	if (!may_take_objects(name) || !image_contains(library, *word))
+		return 0;
+	for_each_function(symbol, library) {
+		if (symbol_address(library, symbol) != *word ||
+		    strcmp(symbol_name(library, symbol), name) != 0)
+			continue;
+
+		uintptr_t address = replacement(library, symbol);
+
+		return address ? image_write(user, word, address) : 0;
+	}
+	return 0;
+}
+
+/* What was loaded together with the library has been bound to it already. */
+static int rebind_image(struct dl_phdr_info *info, size_t size, void *library)
+{
+	struct image user;
+	int error = 0;
+
+	(void)size;
+	image_read(&user, info);
+	for (size_t table = 0; table < ARRAY_SIZE(user.relocations); table++) {
+		const struct relocations *relocations = &user.relocations[table];
+
+		for (size_t i = 0; !error && i < relocations->bytes / sizeof(elf_relocation); i++)
+			error = rebind(&user, &relocations->first[i], library);
+	}
+	return error;
+}
+
+static int redirect_library(struct image *library)
+{
+	bool users_rebound = false;
+
+	for_each_function(symbol, library) {
+		uintptr_t address = replacement(library, symbol);
+		int error = 0;
+
+		if (!address)
+			continue;
+		if (!users_rebound)
+			error = dl_iterate_phdr(rebind_image, library);
+		users_rebound = true;
+		if (!error)
+			error = image_write(library, &symbol->st_value, address - library->base);
+		if (error)
+			return error;
+	}
+	return 0;
+}
+
+static int redirect_if_real(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	struct image image;
+
+	(void)size, (void)unused;
+	image_read(&image, info);
+
+	int error = is_real_library(&image) ? redirect_library(&image) : 0;
+
+	if (error)
+		fprintf(stderr, "xroce: cannot take over the functions of %s: %s\n",
+			info->dlpi_name, strerror(error));
+	return 0;
+}
+
+static int find_self(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	(void)size, (void)unused;
+	image_read(&self, info);
+	return image_contains(&self, (uintptr_t)&self);
+}
+
+static int read_load_count(struct dl_phdr_info *info, size_t size, void *count)
+{
+	(void)size;
+	*(unsigned long long *)count = info->dlpi_adds;
+	return 1;
+}
+
+/* Also a constructor, for programs built with -pg, which have a __gmon_start__() of their own. */
+__attribute__((constructor)) static void redirect_new_libraries(void)
+{
+	static unsigned long long loads_seen;
+	unsigned long long loads = 0;
+
+	dl_iterate_phdr(read_load_count, &loads);
+	if (loads == loads_seen)
+		return;
+	if (!loads_seen)
+		dl_iterate_phdr(find_self, NULL);
+	loads_seen = loads;
+	dl_iterate_phdr(redirect_if_real, NULL);
+}
+
+/*
+ * The start-up code of every library calls this profiling hook if it exists: after relocation,
+ * before any constructor, and under the loader's lock. A wrapper of dlopen() would come after the
+ * constructors, and would search our RUNPATH in place of its caller's.
+ */
+EXPORT void __gmon_start__(void)
+{
+	redirect_new_libraries();
+}
