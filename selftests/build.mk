@@ -46,7 +46,7 @@ $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o
 variant = +@$(MAKE) BUILD=$(BUILD)/$(1) LTO= CFLAGS='-O1 -g -fno-omit-frame-pointer'
 ASAN = -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: selftests unit-tests fuzz-programs thread-programs asan tsan fuzzers
+.PHONY: selftests unit-tests fuzz-programs thread-programs asan tsan fuzzers counting-fuzzers
 selftests: all unit-tests $(BPF_TESTS) $(PROGRAMS) $(EXAMPLES) $(TEST_BPF_OBJECTS) asan tsan
 unit-tests: $(UNIT_TESTS)
 	@:
@@ -61,11 +61,14 @@ tsan:
 	$(call variant,tsan) SANITIZE=-fsanitize=thread thread-programs
 fuzzers:
 	$(call variant,fuzz) CC=$(CLANG) SANITIZE='$(ASAN) -fsanitize=fuzzer-no-link' fuzz-programs
+counting-fuzzers:
+	$(call variant,coverage) CC=$(CLANG) SANITIZE='-fprofile-instr-generate -fcoverage-mapping' \
+		fuzz-programs
 
 # $(call prepare,GROUPS,TARGETS): a make of its own, since packages must come before any compiler.
 prepare = +@scripts/packages install build $(1) && $(MAKE) $(PARALLEL) $(2)
 
-.PHONY: test vmtest bench soak fuzz
+.PHONY: test vmtest bench soak fuzz fuzz-coverage
 test:
 	$(call prepare,test,selftests)
 	@selftests/run $(TESTS)
@@ -81,3 +84,6 @@ soak:
 fuzz:
 	$(call prepare,test fuzz,all fuzzers)
 	@selftests/fuzz/run
+fuzz-coverage:
+	$(call prepare,test fuzz,counting-fuzzers)
+	@selftests/fuzz/coverage
