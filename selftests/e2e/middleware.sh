@@ -1,25 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
-# UCX, libfabric and Open MPI. They fall back to TCP silently, so counters must show the data.
+# The system's UCX, libfabric and Open MPI.
 # timeout: 240
 # slow under emulation
 
-# ucx TRANSPORTS TEST SIZE COUNT [OPTION...]
-ucx() {
-	serve server a env UCX_TLS="$1" ucx_perftest
-	spawn client b xroce run -- env UCX_TLS="$1" \
-		ucx_perftest "$(ipv4 a)" -t "$2" -s "$3" -n "$4" -w 10 "${@:5}"
-	finish client server
-}
-
-# carried HOST COUNTER AMOUNT COMMAND...: the command raises the counter by at least that much.
-carried() {
-	local before
-	before=$(counter "$1" "$2")
-
-	"${@:4}"
-	expect_counter "$1" "$2" -ge $((before + $3))
-}
+# shellcheck source=selftests/middleware/fixtures.sh
+source "$ROOT/selftests/middleware/fixtures.sh"
 
 test_ucx_runs_tag_put_and_get_on_rc() {
 	xroce_hosts 4296
@@ -61,24 +47,9 @@ test_libfabric_runs_on_msg_and_rdm_endpoints() {
 	done
 }
 
-# mpi RANKS_PER_HOST PROGRAM...
-mpi() {
-	# Open MPI's remote shell, which only ever has to reach b.
-	cat >"$WORK/agent" <<-EOF
-		#!/bin/sh
-		shift
-		exec ip netns exec $(namespace b) unshare --uts sh -c "hostname b; \$*"
-	EOF
-	chmod +x "$WORK/agent"
-	TMPDIR=$WORK TIME_LIMIT=200 on a mpirun --allow-run-as-root --mca plm_rsh_agent "$WORK/agent" \
-		--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS=rc_v,self \
-		--mca mpi_yield_when_idle 1 --bind-to none -H "$(ipv4 a):$1,$(ipv4 b):$1" \
-		"$BUILD/xroce" run -- "${@:2}" 2>&1 | tee "$WORK/mpi.log"
-}
-
 test_open_mpi_passes_netpipes_integrity_check() {
 	xroce_hosts 4296
-	carried b rcvd_bytes $((10 << 20)) mpi 1 NPopenmpi -i -n 5 -u $((1 << 20)) -o "$WORK/np.out"
+	carried b rcvd_bytes $((10 << 20)) open_mpi 1 NPopenmpi -i -n 5 -u $((1 << 20)) -o "$WORK/np.out"
 	expect "$(output mpi | grep -c 'Integrity check passed')" -ge 30
 	expect "$(output mpi | grep -ci 'failed')" -eq 0
 }
@@ -86,6 +57,6 @@ test_open_mpi_passes_netpipes_integrity_check() {
 test_open_mpi_runs_a_four_rank_all_reduce() {
 	mpicc -O2 -o "$WORK/allreduce" "$ROOT/selftests/middleware/allreduce.c"
 	xroce_hosts 4296
-	carried b rcvd_bytes $((4 << 20)) mpi 2 "$WORK/allreduce"
+	carried b rcvd_bytes $((4 << 20)) open_mpi 2 "$WORK/allreduce"
 	expect "$(output mpi | grep -c 'of 4: right')" -eq 4
 }

@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# Current releases of rdma-core, UCX, libfabric, Open MPI and MPICH, which scripts/releases installs.
+# timeout: 240
+# slow under emulation
+
+# shellcheck source=selftests/middleware/fixtures.sh
+source "$ROOT/selftests/middleware/fixtures.sh"
+
+test_ucx_runs_on_rc_and_ud() {
+	use_current_releases
+	xroce_hosts 4296
+	carried a rcvd_bytes $((20 << 20)) ucx rc_v tag_bw $((1 << 20)) 20
+	UCX_UD_VERBS_ETH_DGID_CHECK=y carried a rcvd_msgs 100 ucx ud_v tag_lat 64 100
+	# Its default fence READs with a key that only mlx5 adapters have.
+	export UCX_FENCE_MODE=ep_based
+	carried a rx_read_requests 100 ucx rc_v ucp_get 65536 100
+	carried a rx_write_requests 100 ucx rc_v ucp_put_bw 65536 100
+}
+
+test_ucx_chooses_xroce_for_small_messages_by_itself() {
+	use_current_releases
+	xroce_hosts
+	# The two hosts could share memory.
+	carried a rcvd_msgs 100 ucx ^sm tag_lat 64 100
+}
+
+# conda-forge has the library without its programs.
+test_libfabric_runs_on_msg_and_rdm_endpoints() {
+	local endpoint fi_pingpong
+
+	use_current_releases
+	fi_pingpong=(env LD_LIBRARY_PATH="$CURRENT/lib" fi_pingpong)
+	expect_match "$CURRENT/lib/libfabric" "$(LD_LIBRARY_PATH=$CURRENT/lib ldd "$(command -v fi_pingpong)")"
+	xroce_hosts 4296
+	for endpoint in msg rdm; do
+		carried a rcvd_bytes $((10 << 20)) \
+			pair a b "${fi_pingpong[@]}" -p verbs -e "$endpoint" -c -I 10 -S $((1 << 20))
+	done
+}
+
+# all_reduce open_mpi|mpich
+all_reduce() {
+	compile allreduce "$ROOT/selftests/middleware/allreduce.c" -lmpi
+	carried b rcvd_bytes $((4 << 20)) "$1" 1 "$WORK/allreduce"
+	expect "$(output mpi | grep -c 'of 2: right')" -eq 2
+}
+
+test_open_mpi_runs_an_all_reduce() {
+	use_current_releases openmpi
+	xroce_hosts 4296
+	all_reduce open_mpi
+}
+
+test_mpich_runs_an_all_reduce_on_ucx() {
+	use_current_releases mpich
+	xroce_hosts 4296
+	MPIR_CVAR_CH4_NETMOD=ucx UCX_TLS=rc_v,self all_reduce mpich
+}
+
+test_mpich_runs_an_all_reduce_on_libfabric() {
+	use_current_releases mpich
+	xroce_hosts 4296
+	MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=verbs all_reduce mpich
+}

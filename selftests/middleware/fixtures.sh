@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# Running UCX and MPI. They fall back to TCP silently, so counters must show the data.
+
+# ucx TRANSPORTS TEST SIZE COUNT [OPTION...]
+ucx() {
+	serve server a env UCX_TLS="$1" ucx_perftest
+	spawn client b xroce run -- env UCX_TLS="$1" \
+		ucx_perftest "$(ipv4 a)" -t "$2" -s "$3" -n "$4" -w 10 "${@:5}"
+	finish client server
+}
+
+# carried HOST COUNTER AMOUNT COMMAND...: the command raises the counter by at least that much.
+carried() {
+	local before
+	before=$(counter "$1" "$2")
+
+	"${@:4}"
+	expect_counter "$1" "$2" -ge $((before + $3))
+}
+
+# Writes $WORK/agent, a remote shell for MPI's launchers, which only ever has to reach b.
+make_agent() {
+	cat >"$WORK/agent" <<-EOF
+		#!/bin/sh
+		shift
+		exec ip netns exec $(namespace b) unshare --uts sh -c "hostname b; \$*"
+	EOF
+	chmod +x "$WORK/agent"
+}
+
+# open_mpi RANKS_PER_HOST PROGRAM...
+open_mpi() {
+	make_agent
+	TMPDIR=$WORK TIME_LIMIT=200 on a mpirun --allow-run-as-root --mca plm_rsh_agent "$WORK/agent" \
+		--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS=rc_v,self \
+		--mca mpi_yield_when_idle 1 --bind-to none -H "$(ipv4 a):$1,$(ipv4 b):$1" \
+		"$BUILD/xroce" run -- "${@:2}" 2>&1 | tee "$WORK/mpi.log"
+}
+
+# mpich RANKS_PER_HOST PROGRAM...
+mpich() {
+	make_agent
+	TIME_LIMIT=200 on a mpiexec -launcher rsh -launcher-exec "$WORK/agent" -localhost "$(ipv4 a)" \
+		-hosts "$(ipv4 a):$1,$(ipv4 b):$1" -n $((2 * $1)) "$BUILD/xroce" run -- "${@:2}" 2>&1 |
+		tee "$WORK/mpi.log"
+}
