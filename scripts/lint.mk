@@ -9,10 +9,11 @@ LINT_C = $(filter %.c %.h,$(LINTED))
 LINT_SHELL = $(sort $(filter %.sh %.bash,$(LINTED)) $(call run_by,sh$$))
 LINT_PYTHON = $(sort $(filter %.py,$(LINTED)) $(call run_by,python3))
 
-.PHONY: lint lint-format lint-tidy lint-shell lint-python format
+.PHONY: lint lint-format lint-tidy lint-shell lint-python lint-folders format
 lint:
 	@scripts/packages check build lint
-	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-format lint-shell lint-python lint-tidy
+	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-format lint-shell lint-python lint-tidy \
+		$(if $(filter user,$(FILES:/=)),lint-folders)
 
 lint-format:
 	@$(if $(LINT_C),clang-format --dry-run -Werror $(LINT_C),:)
@@ -22,6 +23,8 @@ lint-python:
 	@$(if $(LINT_PYTHON),flake8 --max-line-length 100 $(LINT_PYTHON) && \
 		mypy --ignore-missing-imports --scripts-are-modules --no-error-summary \
 		--cache-dir $(BUILD)/mypy $(LINT_PYTHON),:)
+lint-folders:
+	@scripts/check-folders
 
 # A stamp for each source, so that only what has changed is checked again.
 ifneq ($(filter lint-tidy,$(MAKECMDGOALS)),)
