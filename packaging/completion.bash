@@ -12,7 +12,7 @@ _xroce_words() {
 		"$xroce" fault drop --opcode '?' 2>&1 | grep '^ \{8\}' | grep -oE '[a-z_]+'
 	elif [[ $previous == --direction ]]; then
 		printf '%s\n' tx rx both
-	elif [[ $previous =~ ^(--(qp|every|first|probability|seed|count|interval|quota|zero-copy-queues)|-[cn])$ ]]; then
+	elif [[ $previous =~ ^(--(qp|every|first|probability|seed|count|interval|name|quota|zero-copy-queues)|-[cn])$ ]]; then
 		return
 	elif [[ $current == -* ]]; then
 		"$xroce" "$command" --help | sed -n '/^Options:/,$ s/^ *\(-., \)\?\(--[a-z0-9-]*\).*/\2/p'
@@ -21,7 +21,7 @@ _xroce_words() {
 	elif [[ $command == up || $command == doctor ]]; then
 		sed -n 's/^ *\([^ :]*\):.*/\1/p' /proc/net/dev | grep -vxE 'lo|xroce[0-9]+[a-z].*'
 	else
-		"$xroce" status | sed -n 's/^\(xroce[0-9]*\) on \([^ :]*\):.*/\1\n\2/p'
+		"$xroce" status | sed -n 's/^\([A-Za-z0-9_-]\+\) on \([^ :]*\):.*/\1\n\2/p'
 	fi
 } 2>/dev/null
 

@@ -18,7 +18,8 @@ xroce makes a RoCE device on an Ethernet interface, with XDP and AF_XDP.
 Unmodified libibverbs and librdmacm programs run on it, and their packets are
 standard RoCEv2.
 
-Devices belong to a network namespace, and the first in each is xroce0.
+Devices belong to a network namespace, and the first in each is xroce0 unless it
+is given a name.
 _DEVICE_ below is the name of a device or of its interface.
 
 # COMMANDS
@@ -27,13 +28,14 @@ _DEVICE_ below is the name of a device or of its interface.
 
 Starts *xroced*(8) for the interface, and returns when its device is ready. If
 an earlier daemon died, the new one adopts its processes. Needs root. The
-options *--priority-tag*, *--roce-v1*, *--no-trains*, *--generic*,
+options *--name*, *--priority-tag*, *--roce-v1*, *--no-trains*, *--generic*,
 *--zero-copy-queues* and *--quota* are those of *xroced*(8).
 
 ## down DEVICE
 
 Stops the daemon and leaves the interface as it was found, also after the daemon
-has crashed. Needs root.
+has crashed. A daemon that is stopped or does not answer is ended by signal.
+Needs root.
 
 ## run [--direct] [--] PROGRAM [ARGUMENT...]
 

@@ -9,7 +9,7 @@ xroced - the daemon of one xroce device
 # SYNOPSIS
 
 *xroced* [_OPTIONS_] _IFACE_++
-*xroced --cleanup* _DEVICE_
+*xroced* *--cleanup*|*--stop* _DEVICE_
 
 # DESCRIPTION
 
@@ -25,6 +25,12 @@ On SIGTERM or SIGINT it leaves the interface as it was found, and exits. It logs
 to standard error, or to syslog when *xroce up* started it.
 
 # OPTIONS
+
+*--name* _NAME_
+	Name the device so, and not xroce0, xroce1 and so on. A name has up to 15
+	letters, digits, underscores and hyphens, with a letter first. It may not be
+	that of another device, in any letter case, of an interface, or of one of the
+	kernel's files in /dev/infiniband. After a crash the device keeps its name.
 
 *--priority-tag*
 	Tag the traffic of GIDs that have no VLAN with VLAN 0, so that it carries
@@ -47,7 +53,8 @@ to standard error, or to syslog when *xroce up* started it.
 *--quota* _NAME_=_N_[,...]
 	What each user other than root may hold. The names are connections, ports,
 	memory (in MiB), qpns, groups, cm-ids and reports. The manual's
-	security.md says what each counts, and its default.
+	security.md says what each counts, and its default. A quota that is too
+	small for one process is refused.
 
 *--ready-fd* _N_
 	When the device is ready, write its name to this descriptor, and log to
@@ -56,15 +63,19 @@ to standard error, or to syslog when *xroce up* started it.
 *--cleanup*
 	Restore the interface of a daemon that has died, and exit.
 
+*--stop*
+	The same, but a daemon that lives is first sent SIGTERM and SIGCONT, and
+	SIGKILL after 5 s. *xroce down* runs this when it gets no answer.
+
 # FILES
 
 /run/xroce/
 	A folder for each network namespace, with its devices' sockets and what a
-	new daemon needs after a crash.
+	new daemon needs after a crash. A running daemon puts back what is deleted.
 
-/etc/default/xroce
-	The systemd unit takes the daemon's options from XROCED_OPTIONS in this
-	file, if it exists.
+/etc/default/xroce, /etc/default/xroce@_IFACE_
+	The systemd unit takes the daemon's options from XROCED_OPTIONS in these
+	files, if they exist. The second overrides the first.
 
 # USERS
 

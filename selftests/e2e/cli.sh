@@ -46,6 +46,62 @@ test_a_mistake_exits_2_and_names_the_nearest_word() {
 	expect_status 2 'unknown command "\\x1b\[2J"' xroce $'\e[2J'
 }
 
+# expect_no_hint CHOICE COMMAND...
+expect_no_hint() {
+	local output
+
+	output=$("${@:2}" 2>&1) && fail "${*:2} succeeded"
+	[[ $output != *'Did you mean'* ]] || fail "a wrong hint: $output"
+	expect_match "$1" "$output"
+}
+
+test_another_word_altogether_gets_the_choices_and_no_hint() {
+	local word
+
+	for word in start stop stat list '' x; do
+		expect_no_hint 'up, down, run' xroce "$word"
+	done
+	expect_no_hint 'drop, corrupt' xroce fault delay
+	expect_no_hint 'tx, rx, both' xroce fault drop --direction in
+	expect_no_hint 'send_last' xroce fault drop --opcode nak
+	expect_no_hint '--help, --version' xroce --json
+	expect_no_hint '--json, --help' xroce status --verbose
+	expect_no_hint '--json takes no value' xroce status --json=1
+	expect_no_hint '--no-trains' xroce up --trains eth0
+	expect_no_hint '--roce-v1' xroce up --roce-v2 eth0
+	expect_no_hint '--generic' xroced --foreground eth0
+	expect_no_hint 'connections, ports' xroced --quota cpu=1 eth0
+}
+
+test_doctor_hints_at_no_interface_that_it_would_refuse() {
+	local word
+
+	xroce_hosts
+	for word in 192.0.2.1 fe80::1 eth1 xroce0p lo0; do
+		expect_no_hint "only choice is $NIC" on a xroce doctor "$word"
+	done
+	expect_status 1 'xroce doctor IFACE 192.0.2.1' on a xroce doctor 192.0.2.1
+}
+
+test_a_quota_that_fits_no_process_is_refused_with_the_least_that_works() {
+	local name least quotas=()
+
+	two_hosts
+	share_build
+	expect_status 2 'The least is memory=' on a xroce up --quota memory=1 "$NIC"
+	expect_status 2 'The least is connections=' on a xroce up --quota connections=1 "$NIC"
+	for name in connections ports memory qpns groups cm-ids reports; do
+		least=$(on a xroce up --quota "$name=0" "$NIC" 2>&1 | sed -n 's/.*The least is .*=\(.*\)\./\1/p') || true
+		expect_status 2 "The least is $name=$least" on a xroce up --quota "$name=$((least - 1))" "$NIC"
+		quotas+=("$name=$least")
+	done
+	on a xroce up --quota "$(IFS=, && echo "${quotas[*]}")" "$NIC"
+	on b xroce up "$NIC"
+	run_clients_with as-user 1001 xroce run --
+	rping_pair b a "$(ipv4 b)"
+	on a as-user 1001 xroce status
+}
+
 test_the_manual_page_has_every_command_and_option() {
 	local command option
 
@@ -71,6 +127,10 @@ test_completion_offers_commands_options_and_names() {
 	expect "$(completions up --no)" = --no-trains
 	expect "$(completions up '')" = "$NIC"
 	expect "$(completions down '')" = "xroce0 $NIC"
+	on a xroce down "$NIC"
+	on a xroce up --name rxe0 "$NIC"
+	expect "$(completions down '')" = "rxe0 $NIC"
+	expect -z "$(completions up --name '')"
 	expect "$(completions fault d)" = 'drop duplicate'
 	expect "$(completions fault drop --opcode cm_d)" = 'cm_dreq cm_drep'
 }

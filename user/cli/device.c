@@ -14,6 +14,12 @@
 #include "cmdline/command.h"
 #include "cmdline/text.h"
 
+enum {
+	STOPPED_LOOKS = 100
+};
+
+bool devices_hurry;
+
 pid_t daemon_pid(int fd)
 {
 	struct ucred peer = { 0 };
@@ -23,10 +29,50 @@ pid_t daemon_pid(int fd)
 	return peer.pid;
 }
 
+static bool is_stopped(pid_t pid)
+{
+	FILE *file = fopen(text_format("/proc/%d/status", pid), "re");
+	char line[128], state = 0;
+
+	if (!file)
+		return false;
+	while (!state && fgets(line, sizeof(line), file))
+		sscanf(line, "State: %c", &state);
+	fclose(file);
+	return state == 'T' || state == 't';
+}
+
+/* A tracer stops it for moments. */
+static bool stays_stopped(pid_t pid)
+{
+	for (int look = 0; look < STOPPED_LOOKS; look++) {
+		if (!is_stopped(pid))
+			return false;
+		usleep(10000);
+	}
+	return true;
+}
+
+static int query(int fd, struct xroce_reply *reply)
+{
+	const struct timeval brief = { .tv_sec = 3 };
+	struct timeval usual;
+	socklen_t size = sizeof(usual);
+
+	getsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &usual, &size);
+	if (devices_hurry)
+		setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &brief, sizeof(brief));
+
+	int error = protocol_call(fd, &(struct xroce_request){ .op = XROCE_OP_QUERY }, NULL, reply,
+				  NULL);
+
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &usual, sizeof(usual));
+	return error;
+}
+
 /* Returns NULL, or what is wrong with the device. */
 static const char *open_device(struct device *device, const char *name)
 {
-	struct xroce_request request = { .op = XROCE_OP_QUERY };
 	struct xroce_reply reply;
 	int error = protocol_connect(name, &device->fd);
 
@@ -37,9 +83,17 @@ static const char *open_device(struct device *device, const char *name)
 			name, name);
 	if (error)
 		return text_format("cannot reach the daemon of %s: %s.", name, strerror(error));
-	if (protocol_call(device->fd, &request, NULL, &reply, NULL)) {
-		pid_t pid = daemon_pid(device->fd);
 
+	pid_t pid = daemon_pid(device->fd);
+
+	if (stays_stopped(pid)) {
+		close(device->fd);
+		return text_format(
+			"the daemon of %s is stopped.\n"
+			"`sudo kill -CONT %d` resumes it, and `sudo xroce down %s` ends it.",
+			name, pid, name);
+	}
+	if (query(device->fd, &reply)) {
 		close(device->fd);
 		return text_format(
 			"%s: %s.\n`sudo kill %d` stops that daemon and restores the interface.",

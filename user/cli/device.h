@@ -16,6 +16,9 @@ struct device_list {
 	char trouble[512];
 };
 
+/* Set it to pass over a daemon that has not answered within seconds. */
+extern bool devices_hurry;
+
 /* A name is a device's or its interface's, and NULL picks all. The list is valid until the next. */
 struct device_list *devices_find(const char *name);
 /* Each explains and exits if there is none, and the second also if there are several. */

@@ -92,12 +92,13 @@ static int down(const struct arguments *arguments)
 	const char *name = trimmed(arguments->operands[0]);
 
 	require_root("Stopping a device");
+	devices_hurry = true;
+
 	const struct device_list *list = devices_find(name);
 
-	/* If its daemon died, a new one can undo what it left. */
+	/* If its daemon cannot be asked, a new one ends it and undoes what it left. */
 	if (!list->count)
-		become_daemon(
-			(const char *[]){ own_file("xroced"), "--cleanup", "--", name, NULL });
+		become_daemon((const char *[]){ own_file("xroced"), "--stop", "--", name, NULL });
 
 	/* A daemon in another PID namespace cannot be watched. */
 	struct pollfd exited = { pidfd_open(daemon_pid(list->devices->fd), 0), POLLIN, 0 };
@@ -113,7 +114,8 @@ const struct command up_command = {
 	.operands = "IFACE",
 	.summary = "make a RoCE device on an interface",
 	.details = "Starts the daemon for an interface, and returns when its device is ready.\n"
-		   "The first device in a network namespace is xroce0. Needs root.",
+		   "The first device in a network namespace is xroce0, unless it is given a name.\n"
+		   "Needs root.",
 	.options = { DEVICE_OPTIONS },
 	.min_operands = 1,
 	.max_operands = 1,
@@ -124,8 +126,10 @@ const struct command down_command = {
 	.name = "down",
 	.operands = "IFACE|DEVICE",
 	.summary = "remove the device, and leave the interface as it was found",
-	.details = "Stops the daemon and leaves the interface as it was found, also after the\n"
-		   "daemon has crashed. Programs that use the device get errors. Needs root.",
+	.details =
+		"Stops the daemon and leaves the interface as it was found, also after the\n"
+		"daemon has crashed, or if it is stopped or hangs. Programs that use the device\n"
+		"get errors. Needs root.",
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = down,

@@ -3,6 +3,7 @@
 #pragma once
 
 enum device_option {
+	DEVICE_OPTION_NAME,
 	DEVICE_OPTION_PRIORITY_TAG,
 	DEVICE_OPTION_ROCE_V1,
 	DEVICE_OPTION_NO_TRAINS,
@@ -15,6 +16,8 @@ enum device_option {
 /* For the options of a struct command. */
 /* clang-format off */
 #define DEVICE_OPTIONS \
+	[DEVICE_OPTION_NAME] = \
+		{ "name", 0, "NAME", "name the device so, such as rxe0, not xroceN" }, \
 	[DEVICE_OPTION_PRIORITY_TAG] = \
 		{ "priority-tag", 0, NULL, "tag untagged traffic with VLAN 0, to carry its SL" }, \
 	[DEVICE_OPTION_ROCE_V1] = \

@@ -22,10 +22,12 @@ int capture_start(struct xroce_reply *reply, struct fd_list *fds)
 	ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "xroce_ring", 0, 0, XROCE_CAPTURE_RING_SIZE,
 			      NULL);
 
-	int error = ring < 0 ? ring
-			     : bpf_map_update_elem(programs.missed, &only_key, &(uint64_t){ 0 }, BPF_ANY)
-				       ?: bpf_map_update_elem(programs.capture, &only_key, &ring, BPF_ANY);
+	int error = MIN(ring, 0);
 
+	if (!error)
+		error = bpf_map_update_elem(programs.missed, &only_key, &(uint64_t){ 0 }, BPF_ANY);
+	if (!error)
+		error = bpf_map_update_elem(programs.capture, &only_key, &ring, BPF_ANY);
 	if (error) {
 		if (ring >= 0)
 			close(ring);

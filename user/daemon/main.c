@@ -2,7 +2,9 @@
 /* xroced: serves one device, in the foreground. */
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
+#include <net/if.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +14,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cmdline/command.h"
 #include "cmdline/device_options.h"
 #include "cmdline/text.h"
@@ -21,11 +24,17 @@
 #include "daemon/lifecycle.h"
 #include "daemon/log.h"
 #include "daemon/options.h"
+#include "daemon/server.h"
+#include "daemon/state.h"
+#include "daemon/takedown.h"
+#include "host/veth.h"
+#include "link/xdp/sockets.h"
 #include "xroce/protocol.h"
 
 enum {
 	OPTION_READY_FD = DEVICE_OPTION_COUNT,
 	OPTION_CLEANUP,
+	OPTION_STOP,
 	OPTION_VERSION
 };
 
@@ -47,6 +56,29 @@ static bool parse_queues(const char *text)
 	       last < XROCE_MAX_DIRECT_QUEUES;
 }
 
+static bool matches(const char *text, const char *pattern)
+{
+	return !fnmatch(pattern, text, FNM_EXTMATCH);
+}
+
+/* The name goes into paths, and into lists with colons and commas such as UCX_NET_DEVICES. */
+static const char *parse_name(const char *text)
+{
+	const char *name = trimmed(text);
+
+	if (!matches(name, "[A-Za-z]*([A-Za-z0-9_-])") || strlen(name) >= XROCE_NAME_SIZE)
+		usage_error(
+			"--name takes up to %d letters, digits, \"_\" and \"-\", with a letter first,\n"
+			"not \"%s\".",
+			XROCE_NAME_SIZE - 1, printable(text));
+	if (matches(name, "@(rdma_cm|by-ibdev|by-path|@(uverbs|umad|issm)+([0-9]))"))
+		usage_error("the kernel has the name %s in /dev/infiniband. Choose another.", name);
+	if (if_nametoindex(name) || veth_is_internal(name))
+		usage_error("%s is an interface's name, and commands take either. Choose another.",
+			    name);
+	return name;
+}
+
 static void take_options(const char *const *options)
 {
 	const char *queues = options[DEVICE_OPTION_ZERO_COPY_QUEUES];
@@ -58,8 +90,10 @@ static void take_options(const char *const *options)
 	if (queues && !parse_queues(trimmed(queues)))
 		usage_error("--zero-copy-queues takes a queue or a range below %d, such as 4-7.",
 			    XROCE_MAX_DIRECT_QUEUES);
+	if (options[DEVICE_OPTION_NAME])
+		daemon_options.name = parse_name(options[DEVICE_OPTION_NAME]);
 	if (options[DEVICE_OPTION_QUOTA])
-		quota_parse(options[DEVICE_OPTION_QUOTA]);
+		quota_parse(options[DEVICE_OPTION_QUOTA], howmany(queue_locked_bytes(), 1 << 20));
 	if (options[OPTION_READY_FD]) {
 		ready_fd = (int)parse_number("--ready-fd", options[OPTION_READY_FD], 0, INT_MAX);
 		if (fcntl(ready_fd, F_GETFD) < 0)
@@ -113,10 +147,24 @@ static void note_signal(__attribute__((unused)) struct watch *watch)
 	signalled = true;
 }
 
+/* Polled: inotify would take one of root's 128 instances for each namespace's daemon. */
+static void keep_files(struct watch *watch)
+{
+	watch_deadline(watch, clock_now() + UPKEEP_INTERVAL, keep_files);
+	if (!state_is_in_place()) {
+		if (state_put_back())
+			return;
+		log_error(0, "the files of %s in " XROCE_RUN_DIR " were deleted, and are back",
+			  device.name);
+	}
+	server_start();
+}
+
 static int run(void)
 {
 	static const int endings[] = { SIGTERM, SIGINT, SIGHUP };
 	static struct watch watches[ARRAY_SIZE(endings)];
+	static struct watch upkeep;
 	sigset_t held;
 
 	/* One that comes during the start waits, so that it too leaves the interface as it was. */
@@ -131,10 +179,12 @@ static int run(void)
 	sigprocmask(SIG_UNBLOCK, &held, NULL);
 
 	announce_readiness();
+	watch_deadline(&upkeep, clock_now() + UPKEEP_INTERVAL, keep_files);
 	while (daemon_should_run() && !signalled)
 		loop_turn(true);
 	if (device.removed)
 		log_error(0, "%s has gone, and %s with it", device.ifname, device.name);
+	watch_stop(&upkeep);
 	daemon_stop();
 	return EXIT_SUCCESS;
 }
@@ -147,10 +197,10 @@ static int xroced(const struct arguments *arguments)
 		puts("xroced " XROCE_VERSION);
 		return EXIT_SUCCESS;
 	}
-	take_options(arguments->options);
 	if (!arguments->count)
 		usage_error("name one interface, as in `xroced eth0`.");
 	daemon_options.interface = trimmed(arguments->operands[0]);
+	take_options(arguments->options);
 	signal(SIGPIPE, SIG_IGN);
 	/* A client takes seven descriptors. */
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {
@@ -159,6 +209,8 @@ static int xroced(const struct arguments *arguments)
 	}
 	if (arguments->options[OPTION_CLEANUP])
 		return daemon_clean_up(daemon_options.interface) ? EXIT_FAILURE : EXIT_SUCCESS;
+	if (arguments->options[OPTION_STOP])
+		return daemon_take_down(daemon_options.interface) ? EXIT_FAILURE : EXIT_SUCCESS;
 	return run();
 }
 
@@ -173,6 +225,7 @@ static const struct command xroced_command = {
 		DEVICE_OPTIONS,
 		[OPTION_READY_FD] = { "ready-fd", 0, "FD", "when ready, write the name there; log to syslog" },
 		[OPTION_CLEANUP] = { "cleanup", 0, NULL, "only restore the interface of a daemon that died" },
+		[OPTION_STOP] = { "stop", 0, NULL, "the same, after ending the daemon if it lives" },
 		[OPTION_VERSION] = { "version", 0, NULL, "show the version" },
 	},
 	.max_operands = 1,

@@ -6,6 +6,7 @@
 
 struct daemon_options {
 	const char *interface;
+	const char *name; /* the device's, or NULL for the first free xroceN */
 	bool priority_tag;
 	bool roce_v1;
 	bool no_trains;

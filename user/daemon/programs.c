@@ -14,8 +14,11 @@
 #include "port.skel.h"
 #include "xroce.skel.h"
 
+#define FENCE_NAME "xroce_fence"
+
 enum {
 	MOST_MAPS = 32,
+	MOST_TCX_PROGRAMS = 64,
 	/* BPF_TCX_EGRESS, which Debian 12's kernel headers lack. */
 	TCX_EGRESS = 47,
 };
@@ -191,7 +194,7 @@ int programs_load_port_programs(void)
 	programs.port_program = program_fd(object, "xroce_port");
 	programs.guard = program_fd(object, "xroce_guard");
 	programs.gate = program_fd(object, "xroce_gate");
-	programs.fence = program_fd(object, "xroce_fence");
+	programs.fence = program_fd(object, FENCE_NAME);
 	programs.hub_in = program_fd(object, "xroce_hub_in");
 	programs.hub_out = program_fd(object, "xroce_hub_out");
 	return 0;
@@ -207,6 +210,31 @@ int programs_raise_fence(uint32_t ifindex)
 		return log_error(-fd, "cannot attach a tcx program to the interface: %s",
 				 strerror(-fd));
 	return 0;
+}
+
+static bool is_fence(uint32_t id)
+{
+	struct bpf_prog_info info = { 0 };
+	uint32_t size = sizeof(info);
+	int fd = bpf_prog_get_fd_by_id(id);
+
+	if (fd < 0)
+		return false;
+	bpf_obj_get_info_by_fd(fd, &info, &size);
+	close(fd);
+	return !strcmp(info.name, FENCE_NAME);
+}
+
+bool programs_fence_stands(uint32_t ifindex)
+{
+	uint32_t ids[MOST_TCX_PROGRAMS], count = ARRAY_SIZE(ids), flags;
+
+	if (bpf_prog_query((int)ifindex, (enum bpf_attach_type)TCX_EGRESS, 0, &flags, ids, &count))
+		return false;
+	for (uint32_t i = 0; i < count; i++)
+		if (is_fence(ids[i]))
+			return true;
+	return false;
 }
 
 static void empty_hash(int map)

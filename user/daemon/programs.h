@@ -31,6 +31,8 @@ int programs_load_port_programs(void);
 /* Keeps users' UDP sockets off RoCE's port for as long as the daemon lives. Prints what is wrong.
  */
 int programs_raise_fence(uint32_t ifindex);
+/* And so, whether a live daemon serves the interface. */
+bool programs_fence_stands(uint32_t ifindex);
 
 /* Makes the interface's program pass everything, as it does when it is new. */
 void programs_reset(void);

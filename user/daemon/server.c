@@ -336,25 +336,46 @@ static void listen_again(struct watch *watch)
 }
 
 /* It replaces a dead daemon's socket at one stroke: to a client, none means no device. */
-int server_start(void)
+static int listen_at(int fd, const char *path)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	char path[PROTOCOL_PATH_SIZE];
 	int error = protocol_path(address.sun_path, device.name, ".new");
 
-	if (!error)
-		error = protocol_path(path, device.name, ".sock");
 	if (error)
 		return error;
 	unlink(address.sun_path);
-	listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) ||
-	    chmod(address.sun_path, 0666) || listen(listener, SOMAXCONN) ||
+	if (bind(fd, (struct sockaddr *)&address, sizeof(address)) ||
+	    chmod(address.sun_path, 0666) || listen(fd, SOMAXCONN) ||
 	    rename(address.sun_path, path)) {
 		error = errno;
 		unlink(address.sun_path);
+	}
+	return error;
+}
+
+int server_start(void)
+{
+	char path[PROTOCOL_PATH_SIZE];
+	int error = protocol_path(path, device.name, ".sock");
+
+	if (error)
+		return error;
+	if (listener >= 0 && !access(path, F_OK))
+		return 0;
+
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	if (fd < 0)
+		return errno;
+	error = listen_at(fd, path);
+	if (error) {
+		close(fd);
 		return error;
 	}
+	watch_stop(&listening);
+	if (listener >= 0)
+		close(listener);
+	listener = fd;
 	listen_again(&listening);
 	return 0;
 }
@@ -377,7 +398,7 @@ void server_wind_down(void)
 	uint64_t deadline = clock_now() + SECOND / 2;
 	char path[PROTOCOL_PATH_SIZE];
 
-	if (!protocol_path(path, device.name, ".sock"))
+	if (state_is_in_place() && !protocol_path(path, device.name, ".sock"))
 		unlink(path);
 	watch_deadline(&listening, deadline, watch_stop);
 	while (!all_know_of_removal() && clock_now() < deadline)

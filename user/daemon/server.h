@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 
+/* A further call makes the socket anew if it has been deleted. */
 int server_start(void);
 
 /* Serves a connected, non-blocking socket. */

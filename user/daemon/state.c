@@ -3,25 +3,25 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
-#include <net/if.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "daemon/log.h"
-
-#define SUFFIX ".state"
-#define NODE_DIRECTORY "/dev/infiniband"
+#include "daemon/node.h"
+#include "daemon/options.h"
+#include "daemon/roster.h"
 
 struct saved_state *saved;
 char veth_prefix[XROCE_NAME_SIZE];
 
 static char saved_path[PROTOCOL_PATH_SIZE];
+static struct stat saved_file;
 
 static int make_directory(const char *path)
 {
@@ -32,223 +32,219 @@ static int make_directory(const char *path)
 }
 
 /* Orders the starts and stops of all namespaces. Closing *fd ends it. */
-static int lock_host(int *fd)
+static int try_lock_host(int *fd, int flags)
 {
 	int error = make_directory(XROCE_RUN_DIR);
 
-	*fd = error ? -1 : open(XROCE_RUN_DIR "/lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	if (*fd < 0) {
-		error = error ?: errno;
-		return log_error(error, "cannot write to " XROCE_RUN_DIR ": %s", strerror(error));
+	if (error)
+		return error;
+	*fd = open(XROCE_RUN_DIR "/lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (*fd < 0)
+		return errno;
+	if (TEMP_FAILURE_RETRY(flock(*fd, LOCK_EX | flags))) {
+		error = errno;
+		close(*fd);
 	}
-	TEMP_FAILURE_RETRY(flock(*fd, LOCK_EX));
-	return 0;
-}
-
-static bool has_live_daemon(const char *path)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-	if (fd < 0)
-		return false;
-
-	bool live = flock(fd, LOCK_SH | LOCK_NB);
-
-	close(fd);
-	return live;
-}
-
-/* Sets saved_path. False when the device has no state, or an empty one. */
-static bool peek(unsigned int number, struct saved_state *state)
-{
-	char name[XROCE_NAME_SIZE];
-
-	snprintf(name, sizeof(name), "xroce%u", number);
-
-	int fd = protocol_path(saved_path, name, SUFFIX) ? -1
-							 : open(saved_path, O_RDONLY | O_CLOEXEC);
-
-	if (fd < 0)
-		return false;
-	memset(state, 0, sizeof(*state));
-
-	bool found = read(fd, state, sizeof(*state)) > 0 && state->ifindex;
-
-	close(fd);
-	return found;
-}
-
-/* The mapping keeps the file open, and so locked, for as long as the daemon lives. */
-static int map_state(int flags)
-{
-	int fd = open(saved_path, O_RDWR | O_CLOEXEC | flags, 0600);
-	int error = fd < 0 || flock(fd, LOCK_EX | LOCK_NB) ? errno
-							   : posix_fallocate(fd, 0, sizeof(*saved));
-	void *area = error ? MAP_FAILED
-			   : mmap(NULL, sizeof(*saved), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-
-	if (area == MAP_FAILED) {
-		error = error ?: errno;
-		log_error(error, "cannot use %s: %s", saved_path, strerror(error));
-	} else {
-		saved = area;
-	}
-	if (fd >= 0)
-		close(fd);
 	return error;
 }
 
-static int take_over(const struct saved_state *state)
+static int lock_host(int *fd)
 {
-	if (has_live_daemon(saved_path))
+	int error = try_lock_host(fd, 0);
+
+	if (error)
+		log_error(error, "cannot write to " XROCE_RUN_DIR ": %s", strerror(error));
+	return error;
+}
+
+static int make_namespace_directory(void)
+{
+	char directory[PROTOCOL_PATH_SIZE];
+	int error = protocol_directory(directory);
+
+	return error ?: make_directory(directory);
+}
+
+/* The mapping keeps the file open, and so locked, for as long as the daemon lives. */
+static int map_file(int fd)
+{
+	struct stat file;
+
+	if (flock(fd, LOCK_EX | LOCK_NB) || fstat(fd, &file))
+		return errno;
+
+	int error = posix_fallocate(fd, 0, sizeof(*saved));
+
+	if (error)
+		return error;
+
+	/* A new file takes the old one's place, since there are pointers into it. */
+	void *area = mmap(saved, sizeof(*saved), PROT_READ | PROT_WRITE,
+			  MAP_SHARED | (saved ? MAP_FIXED : 0), fd, 0);
+
+	if (area == MAP_FAILED)
+		return errno;
+	saved = area;
+	saved_file = file;
+	return 0;
+}
+
+static int map_state(const struct listing *place, int flags)
+{
+	int fd = open(place->path, O_RDWR | O_CLOEXEC | flags, 0600);
+	int error = fd < 0 ? errno : map_file(fd);
+
+	if (fd >= 0)
+		close(fd);
+	if (error)
+		return log_error(error, "cannot use %s: %s", place->path, strerror(error));
+	memcpy(saved_path, place->path, sizeof(saved_path));
+	memcpy(veth_prefix, place->default_name, sizeof(veth_prefix));
+	return 0;
+}
+
+static int take_over(const struct listing *found)
+{
+	if (found->live)
 		return EEXIST;
-	if (strcmp(state->version, XROCE_VERSION) != 0)
+	if (strcmp(found->version, XROCE_VERSION) != 0)
 		return log_error(EPROTO,
 				 "%s was left by a daemon of version %s, and this is " XROCE_VERSION
 				 ".\n       Run that version's `xroce down %s` first.",
-				 state->name, state->version, state->ifname);
-	memcpy(veth_prefix, state->name, sizeof(veth_prefix));
-	return map_state(0);
+				 found->name, found->version, found->ifname);
+	/* Its processes look for their daemon under the old name. */
+	if (daemon_options.name && strcmp(daemon_options.name, found->name) != 0)
+		return log_error(EINVAL,
+				 "the daemon of %s has died, and its device is named %s.\n"
+				 "       Keep that name, or run `xroce down %s` first.",
+				 found->ifname, found->name, found->ifname);
+	return map_state(found, 0);
 }
 
-static int start_afresh(unsigned int number, uint32_t ifindex)
+static void remove_files(const char *state_path, const char *name)
 {
-	char directory[PROTOCOL_PATH_SIZE], name[XROCE_NAME_SIZE];
+	char path[PROTOCOL_PATH_SIZE];
 
-	if (number == PROTOCOL_MAX_DEVICES)
+	if (!protocol_path(path, name, ".sock"))
+		unlink(path);
+	unlink(state_path);
+	node_remove_if_unused(name);
+}
+
+static int start_afresh(struct roster *roster, uint32_t ifindex)
+{
+	const char *name = daemon_options.name;
+	const struct listing *holder = name ? roster_name_holder(roster, name) : NULL;
+	const struct listing *place = roster_free_place(roster, name);
+
+	if (holder)
+		return log_error(ENOTUNIQ,
+				 "the device on %s is named %s already.\n"
+				 "       Choose another name, or run `xroce down %s` first.",
+				 holder->ifname, holder->name, holder->name);
+	if (!place)
 		return log_error(ENOSPC,
 				 "a network namespace has at most %d devices; take one down",
 				 PROTOCOL_MAX_DEVICES);
-	snprintf(name, sizeof(name), "xroce%u", number);
+	name = name ?: place->default_name;
 
-	int error = protocol_directory(directory)
-			    ?: make_directory(directory) ?: protocol_path(saved_path, name, SUFFIX);
+	int error = make_namespace_directory();
 
 	if (error)
 		return log_error(error, "cannot make a folder in " XROCE_RUN_DIR ": %s",
 				 strerror(error));
-	error = map_state(O_CREAT | O_TRUNC);
+	for (size_t i = 0; i < ARRAY_SIZE(roster->places); i++) {
+		const struct listing *old = &roster->places[i];
+
+		if (old->ifindex && (old == place || !strcasecmp(old->name, name)))
+			remove_files(old->path, old->name);
+	}
+	error = map_state(place, O_CREAT | O_TRUNC);
 	if (error)
 		return error;
 	strcpy(saved->version, XROCE_VERSION);
-	memcpy(saved->name, name, sizeof(name));
-	memcpy(veth_prefix, name, sizeof(name));
+	snprintf(saved->name, sizeof(saved->name), "%s", name);
 	saved->ifindex = ifindex;
 	return 0;
 }
 
-static int claim(uint32_t ifindex, struct saved_state *state, bool *adopted)
+/* With ifindex 0, it takes only a dead daemon's state. With EEXIST, *found is a live one's. */
+static int claim(uint32_t ifindex, const char *name, struct listing *found)
 {
-	unsigned int first_free = PROTOCOL_MAX_DEVICES;
-	char ifname[IF_NAMESIZE];
+	struct roster roster;
 
-	for (unsigned int number = 0; number < PROTOCOL_MAX_DEVICES; number++) {
-		bool found = peek(number, state);
+	roster_read(&roster);
 
-		*adopted = found && state->ifindex == ifindex;
-		if (*adopted)
-			return take_over(state);
-		/* A name is free again once both its daemon and its interface have gone. */
-		if (!found ||
-		    (!if_indextoname(state->ifindex, ifname) && !has_live_daemon(saved_path)))
-			first_free = MIN(first_free, number);
-	}
-	return start_afresh(first_free, ifindex);
-}
+	const struct listing *listing = roster_find(&roster, name);
 
-/* UCX skips a device that has no character device under its name. */
-static void make_node(void)
-{
-	char path[PROTOCOL_PATH_SIZE];
-
-	snprintf(path, sizeof(path), NODE_DIRECTORY "/%s", saved->name);
-	if (make_directory(NODE_DIRECTORY) || (symlink("/dev/null", path) && errno != EEXIST))
-		log_error(0, "cannot link %s to /dev/null (%s), so UCX will not see %s", path,
-			  strerror(errno), saved->name);
-}
-
-/* Namespaces share /dev, and each may have a device of this name. */
-static void remove_node_if_unused(void)
-{
-	char path[PROTOCOL_PATH_SIZE];
-	bool used = false;
-	glob_t others;
-
-	snprintf(path, sizeof(path), XROCE_RUN_DIR "/*/%s" SUFFIX, saved->name);
-	if (!glob(path, 0, NULL, &others)) {
-		for (size_t i = 0; i < others.gl_pathc; i++)
-			used |= has_live_daemon(others.gl_pathv[i]);
-		globfree(&others);
-	}
-	snprintf(path, sizeof(path), NODE_DIRECTORY "/%s", saved->name);
-	if (!used && !unlink(path))
-		rmdir(NODE_DIRECTORY);
-}
-
-static int claim_abandoned(const char *name, struct saved_state *state)
-{
-	uint32_t ifindex = if_nametoindex(name);
-
-	for (unsigned int number = 0; number < PROTOCOL_MAX_DEVICES; number++)
-		if (peek(number, state) &&
-		    (ifindex ? state->ifindex == ifindex
-			     : !strcmp(state->name, name) || !strcmp(state->ifname, name)))
-			return take_over(state);
+	*found = listing ? *listing : (struct listing){ 0 };
+	if (listing)
+		return take_over(listing);
+	if (ifindex)
+		return start_afresh(&roster, ifindex);
 	return log_error(ENOENT, "nothing is up on %s. `xroce status` lists the devices.", name);
 }
 
-static bool daemon_answers(const char *device)
+/* It answers, or keeps the caller waiting. One that is ending does neither. */
+static bool daemon_listens(const char *device)
 {
+	const struct timeval patience = { .tv_sec = 2 };
 	struct xroce_reply reply = { 0 };
 	int fd;
 
-	if (!protocol_connect(device, &fd)) {
-		protocol_call(fd, &(struct xroce_request){ .op = XROCE_OP_QUERY }, NULL, &reply,
-			      NULL);
-		close(fd);
-	}
-	return reply.version[0];
+	if (protocol_connect(device, &fd))
+		return false;
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	protocol_call(fd, &(struct xroce_request){ .op = XROCE_OP_QUERY }, NULL, &reply, NULL);
+	close(fd);
+	return reply.version[0] || reply.error == ETIMEDOUT;
 }
 
-static int complain_of_live_daemon(const struct saved_state *state)
+static int complain_of_live_daemon(const struct listing *found)
 {
-	if (strcmp(state->version, XROCE_VERSION) != 0)
+	if (strcmp(found->version, XROCE_VERSION) != 0)
 		return log_error(EEXIST,
 				 "the daemon of %s is version %s, and this is " XROCE_VERSION ".\n"
 				 "       Stop it with kill; `xroce status` gives the command.",
-				 state->ifname, state->version);
+				 found->ifname, found->version);
 	return log_error(EEXIST,
 			 "%s is already up, as %s.\n"
 			 "       To change its options, run `xroce down %s` first.",
-			 state->ifname, state->name, state->ifname);
+			 found->ifname, found->name, found->ifname);
 }
 
-/* With ifindex 0, it takes only a dead daemon's state. */
 static int claim_patiently(uint32_t ifindex, const char *name, bool *adopted)
 {
 	uint64_t deadline = clock_now() + 10 * SECOND;
-	struct saved_state state;
-	int lock, error;
+	struct listing found;
+	int lock;
 
 	/* A daemon that was just killed or stopped keeps its lock for a moment. */
-	while (!(error = lock_host(&lock))) {
-		error = ifindex ? claim(ifindex, &state, adopted) : claim_abandoned(name, &state);
+	for (;;) {
+		int error = lock_host(&lock);
+
+		if (error)
+			return error;
+		error = claim(ifindex, name, &found);
 		if (!error && ifindex)
-			make_node();
+			node_make(saved->name);
 		close(lock);
+		*adopted = found.ifindex;
 		if (error != EEXIST)
-			break;
-		if (daemon_answers(state.name) || clock_now() > deadline)
-			return complain_of_live_daemon(&state);
+			return error;
+		if (daemon_listens(found.name) || clock_now() > deadline)
+			return complain_of_live_daemon(&found);
 		usleep(10000);
 	}
-	return error;
 }
 
 int state_claim(uint32_t ifindex, const char *ifname, bool *adopted)
 {
-	int error = claim_patiently(ifindex, ifname, adopted);
+	int error = roster_await_unlisted(ifname);
 
+	if (error)
+		return error;
+	error = claim_patiently(ifindex, ifname, adopted);
 	if (!error)
 		snprintf(saved->ifname, sizeof(saved->ifname), "%s", ifname);
 	return error;
@@ -256,21 +252,62 @@ int state_claim(uint32_t ifindex, const char *ifname, bool *adopted)
 
 int state_claim_abandoned(const char *name)
 {
-	return claim_patiently(0, name, NULL);
+	bool adopted;
+	int error = roster_await_unlisted(name);
+
+	return error ?: claim_patiently(0, name, &adopted);
+}
+
+bool state_is_in_place(void)
+{
+	struct stat file;
+
+	return !stat(saved_path, &file) && file.st_dev == saved_file.st_dev &&
+	       file.st_ino == saved_file.st_ino;
+}
+
+static int write_anew(void)
+{
+	int error = make_namespace_directory();
+
+	if (error)
+		return error;
+
+	int fd = open(saved_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return errno;
+	error = write(fd, saved, sizeof(*saved)) == sizeof(*saved) ? map_file(fd) : ENOSPC;
+	if (error)
+		unlink(saved_path);
+	close(fd);
+	return error;
+}
+
+int state_put_back(void)
+{
+	int lock, error = try_lock_host(&lock, LOCK_NB);
+
+	if (error)
+		return error;
+	error = write_anew();
+	close(lock);
+	return error;
 }
 
 void state_remove(void)
 {
-	char path[PROTOCOL_PATH_SIZE];
+	char directory[PROTOCOL_PATH_SIZE];
 	int lock;
 
 	if (lock_host(&lock))
 		return;
-	if (!protocol_path(path, saved->name, ".sock"))
-		unlink(path);
-	unlink(saved_path);
-	remove_node_if_unused();
-	if (!protocol_directory(path))
-		rmdir(path);
+	/* If ours was deleted, the names may be another daemon's by now. */
+	if (state_is_in_place())
+		remove_files(saved_path, saved->name);
+	else
+		node_remove_if_unused(saved->name);
+	if (!protocol_directory(directory))
+		rmdir(directory);
 	close(lock);
 }

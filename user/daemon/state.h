@@ -26,6 +26,9 @@ struct totals {
 	struct port_drops drops;
 };
 
+/* How often a daemon looks whether its files are still there. */
+#define UPKEEP_INTERVAL SECOND
+
 struct saved_port {
 	uint32_t ifindex; /* of the outer end; 0 in a free slot */
 	struct peer peer;
@@ -51,13 +54,18 @@ struct saved_state {
 };
 
 extern struct saved_state *saved;
-/* How the names of the device's veth pairs start. */
+/* How the names of the device's veth pairs start: xroceN, whatever its own name. */
 extern char veth_prefix[XROCE_NAME_SIZE];
 
 /* These two print what is wrong. */
-/* Takes over the interface's dead daemon's state, or else starts one under the first free name. */
+/* Takes over the interface's dead daemon's state, or else starts a new one. */
 int state_claim(uint32_t ifindex, const char *ifname, bool *adopted);
 /* Takes over the dead daemon's state that has this device or interface name. */
 int state_claim_abandoned(const char *name);
+
+/* False once someone has deleted the file. */
+bool state_is_in_place(void);
+/* Writes it again, without waiting for anything. EEXIST: another daemon has taken its place. */
+int state_put_back(void);
 
 void state_remove(void);

@@ -13,6 +13,11 @@
 #include "cmdline/text.h"
 #include "daemon/core/connection.h"
 
+enum {
+	/* Its session and its rdma_cm's, and two that looked for devices and are being closed. */
+	CONNECTIONS_OF_A_PROCESS = 4
+};
+
 struct user {
 	struct table_entry entry;
 	uint64_t used[QUOTA_KINDS];
@@ -33,7 +38,14 @@ static struct {
 
 static struct table users;
 
-static void parse_one(char *setting)
+static uint64_t least_for_a_process(enum quota kind, uint64_t port_mib)
+{
+	if (kind == QUOTA_LOCKED_MIB)
+		return port_mib;
+	return kind == QUOTA_CONNECTIONS ? CONNECTIONS_OF_A_PROCESS : 1;
+}
+
+static void parse_one(char *setting, uint64_t port_mib)
 {
 	const char *keys[QUOTA_KINDS];
 	const char *key = strsep(&setting, "=");
@@ -45,14 +57,21 @@ static void parse_one(char *setting)
 
 	if (!setting)
 		usage_error("--quota takes NAME=N, such as %s=100.", keys[kind]);
-	quotas[kind].limit =
-		parse_number(text_format("--quota %s", keys[kind]), setting, 1, INT64_MAX);
+
+	uint64_t least = least_for_a_process(kind, port_mib);
+	uint64_t limit = parse_number(text_format("--quota %s", keys[kind]), setting, 0, INT64_MAX);
+
+	if (limit < least)
+		usage_error("no process fits into --quota %s=%" PRIu64 ". The least is %s=%" PRIu64
+			    ".",
+			    keys[kind], limit, keys[kind], least);
+	quotas[kind].limit = limit;
 }
 
-void quota_parse(const char *settings)
+void quota_parse(const char *settings, uint64_t port_mib)
 {
 	for (char *rest = trimmed(settings); rest;)
-		parse_one(strsep(&rest, ","));
+		parse_one(strsep(&rest, ","), port_mib);
 }
 
 /* The memory's default is a quarter of the host's. */

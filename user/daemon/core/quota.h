@@ -17,8 +17,11 @@ enum quota {
 	QUOTA_KINDS,
 };
 
-/* Takes NAME=NUMBER[,...] from the command line. Anything else is a usage error. */
-void quota_parse(const char *settings);
+/*
+ * Takes NAME=NUMBER[,...] from the command line. Anything else is a usage error, and so is less
+ * than one process needs. port_mib is what its port locks.
+ */
+void quota_parse(const char *settings, uint64_t port_mib);
 
 /* False when the user would then hold too much. Root has no quota. */
 bool quota_take(uid_t uid, enum quota kind, uint64_t amount);

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Who has which interface and name in this network namespace, from the daemons' state files. */
+#pragma once
+
+#include "protocol/socket.h"
+
+struct listing {
+	char default_name[XROCE_NAME_SIZE]; /* xroceN, which also names the file */
+	char path[PROTOCOL_PATH_SIZE];
+	uint32_t ifindex; /* 0 in an empty place, as is the rest */
+	bool live;
+	char version[XROCE_VERSION_SIZE];
+	char name[XROCE_NAME_SIZE];
+	char ifname[XROCE_NAME_SIZE];
+};
+
+struct roster {
+	struct listing places[PROTOCOL_MAX_DEVICES];
+};
+
+void roster_read(struct roster *roster);
+
+/* These three give NULL if there is none. */
+/* By the name of the interface or of the device. */
+const struct listing *roster_find(const struct roster *roster, const char *name);
+/* The device that keeps a new one from having the name. */
+const struct listing *roster_name_holder(const struct roster *roster, const char *name);
+/* For a new device of that name, or with NULL, of the place's default name. */
+const struct listing *roster_free_place(const struct roster *roster, const char *name);
+
+/* Whether a live daemon in any network namespace has a device of that name. */
+bool roster_is_live_anywhere(const char *name);
+
+/*
+ * Gives daemons whose files were deleted the time to put them back. Fails, and prints why, if one
+ * that has not serves the interface of that name.
+ */
+int roster_await_unlisted(const char *name);
