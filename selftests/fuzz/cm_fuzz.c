@@ -3,9 +3,11 @@
  * The input is a script for two connection managers: owners' commands, the passing of time, and
  * messages that are raw bytes or an earlier message with bytes changed, which gets past the IDs.
  */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "cm/connection.h"
 #include "script.h"
 #include "unit/cm_pair.h"
 
@@ -95,6 +97,23 @@ static void connect_to_peer(struct script *script, struct cm_host *host)
 	cm_host_connect(host, &request);
 }
 
+/* As after a daemon's restart: the owner gives an established connection to a new manager. */
+static void restore(struct script *script, struct cm_host *host)
+{
+	struct cm_end *end = &host->ends[take(script) % MAX(host->end_count, 1)];
+
+	if (!end->connection || end->connection->state != CM_ESTABLISHED)
+		return;
+
+	struct xroce_cm_identity identity = end->connection->identity;
+
+	if (cm_restore(&host->cm, &host->peer, &identity, end, NULL) != EEXIST)
+		abort();
+	cm_conn_free(&host->cm, end->connection);
+	if (cm_restore(&host->cm, &host->peer, &identity, end, &end->connection))
+		end->connection = NULL;
+}
+
 static void step(struct script *script, struct cm_pair *pair)
 {
 	uint8_t choice = take(script);
@@ -122,7 +141,7 @@ static void step(struct script *script, struct cm_pair *pair)
 		host->cm.mtu = 1 + take(script) % 5;
 		break;
 	default:
-		command(script, host);
+		(choice >= 0xe0 ? restore : command)(script, host);
 	}
 }
 

@@ -5,6 +5,7 @@
  * from real keys, and gets its ICRC after its bytes are changed, so that it reaches the engine.
  */
 #include "script.h"
+#include "transport/datagram.h"
 #include "unit/fabric.h"
 #include "wire/icrc.h"
 
@@ -14,6 +15,7 @@ enum {
 	MEMORY_SIZE = 8 * MTU,
 	CQ_SIZE = 256,
 	SECRET = 0x5e,
+	DATAGRAMS = 2, /* in types */
 	FIRST_PSN = ROCE_PSN_MASK - 3
 };
 
@@ -49,6 +51,7 @@ struct world {
 	struct side sides[2];
 	struct script script;
 	uint8_t losses; /* a bit for each of the next frames */
+	bool holds_acks;
 };
 
 #define TAKE_FROM(script, array) ((array)[take(script) % ARRAY_SIZE(array)])
@@ -123,10 +126,10 @@ static struct headers take_headers(struct script *script, const struct side *to,
 		.solicited = flags & 2,
 		.ack_request = flags & 4,
 		.pkey = ROCE_DEFAULT_PKEY,
-		.dest_qp = qp_number(qp),
+		.dest_qp = flags == 0x80 ? ROCE_MULTICAST_QPN : qp_number(qp),
 		.psn = psn + (flags & 8 ? (int8_t)take(script) >> flags / 16 % 8 : 0),
 		.qkey = TEST_QKEY,
-		.srq_number = to->srq->entry.key,
+		.srq_number = to->srq->entry.key + (flags == 0x40),
 		.rkey = place.key,
 		.invalidate_rkey = place.key,
 		.address = place.address,
@@ -191,7 +194,9 @@ static void forge(struct world *world, struct side *to, const struct qp *qp)
 
 		bytes[at % 128] ^= take(script);
 	}
-	if (size >= sizeof(struct roce_bth) + ROCE_ICRC_SIZE) {
+	if (damage & 0x04)
+		fabric_mark_congested(&(struct frame){ .bytes = bytes });
+	if (size >= sizeof(struct roce_bth) + ROCE_ICRC_SIZE && damage != 0x09) {
 		uint32_t icrc = htole32(icrc_compute(path->network, bytes + path->network_offset,
 						     body, size - ROCE_ICRC_SIZE));
 
@@ -202,14 +207,14 @@ static void forge(struct world *world, struct side *to, const struct qp *qp)
 }
 
 static void post(struct side *side, size_t type, enum ibv_wr_opcode opcode, struct ibv_sge sge,
-		 struct place place)
+		 struct place place, unsigned int flags)
 {
 	const struct side *peer = side->peer;
 	struct ibv_send_wr wr = {
 		.sg_list = &sge,
 		.num_sge = 1,
 		.opcode = opcode,
-		.send_flags = IBV_SEND_SIGNALED,
+		.send_flags = IBV_SEND_SIGNALED | flags,
 		.invalidate_rkey = place.key,
 		.wr.rdma = { place.address, place.key },
 		.qp_type.xrc.remote_srqn = peer->srq->entry.key,
@@ -257,14 +262,25 @@ static void poll_completions(struct side *side)
 static void pass_time(struct world *world, uint64_t duration)
 {
 	for (int i = 0; i < 2; i++) {
-		engine_transmit(&world->sides[i].host->engine, false);
+		struct engine *engine = &world->sides[i].host->engine;
+		struct tx_packet ack;
+
+		engine_transmit(engine, world->holds_acks);
+		require(!engine_held_acks(engine, &ack, 1) || engine_has_acks(engine));
 		poll_completions(&world->sides[i]);
 	}
 	fabric_advance(&world->fabric, world->fabric.now + duration);
 }
 
-/* Afresh, since most forged packets end a connection. */
-static void connect_qps(struct world *world, size_t type)
+enum shortcomings {
+	LACKS_WRITE = 1 << 0,
+	LACKS_READ = 1 << 1,
+	LACKS_RESOURCES = 1 << 2,
+	STAYS_IN_RTR = 1 << 3,
+};
+
+/* Afresh, since most forged packets end a connection. The second side has the shortcomings. */
+static void connect_qps(struct world *world, size_t type, enum shortcomings shortcomings)
 {
 	struct ibv_qp_attr attr = usual_attributes;
 
@@ -272,11 +288,40 @@ static void connect_qps(struct world *world, size_t type)
 	attr.sq_psn = attr.rq_psn = FIRST_PSN;
 	attr.retry_cnt = attr.rnr_retry = attr.max_rd_atomic = 2;
 	for (struct side *side = world->sides; side < world->sides + 2; side++) {
+		enum shortcomings own = side == world->sides ? 0 : shortcomings;
+
+		attr.qp_access_flags &= ~((own & LACKS_WRITE ? IBV_ACCESS_REMOTE_WRITE : 0) |
+					  (own & LACKS_READ ? IBV_ACCESS_REMOTE_READ : 0));
+		attr.max_dest_rd_atomic = own & LACKS_RESOURCES ? 1 : attr.max_dest_rd_atomic;
 		qp_enter_error(side->qps[type]);
 		poll_completions(side);
 		qp_reset(side->qps[type]);
 		attr.dest_qp_num = qp_number(side->peer->qps[type]);
-		raise_qp(side->qps[type], IBV_QPS_RTS, &attr);
+		raise_qp(side->qps[type], own & STAYS_IN_RTR ? IBV_QPS_RTR : IBV_QPS_RTS, &attr);
+	}
+}
+
+/* What a program may do at any moment, behind the requests' backs. */
+static void meddle(struct world *world, struct side *side, struct qp *qp)
+{
+	uint8_t choice = take(&world->script);
+
+	switch (choice % 4) {
+	case 0:
+		side->regions[OPEN]->key.valid = choice & 4;
+		break;
+	case 1:
+		world->holds_acks = choice & 4;
+		side->srq->limit = choice / 8 % DEPTH;
+		side->recv_cq->arming = choice / 64 % (CQ_ARMED + 1);
+		break;
+	case 2:
+		/* Refused while it holds more. */
+		cq_resize(choice & 4 ? side->send_cq : side->recv_cq, 1 + choice / 8);
+		break;
+	default:
+		change_qp(qp, IBV_QPS_SQD, &(struct ibv_qp_attr){ .en_sqd_async_notify = true },
+			  IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY);
 	}
 }
 
@@ -299,8 +344,8 @@ static void take_step(struct world *world)
 		struct ibv_sge sge = take_sge(script, side);
 
 		post(side, type, opcode, sge,
-		     take_place(script, opcode == IBV_WR_LOCAL_INV ? side : side->peer,
-				sge.length));
+		     take_place(script, opcode == IBV_WR_LOCAL_INV ? side : side->peer, sge.length),
+		     step & 8 ? IBV_SEND_FENCE | IBV_SEND_SOLICITED : 0);
 		break;
 	}
 	case 3:
@@ -317,7 +362,10 @@ static void take_step(struct world *world)
 		break;
 	case 7:
 	case 8:
-		connect_qps(world, type);
+		connect_qps(world, type, step >> 4 == 7 ? take(script) : 0);
+		break;
+	case 9:
+		meddle(world, side, qp);
 		break;
 	default:
 		forge(world, side, qp);
@@ -344,6 +392,8 @@ static void side_init(struct side *side, int which)
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
 		side->qps[i] = host_add_qp(host, types[i][which], DEPTH, side->send_cq,
 					   side->recv_cq, NULL);
+	/* Under the host's own address, so that a forged datagram needs only the QP number. */
+	require(!group_attach(side->qps[DATAGRAMS], (union ibv_gid *)host->route.sgid));
 }
 
 static void start_traffic(struct side *side)
@@ -359,12 +409,13 @@ static void start_traffic(struct side *side)
 		/* The window is bound once, to the RC QP. */
 		for (size_t i = type > 0; i < ARRAY_SIZE(opcodes); i++)
 			post(side, type, opcodes[i], open_memory(side, 3 * MTU),
-			     (struct place){ remote.addr, remote.lkey });
+			     (struct place){ remote.addr, remote.lkey }, 0);
 	}
 }
 
 static void check_side(struct side *side)
 {
+	require(!group_detach(side->qps[DATAGRAMS], (union ibv_gid *)side->host->route.sgid));
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
 		qp_enter_error(side->qps[i]);
 		poll_completions(side);
@@ -385,13 +436,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	world.script = (struct script){ data, data + size };
 	fabric_init(&world.fabric, take(&world.script) % (NETWORK_ROCE_V1 + 1), 1);
 	world.fabric.carry = carry;
+	world.holds_acks = false;
 	world.losses = take(&world.script);
 	sides[0] = (struct side){ &world.fabric.a, .peer = &sides[1] };
 	sides[1] = (struct side){ &world.fabric.b, .peer = &sides[0] };
 	for (int i = 0; i < 2; i++)
 		side_init(&sides[i], i);
 	for (size_t type = 0; type < ARRAY_SIZE(types); type++)
-		connect_qps(&world, type);
+		connect_qps(&world, type, 0);
 	for (int i = 0; i < 2; i++)
 		start_traffic(&sides[i]);
 	pass_time(&world, 0);
