@@ -111,18 +111,26 @@ static bool take_map(uint32_t id, const struct bpf_object *expected)
 	return false;
 }
 
-static int find_maps(uint32_t program_id)
+static int describe_program(uint32_t id, struct bpf_prog_info *info)
 {
-	uint32_t ids[MOST_MAPS], found = 0, size = sizeof(struct bpf_prog_info);
-	struct bpf_prog_info info = { .nr_map_ids = MOST_MAPS, .map_ids = (uintptr_t)ids };
-	int program = bpf_prog_get_fd_by_id(program_id);
+	uint32_t size = sizeof(*info);
+	int program = bpf_prog_get_fd_by_id(id);
 
 	if (program < 0)
 		return errno;
 
-	int error = -bpf_obj_get_info_by_fd(program, &info, &size);
+	int error = -bpf_obj_get_info_by_fd(program, info, &size);
 
 	close(program);
+	return error;
+}
+
+static int find_maps(uint32_t program_id)
+{
+	uint32_t ids[MOST_MAPS] = { 0 }, found = 0;
+	struct bpf_prog_info info = { .nr_map_ids = MOST_MAPS, .map_ids = (uintptr_t)ids };
+	int error = describe_program(program_id, &info);
+
 	if (error)
 		return error;
 
@@ -215,14 +223,8 @@ int programs_raise_fence(uint32_t ifindex)
 static bool is_fence(uint32_t id)
 {
 	struct bpf_prog_info info = { 0 };
-	uint32_t size = sizeof(info);
-	int fd = bpf_prog_get_fd_by_id(id);
 
-	if (fd < 0)
-		return false;
-	bpf_obj_get_info_by_fd(fd, &info, &size);
-	close(fd);
-	return !strcmp(info.name, FENCE_NAME);
+	return !describe_program(id, &info) && !strcmp(info.name, FENCE_NAME);
 }
 
 bool programs_fence_stands(uint32_t ifindex)
