@@ -25,10 +25,8 @@ enum xroce_op {
 	 */
 	XROCE_OP_OPEN_SESSION,
 	/*
-	 * Gives the session its port: .port, and the port's AF_XDP socket and its UMEM, then the
-	 * train socket if .port.trains, then a socket and UMEM for each of .port.direct_queues.
-	 * With both, a train socket on the interface itself comes last. EAGAIN stands for EDQUOT
-	 * while one of the user's ports is being made or deleted.
+	 * Gives the session its port: .port, and the descriptors of struct xroce_port_layout.
+	 * EAGAIN stands for EDQUOT while one of the user's ports is being made or deleted.
 	 */
 	XROCE_OP_OPEN_PORT,
 	/*
@@ -78,6 +76,42 @@ enum xroce_port_flags {
 	XROCE_PORT_DIRECT = 1,
 };
 
+/*
+ * What a port comes with. Its descriptors are an AF_XDP socket and a UMEM for each queue, the
+ * port's own first and then the interface's, and after them the train sockets in the same order.
+ */
+struct xroce_port_layout {
+	__u32 trains;
+	__u32 direct_queues;
+	__u32 zero_copy;
+};
+
+static inline unsigned int xroce_socket_fd(unsigned int queue)
+{
+	return 2 * queue;
+}
+
+static inline unsigned int xroce_umem_fd(unsigned int queue)
+{
+	return xroce_socket_fd(queue) + 1;
+}
+
+static inline unsigned int xroce_train_sockets(const struct xroce_port_layout *layout)
+{
+	return layout->trains ? 1 + !!layout->direct_queues : 0;
+}
+
+static inline unsigned int xroce_train_fd(const struct xroce_port_layout *layout,
+					  unsigned int index)
+{
+	return xroce_socket_fd(1 + layout->direct_queues) + index;
+}
+
+static inline unsigned int xroce_port_fds(const struct xroce_port_layout *layout)
+{
+	return xroce_train_fd(layout, xroce_train_sockets(layout));
+}
+
 struct xroce_request {
 	char version[XROCE_VERSION_SIZE]; /* first in every version, so that a mismatch is told */
 	__u32 op;
@@ -103,10 +137,6 @@ struct xroce_reply {
 		struct xroce_route route;
 		__u32 qpn;
 		__u32 fault_id;
-		struct {
-			__u32 trains;
-			__u32 direct_queues;
-			__u32 zero_copy;
-		} port;
+		struct xroce_port_layout port;
 	};
 };

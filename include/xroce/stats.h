@@ -50,7 +50,9 @@
 	X(drop_unknown_qp, "Packets dropped because their QP no longer exists") \
 	X(drop_fault_rule, "Packets dropped by a fault rule")                   \
 	X(drop_send_failed, "Frames or trains that the kernel would not take")  \
-	X(sent_trains, "Trains sent")
+	X(sent_trains, "Trains sent")                                           \
+	X(held_acks, "ACKs that waited for the program's reply")                \
+	X(inherited_acks, "Held ACKs that the daemon sent for a process that had ended")
 
 #define XROCE_COUNTER_FIELD(name, help) __u64 name;
 
@@ -76,11 +78,17 @@ struct xroce_qp_stats {
 	struct xroce_qp_counters counters;
 };
 
+/* What the daemon is to send if the process ends now; see link/held_acks.h. */
+struct xroce_will {
+	__u64 words[128];
+};
+
 /* Sparse: slots from slots_used on have never been touched, and reading them would cost memory. */
 struct xroce_client_stats {
 	struct xroce_link_counters link;
 	struct xroce_qp_counters total; /* over all its QPs, destroyed ones too */
 	__u32 slots_used;
 	__u32 zero;
+	struct xroce_will will;
 	struct xroce_qp_stats qps[XROCE_MAX_QP];
 };

@@ -31,8 +31,7 @@ test_a_port_goes_with_its_process_though_a_child_holds_it() {
 	wait_until ports_are a 1
 }
 
-# A live program may be taking its frames back, and the kernel would then run on into old ones.
-test_frames_left_in_a_ring_are_sent_for_the_dead_only() {
+test_held_acks_are_sent_once_when_their_session_ends() {
 	xroce_hosts
 	spawn dead a "$PROGRAMS/unruly" leave
 	spawn live a "$PROGRAMS/unruly" leave
@@ -41,8 +40,10 @@ test_frames_left_in_a_ring_are_sent_for_the_dead_only() {
 	expect_counter b xdp_drop_unknown_qp -eq 0
 	stop dead KILL
 	expect_counter b xdp_drop_unknown_qp -eq 1
+	expect_counter a inherited_acks -eq 1
+	expect_counter a guard_sent -eq 1
 	on a xroce down "$NIC"
-	expect_counter b xdp_drop_unknown_qp -eq 1
+	expect_counter b xdp_drop_unknown_qp -eq 2
 }
 
 test_the_counters_of_finished_clients_stay_in_the_totals() {

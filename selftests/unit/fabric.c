@@ -36,10 +36,19 @@ static int transmit(struct engine *engine, const struct tx_packet *packet)
 {
 	struct host *host = host_of(engine);
 
+	if (host->through)
+		return link_transmit(host->through, packet);
 	if (!host->room)
 		return EAGAIN;
 	host->room--;
 	return host_send(host, packet) ? 0 : EFAULT;
+}
+
+static void make_path(struct engine *engine, struct path *path, const struct xroce_route *route,
+		      const struct path_options *options)
+{
+	(void)engine;
+	path_init(path, route, options);
 }
 
 static void cq_notify(struct cq *cq)
@@ -75,7 +84,7 @@ static uint32_t draw(struct engine *engine)
 }
 
 static const struct engine_ops ops = {
-	transmit, cq_notify, cq_overrun, srq_limit_reached, qp_event, qp_failed, draw,
+	transmit, make_path, cq_notify, cq_overrun, srq_limit_reached, qp_event, qp_failed, draw,
 };
 
 struct xroce_route test_route(enum network network, bool back)
@@ -103,7 +112,8 @@ static void host_init(struct host *host, struct fabric *fabric, enum network net
 	host->last_qpn = second ? 0x20000 : 0x10000;
 	path_init(&host->to_peer.path, &host->route, &(struct path_options){ 0 });
 	list_init(&host->objects);
-	engine_init(&host->engine, &ops, &host->link, &host->counters);
+	engine_init(&host->engine, &ops, &host->keys, &host->link, &host->counters);
+	host->engine.window = TEST_WINDOW;
 	host->engine.now = fabric->now;
 }
 

@@ -2,12 +2,14 @@
 /* Two engines joined in memory by real frames, under a clock that the test moves. */
 #pragma once
 
+#include "link/link.h"
 #include "transport/qp.h"
 
 #define ALL_RIGHTS (IBV_ACCESS_LOCAL_WRITE | REMOTE_RIGHTS | IBV_ACCESS_MW_BIND)
 
 enum {
 	TEST_QKEY = 0x11223344,
+	TEST_WINDOW = 1024,
 	TEST_SGES = 4,
 	TEST_INLINE = 256,
 	UNLIMITED = INT32_MAX
@@ -16,6 +18,8 @@ enum {
 /* It also serves as the protection domain and the XRC domain of all its objects. */
 struct host {
 	struct engine engine;
+	struct table keys;
+	struct link *through; /* if set, the engine transmits to it and not to the wire */
 	struct fabric *fabric;
 	struct host *peer;
 	struct xroce_route route;

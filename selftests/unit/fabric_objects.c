@@ -51,6 +51,7 @@ void host_free(struct host *host)
 	}
 	require(!host->engine.in_flight && engine_deadline(&host->engine) == NEVER);
 	engine_free(&host->engine);
+	table_free(&host->keys);
 }
 
 void *host_allocate(struct host *host, size_t size)
@@ -155,7 +156,8 @@ int change_qp(struct qp *qp, enum ibv_qp_state state, const struct ibv_qp_attr *
 
 	changed.qp_state = state;
 	memcpy(changed.ah_attr.grh.dgid.raw, host->route.dgid, sizeof(host->route.dgid));
-	return qp_modify(qp, &changed, mask, &(struct qp_port){ XROCE_MAX_MTU, &host->route });
+	return qp_modify(qp, &changed, mask,
+			 &(struct qp_surroundings){ XROCE_MAX_MTU, &host->route });
 }
 
 void raise_qp(struct qp *qp, enum ibv_qp_state state, const struct ibv_qp_attr *attr)

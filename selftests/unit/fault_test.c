@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Which packets a fault rule picks. */
-#include "link/fault.h"
+#include "link/fault_rules.h"
 
 #include <string.h>
 

@@ -181,8 +181,8 @@ static void run_until(struct fabric *fabric, uint64_t limit)
 {
 	for (uint64_t next; (next = fabric_deadline(fabric)) <= limit;) {
 		fabric_advance(fabric, MAX(next, fabric->now));
-		engine_transmit(&fabric->a.engine, false);
-		engine_transmit(&fabric->b.engine, false);
+		engine_transmit(&fabric->a.engine);
+		engine_transmit(&fabric->b.engine);
 	}
 }
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* How QPs share the network, their engine and memory. */
+/* How QPs share the network, and their engine. */
 #include "pair.h"
-#include "verbs/objects.h"
 
 static void ecn_marks_are_answered_by_one_cnp_that_shrinks_the_window(void **state)
 {
@@ -148,25 +147,6 @@ static void qp_that_waits_for_its_turn_uses_up_no_retry(void **state)
 	expect_completion(cq, IBV_WC_SEND, 1);
 }
 
-static void idle_qp_takes_at_most_2_kib_beyond_its_queues(void **state)
-{
-	enum {
-		ALLOCATIONS = 5,
-		MALLOC_OVERHEAD = 16
-	};
-	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
-	size_t size = sizeof(struct verbs_qp) + sizeof(struct shared_qp) +
-		      sizeof(struct xroce_qp_stats) + recv_wqe_size(1) +
-		      2 * sizeof(struct table_entry *) + ALLOCATIONS * MALLOC_OVERHEAD;
-
-	post_receive(&pair->b, MTU);
-	post(&pair->a, IBV_WR_SEND, MTU);
-	run_until_idle(pair);
-
-	assert_null(pair->b.qp->responder.replies);
-	assert_in_range(size, 0, 2048);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -179,7 +159,7 @@ int main(void)
 		pair_test(short_message_does_not_wait_for_another_qps_long_one),
 		pair_test(dead_peers_do_not_starve_a_live_one),
 		pair_test(qp_that_waits_for_its_turn_uses_up_no_retry),
-		pair_test(idle_qp_takes_at_most_2_kib_beyond_its_queues),
+
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

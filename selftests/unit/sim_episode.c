@@ -164,7 +164,7 @@ static void run_engine(struct sim *sim, struct host *host)
 {
 	if (seeded_one_in(sim->random, sim->faults.no_room))
 		host->room = seeded_below(sim->random, 8);
-	engine_transmit(&host->engine, seeded_one_in(sim->random, 4));
+	engine_transmit(&host->engine);
 	host->room = UNLIMITED;
 }
 

@@ -179,14 +179,14 @@ static void reset_in_mid_flight_completes_nothing_and_the_qp_works_again(void **
 	expect_bytes_from_peer(&pair->b, 2 * MTU);
 }
 
-static void ack_that_was_held_back_leaves_before_its_qp_goes(void **state)
+static void ack_that_is_due_leaves_before_its_qp_goes(void **state)
 {
 	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
 
 	post(&pair->a, IBV_WR_RDMA_WRITE, 1);
 	run_for(pair, 0);
 	fabric_advance(&pair->fabric, pair->fabric.now + LATENCY);
-	engine_transmit(&pair->b.host->engine, true);
+	assert_true(engine_has_acks(&pair->b.host->engine));
 	assert_int_equal(count_sent(pair, ROCE_ACK), 0);
 
 	move_to(&pair->b, IBV_QPS_RESET);
@@ -318,7 +318,7 @@ int main(void)
 		pair_test(error_state_flushes_in_order_what_is_and_will_be_posted),
 		pair_test(error_state_flushes_only_the_srq_request_that_the_qp_holds),
 		pair_test(reset_in_mid_flight_completes_nothing_and_the_qp_works_again),
-		pair_test(ack_that_was_held_back_leaves_before_its_qp_goes),
+		pair_test(ack_that_is_due_leaves_before_its_qp_goes),
 		pair_test(sqd_finishes_what_has_begun_and_keeps_the_rest),
 		pair_test(datagram_above_the_mtu_stops_only_the_send_queue),
 		pair_test(cq_overrun_is_reported_and_ends_the_qp),

@@ -2,7 +2,6 @@
 #include "daemon/lifecycle.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <net/if.h>
 #include <string.h>
 
@@ -25,17 +24,13 @@
 #include "host/interface.h"
 #include "host/veth.h"
 #include "host/xdp.h"
-#include "link/link.h"
+#include "daemon/own_link.h"
 
 struct daemon_options daemon_options;
 
-/* QP 1's. */
-static struct port *own_port;
-static struct link *own_link;
-
 static void device_changed(void)
 {
-	link_configure(own_link, &device, fault_counts.shared);
+	link_configure(own_link, &device);
 	sessions_signal();
 	if (device.removed)
 		return;
@@ -152,34 +147,6 @@ static int take_interface(const struct interface *before)
 	return error;
 }
 
-static void own_port_opened(void *error, struct port *port, struct xroce_reply *reply)
-{
-	own_port = port;
-	*(int *)error = port ? 0 : log_error(reply->error, "%s", reply->reason);
-}
-
-static int open_own_link(void)
-{
-	struct xroce_reply refusal;
-	int error = port_open(NULL, false, &refusal, own_port_opened, &error);
-
-	if (error)
-		return log_error(error, "%s", refusal.reason);
-	jobs_finish();
-	if (error)
-		return error;
-
-	const struct link_config config = {
-		.port = { fcntl(own_port->fds.fds[0], F_DUPFD_CLOEXEC, 0),
-			  fcntl(own_port->fds.fds[1], F_DUPFD_CLOEXEC, 0) },
-		.train_socket = -1,
-		.counters = &saved->finished.link,
-	};
-
-	error = link_open(&own_link, &config);
-	return error ? log_error(error, "cannot open the daemon's link: %s", strerror(error)) : 0;
-}
-
 static int start_services(bool adopted)
 {
 	static const struct device_listener listener = { device_changed, interface_gone };
@@ -199,16 +166,15 @@ static int start_services(bool adopted)
 	capture_forget();
 	ports_adopt();
 	qpns_adopt();
-	error = open_own_link();
+	error = own_link_open();
 	if (error)
 		return error;
-	qpn_assign(own_port, ROCE_CM_QPN);
 	error = device_start(&listener);
 	if (error)
 		return log_error(error, "cannot follow %s: %s", saved->ifname, strerror(error));
 	groups_adopt();
 	interface_gone(0);
-	link_configure(own_link, &device, fault_counts.shared);
+	link_configure(own_link, &device);
 	error = cm_service_start(&for_cm, own_link, adopted);
 	if (!error)
 		error = server_start();
@@ -243,8 +209,7 @@ static void close_ports(void)
 	struct port *port;
 
 	device_stop();
-	if (own_link)
-		link_close(own_link);
+	own_link_close();
 	for (uint32_t slot = 0; (port = port_next(&slot));)
 		port_close(port);
 	ports_finish();

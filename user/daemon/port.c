@@ -66,10 +66,11 @@ static uint64_t locked_mib(const struct port *port)
 	return (1 + port->record.direct_queues) * howmany(queue_locked_bytes(), 1 << 20);
 }
 
-/* Where the AF_XDP socket of a direct queue is in port->fds. */
-static unsigned int direct_socket_index(const struct port *port, uint32_t queue)
+struct xroce_port_layout port_layout(const struct port *port)
 {
-	return 2 + port->record.trains + 2 * queue;
+	return (struct xroce_port_layout){ port->record.trains, port->record.direct_queues,
+					   port->record.direct_queues &&
+						   daemon_options.zero_copy_queues };
 }
 
 static void add_socket_drops(int socket, struct port_drops *drops)
@@ -90,10 +91,9 @@ void port_add_drops(const struct port *port, struct port_drops *drops)
 
 	if (!interface_query(port->record.ifindex, &interface))
 		drops->port_drop_queue_full += interface.tx_dropped;
-	if (port->fds.count)
-		add_socket_drops(port->fds.fds[0], drops);
-	for (unsigned int i = direct_socket_index(port, 0); i < port->fds.count; i += 2)
-		add_socket_drops(port->fds.fds[i], drops);
+	for (unsigned int i = 0;
+	     i <= port->record.direct_queues && xroce_socket_fd(i) < port->fds.count; i++)
+		add_socket_drops(port->fds.fds[xroce_socket_fd(i)], drops);
 }
 
 /* An epoll set lists a socket without keeping it open, until its last holder closes it. */
@@ -144,7 +144,7 @@ static void delete_port(struct job *job)
 
 	port->socket_probe = port->fds.count ? epoll_create1(EPOLL_CLOEXEC) : -1;
 	if (port->socket_probe >= 0)
-		epoll_ctl(port->socket_probe, EPOLL_CTL_ADD, port->fds.fds[0],
+		epoll_ctl(port->socket_probe, EPOLL_CTL_ADD, port_socket(port),
 			  &(struct epoll_event){ 0 });
 	/* The direct queues first, as the next direct client may be waiting for them. */
 	while (port->fds.count > 1)
@@ -171,12 +171,6 @@ static void retire(struct job *job)
 
 void port_close(struct port *port)
 {
-	/*
-	 * A dead process may have left ACKs in the ring; see link_leave_behind(). When the device
-	 * goes, live ones may be taking theirs back, and the kernel would run on into old frames.
-	 */
-	if (port->fds.count && !device.removed)
-		send(port->fds.fds[0], NULL, 0, MSG_DONTWAIT);
 	if (port->entry.key) {
 		groups_leave_all(port);
 		qpn_free_all(port);
@@ -212,7 +206,8 @@ static void build(struct job *job)
 static int steer_to(struct port *port)
 {
 	uint32_t ifindex = port->record.ifindex;
-	int error = bpf_map_update_elem(programs.sockets, &port->slot, &port->fds.fds[0], BPF_ANY);
+	int error = bpf_map_update_elem(programs.sockets, &port->slot,
+					&port->fds.fds[xroce_socket_fd(0)], BPF_ANY);
 
 	if (!error)
 		error = bpf_map_update_elem(programs.ports, &ifindex, &ifindex, BPF_ANY);
@@ -220,7 +215,7 @@ static int steer_to(struct port *port)
 	for (uint32_t i = 0; !error && i < port->record.direct_queues; i++)
 		error = bpf_map_update_elem(programs.direct,
 					    &(uint32_t){ daemon_options.first_zero_copy_queue + i },
-					    &port->fds.fds[direct_socket_index(port, i)], BPF_ANY);
+					    &port->fds.fds[xroce_socket_fd(1 + i)], BPF_ANY);
 	return -error ?: table_insert(&open_ports, &port->entry, ifindex);
 }
 
@@ -239,9 +234,7 @@ static void built(struct job *job)
 	}
 	if (port->connection)
 		saved->ports[port->slot] = port->record;
-	reply.port.trains = port->record.trains;
-	reply.port.direct_queues = port->record.direct_queues;
-	reply.port.zero_copy = port->record.direct_queues && daemon_options.zero_copy_queues;
+	reply.port = port_layout(port);
 	port->opened(port->context, port, &reply);
 }
 

@@ -53,6 +53,13 @@ void ports_adopt(void);
 /* Deletes them instead. */
 void ports_delete_saved(void);
 
+struct xroce_port_layout port_layout(const struct port *port);
+
+static inline int port_socket(const struct port *port)
+{
+	return port->fds.fds[xroce_socket_fd(0)];
+}
+
 static inline bool port_is_orphan(const struct port *port)
 {
 	return !port->fds.count;

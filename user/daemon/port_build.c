@@ -17,25 +17,25 @@
 #include "host/veth.h"
 #include "link/xdp/sockets.h"
 
-static int add_queue(struct port *port, uint32_t ifindex, uint32_t queue, bool zero_copy)
+static int add_queue(struct port *port, unsigned int index, uint32_t ifindex, uint32_t queue,
+		     bool zero_copy)
 {
 	struct queue_fds made;
 	int error = queue_socket_create(&made, (int)ifindex, queue, zero_copy);
 
 	if (!error) {
-		port->fds.fds[port->fds.count++] = made.socket;
-		port->fds.fds[port->fds.count++] = made.umem;
+		port->fds.fds[xroce_socket_fd(index)] = made.socket;
+		port->fds.fds[xroce_umem_fd(index)] = made.umem;
 	}
 	return error;
 }
 
-static int add_train_socket(struct port *port, uint32_t ifindex)
+static int add_train_socket(struct port *port, unsigned int index, uint32_t ifindex)
 {
-	int error = train_socket_create(&port->fds.fds[port->fds.count], (int)ifindex);
+	struct xroce_port_layout layout = port_layout(port);
 
 	port->failed_step = "make a packet socket";
-	port->fds.count += !error;
-	return error;
+	return train_socket_create(&port->fds.fds[xroce_train_fd(&layout, index)], (int)ifindex);
 }
 
 static int build_inner_end(struct port *port, int home_namespace)
@@ -61,12 +61,13 @@ static int build_inner_end(struct port *port, int home_namespace)
 	error = veth_start(inner.ifindex, programs.port_program, -1, -1);
 	if (error)
 		return error;
-	error = add_queue(port, inner.ifindex, 0, false);
+	error = add_queue(port, 0, inner.ifindex, 0, false);
 	if (error)
 		return error;
-	if (getsockopt(port->fds.fds[0], SOL_SOCKET, SO_COOKIE, &port->record.socket_cookie, &size))
+	if (getsockopt(port_socket(port), SOL_SOCKET, SO_COOKIE, &port->record.socket_cookie,
+		       &size))
 		return errno;
-	return port->record.trains ? add_train_socket(port, inner.ifindex) : 0;
+	return port->record.trains ? add_train_socket(port, 0, inner.ifindex) : 0;
 }
 
 static int bind_interface_queues(struct port *port)
@@ -81,24 +82,29 @@ static int bind_interface_queues(struct port *port)
 		uint32_t queue = daemon_options.first_zero_copy_queue + i;
 
 		/* The kernel frees the last owner's queues a while after it has exited. */
-		while ((error = add_queue(port, saved->ifindex, queue, zero_copy)) == EBUSY &&
+		while ((error = add_queue(port, 1 + i, saved->ifindex, queue, zero_copy)) ==
+			       EBUSY &&
 		       clock_now() < deadline)
 			usleep(5000);
 	}
 	if (error || !port->record.direct_queues || !port->record.trains)
 		return error;
-	return add_train_socket(port, saved->ifindex);
+	return add_train_socket(port, 1, saved->ifindex);
 }
 
 /* The inner end gets a new network namespace, which lasts as long as a socket in it. */
 int port_build(struct port *port, int home_namespace)
 {
+	struct xroce_port_layout layout = port_layout(port);
+
+	for (port->fds.count = 0; port->fds.count < xroce_port_fds(&layout);)
+		port->fds.fds[port->fds.count++] = -1;
 	port->failed_step = "make a network namespace";
 	if (unshare(CLONE_NEWNET))
 		return errno;
 
 	int error = build_inner_end(port, home_namespace);
-	int inner_namespace = error ? -1 : ioctl(port->fds.fds[0], SIOCGSKNS);
+	int inner_namespace = error ? -1 : ioctl(port_socket(port), SIOCGSKNS);
 
 	if (!error && inner_namespace < 0)
 		error = errno;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "daemon/core/connection.h"
+#include "daemon/own_link.h"
 #include "daemon/qpn.h"
 #include "daemon/shared_memory.h"
 
@@ -129,8 +130,10 @@ struct session *session_resume(const struct peer *peer, struct fd_list *proof,
 
 void session_close(struct session *session)
 {
-	if (session->port)
+	if (session->port) {
+		own_link_execute_will(session->stats);
 		port_close(session->port);
+	}
 	stats_add_totals(session->stats, &saved->finished);
 	close(session->stats);
 	close(session->changed[0]);

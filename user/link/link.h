@@ -1,63 +1,109 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Frames in and out of one port. A link is for one thread at a time. Sending makes its system calls
- * directly: libc's are cancellation points, and a cancelled thread would keep its caller's lock.
+ * A link carries packets for one lane, or for the daemon, and is for one thread at a time. It
+ * allocates nothing once it is open, and never waits. It makes its system calls directly: libc's
+ * are cancellation points, and a cancelled thread would keep its caller's lock.
  */
 #pragma once
 
-#include "link/xdp/sockets.h"
 #include "wire/packet.h"
+#include "xroce/protocol.h"
 #include "xroce/stats.h"
 
 struct link;
 
-struct link_config {
-	struct queue_fds port;
-	int train_socket; /* or -1 */
-	const struct queue_fds *direct;
-	unsigned int direct_count;
-	int direct_train_socket; /* only with a train socket and direct queues */
-	bool zero_copy;
-	struct xroce_link_counters *counters; /* the link counts its drops here */
-};
-
-/* Owns the descriptors from here on, even when it fails. Returns 0 or an errno value. */
-int link_open(struct link **link, const struct link_config *config);
-void link_close(struct link *link);
-
-/* The AF_XDP sockets, the port's first. One is readable while frames wait in it. */
-unsigned int link_socket_count(const struct link *link);
-int link_socket(const struct link *link, unsigned int index);
-
-/* Takes up the device's fault rules and capture state. counts must stay mapped. */
-void link_configure(struct link *link, const struct xroce_device_info *device,
-		    struct xroce_fault_counts *counts);
-
 /* Gets each packet that parses and has a right ICRC. It may call link_transmit(). */
 typedef void link_receiver(void *context, const struct rx_packet *packet);
+
+/* The functions below say what each does. */
+struct link_ops {
+	void (*close)(struct link *link);
+	void (*configure)(struct link *link, const struct xroce_device_info *device);
+	unsigned int (*receive)(struct link *link, uint64_t now, link_receiver *receiver,
+				void *context);
+	int (*transmit)(struct link *link, const struct tx_packet *packet);
+	void (*flush)(struct link *link, uint64_t now);
+	uint64_t (*deadline)(const struct link *link);
+	/* NULL in a link that cannot. */
+	void (*hold_acks)(struct link *link);
+};
+
+/* What a link is like. A wrapper has those of the link inside it. */
+struct link_traits {
+	const struct link_kind *kind;
+	uint32_t window; /* packets that all QPs together may have in flight */
+	/* Gathering more than this for one flush gains nothing. */
+	uint32_t batch_packets, batch_bytes;
+	/* One is readable while packets wait. The first proves to a new daemon whose link it is. */
+	const int *sockets;
+	unsigned int socket_count;
+};
+
+struct link {
+	const struct link_ops *ops;
+	struct link_traits traits;
+	struct xroce_link_counters *counters;
+};
+
+struct link_kind {
+	/* Needs no open link, and the path serves every link of the kind. */
+	void (*make_path)(struct path *path, const struct xroce_route *route,
+			  const struct path_options *options);
+	/* Owns the descriptors from here on, even when it fails. Returns 0 or an errno value. */
+	int (*open)(struct link **link, const struct xroce_port_layout *layout, const int *fds,
+		    struct xroce_link_counters *counters);
+};
+
+/* A wrapper closes the link inside it too. */
+static inline void link_close(struct link *link)
+{
+	link->ops->close(link);
+}
+
+/* Takes up a new description of the device: its fault rules, its capture, its MTU. */
+static inline void link_configure(struct link *link, const struct xroce_device_info *device)
+{
+	link->ops->configure(link, device);
+}
 
 enum {
 	LINK_BATCH = 64
 };
 
-/* Handles about one batch, and returns the number of frames, 0 once the rings are empty. */
-unsigned int link_receive(struct link *link, uint64_t now, link_receiver *receiver, void *context);
+/* Returns the number of packets that it took, which is below LINK_BATCH once none wait. */
+static inline unsigned int link_receive(struct link *link, uint64_t now, link_receiver *receiver,
+					void *context)
+{
+	return link->ops->receive(link, now, receiver, context);
+}
 
 /*
- * Copies the packet into the batch, flushing first if it must. Returns 0, EAGAIN while the kernel
- * takes no more, or EFAULT if the payload's memory is gone.
+ * Copies the packet into the batch, flushing first if it must. A QP's packets keep their order.
+ * Returns 0, EAGAIN while there is no room, or EFAULT if the payload's memory is gone.
  */
-int link_transmit(struct link *link, const struct tx_packet *packet);
+static inline int link_transmit(struct link *link, const struct tx_packet *packet)
+{
+	return link->ops->transmit(link, packet);
+}
 
-/* Hands the batch to the kernel. */
-void link_flush(struct link *link, uint64_t now);
+/* Sends the batch. */
+static inline void link_flush(struct link *link, uint64_t now)
+{
+	link->ops->flush(link, now);
+}
+
+/* When link_receive() and link_flush() must be called though no packet has come, or NEVER. */
+static inline uint64_t link_deadline(const struct link *link)
+{
+	return link->ops->deadline(link);
+}
 
 /*
- * Leaves small packets for the daemon to send if the process dies before its next link_flush() or
- * link_withdraw(). Polling the port's socket would send them too. False if it cannot be done.
+ * Lets the ACKs of the present batch wait for the next batch, and leave at its end. They leave
+ * even if the process dies before that.
  */
-bool link_leave_behind(struct link *link, const struct tx_packet *packets, unsigned int count);
-void link_withdraw(struct link *link);
-
-/* When link_receive() and link_flush() must be called though no frame has come, or NEVER. */
-uint64_t link_deadline(const struct link *link);
+static inline void link_hold_acks(struct link *link)
+{
+	if (link->ops->hold_acks)
+		link->ops->hold_acks(link);
+}

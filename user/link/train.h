@@ -5,7 +5,6 @@
 #include <linux/if_packet.h>
 
 #include "wire/packet.h"
-#include "xroce/stats.h"
 
 enum {
 	TRAIN_MAX_FRAME = 65535,
@@ -23,27 +22,15 @@ struct train {
 	uint8_t *bodies;
 };
 
-struct train_socket {
-	int fd;
-	int ifindex;
-};
-
 struct train_batch {
-	const struct train_socket *socket; /* may change while the batch is empty */
 	unsigned int sent, count; /* the trains between these two wait */
 	uint32_t used;
 	struct train trains[TRAINS_PER_BATCH];
 	uint8_t buffer[TRAIN_BUFFER_SIZE];
 };
 
-/* Finds the interface that fd is bound to. Returns 0 or an errno value. */
-int train_socket_locate(struct train_socket *socket);
-
-/* Returns 0 and where the packet ends, EAGAIN when the batch must be flushed first, or EFAULT. */
-int train_batch_add(struct train_batch *batch, const struct tx_packet *packet, uint8_t **end);
-
-/* What the socket has no room for stays in the batch. */
-void train_batch_flush(struct train_batch *batch, struct xroce_link_counters *counters);
+/* Returns 0, EAGAIN when the batch must be sent first, or EFAULT. */
+int train_batch_add(struct train_batch *batch, const struct tx_packet *packet);
 
 static inline void train_batch_clear(struct train_batch *batch)
 {

@@ -192,6 +192,7 @@ void cma_bind_on_new_device(struct cma_device *device)
 
 int rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr)
 {
+	VERB();
 	cma_lock();
 	int error = cma_bind(cma_id_of(id), addr);
 
@@ -224,6 +225,7 @@ static int start_listening(struct cma_id *id, int backlog)
 
 int rdma_listen(struct rdma_cm_id *id, int backlog)
 {
+	VERB();
 	cma_lock();
 	int error = start_listening(cma_id_of(id), backlog);
 

@@ -168,7 +168,7 @@ static void restore_connection(struct cma_claim *claim)
 	if (!error)
 		error = cma_claim_set_handle(claim, reply.handle);
 	if (error) {
-		log_debug(__func__, "the peer will not hear when QP %u disconnects: %s",
+		log_debug("the peer will not hear when QP %u disconnects: %s",
 			  id->identity.local_qpn, strerror(error));
 		return;
 	}

@@ -104,6 +104,7 @@ static int connect_id(struct cma_id *id, const struct rdma_conn_param *param)
 
 int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 {
+	VERB();
 	cma_lock();
 	int error = connect_id(cma_id_of(id), conn_param);
 
@@ -112,6 +113,7 @@ int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 
 int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 {
+	VERB();
 	struct xroce_cm_command command = { .op = XROCE_CM_ACCEPT };
 	struct cma_id *self = cma_id_of(id);
 	bool datagram = cma_service(self) == XROCE_CM_UD;
@@ -160,12 +162,14 @@ static int reject(struct cma_id *id, enum cm_reject_reason reason, const void *d
 
 int rdma_reject(struct rdma_cm_id *id, const void *private_data, uint8_t private_data_len)
 {
+	VERB();
 	return cma_result(
 		reject(cma_id_of(id), CM_REJECT_CONSUMER, private_data, private_data_len));
 }
 
 int rdma_reject_ece(struct rdma_cm_id *id, const void *private_data, uint8_t private_data_len)
 {
+	VERB();
 	return cma_result(
 		reject(cma_id_of(id), CM_REJECT_VENDOR_OPTION, private_data, private_data_len));
 }
@@ -191,6 +195,7 @@ int cma_finish_connecting(struct cma_id *id)
 
 int rdma_establish(struct rdma_cm_id *id)
 {
+	VERB();
 	if (id->qp)
 		return refuse_minus_one(EINVAL, "an id with a QP is established without this call");
 	return cma_result(cma_finish_connecting(cma_id_of(id)));
@@ -198,6 +203,7 @@ int rdma_establish(struct rdma_cm_id *id)
 
 int rdma_notify(struct rdma_cm_id *id, enum ibv_event_type event)
 {
+	VERB();
 	struct cma_id *self = cma_id_of(id);
 
 	if (event != IBV_EVENT_COMM_EST)
@@ -230,6 +236,7 @@ static bool disconnect(struct cma_id *id)
 
 int rdma_disconnect(struct rdma_cm_id *id)
 {
+	VERB();
 	struct cma_id *self = cma_id_of(id);
 
 	cma_lock();

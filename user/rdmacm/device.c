@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "protocol/socket.h"
+#include "runtime/client.h"
 #include "verbs/objects.h"
 
 enum {
@@ -34,8 +35,7 @@ static int reach_daemon(struct cma_device *device)
 
 static void lose_daemon(struct cma_device *device, bool for_good)
 {
-	log_debug(__func__, for_good ? "%s has been removed" : "the daemon of %s has died",
-		  device->name);
+	log_debug(for_good ? "%s has been removed" : "the daemon of %s has died", device->name);
 	cma_unwatch(device);
 	device->removed = for_good;
 	cma_claims_lost(device);
@@ -46,7 +46,7 @@ static void reconnect(struct cma_device *device)
 {
 	int error = reach_daemon(device);
 
-	if (device_is_gone(context_of(device->verbs)->device))
+	if (client_device_is_gone(context_of(device->verbs)->device))
 		lose_daemon(device, true);
 	else if (!error)
 		cma_claims_restore(device);
@@ -208,6 +208,7 @@ int cma_require_device(void)
 
 struct ibv_context **rdma_get_devices(int *num_devices)
 {
+	VERB();
 	struct ibv_context **list = NULL;
 	int count = 0;
 

@@ -132,8 +132,7 @@ static void on_news(struct cma_id *id, const struct xroce_cm_event *news)
 				news);
 		break;
 	case XROCE_CM_TIMED_OUT:
-		log_debug(__func__,
-			  "no answer from the peer's connection manager; is RoCE up there?");
+		log_debug("no answer from the peer's connection manager; is RoCE up there?");
 		id->state = CMA_CLOSED;
 		cma_post(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
 		break;

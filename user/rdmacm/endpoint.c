@@ -63,6 +63,7 @@ static void free_info(struct rdma_addrinfo *info)
 int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_addrinfo *hints,
 		     struct rdma_addrinfo **res)
 {
+	VERB();
 	static const struct rdma_addrinfo no_hints;
 
 	if (!node && !service && !hints)
@@ -143,6 +144,7 @@ static int abandon(struct rdma_cm_id *id)
 int rdma_create_ep(struct rdma_cm_id **id, struct rdma_addrinfo *res, struct ibv_pd *pd,
 		   struct ibv_qp_init_attr *qp_init_attr)
 {
+	VERB();
 	struct rdma_cm_id *created;
 	int error = cma_create_id(NULL, &created, NULL, res->ai_port_space, res->ai_qp_type);
 
@@ -157,6 +159,7 @@ int rdma_create_ep(struct rdma_cm_id **id, struct rdma_addrinfo *res, struct ibv
 
 void rdma_destroy_ep(struct rdma_cm_id *id)
 {
+	VERB();
 	rdma_destroy_qp(id);
 	rdma_destroy_srq(id);
 	rdma_destroy_id(id);
@@ -164,6 +167,7 @@ void rdma_destroy_ep(struct rdma_cm_id *id)
 
 int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id)
 {
+	VERB();
 	struct cma_id *listener = cma_id_of(listen);
 
 	if (!listener->synchronous)
@@ -187,6 +191,7 @@ int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id)
 /* The system's rsockets would take our ids for their own private type. */
 int rsocket(int domain, int type, int protocol)
 {
+	VERB();
 	(void)domain;
 	(void)type;
 	(void)protocol;

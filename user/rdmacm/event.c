@@ -54,6 +54,7 @@ static void retire_if_unused(struct cma_channel *channel)
 
 struct rdma_event_channel *rdma_create_event_channel(void)
 {
+	VERB();
 	struct cma_channel *channel = NULL;
 
 	cma_lock();
@@ -69,6 +70,7 @@ struct rdma_event_channel *rdma_create_event_channel(void)
 
 void rdma_destroy_event_channel(struct rdma_event_channel *channel)
 {
+	VERB();
 	struct cma_channel *self = channel_of(channel);
 
 	if (self->generation != cma_generation)
@@ -143,6 +145,7 @@ struct cma_event *cma_event_create(struct cma_id *id, enum rdma_cm_event_type ty
 	event->public.event = type;
 	event->public.status = status;
 	event->id = id;
+	list_init(&event->of_queue);
 	list_append(&id->events, &event->of_id);
 	return event;
 }
@@ -151,7 +154,7 @@ void cma_event_publish(struct cma_event *event)
 {
 	event->published = event->id->channel;
 	if (event->published)
-		event_queue_push(event->id->channel->queue, &event->of_queue);
+		event_queue_push(event->id->channel->queue, &event->of_queue, NULL, 0);
 }
 
 int cma_post(struct cma_id *id, enum rdma_cm_event_type type, int status)
@@ -184,6 +187,7 @@ bool cma_event_withdraw(struct cma_event *event)
 
 int rdma_ack_cm_event(struct rdma_cm_event *event)
 {
+	VERB();
 	if (!event)
 		return refuse_minus_one(EINVAL, "there is no event");
 	cma_lock();
@@ -278,7 +282,7 @@ static __attribute__((noinline)) int pop(struct cma_channel *channel, struct lis
 	volatile int error;
 
 	pthread_cleanup_push(stop_reading, channel);
-	*node = event_queue_pop(channel->queue, NULL);
+	*node = event_queue_pop(channel->queue, NULL, NULL);
 	error = *node ? 0 : errno;
 	pthread_cleanup_pop(1);
 	return error;
@@ -286,6 +290,7 @@ static __attribute__((noinline)) int pop(struct cma_channel *channel, struct lis
 
 int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event **event)
 {
+	VERB();
 	struct cma_channel *self = channel_of(channel);
 	struct list *node;
 

@@ -10,7 +10,7 @@ enum {
 	MAX_ACK_TIMEOUT = 31
 };
 
-int cma_check_state_for(const char *caller, const struct cma_id *id, unsigned int states)
+int cma_check_state(const struct cma_id *id, unsigned int states)
 {
 	static const char *const names[] = {
 		[CMA_IDLE] = "not bound",
@@ -30,9 +30,9 @@ int cma_check_state_for(const char *caller, const struct cma_id *id, unsigned in
 	};
 
 	if (id->generation != cma_generation)
-		log_refusal(caller, EINVAL, "the id is the parent process's");
+		log_refusal(EINVAL, "the id is the parent process's");
 	else if (!(states & 1U << id->state))
-		log_refusal(caller, EINVAL, "the id is %s", names[id->state]);
+		log_refusal(EINVAL, "the id is %s", names[id->state]);
 	else
 		return 0;
 	return EINVAL;
@@ -117,6 +117,7 @@ int cma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, vo
 int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
 		   enum rdma_port_space ps)
 {
+	VERB();
 	bool datagram = ps == RDMA_PS_UDP || ps == RDMA_PS_IPOIB;
 
 	return cma_result(
@@ -125,6 +126,7 @@ int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, v
 
 int rdma_destroy_id(struct rdma_cm_id *id)
 {
+	VERB();
 	struct cma_id *self = cma_id_of(id);
 
 	cma_lock();
@@ -164,6 +166,7 @@ static int migrate(struct cma_id *id, struct rdma_event_channel *channel)
 
 int rdma_migrate_id(struct rdma_cm_id *id, struct rdma_event_channel *channel)
 {
+	VERB();
 	cma_lock();
 	int error = migrate(cma_id_of(id), channel);
 
@@ -211,6 +214,7 @@ static int set_option(struct cma_id *id, int name, const void *value, size_t siz
 
 int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval, size_t optlen)
 {
+	VERB();
 	if (level == RDMA_OPTION_IB)
 		return refuse_minus_one(EOPNOTSUPP, "RoCE takes its paths from the routing table");
 	if (level != RDMA_OPTION_ID)
@@ -226,6 +230,7 @@ int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval,
 
 int rdma_set_local_ece(struct rdma_cm_id *id, struct ibv_ece *ece)
 {
+	VERB();
 	if (!id || id->qp || !ece || !ece->vendor_id || ece->comp_mask)
 		return refuse_minus_one(EINVAL,
 					"it takes a vendor's options, and an id with no QP");
@@ -237,6 +242,7 @@ int rdma_set_local_ece(struct rdma_cm_id *id, struct ibv_ece *ece)
 
 int rdma_get_remote_ece(struct rdma_cm_id *id, struct ibv_ece *ece)
 {
+	VERB();
 	if (!id || id->qp || !ece)
 		return refuse_minus_one(EINVAL, "it takes an id with no QP");
 	cma_lock();

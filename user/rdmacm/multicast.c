@@ -62,6 +62,7 @@ static int join(struct cma_id *id, const struct sockaddr *text, bool send_only, 
 int rdma_join_multicast_ex(struct rdma_cm_id *id, struct rdma_cm_join_mc_attr_ex *mc_join_attr,
 			   void *context)
 {
+	VERB();
 	if (mc_join_attr->comp_mask >= RDMA_CM_JOIN_MC_ATTR_RESERVED)
 		return refuse_minus_one(EOPNOTSUPP, "comp_mask has unknown bits");
 	if (mc_join_attr->comp_mask !=
@@ -78,6 +79,7 @@ int rdma_join_multicast_ex(struct rdma_cm_id *id, struct rdma_cm_join_mc_attr_ex
 
 int rdma_join_multicast(struct rdma_cm_id *id, struct sockaddr *addr, void *context)
 {
+	VERB();
 	struct rdma_cm_join_mc_attr_ex attr = {
 		.comp_mask = RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS,
 		.join_flags = RDMA_MC_JOIN_FLAG_FULLMEMBER,
@@ -148,6 +150,7 @@ static int leave(struct cma_id *id, const struct sockaddr *text)
 
 int rdma_leave_multicast(struct rdma_cm_id *id, struct sockaddr *addr)
 {
+	VERB();
 	cma_lock();
 	int error = leave(cma_id_of(id), addr);
 

@@ -214,10 +214,9 @@ void cma_id_set_device(struct cma_id *id, struct cma_device *device);
 int cma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
 		  enum rdma_port_space port_space, enum ibv_qp_type qp_type);
 /* EINVAL, with the reason logged, unless the id is this process's and in one of the states. */
-#define cma_check_state(id, states) cma_check_state_for(__func__, id, states)
 #define CMA_IN(state) (1U << CMA_##state)
 #define CMA_FROM(state) (~0U << CMA_##state)
-int cma_check_state_for(const char *caller, const struct cma_id *id, unsigned int states);
+int cma_check_state(const struct cma_id *id, unsigned int states);
 enum xroce_cm_service cma_service(const struct cma_id *id);
 
 /* bind.c */

@@ -4,7 +4,6 @@
 #include "rdmacm/private.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/inotify.h>
 #include <sys/timerfd.h>
@@ -12,6 +11,7 @@
 
 #include "base/clock.h"
 #include "protocol/socket.h"
+#include "runtime/thread.h"
 
 #define FIRST_PAUSE (MILLISECOND / 2)
 #define NEIGHBOUR_PAUSE (50 * MILLISECOND)
@@ -132,7 +132,7 @@ void cma_expect_new_devices(void)
 	int error = add_source(process.folder, &process.folder);
 
 	if (error) {
-		log_debug(__func__, "wildcards will miss devices that come up later: inotify: %s",
+		log_debug("wildcards will miss devices that come up later: inotify: %s",
 			  strerror(error));
 		close_once(&process.folder);
 		return;
@@ -196,6 +196,8 @@ static void do_chores(void)
 
 static void *run(void *unused)
 {
+	VERB_NAMED("rdma_cm thread");
+
 	cma_lock();
 	int epoll = process.epoll;
 
@@ -221,7 +223,6 @@ static void *run(void *unused)
 
 static int start_thread(void)
 {
-	sigset_t all, old;
 	pthread_t thread;
 
 	process.epoll = epoll_create1(EPOLL_CLOEXEC);
@@ -232,13 +233,9 @@ static int start_thread(void)
 
 	if (error)
 		goto close_descriptors;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	error = pthread_create(&thread, NULL, run, NULL);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	error = thread_start(&thread, "xroce-cm", run, NULL);
 	if (error)
 		goto close_descriptors;
-	pthread_setname_np(thread, "xroce-cm");
 	pthread_detach(thread);
 	return 0;
 

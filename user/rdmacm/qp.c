@@ -94,6 +94,7 @@ static int attributes(const struct cma_id *id, enum ibv_qp_state state, struct i
 
 int rdma_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *qp_attr, int *qp_attr_mask)
 {
+	VERB();
 	return cma_result(attributes(cma_id_of(id), qp_attr->qp_state, qp_attr, qp_attr_mask));
 }
 
@@ -210,6 +211,7 @@ static int complete_qp_attributes(struct rdma_cm_id *id, struct ibv_qp_init_attr
 
 int rdma_create_qp_ex(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *qp_init_attr)
 {
+	VERB();
 	if (!id->verbs || id->qp)
 		return refuse_minus_one(EINVAL, "the id has no device yet, or has a QP already");
 	int error = complete_qp_attributes(id, qp_init_attr);
@@ -239,6 +241,7 @@ destroy_cqs:
 
 int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
 {
+	VERB();
 	struct ibv_qp_init_attr_ex extended = { 0 };
 
 	/* The extended structure starts with the plain one, but uses that one's tail padding. */
@@ -253,6 +256,7 @@ int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_qp_init_
 
 void rdma_destroy_qp(struct rdma_cm_id *id)
 {
+	VERB();
 	if (!id->qp || cma_id_of(id)->generation != cma_generation)
 		return;
 	cma_detach_groups(cma_id_of(id));
@@ -282,6 +286,7 @@ static int complete_srq_attributes(struct rdma_cm_id *id, struct ibv_srq_init_at
 
 int rdma_create_srq_ex(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *attr)
 {
+	VERB();
 	if (!id->verbs || id->srq)
 		return refuse_minus_one(EINVAL, "the id has no device yet, or has an SRQ already");
 	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE))
@@ -299,6 +304,7 @@ int rdma_create_srq_ex(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *attr)
 
 int rdma_create_srq(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_srq_init_attr *attr)
 {
+	VERB();
 	struct ibv_srq_init_attr_ex extended = {
 		.srq_context = attr->srq_context,
 		.attr = attr->attr,
@@ -314,6 +320,7 @@ int rdma_create_srq(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_srq_ini
 
 void rdma_destroy_srq(struct rdma_cm_id *id)
 {
+	VERB();
 	if (!id->srq || cma_id_of(id)->generation != cma_generation)
 		return;
 	ibv_destroy_srq(id->srq);

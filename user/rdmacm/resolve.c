@@ -80,9 +80,8 @@ static int conclude(struct cma_id *id, int error)
 		id->state = CMA_ADDRESS_RESOLVED;
 		return cma_post(id, RDMA_CM_EVENT_ADDR_RESOLVED, 0);
 	}
-	log_debug("rdma_resolve_addr", "%s",
-		  error == ENODEV ? "the route to the peer is through no xroce device"
-				  : strerror(error));
+	log_debug("%s", error == ENODEV ? "the route to the peer is through no xroce device"
+					: strerror(error));
 	id->state = id->has_port ? CMA_BOUND : CMA_IDLE;
 	return cma_post(id, RDMA_CM_EVENT_ADDR_ERROR, -error);
 }
@@ -175,6 +174,7 @@ static int resolve_address(struct cma_id *id, const struct sockaddr *source,
 int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct sockaddr *dst_addr,
 		      int timeout_ms)
 {
+	VERB();
 	cma_lock();
 	int error = resolve_address(cma_id_of(id), src_addr, dst_addr, timeout_ms);
 
@@ -230,6 +230,7 @@ static int resolve_route(struct cma_id *id)
 
 int rdma_resolve_route(struct rdma_cm_id *id, int timeout_ms)
 {
+	VERB();
 	(void)timeout_ms;
 	cma_lock();
 	int error = resolve_route(cma_id_of(id));

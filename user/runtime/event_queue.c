@@ -91,12 +91,24 @@ static void take_out(struct event_queue *queue, struct list *event)
 		set_readable(queue, false);
 }
 
-void event_queue_push(struct event_queue *queue, struct list *event)
+/* A new datagram takes the old one's place. It wakes an edge-triggered watcher, and one reader. */
+static void wake_again(struct event_queue *queue)
+{
+	set_readable(queue, true);
+	set_readable(queue, false);
+}
+
+void event_queue_push(struct event_queue *queue, struct list *event, event_added *added, int detail)
 {
 	pthread_mutex_lock(&queue->lock);
 	if (list_empty(&queue->events))
 		set_readable(queue, true);
-	list_append(&queue->events, event);
+	else
+		wake_again(queue);
+	if (added)
+		added(event, detail);
+	if (!list_linked(event))
+		list_append(&queue->events, event);
 	pthread_mutex_unlock(&queue->lock);
 }
 
@@ -120,7 +132,7 @@ static __attribute__((noinline)) int wait_until_readable(struct event_queue *que
 	return error;
 }
 
-struct list *event_queue_pop(struct event_queue *queue, event_taken *taken)
+struct list *event_queue_pop(struct event_queue *queue, event_taken *taken, void *result)
 {
 	int error = 0;
 
@@ -142,26 +154,17 @@ struct list *event_queue_pop(struct event_queue *queue, event_taken *taken)
 
 	struct list *event = queue->events.next;
 
-	take_out(queue, event);
-	if (taken)
-		taken(event);
+	if (taken && taken(event, result)) {
+		list_remove(event);
+		list_append(&queue->events, event);
+	} else {
+		take_out(queue, event);
+	}
+	/* The kernel wakes one reader for a datagram, and this one may have used up several. */
+	if (queue->waiters && !list_empty(&queue->events))
+		wake_again(queue);
 	pthread_mutex_unlock(&queue->lock);
 	return event;
-}
-
-void event_queue_remove(struct event_queue *queue, event_filter *matches, const void *argument,
-			struct list *removed)
-{
-	pthread_mutex_lock(&queue->lock);
-	for (struct list *event = queue->events.next, *next; event != &queue->events;
-	     event = next) {
-		next = event->next;
-		if (!matches(event, argument))
-			continue;
-		take_out(queue, event);
-		list_append(removed, event);
-	}
-	pthread_mutex_unlock(&queue->lock);
 }
 
 bool event_queue_cancel(struct event_queue *queue, struct list *event)

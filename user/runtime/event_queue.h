@@ -14,21 +14,22 @@ struct event_queue *event_queue_create(void);
 void event_queue_destroy(struct event_queue *queue);
 int event_queue_fd(const struct event_queue *queue);
 
-void event_queue_push(struct event_queue *queue, struct list *event);
+/*
+ * One node may stand for several events of its object, so that raising one allocates nothing. These
+ * two keep its count, with the queue locked. taken returns whether the node has more.
+ */
+typedef void event_added(struct list *event, int detail);
+typedef bool event_taken(struct list *event, void *result);
 
-/* Called with the queue locked, so that it is atomic with the event's leaving the queue. */
-typedef void event_taken(struct list *event);
+/* The node is on no list, or on this queue. added may be NULL. */
+void event_queue_push(struct event_queue *queue, struct list *event, event_added *added,
+		      int detail);
 
 /*
  * Waits unless the descriptor has O_NONBLOCK. NULL with errno EAGAIN, EINTR, or in a forked child
  * EIO. taken may be NULL.
  */
-struct list *event_queue_pop(struct event_queue *queue, event_taken *taken);
-
-/* Moves the events that match to the list removed, in order. */
-typedef bool event_filter(const struct list *event, const void *argument);
-void event_queue_remove(struct event_queue *queue, event_filter *matches, const void *argument,
-			struct list *removed);
+struct list *event_queue_pop(struct event_queue *queue, event_taken *taken, void *result);
 
 /* Takes one event back. False if it has been popped, which leaves it on no list. */
 bool event_queue_cancel(struct event_queue *queue, struct list *event);

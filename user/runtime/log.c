@@ -10,6 +10,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+__thread const char *log_verb;
+
 static bool enabled;
 
 __attribute__((constructor)) static void read_level(void)
@@ -33,30 +35,40 @@ static void write_line(const char *where, const char *format, va_list arguments)
 	for (char *c = text; *c; c++)
 		if (iscntrl((unsigned char)*c))
 			*c = '?';
-	/* The caller may hold the device's lock, which a cancelled thread would keep. */
+	/* The caller may hold a lock, which a cancelled thread would keep. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	fprintf(stderr, "xroce[%d]: %s: %s\n", getpid(), where, text);
+	fprintf(stderr, "xroce[%d]: %s: %s\n", getpid(), where ?: "libxroce", text);
 	pthread_setcancelstate(cancel_state, NULL);
 	errno = saved;
 }
 
-void log_debug(const char *where, const char *format, ...)
+void log_debug(const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
 	if (enabled)
-		write_line(where, format, arguments);
+		write_line(log_verb, format, arguments);
 	va_end(arguments);
 }
 
-void log_refusal(const char *where, int error, const char *format, ...)
+void log_failure(const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
 	if (enabled)
-		write_line(where, format, arguments);
+		write_line("error", format, arguments);
+	va_end(arguments);
+}
+
+void log_refusal(int error, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (enabled)
+		write_line(log_verb, format, arguments);
 	va_end(arguments);
 	errno = error;
 }

@@ -4,11 +4,34 @@
 
 #include <errno.h>
 
-__attribute__((format(printf, 2, 3))) void log_debug(const char *where, const char *format, ...);
+extern __thread const char *log_verb __attribute__((tls_model("initial-exec")));
 
-/* Each logs the reason under the calling function's name and sets errno. */
-__attribute__((format(printf, 3, 4))) void log_refusal(const char *where, int error,
-						       const char *format, ...);
-#define refuse(error, ...) (log_refusal(__func__, error, __VA_ARGS__), error)
-#define refuse_null(error, ...) (log_refusal(__func__, error, __VA_ARGS__), NULL)
-#define refuse_minus_one(error, ...) (log_refusal(__func__, error, __VA_ARGS__), -1)
+static inline const char *log_enter_verb(const char *name)
+{
+	const char *outer = log_verb;
+
+	log_verb = outer ?: name;
+	return outer;
+}
+
+static inline void log_leave_verb(const char *const *outer)
+{
+	log_verb = *outer;
+}
+
+/* First in each entry point that may log. Until it returns, lines bear the outermost one's name. */
+#define VERB_NAMED(name)                                                          \
+	__attribute__((cleanup(log_leave_verb), unused)) const char *outer_verb = \
+		log_enter_verb(name)
+#define VERB() VERB_NAMED(__func__)
+
+__attribute__((format(printf, 1, 2))) void log_debug(const char *format, ...);
+
+/* For what goes wrong outside any call, whichever thread comes upon it. */
+__attribute__((format(printf, 1, 2))) void log_failure(const char *format, ...);
+
+/* Each logs the reason and sets errno. */
+__attribute__((format(printf, 2, 3))) void log_refusal(int error, const char *format, ...);
+#define refuse(error, ...) (log_refusal(error, __VA_ARGS__), error)
+#define refuse_null(error, ...) (log_refusal(error, __VA_ARGS__), NULL)
+#define refuse_minus_one(error, ...) (log_refusal(error, __VA_ARGS__), -1)

@@ -5,19 +5,19 @@
 #include "transport/datagram.h"
 #include "transport/qp.h"
 
-/* What all QPs together may have in flight: half of a peer's ring, in frames of two chunks. */
 enum {
-	ENGINE_WINDOW = 1024,
 	PKEY_BASE = 0x7fff
 };
 
 #define CNP_INTERVAL (50 * MICROSECOND)
 #define CNP_PAUSE (100 * MICROSECOND)
 
-void engine_init(struct engine *engine, const struct engine_ops *ops,
+void engine_init(struct engine *engine, const struct engine_ops *ops, struct table *keys,
 		 struct xroce_link_counters *link_counters, struct xroce_qp_counters *totals)
 {
-	*engine = (struct engine){ .ops = ops, .link_counters = link_counters, .totals = totals };
+	*engine = (struct engine){
+		.ops = ops, .keys = keys, .link_counters = link_counters, .totals = totals
+	};
 	list_init(&engine->groups);
 	list_init(&engine->sending);
 	list_init(&engine->starved);
@@ -31,7 +31,6 @@ void engine_free(struct engine *engine)
 {
 	stash_pool_free(&engine->stash_pool);
 	table_free(&engine->qps);
-	table_free(&engine->keys);
 	table_free(&engine->xrc_srqs);
 }
 
@@ -179,7 +178,7 @@ static bool serve_replying(struct engine *engine, uint32_t *sent)
 
 static bool starved_may_send(const struct engine *engine)
 {
-	return !list_empty(&engine->starved) && engine->in_flight < ENGINE_WINDOW;
+	return !list_empty(&engine->starved) && engine->in_flight < engine->window;
 }
 
 static bool serve_sending(struct engine *engine, uint32_t *sent)
@@ -189,7 +188,7 @@ static bool serve_sending(struct engine *engine, uint32_t *sent)
 				   sending_link);
 
 	list_remove(&qp->sending_link);
-	if (qp_is_reliable(qp) && engine->in_flight >= ENGINE_WINDOW) {
+	if (qp_is_reliable(qp) && engine->in_flight >= engine->window) {
 		list_append(&engine->starved, &qp->sending_link);
 		return true;
 	}
@@ -212,7 +211,7 @@ bool engine_has_packets(const struct engine *engine)
 	return !list_empty(&engine->replying) || has_senders(engine);
 }
 
-bool engine_transmit(struct engine *engine, bool hold_acks)
+bool engine_transmit(struct engine *engine)
 {
 	for (uint32_t sent = 0; sent < TURN_PACKETS && engine_has_packets(engine);) {
 		if (!list_empty(&engine->replying) && !serve_replying(engine, &sent))
@@ -220,26 +219,9 @@ bool engine_transmit(struct engine *engine, bool hold_acks)
 		if (has_senders(engine) && !serve_sending(engine, &sent))
 			return false;
 	}
-	while (!hold_acks && engine_has_acks(engine))
+	while (engine_has_acks(engine))
 		if (replies_send_ack(
 			    list_first(&engine->acknowledging, struct qp, acknowledging_link)))
 			return false;
 	return true;
-}
-
-unsigned int engine_held_acks(const struct engine *engine, struct tx_packet *acks,
-			      unsigned int most)
-{
-	unsigned int count = 0;
-	struct tx_packet ack;
-
-	list_for_each(struct qp, qp, &engine->acknowledging, acknowledging_link) {
-		if (!replies_make_ack(qp, &ack))
-			continue;
-		qp_address(qp, &ack);
-		if (count < most)
-			acks[count] = ack;
-		count++;
-	}
-	return count;
 }

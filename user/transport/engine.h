@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * The transport engine: all the queue pairs of one process on one device. It does no I/O and reads
+ * The transport engine: the queue pairs of one lane. It does no I/O and reads
  * no clock. The caller serializes calls, sets now before each, and is called back through ops.
  */
 #pragma once
@@ -20,6 +20,8 @@ struct srq;
 struct engine_ops {
 	/* Returns 0, EAGAIN if there is no room for now, or EFAULT if the payload is gone. */
 	int (*transmit)(struct engine *engine, const struct tx_packet *packet);
+	void (*make_path)(struct engine *engine, struct path *path, const struct xroce_route *route,
+			  const struct path_options *options);
 	/* An armed CQ got its completion. */
 	void (*cq_notify)(struct cq *cq);
 	void (*cq_overrun)(struct cq *cq);
@@ -38,19 +40,21 @@ struct engine {
 	struct xroce_qp_counters *totals;
 	uint64_t completions;
 
-	struct table qps, keys, xrc_srqs;
+	struct table qps, xrc_srqs;
+	struct table *keys; /* shared with other engines, and changed only while all stand still */
 	struct list groups;
 	uint32_t group_count;
 
 	/* QPs wait for their turn on these, so that an idle one costs nothing. */
 	struct list sending, starved, replying, acknowledging;
 	uint32_t in_flight; /* packets, over all reliable QPs */
+	uint32_t window; /* the most in_flight; the caller takes it from its link */
 
 	struct stash_pool stash_pool;
 	struct timer_wheel timers;
 };
 
-void engine_init(struct engine *engine, const struct engine_ops *ops,
+void engine_init(struct engine *engine, const struct engine_ops *ops, struct table *keys,
 		 struct xroce_link_counters *link_counters, struct xroce_qp_counters *totals);
 /* Its QPs must be gone. */
 void engine_free(struct engine *engine);
@@ -71,15 +75,8 @@ static inline uint64_t engine_deadline(const struct engine *engine)
 	return timer_wheel_deadline(&engine->timers);
 }
 
-/*
- * Sends about one batch, and returns false if ops->transmit() had no room. With hold_acks, an ACK
- * leaves only behind a request of its own QP.
- */
-bool engine_transmit(struct engine *engine, bool hold_acks);
-
-/* Copies up to so many of the ACKs that are held back, and returns how many there are. */
-unsigned int engine_held_acks(const struct engine *engine, struct tx_packet *acks,
-			      unsigned int most);
+/* Sends about one batch and every ACK. Returns false if ops->transmit() had no room. */
+bool engine_transmit(struct engine *engine);
 
 /* Whether engine_transmit() has work, ACKs aside. */
 bool engine_has_packets(const struct engine *engine);

@@ -15,18 +15,18 @@ int key_add(struct engine *engine, struct key *key)
 	do {
 		key->value = engine->ops->random(engine);
 		index = key->value >> TAG_BITS;
-	} while (!index || index == UINT32_MAX >> TAG_BITS || table_find(&engine->keys, index));
-	return table_insert(&engine->keys, &key->entry, index);
+	} while (!index || index == UINT32_MAX >> TAG_BITS || table_find(engine->keys, index));
+	return table_insert(engine->keys, &key->entry, index);
 }
 
 void key_remove(struct engine *engine, struct key *key)
 {
-	table_remove(&engine->keys, &key->entry);
+	table_remove(engine->keys, &key->entry);
 }
 
 static struct key *find_by_index(struct engine *engine, uint32_t value)
 {
-	struct table_entry *entry = table_find(&engine->keys, value >> TAG_BITS);
+	struct table_entry *entry = table_find(engine->keys, value >> TAG_BITS);
 
 	return entry ? container_of(entry, struct key, entry) : NULL;
 }

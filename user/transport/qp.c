@@ -175,7 +175,7 @@ int qp_post_recv(struct qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad
 	return error;
 }
 
-void qp_address(const struct qp *qp, struct tx_packet *packet)
+int qp_transmit(struct qp *qp, struct tx_packet *packet)
 {
 	packet->headers.pkey = ROCE_DEFAULT_PKEY;
 	packet->local_qp = qp_number(qp);
@@ -183,11 +183,6 @@ void qp_address(const struct qp *qp, struct tx_packet *packet)
 		packet->headers.dest_qp = qp->attr.dest_qp_num;
 		packet->path = &qp->path;
 	}
-}
-
-int qp_transmit(struct qp *qp, struct tx_packet *packet)
-{
-	qp_address(qp, packet);
 
 	int error = qp->engine->ops->transmit(qp->engine, packet);
 

@@ -24,7 +24,7 @@ struct qp {
 	enum ibv_qp_type type;
 	enum ibv_qp_state state;
 	enum roce_service service;
-	uint32_t mtu; /* for UD, the caller keeps it at the port's */
+	uint32_t mtu; /* for UD, the caller keeps it at the device's */
 	const void *domain;
 	struct cq *send_cq, *recv_cq;
 	struct cq_source send_completions, recv_completions;
@@ -48,22 +48,40 @@ struct qp {
 int qp_init(struct qp *qp, struct engine *engine, const struct qp_config *config);
 void qp_free(struct qp *qp);
 
-/* What the caller knows of the port. route is needed when the mask has IBV_QP_AV. */
-struct qp_port {
+/* What the caller knows of the device. route is needed when the mask has IBV_QP_AV. */
+struct qp_surroundings {
 	uint32_t mtu;
 	const struct xroce_route *route;
 };
 
 /* Changes nothing, so that the caller can find the route only for a change that is allowed. */
 int qp_check_modify(const struct qp *qp, const struct ibv_qp_attr *attr, int mask,
-		    uint32_t port_mtu);
-int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask, const struct qp_port *port);
+		    uint32_t active_mtu);
+int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask,
+	      const struct qp_surroundings *around);
 void qp_query(const struct qp *qp, struct ibv_qp_attr *attr);
 
 int qp_post_recv(struct qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
 
 /* Flushes both queues. */
 void qp_enter_error(struct qp *qp);
+
+static inline bool qp_has_packets_in_flight(const struct qp *qp)
+{
+	return qp->requester.oldest != qp->requester.next;
+}
+
+static inline uint32_t qp_unsent_requests(const struct qp *qp)
+{
+	return qp->sq.ring.tail - qp->requester.cursor;
+}
+
+/* Whether it is in line for engine_transmit(). */
+static inline bool qp_awaits_turn(const struct qp *qp)
+{
+	return list_linked(&qp->sending_link) || list_linked(&qp->replying_link) ||
+	       list_linked(&qp->acknowledging_link);
+}
 
 /* The rest is for the engine's own files. */
 
@@ -104,7 +122,5 @@ void qp_update_timer(struct qp *qp);
 __attribute__((format(printf, 2, 3))) void qp_explain(struct qp *qp, const char *format, ...);
 /* The QP fails on its next turn, and not under the feet of whoever was completing a request. */
 void qp_lost_completion(struct qp *qp);
-/* Fills in what every packet of the QP has. */
-void qp_address(const struct qp *qp, struct tx_packet *packet);
 /* Addresses it, sends it and counts it. Returns as ops->transmit. */
 int qp_transmit(struct qp *qp, struct tx_packet *packet);

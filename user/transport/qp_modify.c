@@ -104,7 +104,7 @@ static uint32_t mtu_bytes(enum ibv_mtu mtu)
 }
 
 static const char *check_values(const struct qp *qp, const struct ibv_qp_attr *attr, int mask,
-				uint32_t port_mtu)
+				uint32_t active_mtu)
 {
 	const struct {
 		int attribute;
@@ -116,7 +116,7 @@ static const char *check_values(const struct qp *qp, const struct ibv_qp_attr *a
 		{ IBV_QP_PORT, attr->port_num != 1, "must be 1" },
 		{ IBV_QP_PATH_MTU,
 		  attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096 ||
-			  mtu_bytes(attr->path_mtu) > port_mtu,
+			  mtu_bytes(attr->path_mtu) > active_mtu,
 		  "is above the port's active MTU, or no MTU; lower it, or raise the interface's MTU" },
 		{ IBV_QP_TIMEOUT, attr->timeout > 31, "is above 31" },
 		{ IBV_QP_MIN_RNR_TIMER, attr->min_rnr_timer > 31, "is above 31" },
@@ -135,11 +135,11 @@ static const char *check_values(const struct qp *qp, const struct ibv_qp_attr *a
 }
 
 int qp_check_modify(const struct qp *qp, const struct ibv_qp_attr *attr, int mask,
-		    uint32_t port_mtu)
+		    uint32_t active_mtu)
 {
 	const char *refusal =
 		check_transition(qp, mask & IBV_QP_STATE ? attr->qp_state : qp->state, mask)
-			?: check_values(qp, attr, mask, port_mtu);
+			?: check_values(qp, attr, mask, active_mtu);
 
 	if (refusal)
 		return engine_refuse(qp->engine, EINVAL, refusal);
@@ -175,7 +175,7 @@ static void set_path(struct qp *qp, const struct xroce_route *route)
 
 	options.source_port =
 		path_source_port(options.flow_label, qp_number(qp), qp->attr.dest_qp_num);
-	path_init(&qp->path, route, &options);
+	qp->engine->ops->make_path(qp->engine, &qp->path, route, &options);
 	qp->stats->dest_qpn = qp->attr.dest_qp_num;
 	qp->stats->sl = vector->sl;
 	qp->stats->sgid_index = vector->grh.sgid_index;
@@ -199,18 +199,19 @@ static void enter(struct qp *qp, enum ibv_qp_state state, bool notify_drained)
 	}
 }
 
-int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask, const struct qp_port *port)
+int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask,
+	      const struct qp_surroundings *around)
 {
-	int error = qp_check_modify(qp, attr, mask, port->mtu);
+	int error = qp_check_modify(qp, attr, mask, around->mtu);
 
 	if (error)
 		return error;
 	copy_attributes(&qp->attr, attr, mask);
 	if (mask & IBV_QP_AV)
-		set_path(qp, port->route);
+		set_path(qp, around->route);
 	if (mask & IBV_QP_PATH_MTU || qp->service == ROCE_UD)
 		qp->stats->mtu = qp->mtu =
-			qp->service == ROCE_UD ? port->mtu : mtu_bytes(attr->path_mtu);
+			qp->service == ROCE_UD ? around->mtu : mtu_bytes(attr->path_mtu);
 	/* A whole round of PSNs ahead, so that counting back from it never goes below zero. */
 	if (mask & IBV_QP_RQ_PSN) {
 		qp->responder.expected = (attr->rq_psn & ROCE_PSN_MASK) + ROCE_PSN_MASK + 1;

@@ -42,27 +42,6 @@ void requester_start(struct qp *qp, uint32_t psn)
 	requester_stop(qp);
 }
 
-void requester_note_post(struct qp *qp, const struct send_wqe *wqe)
-{
-	struct requester *requester = &qp->requester;
-	bool signalled = qp->sq.signal_all || wqe->flags & IBV_SEND_SIGNALED;
-
-	requester->gathered_bytes += wqe->length;
-	/* The program will soon wait for this one, so its round trip should overlap what follows.
-	 */
-	requester->awaited |= signalled && requester->unsignalled >= TURN_PACKETS / 4;
-	requester->unsignalled = signalled ? 0 : requester->unsignalled + 1;
-}
-
-bool requester_wants_doorbell(const struct qp *qp)
-{
-	const struct requester *requester = &qp->requester;
-
-	return requester->oldest == requester->next || requester->awaited ||
-	       requester->gathered_bytes >= TURN_BYTES ||
-	       qp->sq.ring.tail - requester->cursor >= TURN_PACKETS;
-}
-
 static int map_payload(struct qp *qp, struct send_wqe *wqe, uint32_t offset, uint32_t length,
 		       struct iovec *pieces)
 {
@@ -260,8 +239,6 @@ enum turn requester_take_turn(struct qp *qp, uint32_t *sent)
 	struct send_wqe *wqe;
 	int error = 0;
 
-	requester->gathered_bytes = 0;
-	requester->awaited = false;
 	if (requester->rnr_until || qp->paused_until)
 		return TURN_DONE;
 	while (!over && !error && (wqe = current_request(qp))) {

@@ -32,9 +32,6 @@ struct requester {
 	/* Indexes of the send queue: its head <= cursor <= started <= its tail. */
 	uint32_t cursor; /* holds next */
 	uint32_t started; /* the first request without PSNs */
-	uint64_t gathered_bytes; /* posted since the last turn */
-	uint32_t unsignalled; /* requests posted in a row */
-	bool awaited; /* a signalled request came after many that were not */
 
 	int64_t oldest; /* the first PSN that is not done */
 	int64_t next; /* to be sent; behind unused after going back */
@@ -77,10 +74,6 @@ int requester_send(struct qp *qp, struct send_wqe *wqe, int64_t psn, int64_t end
 enum turn requester_take_turn(struct qp *qp, uint32_t *sent);
 /* Lowers the QP's share of the engine's in_flight to at most this. */
 void requester_discharge(struct qp *qp, int64_t most);
-void requester_note_post(struct qp *qp, const struct send_wqe *wqe);
-/* Whether waiting for more posts would gain nothing: the QP is idle, has a turn's worth, or is
- * awaited. */
-bool requester_wants_doorbell(const struct qp *qp);
 
 void completer_receive(struct qp *qp, const struct rx_packet *packet);
 /* Completes the requests that are done, and fails the oldest if it has an error. */

@@ -169,7 +169,6 @@ static int post_one(struct qp *qp, const struct ibv_send_wr *wr)
 	if (refusal)
 		return engine_refuse(qp->engine, EINVAL, refusal);
 	queue->ring.tail++;
-	requester_note_post(qp, wqe);
 	return 0;
 }
 

@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "base/gid.h"
 #include "verbs/objects.h"
-#include "verbs/session.h"
+#include "runtime/client.h"
 
 struct verbs_ah {
 	struct address_handle handle;
@@ -12,10 +12,11 @@ struct verbs_ah {
 
 struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
+	VERB();
 	struct path_options options = path_options_of(attr);
 	struct device *device = device_of(pd);
 	struct xroce_route route;
-	struct verbs_ah *ah = session_resolve(device, attr, &route) ? NULL : malloc(sizeof(*ah));
+	struct verbs_ah *ah = client_resolve(device, attr, &route) ? NULL : malloc(sizeof(*ah));
 
 	if (!ah)
 		return NULL;
@@ -30,12 +31,13 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 		return NULL;
 	}
 	ah->handle.ibv = (struct ibv_ah){ pd->context, pd, ah->object.handle };
-	path_init(&ah->handle.path, &route, &options);
+	device->link_kind->make_path(&ah->handle.path, &route, &options);
 	return &ah->handle.ibv;
 }
 
 int ibv_destroy_ah(struct ibv_ah *ibv)
 {
+	VERB();
 	struct verbs_ah *ah = container_of(ibv, struct verbs_ah, handle.ibv);
 	struct device *device = device_of(ibv);
 
@@ -71,6 +73,7 @@ static int find_own_gid(struct device *device, const uint8_t *destination, const
 int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port_num, struct ibv_wc *wc,
 			struct ibv_grh *grh, struct ibv_ah_attr *attr)
 {
+	VERB();
 	const uint8_t *header = (const uint8_t *)grh,
 		      *ipv4 = header + ROCE_GRH_SIZE - IPV4_HEADER_SIZE;
 	uint8_t own[GID_SIZE], type = XROCE_GID_ROCE_V2;
@@ -105,6 +108,7 @@ int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port_num, struct ib
 struct ibv_ah *ibv_create_ah_from_wc(struct ibv_pd *pd, struct ibv_wc *wc, struct ibv_grh *grh,
 				     uint8_t port_num)
 {
+	VERB();
 	struct ibv_ah_attr attr;
 
 	return ibv_init_ah_from_wc(pd->context, port_num, wc, grh, &attr)
@@ -115,8 +119,9 @@ struct ibv_ah *ibv_create_ah_from_wc(struct ibv_pd *pd, struct ibv_wc *wc, struc
 int ibv_resolve_eth_l2_from_gid(struct ibv_context *context, struct ibv_ah_attr *attr,
 				uint8_t eth_mac[ETHERNET_LL_SIZE], uint16_t *vid)
 {
+	VERB();
 	struct xroce_route route;
-	int error = session_resolve(context_of(context)->device, attr, &route);
+	int error = client_resolve(context_of(context)->device, attr, &route);
 
 	if (error)
 		return -error;

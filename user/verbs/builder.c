@@ -13,6 +13,7 @@ struct builder {
 	uint32_t max_wr, max_sge, max_inline;
 	uint32_t count;
 	int error;
+	const char *reason;
 	size_t stride;
 	struct draft *current;
 	uint64_t drafts[]; /* one more than max_wr, for the calls that come after an overflow */
@@ -21,6 +22,12 @@ struct builder {
 static struct builder *builder_of(struct ibv_qp_ex *qp)
 {
 	return qp_of(&qp->qp_base)->builder;
+}
+
+static void spoil(struct builder *builder, int error, const char *reason)
+{
+	builder->error = error;
+	builder->reason = reason;
 }
 
 static void wr_start(struct ibv_qp_ex *qp)
@@ -39,9 +46,10 @@ static void wr_abort(struct ibv_qp_ex *qp)
 
 static int wr_complete(struct ibv_qp_ex *qp)
 {
+	VERB_NAMED("ibv_wr_complete");
 	struct builder *builder = builder_of(qp);
 	struct ibv_send_wr *bad_wr;
-	int error = builder->error;
+	int error = builder->error ? refuse(builder->error, "%s", builder->reason) : 0;
 
 	if (!error && builder->count)
 		error = post_requests(&qp->qp_base, &((struct draft *)builder->drafts)->wr, &bad_wr,
@@ -57,7 +65,7 @@ static struct ibv_send_wr *begin(struct ibv_qp_ex *qp, enum ibv_wr_opcode opcode
 		(struct draft *)((char *)builder->drafts + builder->count * builder->stride);
 
 	if (builder->count == builder->max_wr)
-		builder->error = refuse(ENOMEM, "the batch is longer than the send queue");
+		spoil(builder, ENOMEM, "the batch is longer than the send queue");
 	else if (builder->count++)
 		builder->current->wr.next = &draft->wr;
 	builder->current = draft;
@@ -82,7 +90,7 @@ static void wr_set_sge_list(struct ibv_qp_ex *qp, size_t count, const struct ibv
 	struct draft *draft = builder->current;
 
 	if (count > builder->max_sge) {
-		builder->error = refuse(EINVAL, "there are more SGEs than the QP's max_send_sge");
+		spoil(builder, EINVAL, "there are more SGEs than the QP's max_send_sge");
 		return;
 	}
 	for (size_t i = 0; i < count; i++)
@@ -105,8 +113,8 @@ static void wr_set_inline_data_list(struct ibv_qp_ex *qp, size_t count,
 
 	for (size_t i = 0; i < count; length += buffers[i++].length) {
 		if (buffers[i].length > builder->max_inline - length) {
-			builder->error = refuse(
-				EINVAL, "the inline data is longer than the QP's max_inline_data");
+			spoil(builder, EINVAL,
+			      "the inline data is longer than the QP's max_inline_data");
 			return;
 		}
 		if (buffers[i].length)
@@ -240,6 +248,7 @@ int builder_create(struct verbs_qp *qp, uint64_t send_ops_flags)
 
 struct ibv_qp_ex *ibv_qp_to_qp_ex(struct ibv_qp *qp)
 {
+	VERB();
 	return qp_of(qp)->builder
 		       ? &qp_of(qp)->extended
 		       : refuse_null(EOPNOTSUPP, "the QP was made without send_ops_flags");

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/gid.h"
+#include "runtime/registry.h"
 #include "verbs/events.h"
 #include "verbs/objects.h"
 
@@ -69,6 +70,7 @@ static struct listed_device *probe(const char *name)
 
 struct ibv_device **ibv_get_device_list(int *num_devices)
 {
+	VERB();
 	char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE];
 	unsigned int named = protocol_list_devices(names);
 	struct ibv_device **list = calloc(named + 1, sizeof(struct ibv_device *));
@@ -81,8 +83,7 @@ struct ibv_device **ibv_get_device_list(int *num_devices)
 			list[count++] = &device->ibv;
 	}
 	if (!named)
-		log_debug(__func__,
-			  "this network namespace has no device; make one with `xroce up`");
+		log_debug("this network namespace has no device; make one with `xroce up`");
 	if (num_devices)
 		*num_devices = count;
 	return list;
@@ -131,12 +132,56 @@ static void fill_in(struct context *context, struct ibv_device *device, int cmd_
 	srq_set_ops(verbs);
 	qp_set_ops(verbs);
 	post_set_ops(verbs);
+	event_source_init(&context->device_events, NULL);
 	for (int kind = 0; kind < OBJECT_KINDS; kind++)
 		list_init(&context->objects[kind]);
 }
 
+static void init_inventory(struct device *device)
+{
+	list_init(&inventory_of(device)->contexts);
+	list_init(&inventory_of(device)->qps);
+	list_init(&inventory_of(device)->xrc_domains);
+}
+
+static void follow_device(struct device *device, const struct xroce_device_info *before)
+{
+	const struct xroce_device_info *info = &device->info;
+
+	/* A flap that is over by now still gives both of its events. */
+	if (before->link_up != info->link_up || before->link_changes != info->link_changes) {
+		events_device(device, before->link_up ? IBV_EVENT_PORT_ERR : IBV_EVENT_PORT_ACTIVE);
+		if (before->link_up == info->link_up)
+			events_device(device,
+				      info->link_up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+	}
+	if (!info->removed && memcmp(before->gids, info->gids, sizeof(info->gids)) != 0)
+		events_device(device, IBV_EVENT_GID_CHANGE);
+	if (info->removed) {
+		log_failure("%s is gone, and its QPs go to the error state", device->name);
+		events_device(device, IBV_EVENT_DEVICE_FATAL);
+	}
+	list_for_each(struct shared_qp, shared, &inventory_of(device)->qps, link) {
+		if (shared->qp.type == IBV_QPT_UD)
+			shared->qp.stats->mtu = shared->qp.mtu = info->mtu;
+		if (info->removed && shared->qp.state != IBV_QPS_RESET)
+			qp_enter_error(&shared->qp);
+	}
+}
+
+static const struct device_owner owner = {
+	.size = sizeof(struct inventory),
+	.init = init_inventory,
+	.changed = follow_device,
+	.events = { .cq_notify = events_cq_notify,
+		    .cq_overrun = events_cq_overrun,
+		    .srq_limit_reached = events_srq_limit_reached,
+		    .qp_event = events_qp },
+};
+
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
+	VERB();
 	struct context *context = calloc(1, sizeof(*context));
 
 	if (!context)
@@ -146,12 +191,12 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 	int cmd_fd = open("/dev/null", O_RDWR | O_CLOEXEC), error;
 
 	context->events = cmd_fd < 0 ? NULL : event_queue_create();
-	context->device = context->events ? device_get(device->name) : NULL;
+	context->device = context->events ? registry_get(device->name, &owner) : NULL;
 	if (!context->device)
 		goto undo;
 	fill_in(context, device, cmd_fd);
 	lock_take(&context->device->lock);
-	list_append(&context->device->contexts, &context->link);
+	list_append(&inventory_of(context->device)->contexts, &context->link);
 	lock_release(&context->device->lock);
 	return &context->verbs.context;
 
@@ -195,6 +240,7 @@ static int destroy(const struct object *object)
 
 int ibv_close_device(struct ibv_context *ibv)
 {
+	VERB();
 	struct context *context = context_of(ibv);
 	struct device *device = context->device;
 
@@ -216,7 +262,7 @@ int ibv_close_device(struct ibv_context *ibv)
 	events_close(context);
 	close(ibv->cmd_fd);
 	free(context);
-	device_put(device);
+	registry_put(device);
 	return 0;
 }
 

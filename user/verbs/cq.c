@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Completion queues, plain and extended. */
 #include "verbs/events.h"
-#include "verbs/progress.h"
 
 #define KNOWN_WC_FLAGS                                                 \
 	(IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | \
@@ -10,41 +9,41 @@
 
 static int poll_cq(struct ibv_cq *ibv, int most, struct ibv_wc *wc)
 {
-	struct device *device = device_of(ibv);
+	struct lane *lane = cq_lane(ibv);
 	struct cq *cq = &cq_of(ibv)->cq;
 	const struct completion *completion;
 	int count = 0;
 
-	if (!progress_begin_poll(device, cq))
+	if (!lane_enter_polling(lane, cq))
 		return 0;
 	while (count < most && (completion = cq_pop(cq)))
 		wc[count++] = completion->wc;
 	if (unlikely(cq->overrun) && !cq->count && !count)
 		count = -EOVERFLOW;
-	device_leave(device);
+	lane_leave(lane);
 	return count;
 }
 
 static int req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 {
-	struct device *device = device_of(ibv);
+	struct lane *lane = cq_lane(ibv);
 	struct cq *cq = &cq_of(ibv)->cq;
 
 	if (!ibv->channel)
 		return 0;
-	device_enter(device);
+	lane_enter(lane);
 	cq->arming = MAX(cq->arming, solicited_only ? CQ_ARMED_SOLICITED : CQ_ARMED);
-	progress_hand_to_thread(device);
-	device_leave(device);
+	pump_armed(&lane->pump);
+	lane_leave(lane);
 	return 0;
 }
 
 static int next_poll(struct ibv_cq_ex *extended)
 {
 	struct verbs_cq *cq = extended_of(extended);
-	struct device *device = device_of(extended);
+	struct lane *lane = lane_of_engine(cq->cq.engine);
 
-	if (!progress_begin_poll(device, &cq->cq))
+	if (!lane_enter_polling(lane, &cq->cq))
 		return ENOENT;
 
 	const struct completion *completion = cq_pop(&cq->cq);
@@ -55,7 +54,7 @@ static int next_poll(struct ibv_cq_ex *extended)
 		extended->wr_id = completion->wc.wr_id;
 		extended->status = completion->wc.status;
 	}
-	device_leave(device);
+	lane_leave(lane);
 	return completion ? 0 : error;
 }
 
@@ -66,6 +65,7 @@ static void end_poll(struct ibv_cq_ex *extended)
 
 static int start_poll(struct ibv_cq_ex *extended, struct ibv_poll_cq_attr *attr)
 {
+	VERB_NAMED("ibv_start_poll");
 	if (attr && attr->comp_mask)
 		return refuse(EINVAL, "comp_mask has unknown bits");
 	pthread_mutex_lock(&extended_of(extended)->poll_lock);
@@ -131,7 +131,9 @@ static int check_attributes(const struct ibv_context *context,
 
 static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
+	VERB_NAMED("ibv_create_cq_ex");
 	struct device *device = context_of(context)->device;
+	struct lane *lane = device_choose_lane(device);
 	struct ibv_pd *parent =
 		attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD ? attr->parent_domain : NULL;
 	uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attr->flags : 0;
@@ -143,14 +145,14 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
 
 	if (!cq)
 		return NULL;
-	lock_take(&device->lock);
+	device_enter(device);
 
-	int error = cq_init(&cq->cq, &device->engine, (int)attr->cqe);
+	int error = cq_init(&cq->cq, &lane->engine, (int)attr->cqe);
 
-	error = explain(device, error) ?: object_add(context, &cq->object, OBJECT_CQ, &cq->ibv);
+	error = explain(lane, error) ?: object_add(context, &cq->object, OBJECT_CQ, &cq->ibv);
 	if (!error && parent)
 		pd_of(parent)->object.users++;
-	lock_release(&device->lock);
+	device_leave(device);
 	if (error) {
 		cq_free(&cq->cq);
 		domain_free(parent, cq, OBJECT_CQ, from_allocator);
@@ -167,6 +169,7 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
 	cq->parent_domain = parent;
 	cq->from_allocator = from_allocator;
 	pthread_mutex_init(&cq->poll_lock, NULL);
+	events_init_cq(cq);
 	set_extended_ops(&cq->extended);
 	if (attr->channel)
 		__atomic_add_fetch(&attr->channel->refcnt, 1, __ATOMIC_RELAXED);
@@ -176,6 +179,7 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
 struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
 			     struct ibv_comp_channel *channel, int comp_vector)
 {
+	VERB();
 	struct ibv_cq_init_attr_ex attr = { cqe, cq_context, channel, .comp_vector = comp_vector };
 
 	return ibv_cq_ex_to_cq(create_cq_ex(context, &attr));
@@ -183,20 +187,22 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_cont
 
 int ibv_resize_cq(struct ibv_cq *ibv, int cqe)
 {
-	struct device *device = device_of(ibv);
+	VERB();
+	struct lane *lane = cq_lane(ibv);
 
-	lock_take(&device->lock);
+	lock_take(&lane->lock);
 
 	int error = cq_resize(&cq_of(ibv)->cq, cqe);
 
-	if (!explain(device, error))
+	if (!explain(lane, error))
 		ibv->cqe = cqe;
-	lock_release(&device->lock);
+	lock_release(&lane->lock);
 	return error;
 }
 
 int ibv_destroy_cq(struct ibv_cq *ibv)
 {
+	VERB();
 	struct device *device = device_of(ibv);
 	struct verbs_cq *cq = cq_of(ibv);
 

@@ -41,12 +41,14 @@ static struct ibv_pd *create_pd(struct ibv_context *context,
 
 struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 {
+	VERB();
 	return create_pd(context, &(struct ibv_parent_domain_init_attr){ 0 });
 }
 
 static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
 					  struct ibv_parent_domain_init_attr *attr)
 {
+	VERB_NAMED("ibv_alloc_parent_domain");
 	struct ibv_parent_domain_init_attr parent = { .pd = attr->pd, .td = attr->td };
 
 	if (!attr->pd || pd_of(attr->pd)->parent.pd)
@@ -65,6 +67,7 @@ static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
 
 int ibv_dealloc_pd(struct ibv_pd *ibv)
 {
+	VERB();
 	struct device *device = device_of(ibv);
 	struct verbs_pd *pd = pd_of(ibv);
 
@@ -108,6 +111,7 @@ void domain_free(struct ibv_pd *pd, void *memory, enum object_kind kind, bool fr
 
 static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attr)
 {
+	VERB_NAMED("ibv_alloc_td");
 	struct device *device = context_of(context)->device;
 	struct verbs_td *td = attr->comp_mask ? refuse_null(EINVAL, "comp_mask has unknown bits")
 					      : malloc(sizeof(*td));
@@ -126,6 +130,7 @@ static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_a
 
 static int dealloc_td(struct ibv_td *td)
 {
+	VERB_NAMED("ibv_dealloc_td");
 	struct device *device = device_of(td);
 
 	lock_take(&device->lock);
@@ -142,7 +147,7 @@ static int dealloc_td(struct ibv_td *td)
 static struct xrc_domain *find_or_make_domain(struct device *device, const struct stat *file,
 					      int oflags)
 {
-	list_for_each(struct xrc_domain, domain, &device->xrc_domains, link)
+	list_for_each(struct xrc_domain, domain, &inventory_of(device)->xrc_domains, link)
 		if (file->st_ino && domain->inode == file->st_ino &&
 		    domain->file_system == file->st_dev)
 			return oflags & O_EXCL
@@ -157,13 +162,14 @@ static struct xrc_domain *find_or_make_domain(struct device *device, const struc
 
 	if (made) {
 		*made = (struct xrc_domain){ .file_system = file->st_dev, .inode = file->st_ino };
-		list_append(&device->xrc_domains, &made->link);
+		list_append(&inventory_of(device)->xrc_domains, &made->link);
 	}
 	return made;
 }
 
 static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr)
 {
+	VERB_NAMED("ibv_open_xrcd");
 	struct device *device = context_of(context)->device;
 	struct stat file = { 0 };
 
@@ -194,6 +200,7 @@ static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_i
 
 static int close_xrcd(struct ibv_xrcd *ibv)
 {
+	VERB_NAMED("ibv_close_xrcd");
 	struct device *device = device_of(ibv);
 	struct verbs_xrcd *xrcd = xrcd_of(ibv);
 

@@ -1,67 +1,81 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "verbs/events.h"
 
-struct event {
-	struct list link;
-	struct ibv_async_event async; /* of a completion event, only element.cq */
-	uint32_t *reported; /* its object's count, or NULL */
+enum {
+	/* An object keeps its newest twelve unread events: each is its type plus one, oldest
+	 * lowest. */
+	TYPE_BITS = 5,
+	MOST_UNREAD = 64 / TYPE_BITS
 };
 
-static struct event *new_event(struct ibv_context *context, struct ibv_async_event async,
-			       uint32_t *reported)
+#define source_of(pointer) container_of(pointer, struct event_source, link)
+
+static void add_type(struct list *link, int type)
+{
+	struct event_source *source = source_of(link);
+	int count = 0;
+
+	if (source->unread >> (MOST_UNREAD - 1) * TYPE_BITS)
+		source->unread >>= TYPE_BITS;
+	while (source->unread >> count * TYPE_BITS)
+		count++;
+	source->unread |= (uint64_t)(type + 1) << count * TYPE_BITS;
+}
+
+static bool take_type(struct list *link, void *result)
+{
+	struct event_source *source = source_of(link);
+	struct ibv_async_event *event = result;
+
+	*event = (struct ibv_async_event){ .element.cq = source->element,
+					   .event_type = source->unread % (1 << TYPE_BITS) - 1 };
+	if (!source->element)
+		event->element.port_num = event->event_type != IBV_EVENT_DEVICE_FATAL;
+	source->reported++;
+	source->unread >>= TYPE_BITS;
+	return source->unread;
+}
+
+static void raise_async(struct ibv_context *context, struct event_source *source,
+			enum ibv_event_type type)
 {
 	/* A forked child shares the queue's descriptor with its parent. */
-	struct event *event =
-		context_of(context)->device->inherited ? NULL : malloc(sizeof(*event));
-
-	if (event)
-		*event = (struct event){ .async = async, .reported = reported };
-	return event;
+	if (!context_of(context)->device->inherited)
+		event_queue_push(context_of(context)->events, &source->link, add_type, type);
 }
 
-static void raise_async(struct ibv_context *context, struct ibv_async_event async,
-			struct object *object)
+void events_device(struct device *device, enum ibv_event_type type)
 {
-	struct event *event = new_event(context, async, object ? &object->events_reported : NULL);
-
-	if (event)
-		event_queue_push(context_of(context)->events, &event->link);
-}
-
-void events_port(struct device *device, enum ibv_event_type type)
-{
-	list_for_each(struct context, context, &device->contexts, link)
-		raise_async(&context->verbs.context,
-			    (struct ibv_async_event){
-				    { .port_num = type != IBV_EVENT_DEVICE_FATAL }, type },
-			    NULL);
+	list_for_each(struct context, context, &inventory_of(device)->contexts, link)
+		raise_async(&context->verbs.context, &context->device_events, type);
 }
 
 void events_qp(struct qp *qp, enum ibv_event_type type)
 {
 	list_for_each(struct verbs_qp, handle, &container_of(qp, struct shared_qp, qp)->handles,
 		      in_shared)
-		raise_async(handle->ibv.context,
-			    (struct ibv_async_event){ { .qp = &handle->ibv }, type },
-			    &handle->object);
+		raise_async(handle->ibv.context, &handle->events, type);
 }
 
 void events_srq_limit_reached(struct srq *engine_srq)
 {
 	struct verbs_srq *srq = container_of(engine_srq, struct verbs_srq, srq);
 
-	raise_async(srq->ibv.context,
-		    (struct ibv_async_event){ { .srq = &srq->ibv }, IBV_EVENT_SRQ_LIMIT_REACHED },
-		    &srq->object);
+	raise_async(srq->ibv.context, &srq->events, IBV_EVENT_SRQ_LIMIT_REACHED);
 }
 
 void events_cq_overrun(struct cq *engine_cq)
 {
 	struct verbs_cq *cq = container_of(engine_cq, struct verbs_cq, cq);
 
-	log_debug("error", "a CQ of %d entries overran", cq->ibv.cqe);
-	raise_async(cq->ibv.context,
-		    (struct ibv_async_event){ { .cq = &cq->ibv }, IBV_EVENT_CQ_ERR }, &cq->object);
+	log_failure("a CQ of %d entries overran", cq->ibv.cqe);
+	raise_async(cq->ibv.context, &cq->events, IBV_EVENT_CQ_ERR);
+}
+
+int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
+{
+	VERB();
+	return event_queue_pop(context_of(context)->events, take_type, event) ? 0 : -1;
 }
 
 static struct event_queue *queue_of(struct ibv_comp_channel *channel)
@@ -69,84 +83,46 @@ static struct event_queue *queue_of(struct ibv_comp_channel *channel)
 	return container_of(channel, struct channel, ibv)->events;
 }
 
-static void notify(struct event *event)
+static void add_notification(struct list *link, int count)
 {
-	event_queue_push(queue_of(event->async.element.cq->channel), &event->link);
+	source_of(link)->unread += count;
 }
 
-void events_cq_notify(struct cq *engine_cq)
+static bool take_notification(struct list *link, void *cq)
 {
-	struct verbs_cq *cq = container_of(engine_cq, struct verbs_cq, cq);
-	struct list *held = device_of(&cq->ibv)->held_notifications;
-	struct event *event =
-		new_event(cq->ibv.context, (struct ibv_async_event){ .element.cq = &cq->ibv },
-			  &cq->notifications_reported);
+	struct event_source *source = source_of(link);
 
-	if (event && held)
-		list_append(held, &event->link);
-	else if (event)
-		notify(event);
+	*(struct ibv_cq **)cq = source->element;
+	source->reported++;
+	return --source->unread;
 }
 
-void events_enter_holding(struct device *device, struct list *held)
+static void notify(struct notice *notice)
 {
-	list_init(held);
-	device_enter(device);
-	device->held_notifications = held;
+	struct verbs_cq *cq = container_of(notice, struct verbs_cq, notice);
+
+	if (!device_of(&cq->ibv)->inherited)
+		event_queue_push(queue_of(cq->ibv.channel), &cq->notifications.link,
+				 add_notification, 1);
 }
 
-void events_leave_and_notify(struct device *device)
+void events_init_cq(struct verbs_cq *cq)
 {
-	struct list *held = device->held_notifications;
-
-	device->held_notifications = NULL;
-	if (list_empty(held)) {
-		device_leave(device);
-		return;
-	}
-	pthread_mutex_lock(&device->notifying);
-	device_leave(device);
-	list_for_each(struct event, event, held, link) {
-		list_remove(&event->link);
-		notify(event);
-	}
-	pthread_mutex_unlock(&device->notifying);
+	event_source_init(&cq->events, &cq->ibv);
+	event_source_init(&cq->notifications, &cq->ibv);
+	cq->notice.deliver = notify;
 }
 
-static void count_reported(struct list *link)
+void events_cq_notify(struct cq *cq)
 {
-	const struct event *event = container_of(link, struct event, link);
-
-	if (event->reported)
-		++*event->reported;
-}
-
-static int take_event(struct event_queue *queue, struct ibv_async_event *async)
-{
-	struct list *link = event_queue_pop(queue, count_reported);
-
-	if (!link)
-		return -1;
-
-	struct event *event = container_of(link, struct event, link);
-
-	*async = event->async;
-	free(event);
-	return 0;
-}
-
-int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
-{
-	return take_event(context_of(context)->events, event);
+	lane_notify(lane_of_engine(cq->engine), &container_of(cq, struct verbs_cq, cq)->notice);
 }
 
 int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)
 {
-	struct ibv_async_event event;
-
-	if (take_event(queue_of(channel), &event))
+	VERB();
+	if (!event_queue_pop(queue_of(channel), take_notification, cq))
 		return -1;
-	*cq = event.element.cq;
 	*cq_context = (*cq)->cq_context;
 	return 0;
 }
@@ -195,44 +171,29 @@ void ibv_ack_async_event(struct ibv_async_event *event)
 	}
 }
 
-static bool is_counted_in(const struct list *link, const void *reported)
+static void settle(struct ibv_context *context, struct event_queue *queue,
+		   struct event_source *source, struct acks acks)
 {
-	return container_of(link, struct event, link)->reported == reported;
-}
-
-static void drop_events(struct ibv_context *context, struct event_queue *queue,
-			const uint32_t *reported)
-{
-	struct list dropped;
-
-	list_init(&dropped);
-	if (!context_of(context)->device->inherited)
-		event_queue_remove(queue, is_counted_in, reported, &dropped);
-	list_for_each(struct event, event, &dropped, link)
-		free(event);
-}
-
-static void settle(struct ibv_context *context, struct event_queue *queue, const uint32_t *reported,
-		   struct acks acks)
-{
-	drop_events(context, queue, reported);
-	if (context_of(context)->closing || context_of(context)->device->inherited)
+	if (context_of(context)->device->inherited)
+		return;
+	event_queue_cancel(queue, &source->link);
+	if (context_of(context)->closing)
 		return;
 	pthread_mutex_lock(acks.mutex);
-	while ((int32_t)(*reported - *acks.count) > 0)
+	while ((int32_t)(source->reported - *acks.count) > 0)
 		pthread_cond_wait(acks.cond, acks.mutex);
 	pthread_mutex_unlock(acks.mutex);
 }
 
 void events_settle_qp(struct verbs_qp *qp)
 {
-	settle(qp->ibv.context, context_of(qp->ibv.context)->events, &qp->object.events_reported,
+	settle(qp->ibv.context, context_of(qp->ibv.context)->events, &qp->events,
 	       ACKS(&qp->ibv, events_completed));
 }
 
 void events_settle_srq(struct verbs_srq *srq)
 {
-	settle(srq->ibv.context, context_of(srq->ibv.context)->events, &srq->object.events_reported,
+	settle(srq->ibv.context, context_of(srq->ibv.context)->events, &srq->events,
 	       ACKS(&srq->ibv, events_completed));
 }
 
@@ -240,20 +201,19 @@ void events_settle_cq(struct verbs_cq *cq)
 {
 	struct ibv_cq *ibv = &cq->ibv;
 
-	settle(ibv->context, context_of(ibv->context)->events, &cq->object.events_reported,
+	settle(ibv->context, context_of(ibv->context)->events, &cq->events,
 	       ACKS(ibv, async_events_completed));
 	if (!ibv->channel)
 		return;
-	/* The thread may still hold a notification for it. */
-	pthread_mutex_lock(&device_of(ibv)->notifying);
-	pthread_mutex_unlock(&device_of(ibv)->notifying);
-	settle(ibv->context, queue_of(ibv->channel), &cq->notifications_reported,
+	lane_await_notices(cq_lane(ibv));
+	settle(ibv->context, queue_of(ibv->channel), &cq->notifications,
 	       ACKS(ibv, comp_events_completed));
 }
 
 void events_close(struct context *context)
 {
-	drop_events(&context->verbs.context, context->events, NULL);
+	if (!context->device->inherited)
+		event_queue_cancel(context->events, &context->device_events.link);
 	event_queue_destroy(context->events);
 }
 
@@ -272,6 +232,7 @@ struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 
 int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 {
+	VERB();
 	if (__atomic_load_n(&channel->refcnt, __ATOMIC_ACQUIRE))
 		return refuse(EBUSY, "CQs still use the channel");
 	event_queue_destroy(queue_of(channel));

@@ -4,19 +4,20 @@
 
 #include "verbs/objects.h"
 
-/* With the device locked. */
-void events_port(struct device *device, enum ibv_event_type type);
+static inline void event_source_init(struct event_source *source, void *element)
+{
+	*source = (struct event_source){ .element = element };
+	list_init(&source->link);
+}
+
+void events_init_cq(struct verbs_cq *cq);
+
+/* With the device's lock for the first, and the lane's for the others. None allocates. */
+void events_device(struct device *device, enum ibv_event_type type);
 void events_qp(struct qp *qp, enum ibv_event_type type);
 void events_srq_limit_reached(struct srq *srq);
 void events_cq_overrun(struct cq *cq);
 void events_cq_notify(struct cq *cq);
-
-/*
- * The progress thread's way into and out of the device. A program that it woke from within would,
- * on the same CPU, preempt it only to wait for its lock.
- */
-void events_enter_holding(struct device *device, struct list *held);
-void events_leave_and_notify(struct device *device);
 
 /* Once the engine has let go of the object: drops its unread events, and waits for the others'
  * acks. */

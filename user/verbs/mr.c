@@ -92,15 +92,15 @@ static struct ibv_mr *create_mr(struct ibv_pd *pd, struct key key, struct verbs_
 				   .length = key.length },
 				 { .key = key },
 				 .dm = dm };
-	lock_take(&device->lock);
+	device_enter(device);
 
 	int error = object_add(pd->context, &mr->object, OBJECT_MR, &mr->ibv);
 
-	if (!error && (error = key_add(&device->engine, &mr->region.key)))
+	if (!error && (error = key_add(&device->lane.engine, &mr->region.key)))
 		object_remove(pd->context, &mr->object);
 	if (!error)
 		count_users(mr, 1);
-	lock_release(&device->lock);
+	device_leave(device);
 	if (error) {
 		free(mr);
 		return NULL;
@@ -113,17 +113,20 @@ static struct ibv_mr *create_mr(struct ibv_pd *pd, struct key key, struct verbs_
 struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
 				unsigned int access)
 {
+	VERB();
 	return create_mr(pd, describe(pd, addr, length, iova, access), NULL);
 }
 
 struct ibv_mr *ibv_reg_mr_iova(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
 			       int access)
 {
+	VERB();
 	return ibv_reg_mr_iova2(pd, addr, length, iova, access);
 }
 
 struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
 {
+	VERB();
 	return ibv_reg_mr_iova2(pd, addr, length, (uintptr_t)addr, access);
 }
 
@@ -136,18 +139,19 @@ static int check_no_windows(const struct verbs_mr *mr)
 
 int ibv_dereg_mr(struct ibv_mr *ibv)
 {
+	VERB();
 	struct device *device = device_of(ibv);
 	struct verbs_mr *mr = mr_of(ibv);
 
-	lock_take(&device->lock);
+	device_enter(device);
 
 	int error = check_no_windows(mr) ?: object_remove(ibv->context, &mr->object);
 
 	if (!error) {
-		key_remove(&device->engine, &mr->region.key);
+		key_remove(&device->lane.engine, &mr->region.key);
 		count_users(mr, -1);
 	}
-	lock_release(&device->lock);
+	device_leave(device);
 	if (!error)
 		free(mr);
 	return error;
@@ -156,6 +160,7 @@ int ibv_dereg_mr(struct ibv_mr *ibv)
 int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, size_t length,
 		 int access)
 {
+	VERB();
 	struct device *device = device_of(ibv);
 	struct verbs_mr *mr = mr_of(ibv);
 	struct key *key = &mr->region.key;
@@ -164,7 +169,7 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, s
 	if (mr->dm || !flags || flags & ~IBV_REREG_MR_FLAGS_SUPPORTED ||
 	    (flags & IBV_REREG_MR_CHANGE_PD && !pd) || (moves && (!addr || !length)) ||
 	    (access && !(flags & IBV_REREG_MR_CHANGE_ACCESS))) {
-		log_refusal(__func__, EINVAL,
+		log_refusal(EINVAL,
 			    "the arguments do not fit the flags, or the region is device memory");
 		return IBV_REREG_MR_ERR_INPUT;
 	}
@@ -177,7 +182,7 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, s
 
 	if (check_region(&changed))
 		return IBV_REREG_MR_ERR_CMD;
-	lock_take(&device->lock);
+	device_enter(device);
 
 	int error = check_no_windows(mr);
 
@@ -191,14 +196,14 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, s
 		ibv->length = key->length;
 		count_users(mr, 1);
 	}
-	lock_release(&device->lock);
+	device_leave(device);
 	return error ? IBV_REREG_MR_ERR_CMD : 0;
 }
 
 static int find_advised(struct ibv_pd *pd, const struct ibv_sge *sge, bool writable,
 			struct iovec *piece)
 {
-	struct engine *engine = &device_of(pd)->engine;
+	struct engine *engine = &device_of(pd)->lane.engine;
 	const struct region *region = region_find(engine, sge->lkey);
 	struct sge_list list = { protection_of(pd), sge, 1 };
 
@@ -218,6 +223,7 @@ static int find_advised(struct ibv_pd *pd, const struct ibv_sge *sge, bool writa
 static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
 		     struct ibv_sge *sges, uint32_t count)
 {
+	VERB_NAMED("ibv_advise_mr");
 	bool writable = advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE;
 	struct device *device = device_of(pd);
 
@@ -228,11 +234,11 @@ static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32
 	for (uint32_t i = 0; i < count; i++) {
 		struct iovec pieces[XROCE_MAX_SGE];
 
-		lock_take(&device->lock);
+		device_enter(device);
 
 		int error = find_advised(pd, &sges[i], writable, pieces);
 
-		lock_release(&device->lock);
+		device_leave(device);
 		if (error)
 			return error;
 		/* The engine uses the process's own page tables, so what is present needs nothing.
@@ -266,6 +272,7 @@ static uint8_t *dm_words(struct ibv_dm *dm, uint64_t offset, size_t length)
 
 static int copy_to_dm(struct ibv_dm *dm, uint64_t offset, const void *from, size_t length)
 {
+	VERB_NAMED("ibv_memcpy_to_dm");
 	uint8_t *bytes = dm_words(dm, offset, length);
 
 	if (bytes)
@@ -275,6 +282,7 @@ static int copy_to_dm(struct ibv_dm *dm, uint64_t offset, const void *from, size
 
 static int copy_from_dm(void *to, struct ibv_dm *dm, uint64_t offset, size_t length)
 {
+	VERB_NAMED("ibv_memcpy_from_dm");
 	const uint8_t *bytes = dm_words(dm, offset, length);
 
 	if (bytes)
@@ -284,6 +292,7 @@ static int copy_from_dm(void *to, struct ibv_dm *dm, uint64_t offset, size_t len
 
 static struct ibv_dm *alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attr)
 {
+	VERB_NAMED("ibv_alloc_dm");
 	struct device *device = context_of(context)->device;
 	size_t length = attr->length;
 	void *bytes;
@@ -307,11 +316,11 @@ static struct ibv_dm *alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_
 				 .bytes = memset(bytes, 0, length) };
 	lock_take(&device->lock);
 
-	int error = device->device_memory + length > XROCE_MAX_DEVICE_MEMORY
+	int error = inventory_of(device)->device_memory + length > XROCE_MAX_DEVICE_MEMORY
 			    ? refuse(ENOMEM, "max_dm_size is used up")
 			    : object_add(context, &dm->object, OBJECT_DM, &dm->ibv);
 
-	device->device_memory += error ? 0 : length;
+	inventory_of(device)->device_memory += error ? 0 : length;
 	lock_release(&device->lock);
 	if (error) {
 		free(bytes);
@@ -324,6 +333,7 @@ static struct ibv_dm *alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_
 
 static int free_dm(struct ibv_dm *ibv)
 {
+	VERB_NAMED("ibv_free_dm");
 	struct device *device = device_of(ibv);
 	struct verbs_dm *dm = dm_of(ibv);
 
@@ -331,7 +341,7 @@ static int free_dm(struct ibv_dm *ibv)
 
 	int error = object_remove(ibv->context, &dm->object);
 
-	device->device_memory -= error ? 0 : dm->length;
+	inventory_of(device)->device_memory -= error ? 0 : dm->length;
 	lock_release(&device->lock);
 	if (error)
 		return error;
@@ -343,6 +353,7 @@ static int free_dm(struct ibv_dm *ibv)
 static struct ibv_mr *reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset,
 				size_t length, unsigned int access)
 {
+	VERB_NAMED("ibv_reg_dm_mr");
 	if (!(access & IBV_ACCESS_ZERO_BASED))
 		return refuse_null(EINVAL, "device memory needs IBV_ACCESS_ZERO_BASED");
 

@@ -9,6 +9,7 @@ struct verbs_mw {
 
 static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
+	VERB_NAMED("ibv_alloc_mw");
 	struct device *device = device_of(pd);
 
 	if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2)
@@ -22,16 +23,16 @@ static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 	struct window *window = &mw->window;
 
 	window->key = (struct key){ .is_window = true, .domain = protection_of(pd) };
-	lock_take(&device->lock);
+	device_enter(device);
 
 	int error = object_add(pd->context, &mw->object, OBJECT_MW, &window->ibv);
 
-	if (!error && (error = key_add(&device->engine, &window->key)))
+	if (!error && (error = key_add(&device->lane.engine, &window->key)))
 		object_remove(pd->context, &mw->object);
 	pd_of(pd)->object.users += !error;
 	window->ibv =
 		(struct ibv_mw){ pd->context, pd, window->key.value, mw->object.handle, type };
-	lock_release(&device->lock);
+	device_leave(device);
 	if (!error)
 		return &window->ibv;
 	free(mw);
@@ -40,21 +41,23 @@ static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 
 static int dealloc_mw(struct ibv_mw *ibv)
 {
+	VERB_NAMED("ibv_dealloc_mw");
 	struct verbs_mw *mw = container_of(ibv, struct verbs_mw, window.ibv);
 	struct device *device = device_of(ibv);
 
-	lock_take(&device->lock);
+	device_enter(device);
 	object_remove(ibv->context, &mw->object);
 	window_unbind(&mw->window);
-	key_remove(&device->engine, &mw->window.key);
+	key_remove(&device->lane.engine, &mw->window.key);
 	pd_of(ibv->pd)->object.users--;
-	lock_release(&device->lock);
+	device_leave(device);
 	free(mw);
 	return 0;
 }
 
 static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
 {
+	VERB_NAMED("ibv_bind_mw");
 	struct ibv_send_wr *bad_wr, wr = {
 		.wr_id = bind->wr_id,
 		.opcode = IBV_WR_BIND_MW,

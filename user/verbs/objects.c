@@ -23,11 +23,13 @@ int object_add(struct ibv_context *ibv_context, struct object *object, enum obje
 	struct context *context = context_of(ibv_context);
 	struct device *device = context->device;
 
-	if (device->object_counts[kind] == kinds[kind].limit)
+	if (inventory_of(device)->object_counts[kind] == kinds[kind].limit)
 		return refuse(ENOMEM, "a process may have %u of the kind %s", kinds[kind].limit,
 			      kinds[kind].name);
-	device->object_counts[kind]++;
-	*object = (struct object){ .ibv = ibv, .kind = kind, .handle = device->next_handle++ };
+	inventory_of(device)->object_counts[kind]++;
+	*object = (struct object){ .ibv = ibv,
+				   .kind = kind,
+				   .handle = inventory_of(device)->next_handle++ };
 	list_append(&context->objects[kind], &object->link);
 	return 0;
 }
@@ -37,7 +39,7 @@ int object_remove(struct ibv_context *context, struct object *object)
 	if (object->users)
 		return refuse(EBUSY, "the %s is still used by %u other objects",
 			      kinds[object->kind].name, object->users);
-	context_of(context)->device->object_counts[object->kind]--;
+	inventory_of(context_of(context)->device)->object_counts[object->kind]--;
 	list_remove(&object->link);
 	return 0;
 }

@@ -3,15 +3,50 @@
 #pragma once
 
 #include "transport/qp.h"
-#include "verbs/device.h"
+#include "runtime/device.h"
 #include "runtime/event_queue.h"
 #include "runtime/log.h"
+
+enum object_kind {
+	/* In the order in which closing a context destroys them. */
+	OBJECT_QP,
+	OBJECT_MW,
+	OBJECT_SRQ,
+	OBJECT_MR,
+	OBJECT_AH,
+	OBJECT_CQ,
+	OBJECT_DM,
+	OBJECT_XRCD,
+	OBJECT_PD,
+	OBJECT_TD,
+	OBJECT_KINDS,
+};
+
+/* What a process has made on one device, over all its contexts. The device's lock guards it. */
+struct inventory {
+	struct device device;
+	struct list contexts, qps, xrc_domains;
+	uint32_t object_counts[OBJECT_KINDS];
+	uint32_t next_handle;
+	size_t device_memory;
+	uint32_t free_slot_count;
+	uint16_t free_slots[XROCE_MAX_QP]; /* of the stats */
+};
+
+/* An object's unread events of one channel, under that channel's lock. */
+struct event_source {
+	struct list link;
+	void *element;
+	uint64_t unread; /* a count of completion events, or the packed types of others */
+	uint32_t reported;
+};
 
 struct context {
 	struct verbs_context verbs;
 	struct device *device;
 	struct list link;
 	struct event_queue *events;
+	struct event_source device_events;
 	struct list objects[OBJECT_KINDS];
 	bool closing;
 };
@@ -23,7 +58,6 @@ struct object {
 	enum object_kind kind;
 	uint32_t handle;
 	uint32_t users; /* other objects; it cannot be destroyed while it has any */
-	uint32_t events_reported; /* under the event queue's lock */
 };
 
 struct verbs_td {
@@ -63,7 +97,8 @@ struct verbs_cq {
 	};
 	struct cq cq;
 	struct object object;
-	uint32_t notifications_reported;
+	struct event_source events, notifications;
+	struct notice notice;
 	struct ibv_pd *parent_domain;
 	bool from_allocator;
 	pthread_mutex_t poll_lock; /* from ibv_start_poll() to ibv_end_poll() */
@@ -74,6 +109,7 @@ struct verbs_srq {
 	struct ibv_srq ibv;
 	struct srq srq;
 	struct object object;
+	struct event_source events;
 	struct ibv_xrcd *xrcd;
 	bool from_allocator;
 };
@@ -81,8 +117,9 @@ struct verbs_srq {
 /* An XRC target can be opened many times, and lives until its last handle is destroyed. */
 struct shared_qp {
 	struct qp qp;
+	struct doorbell doorbell;
 	struct list link;
-	struct list handles;
+	struct list handles; /* changes under the lane's lock too */
 };
 
 struct verbs_qp {
@@ -93,6 +130,7 @@ struct verbs_qp {
 	struct shared_qp *shared;
 	struct list in_shared;
 	struct object object;
+	struct event_source events;
 	struct ibv_xrcd *xrcd;
 	struct builder *builder; /* for ibv_wr_*() */
 	bool from_allocator;
@@ -100,11 +138,16 @@ struct verbs_qp {
 
 #define context_of(ibv_context) container_of(ibv_context, struct context, verbs.context)
 #define device_of(ibv_object) (context_of((ibv_object)->context)->device)
+#define inventory_of(pointer) container_of(pointer, struct inventory, device)
 #define pd_of(pointer) container_of(pointer, struct verbs_pd, ibv)
 #define xrcd_of(pointer) container_of(pointer, struct verbs_xrcd, ibv)
 #define cq_of(pointer) container_of(pointer, struct verbs_cq, ibv)
 #define srq_of(pointer) container_of(pointer, struct verbs_srq, ibv)
 #define qp_of(pointer) container_of(pointer, struct verbs_qp, ibv)
+
+#define cq_lane(pointer) lane_of_engine(cq_of(pointer)->cq.engine)
+#define srq_lane(pointer) lane_of_engine(srq_of(pointer)->srq.queue.engine)
+#define qp_lane(pointer) lane_of_engine(qp_of(pointer)->shared->qp.engine)
 
 /* A parent domain protects as the domain that it wraps. */
 static inline const void *protection_of(struct ibv_pd *pd)
@@ -112,8 +155,8 @@ static inline const void *protection_of(struct ibv_pd *pd)
 	return pd_of(pd)->parent.pd ?: pd;
 }
 
-/* For what the engine refused, with the device still locked. */
-#define explain(device, error) ((error) ? refuse(error, "%s", (device)->engine.refusal) : 0)
+/* For what the engine refused, with the lane still locked. */
+#define explain(lane, error) ((error) ? refuse(error, "%s", (lane)->engine.refusal) : 0)
 
 /* With the device locked. They return 0, or ENOMEM at the limit and EBUSY while it has users. */
 int object_add(struct ibv_context *context, struct object *object, enum object_kind kind,

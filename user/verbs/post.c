@@ -1,56 +1,59 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Posting work requests. */
 #include "verbs/objects.h"
-#include "verbs/progress.h"
 
 int post_requests(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr,
 		  bool all_or_none)
 {
-	struct device *device = device_of(ibv);
-	struct qp *qp = &qp_of(ibv)->shared->qp;
+	struct lane *lane = qp_lane(ibv);
+	struct shared_qp *shared = qp_of(ibv)->shared;
 
-	if (unlikely(device->inherited)) {
+	if (unlikely(device_of(ibv)->inherited)) {
 		*bad_wr = wr;
 		return refuse(EIO, "the QP is the parent process's");
 	}
-	device_enter(device);
+	lane_enter(lane);
 
-	int error = send_queue_post(qp, wr, bad_wr, all_or_none);
+	uint32_t first = shared->qp.sq.ring.tail;
+	int error = send_queue_post(&shared->qp, wr, bad_wr, all_or_none);
 
-	error = explain(device, error);
-	progress_posted(device, qp);
-	device_leave(device);
+	error = explain(lane, error);
+	lane_posted(lane, &shared->qp, &shared->doorbell, first);
+	lane_leave(lane);
 	return error;
 }
 
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
+	VERB_NAMED("ibv_post_send");
 	return post_requests(qp, wr, bad_wr, false);
 }
 
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
-	struct device *device = device_of(qp);
+	VERB_NAMED("ibv_post_recv");
+	struct lane *lane = qp_lane(qp);
 
-	lock_take(&device->lock);
+	lock_take(&lane->lock);
 
 	int error = qp_post_recv(&qp_of(qp)->shared->qp, wr, bad_wr);
 
-	error = explain(device, error);
-	lock_release(&device->lock);
+	error = explain(lane, error);
+	lock_release(&lane->lock);
 	return error;
 }
 
 static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
-	struct device *device = device_of(srq);
+	VERB_NAMED("ibv_post_srq_recv");
+	struct lane *lane = srq_lane(srq);
 
-	lock_take(&device->lock);
+	lock_take(&lane->lock);
 
 	int error = recv_queue_post(&srq_of(srq)->srq.queue, wr, bad_wr);
 
-	error = explain(device, error);
-	lock_release(&device->lock);
+	error = explain(lane, error);
+	lock_release(&lane->lock);
 	return error;
 }
 

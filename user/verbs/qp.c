@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Creating, changing and destroying queue pairs. */
 #include "base/user_memory.h"
-#include "verbs/datapath.h"
 #include "verbs/events.h"
-#include "verbs/progress.h"
-#include "verbs/session.h"
+#include "runtime/client.h"
 
 #define KNOWN_MASK                                                                     \
 	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | IBV_QP_INIT_ATTR_CREATE_FLAGS | \
@@ -76,6 +74,7 @@ static struct verbs_qp *make_handle(struct ibv_context *context,
 	};
 	qp->xrcd = target ? attr->xrcd : NULL;
 	qp->from_allocator = from_allocator;
+	event_source_init(&qp->events, &qp->ibv);
 	return qp;
 }
 
@@ -97,22 +96,26 @@ static void attach_handle(struct verbs_qp *qp, struct shared_qp *shared)
 
 static struct xroce_qp_stats *take_slot(struct device *device)
 {
-	uint32_t slot = device->free_slot_count ? device->free_slots[--device->free_slot_count]
-						: device->stats->slots_used++;
+	uint32_t slot =
+		inventory_of(device)->free_slot_count
+			? inventory_of(device)->free_slots[--inventory_of(device)->free_slot_count]
+			: device->session.stats->slots_used++;
 
-	return &device->stats->qps[slot];
+	return &device->session.stats->qps[slot];
 }
 
 static void release_slot(struct device *device, const struct xroce_qp_stats *slot)
 {
-	device->free_slots[device->free_slot_count++] = slot - device->stats->qps;
+	inventory_of(device)->free_slots[inventory_of(device)->free_slot_count++] =
+		slot - device->session.stats->qps;
 }
 
 static int add_qp(struct device *device, struct verbs_qp *qp,
 		  const struct ibv_qp_init_attr_ex *attr, uint32_t qpn)
 {
 	const struct ibv_qp *ibv = &qp->ibv;
-	struct shared_qp *shared = malloc(sizeof(*shared));
+	struct lane *lane = ibv->send_cq ? cq_lane(ibv->send_cq) : device_choose_lane(device);
+	struct shared_qp *shared = calloc(1, sizeof(*shared));
 	int error = shared ? object_add(ibv->context, &qp->object, OBJECT_QP, &qp->ibv) : ENOMEM;
 
 	if (error)
@@ -130,11 +133,11 @@ static int add_qp(struct device *device, struct verbs_qp *qp,
 		.stats = take_slot(device),
 	};
 
-	error = qp_init(&shared->qp, &device->engine, &config);
-	if (explain(device, error))
+	error = qp_init(&shared->qp, &lane->engine, &config);
+	if (explain(lane, error))
 		goto remove_object;
 	list_init(&shared->handles);
-	list_append(&device->qps, &shared->link);
+	list_append(&inventory_of(device)->qps, &shared->link);
 	attach_handle(qp, shared);
 	return 0;
 
@@ -146,35 +149,24 @@ free_shared:
 	return error;
 }
 
-/* Without a daemon it stays taken, until the next one sees that the stats no longer list it. */
-static void free_qpn(struct device *device, uint32_t qpn)
-{
-	struct xroce_reply reply;
-
-	session_call(device, &(struct xroce_request){ .op = XROCE_OP_FREE_QPN, .qpn = qpn },
-		     &reply);
-}
-
 static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 {
+	VERB_NAMED("ibv_create_qp_ex");
 	struct device *device = context_of(context)->device;
 	struct verbs_qp *qp = check_attributes(attr) ? NULL : make_handle(context, attr);
-	struct xroce_reply reply;
 	struct ibv_qp_attr granted;
+	uint32_t qpn;
 
 	if (!qp)
 		return NULL;
 
-	int error =
-		session_open_port(device)
-			?: session_call(device, &(struct xroce_request){ .op = XROCE_OP_ALLOC_QPN },
-					&reply);
+	int error = client_allocate_qpn(device, &qpn);
 
 	if (error)
 		goto free_handle;
 	user_memory_protect();
 	device_enter(device);
-	error = add_qp(device, qp, attr, reply.qpn);
+	error = add_qp(device, qp, attr, qpn);
 	if (!error)
 		qp_query(&qp->shared->qp, &granted);
 	device_leave(device);
@@ -191,7 +183,7 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 	return &qp->ibv;
 
 free_qpn:
-	free_qpn(device, reply.qpn);
+	client_free_qpn(device, qpn);
 free_handle:
 	free_handle(qp);
 	errno = error;
@@ -200,6 +192,7 @@ free_handle:
 
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 {
+	VERB();
 	struct ibv_qp_init_attr_ex extended = {
 		attr->qp_context, attr->send_cq,    attr->recv_cq,	 attr->srq, attr->cap,
 		attr->qp_type,	  attr->sq_sig_all, IBV_QP_INIT_ATTR_PD, .pd = pd
@@ -212,6 +205,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 
 static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
 {
+	VERB_NAMED("ibv_open_qp");
 	const uint32_t required =
 		IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
 	struct device *device = context_of(context)->device;
@@ -231,9 +225,9 @@ static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_at
 
 	if (!qp)
 		return NULL;
-	lock_take(&device->lock);
+	device_enter(device);
 
-	struct table_entry *entry = table_find(&device->engine.qps, attr->qp_num);
+	struct table_entry *entry = table_find(&device->lane.engine.qps, attr->qp_num);
 	struct shared_qp *shared = entry ? container_of(entry, struct shared_qp, qp.entry) : NULL;
 	int error =
 		shared && shared->qp.domain == xrcd_of(attr->xrcd)->domain
@@ -242,7 +236,7 @@ static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_at
 
 	if (!error)
 		attach_handle(qp, shared);
-	lock_release(&device->lock);
+	device_leave(device);
 	if (!error)
 		return &qp->ibv;
 	free_handle(qp);
@@ -251,16 +245,18 @@ static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_at
 
 int ibv_destroy_qp(struct ibv_qp *ibv)
 {
+	VERB();
 	struct device *device = device_of(ibv);
 	struct verbs_qp *qp = qp_of(ibv);
 	struct shared_qp *shared = qp->shared;
+	struct lane *lane = qp_lane(ibv);
 
+	lane_drain(lane, &shared->qp);
 	device_enter(device);
 	if (shared->qp.groups) {
 		device_leave(device);
 		return refuse(EBUSY, "the QP is attached to a multicast group");
 	}
-	datapath_flush(device);
 	object_remove(ibv->context, &qp->object);
 	count_users(qp, -1);
 	list_remove(&qp->in_shared);
@@ -273,11 +269,11 @@ int ibv_destroy_qp(struct ibv_qp *ibv)
 		list_remove(&shared->link);
 		free(shared);
 	}
-	progress_reschedule(device);
+	pump_send(&lane->pump);
 	device_leave(device);
 
 	if (last)
-		free_qpn(device, ibv->qp_num);
+		client_free_qpn(device, ibv->qp_num);
 	events_settle_qp(qp);
 	free_handle(qp);
 	return 0;
@@ -287,41 +283,43 @@ static int check_modify(struct ibv_qp *ibv, const struct ibv_qp_attr *attr, int 
 {
 	struct device *device = device_of(ibv);
 
-	lock_take(&device->lock);
+	device_enter(device);
 
 	int error = qp_check_modify(&qp_of(ibv)->shared->qp, attr, mask, device->info.mtu);
 
-	error = explain(device, error);
-	lock_release(&device->lock);
+	error = explain(qp_lane(ibv), error);
+	device_leave(device);
 	return error;
 }
 
 int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 {
+	VERB();
 	bool stops = mask & IBV_QP_STATE &&
 		     (attr->qp_state == IBV_QPS_ERR || attr->qp_state == IBV_QPS_RESET);
 	struct device *device = device_of(ibv);
 	struct qp *qp = &qp_of(ibv)->shared->qp;
 	struct xroce_route route;
-	int error = mask & IBV_QP_AV ? check_modify(ibv, attr, mask)
-					       ?: session_resolve(device, &attr->ah_attr, &route)
-				     : 0;
+	struct lane *lane = qp_lane(ibv);
+	int error = mask & IBV_QP_AV ? check_modify(ibv, attr, mask) : 0;
 
+	if (!error && mask & IBV_QP_AV)
+		error = client_resolve(device, &attr->ah_attr, &route);
 	if (error)
 		return error;
-	device_enter(device);
 	/* A disconnect comes through the daemon, and can overtake the peer's last ACK. */
 	if (stops || (mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_SQD))
-		datapath_flush(device);
+		lane_drain(lane, qp);
+	device_enter(device);
 	if (device->info.removed && !stops) {
 		error = refuse(ENODEV, "%s is gone", device->name);
 	} else {
-		error = qp_modify(qp, attr, mask, &(struct qp_port){ device->info.mtu, &route });
-		error = explain(device, error);
+		error = qp_modify(qp, attr, mask,
+				  &(struct qp_surroundings){ device->info.mtu, &route });
+		error = explain(lane, error);
 	}
 	ibv->state = qp->state;
-	datapath_send(device);
-	progress_reschedule(device);
+	pump_send(&lane->pump);
 	device_leave(device);
 	return error;
 }
@@ -331,11 +329,11 @@ int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
 {
 	const struct qp *qp = &qp_of(ibv)->shared->qp;
 
-	lock_take(&device_of(ibv)->lock);
+	lock_take(&qp_lane(ibv)->lock);
 	qp_query(qp, attr);
 	if (mask & IBV_QP_STATE)
 		ibv->state = qp->state;
-	lock_release(&device_of(ibv)->lock);
+	lock_release(&qp_lane(ibv)->lock);
 	*init_attr = (struct ibv_qp_init_attr){ ibv->qp_context,  ibv->send_cq, ibv->recv_cq,
 						ibv->srq,	  attr->cap,	ibv->qp_type,
 						qp->sq.signal_all };

@@ -79,6 +79,7 @@ static int query_device_ex(struct ibv_context *context,
 			   const struct ibv_query_device_ex_input *input,
 			   struct ibv_device_attr_ex *attr, size_t attr_size)
 {
+	VERB_NAMED("ibv_query_device_ex");
 	const uint32_t datagram =
 		IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV;
 	const uint32_t reliable =
@@ -103,6 +104,7 @@ static int query_device_ex(struct ibv_context *context,
 
 static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
 {
+	VERB_NAMED("ibv_query_rt_values_ex");
 	(void)context;
 	if (values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK)
 		return refuse(EINVAL, "comp_mask has unknown bits");
@@ -132,12 +134,13 @@ static void describe_speed(struct ibv_port_attr *attr, uint32_t mbps)
 static int query_port(struct ibv_context *context, uint8_t port_num, struct ibv_port_attr *attr,
 		      size_t attr_size)
 {
+	VERB_NAMED("ibv_query_port");
 	struct device *device = context_of(context)->device;
 	const struct xroce_device_info *info = &device->info;
 
 	if (port_num != 1)
 		return refuse(EINVAL, "port %u does not exist; the only one is 1", port_num);
-	lock_take(&device->lock);
+	device_enter(device);
 
 	struct ibv_port_attr all = {
 		.state = info->link_up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
@@ -147,8 +150,8 @@ static int query_port(struct ibv_context *context, uint8_t port_num, struct ibv_
 		.gid_tbl_len = XROCE_MAX_GIDS,
 		.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
 		.max_msg_sz = XROCE_MAX_MESSAGE,
-		.bad_pkey_cntr = device->stats->total.drop_bad_pkey,
-		.qkey_viol_cntr = device->stats->total.drop_bad_qkey,
+		.bad_pkey_cntr = device->session.stats->total.drop_bad_pkey,
+		.qkey_viol_cntr = device->session.stats->total.drop_bad_qkey,
 		.pkey_tbl_len = 1,
 		.max_vl_num = 1,
 		.link_layer = IBV_LINK_LAYER_ETHERNET,
@@ -156,7 +159,7 @@ static int query_port(struct ibv_context *context, uint8_t port_num, struct ibv_
 	};
 
 	describe_speed(&all, info->speed_mbps);
-	lock_release(&device->lock);
+	device_leave(device);
 	copy_sized(attr, attr_size, &all, sizeof(all));
 	return 0;
 }
@@ -165,6 +168,7 @@ static int query_port(struct ibv_context *context, uint8_t port_num, struct ibv_
 int ibv_query_port(struct ibv_context *context, uint8_t port_num,
 		   struct _compat_ibv_port_attr *attr)
 {
+	VERB();
 	return query_port(context, port_num, (struct ibv_port_attr *)attr,
 			  offsetof(struct ibv_port_attr, port_cap_flags2));
 }
@@ -196,6 +200,7 @@ static int read_gid(struct ibv_context *context, uint32_t port_num, uint32_t ind
 
 int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, union ibv_gid *gid)
 {
+	VERB();
 	static __thread int next_in_scan;
 	struct ibv_gid_entry entry;
 	int error = read_gid(context, port_num, index, &entry);
@@ -204,7 +209,7 @@ int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, unio
 		return -1;
 	/* A program that walks the whole table expects empty entries. */
 	if (error && index != next_in_scan)
-		log_debug(__func__, "GID index %d is empty; `xroce status` lists the GIDs", index);
+		log_debug("GID index %d is empty; `xroce status` lists the GIDs", index);
 	next_in_scan = index + 1;
 	*gid = entry.gid;
 	return 0;
@@ -213,6 +218,7 @@ int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, unio
 int ibv_query_gid_type(struct ibv_context *context, uint8_t port_num, unsigned int index,
 		       enum ibv_gid_type_sysfs *type)
 {
+	VERB();
 	struct ibv_gid_entry entry;
 
 	if (read_gid(context, port_num, index, &entry) == EINVAL)
@@ -225,6 +231,7 @@ int ibv_query_gid_type(struct ibv_context *context, uint8_t port_num, unsigned i
 int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t gid_index,
 		      struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size)
 {
+	VERB_NAMED("ibv_query_gid_ex");
 	if (flags || entry_size < sizeof(*entry))
 		return refuse(EINVAL, "flags must be 0, and the entry whole");
 	memset(entry, 0, entry_size);
@@ -234,6 +241,7 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t g
 ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries,
 			     size_t max_entries, uint32_t flags, size_t entry_size)
 {
+	VERB_NAMED("ibv_query_gid_table");
 	struct ibv_gid_entry entry;
 	size_t count = 0;
 
@@ -252,6 +260,7 @@ ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *
 
 int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
 {
+	VERB();
 	(void)context;
 	if (port_num != 1 || index)
 		return refuse_minus_one(EINVAL, "the only P_Key is at index 0 of port 1");
@@ -261,6 +270,7 @@ int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __b
 
 int ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pkey)
 {
+	VERB();
 	(void)context;
 	if (port_num != 1 || pkey != htobe16(ROCE_DEFAULT_PKEY))
 		return refuse_minus_one(ENOENT, "the only P_Key is 0xffff, on port 1");

@@ -28,12 +28,13 @@ static int check_attributes(const struct ibv_srq_init_attr_ex *attr, enum ibv_sr
 
 static int add_srq(struct verbs_srq *srq, struct ibv_srq_init_attr_ex *attr)
 {
-	struct device *device = device_of(&srq->ibv);
-	int error = srq_init(&srq->srq, &device->engine, protection_of(attr->pd), &attr->attr);
+	struct lane *lane =
+		srq->xrcd ? cq_lane(attr->cq) : device_choose_lane(device_of(&srq->ibv));
+	int error = srq_init(&srq->srq, &lane->engine, protection_of(attr->pd), &attr->attr);
 
 	if (!error && srq->xrcd)
 		error = srq_join_xrc(&srq->srq, xrcd_of(srq->xrcd)->domain, &cq_of(attr->cq)->cq);
-	error = explain(device, error)
+	error = explain(lane, error)
 			?: object_add(srq->ibv.context, &srq->object, OBJECT_SRQ, &srq->ibv);
 	if (error) {
 		srq_free(&srq->srq);
@@ -47,6 +48,7 @@ static int add_srq(struct verbs_srq *srq, struct ibv_srq_init_attr_ex *attr)
 
 static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr)
 {
+	VERB_NAMED("ibv_create_srq_ex");
 	enum ibv_srq_type type =
 		attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE ? attr->srq_type : IBV_SRQT_BASIC;
 	struct device *device = context_of(context)->device;
@@ -63,11 +65,12 @@ static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq
 				     .cond = PTHREAD_COND_INITIALIZER };
 	srq->xrcd = type == IBV_SRQT_XRC ? attr->xrcd : NULL;
 	srq->from_allocator = from_allocator;
-	lock_take(&device->lock);
+	event_source_init(&srq->events, &srq->ibv);
+	device_enter(device);
 
 	int error = add_srq(srq, attr);
 
-	lock_release(&device->lock);
+	device_leave(device);
 	if (!error)
 		return &srq->ibv;
 	domain_free(attr->pd, srq, OBJECT_SRQ, from_allocator);
@@ -76,6 +79,7 @@ static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq
 
 struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr)
 {
+	VERB();
 	struct ibv_srq_init_attr_ex extended = { attr->srq_context, attr->attr,
 						 IBV_SRQ_INIT_ATTR_PD, .pd = pd };
 	struct ibv_srq *srq = create_srq_ex(pd->context, &extended);
@@ -86,14 +90,15 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr
 
 int ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask)
 {
-	struct device *device = device_of(srq);
+	VERB();
+	struct lane *lane = srq_lane(srq);
 
-	lock_take(&device->lock);
+	lock_take(&lane->lock);
 
 	int error = srq_modify(&srq_of(srq)->srq, attr, mask);
 
-	error = explain(device, error);
-	lock_release(&device->lock);
+	error = explain(lane, error);
+	lock_release(&lane->lock);
 	return error;
 }
 
@@ -101,14 +106,15 @@ int ibv_query_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr)
 {
 	const struct srq *srq = &srq_of(ibv)->srq;
 
-	lock_take(&device_of(ibv)->lock);
+	lock_take(&srq_lane(ibv)->lock);
 	*attr = (struct ibv_srq_attr){ srq->queue.max_wr, srq->queue.max_sge, srq->limit };
-	lock_release(&device_of(ibv)->lock);
+	lock_release(&srq_lane(ibv)->lock);
 	return 0;
 }
 
 static int get_srq_num(struct ibv_srq *srq, uint32_t *number)
 {
+	VERB_NAMED("ibv_get_srq_num");
 	if (!srq_of(srq)->xrcd)
 		return refuse(EOPNOTSUPP, "only an XRC SRQ has a number");
 	*number = srq_of(srq)->srq.entry.key;
@@ -117,10 +123,11 @@ static int get_srq_num(struct ibv_srq *srq, uint32_t *number)
 
 int ibv_destroy_srq(struct ibv_srq *ibv)
 {
+	VERB();
 	struct device *device = device_of(ibv);
 	struct verbs_srq *srq = srq_of(ibv);
 
-	lock_take(&device->lock);
+	device_enter(device);
 
 	int error = object_remove(ibv->context, &srq->object);
 
@@ -128,7 +135,7 @@ int ibv_destroy_srq(struct ibv_srq *ibv)
 		count_users(srq, -1);
 		srq_free(&srq->srq);
 	}
-	lock_release(&device->lock);
+	device_leave(device);
 	if (error)
 		return error;
 	events_settle_srq(srq);

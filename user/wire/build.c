@@ -77,7 +77,7 @@ static void write_body(void *argument)
 		at += piece->iov_len;
 	}
 	store_be32(at, 0);
-	icrc = htole32(crc32_add(icrc, at, pad));
+	icrc = htole32(crc32_add(icrc, at, pad) ^ (packet->spoil_icrc ? 0xff000000 : 0));
 	memcpy(at + pad, &icrc, sizeof(icrc));
 }
 

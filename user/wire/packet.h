@@ -42,6 +42,7 @@ struct tx_packet {
 	uint32_t length; /* of the payload */
 	uint32_t local_qp; /* for fault rules */
 	bool udp_checksum;
+	bool spoil_icrc; /* for fault rules */
 };
 
 /* Its pointers lead into the frame. */

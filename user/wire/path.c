@@ -73,6 +73,17 @@ void path_init(struct path *path, const struct xroce_route *route,
 	path->header_size = at - path->header;
 }
 
+bool path_is_sound(const struct path *path)
+{
+	static const uint8_t sizes[] = { [NETWORK_IPV4] = IPV4_HEADER_SIZE + UDP_HEADER_SIZE,
+					 [NETWORK_IPV6] = ROCE_GRH_SIZE + UDP_HEADER_SIZE,
+					 [NETWORK_ROCE_V1] = ROCE_GRH_SIZE };
+	bool tagged = load_be16(path->header + 2 * ETH_ALEN) == ETHERTYPE_VLAN;
+
+	return path->network < ARRAY_SIZE(sizes) && path->network_offset == ETH_HLEN + 4 * tagged &&
+	       path->header_size == path->network_offset + sizes[path->network];
+}
+
 void path_write_invariants(const struct path *path, uint8_t *frame, uint32_t body_size,
 			   uint16_t ip_id)
 {

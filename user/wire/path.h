@@ -32,16 +32,20 @@ struct path_options {
 	uint16_t source_port; /* 0 derives it from the flow label */
 };
 
+/* A link makes it and reads it. To the transport it is a value to keep and to hand back. */
 struct path {
 	uint8_t header[PATH_MAX_HEADER]; /* with lengths, ID and checksums zero */
 	uint8_t header_size;
 	uint8_t network_offset;
 	uint8_t network; /* enum network */
-	bool local;
+	uint8_t local; /* to this very device */
 };
 
 void path_init(struct path *path, const struct xroce_route *route,
 	       const struct path_options *options);
+
+/* Whether its sizes fit its kind of network, for one that comes from another process. */
+bool path_is_sound(const struct path *path);
 
 /* The UDP source port, and so the ECMP path, that Linux gives a flow label or a pair of QPs. */
 uint16_t path_source_port(uint32_t flow_label, uint32_t local_qpn, uint32_t remote_qpn);

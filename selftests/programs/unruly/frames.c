@@ -4,9 +4,11 @@
 #include <linux/if_packet.h>
 #include <linux/virtio_net.h>
 #include <net/ethernet.h>
+#include <sys/mman.h>
 
 #include "base/bytes.h"
-#include "link/xdp/queue.h"
+#include "link/held_acks.h"
+#include "link/xdp/xdp_link.h"
 #include "unruly.h"
 #include "wire/checksum.h"
 #include "wire/packet.h"
@@ -132,7 +134,7 @@ void send_frame(const char *argument)
 	const struct tx_packet packet =
 		open_client_with_packet(&client, strstr(chosen, "too-long") ? TOO_LONG : 256);
 	size_t size = strstr(chosen, "train") ? build_train(&packet) : build_single(&packet);
-	int socket = client.port.fds[2];
+	int socket = client.port.fds[xroce_train_fd(&client.layout, 0)];
 
 	check(!getsockname(socket, (struct sockaddr *)&to, &(socklen_t){ sizeof(to) }));
 	memcpy(&to.sll_protocol, frame.bytes + 12, sizeof(to.sll_protocol));
@@ -141,18 +143,29 @@ void send_frame(const char *argument)
 		printf("the kernel refused it: %s\n", strerror(errno));
 }
 
-void leave_frame(const char *argument)
+/* An ACK for the peer's QP, and two that the daemon must not send: it alone may speak to QP 1. */
+void leave_will(const char *argument)
 {
 	struct client client;
-	struct queue queue;
+	struct link *link;
 
 	chosen = argument;
 
-	const struct tx_packet packet = open_client_with_packet(&client, 256);
+	struct tx_packet ack = open_client_with_packet(&client, 0);
+	struct xroce_client_stats *stats = mmap(NULL, sizeof(*stats), PROT_READ | PROT_WRITE,
+						MAP_SHARED, client.session.fds[XROCE_FD_STATS], 0);
+	struct path longer = *ack.path;
 
-	check(!queue_open(&queue, &(struct queue_fds){ client.port.fds[0], client.port.fds[1] },
-			  false));
-	queue_commit(&queue, packet_write_frame(&packet, queue_next_frame(&queue)));
-	queue_leave_behind(&queue);
+	check(!xdp_link_kind.open(&link, &client.layout, client.port.fds, &stats->link));
+	link = held_acks_wrap(link, &stats->will);
+	link_hold_acks(link);
+	ack.headers.opcode = ROCE_ACK;
+	check(!link_transmit(link, &ack));
+	ack.headers.dest_qp = ROCE_CM_QPN;
+	check(!link_transmit(link, &ack));
+	ack.headers.dest_qp = PEERS_QP;
+	longer.header_size += sizeof(struct roce_bth);
+	ack.path = &longer;
+	check(!link_transmit(link, &ack));
 	hold();
 }

@@ -33,6 +33,7 @@ int open_client(struct client *client)
 	while ((error = call_op(client->fd, XROCE_OP_OPEN_PORT)) == EAGAIN)
 		usleep(1000);
 	client->port = reply_fds;
+	client->layout = reply.port;
 	return error;
 }
 
@@ -74,7 +75,7 @@ int main(int argc, char **argv)
 	} modes[] = {
 		{ "send", send_frame },	  { "stall", stall },		{ "flood", flood },
 		{ "lie", lie },		  { "quotas", exhaust_quotas }, { "hoard", hoard_memory },
-		{ "child", leave_child }, { "qpns", print_qpns },	{ "leave", leave_frame },
+		{ "child", leave_child }, { "qpns", print_qpns },	{ "leave", leave_will },
 	};
 
 	setlinebuf(stdout);

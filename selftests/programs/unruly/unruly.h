@@ -24,6 +24,7 @@ int call(int fd, struct xroce_request request);
 int call_op(int fd, enum xroce_op op);
 
 struct client {
+	struct xroce_port_layout layout;
 	int fd;
 	struct fd_list session, port;
 };
@@ -35,7 +36,7 @@ void hold(void) __attribute__((noreturn));
 
 /* argument is the command line's second word, or "". */
 void send_frame(const char *argument);
-void leave_frame(const char *argument);
+void leave_will(const char *argument);
 void stall(const char *argument);
 void flood(const char *argument);
 void lie(const char *argument);

@@ -81,11 +81,12 @@ static void send_message(void *context, const struct cm_peer *peer, enum cm_attr
 	(void)context;
 	if (!route_to(peer, attribute, &route))
 		return;
-	path_init(&path, &route,
-		  &(struct path_options){ .sl = peer->sl,
-					  .traffic_class = peer->traffic_class,
-					  .source_port =
-						  path_source_port(0, ROCE_CM_QPN, ROCE_CM_QPN) });
+	qp1_link->traits.kind->make_path(
+		&path, &route,
+		&(struct path_options){ .sl = peer->sl,
+					.traffic_class = peer->traffic_class,
+					.source_port =
+						path_source_port(0, ROCE_CM_QPN, ROCE_CM_QPN) });
 	link_transmit(qp1_link, &(struct tx_packet){
 		.headers = { .opcode = ROCE_UD | ROCE_SEND_ONLY,
 			     .pkey = ROCE_DEFAULT_PKEY,
@@ -164,7 +165,7 @@ int cm_service_start(const struct cm_device *device, struct link *link, bool ado
 		cm_manager.recovering_until = clock_now() + RECOVERY_TIME;
 	cm_service_device_changed();
 	qp1_link = link;
-	watch_readable(&frames, link_socket(link, 0), make_progress);
+	watch_readable(&frames, link->traits.sockets[0], make_progress);
 	return 0;
 }
 

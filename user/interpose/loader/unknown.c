@@ -66,7 +66,9 @@ static unsigned int refusal_count;
 
 __attribute__((noinline)) static intptr_t refuse_call(unsigned int index)
 {
-	log_refusal(refusals[index].name, EOPNOTSUPP, "this function is newer than xroce");
+	VERB_NAMED(refusals[index].name);
+
+	log_refusal(EOPNOTSUPP, "this function is newer than xroce");
 	return refusals[index].result;
 }
 

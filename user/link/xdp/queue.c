@@ -190,30 +190,12 @@ void queue_commit(struct queue *queue, uint32_t size)
 	}
 }
 
-void queue_leave_behind(struct queue *queue)
-{
-	uint32_t sent = __atomic_load_n(queue->tx.consumer, __ATOMIC_RELAXED);
-
-	publish(&queue->tx);
-	queue->tx.cached_prod = sent;
-}
-
-void queue_withdraw(struct queue *queue)
-{
-	uint32_t sent = __atomic_load_n(queue->tx.consumer, __ATOMIC_RELAXED);
-
-	/* The daemon sends them also if a process loses its session and lives on. */
-	if (unlikely((int32_t)(sent - queue->tx.cached_prod) > 0))
-		queue->tx.cached_prod = sent;
-	publish(&queue->tx);
-}
-
 unsigned int queue_flush(struct queue *queue)
 {
 	unsigned int dropped = 0;
 	uint32_t before;
 
-	queue_withdraw(queue);
+	publish(&queue->tx);
 	/* A call sends 32 frames at most, and stops at the first that is dropped. */
 	do {
 		before = __atomic_load_n(queue->tx.consumer, __ATOMIC_RELAXED);

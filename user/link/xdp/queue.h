@@ -42,13 +42,6 @@ void queue_commit(struct queue *queue, uint32_t size);
 /* Returns how many frames the kernel dropped. */
 unsigned int queue_flush(struct queue *queue);
 
-/*
- * Leaves the unsent frames in the ring, where the next call on the socket from any process sends
- * them, and counts their places as free again. They stay until the next flush or withdrawal.
- */
-void queue_leave_behind(struct queue *queue);
-void queue_withdraw(struct queue *queue);
-
 /* Whether committed frames still wait for the kernel. */
 static inline bool queue_has_unsent(const struct queue *queue)
 {

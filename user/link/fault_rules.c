@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "link/fault.h"
+#include "link/fault_rules.h"
 
 #include "base/bytes.h"
 #include "xroce/roce.h"

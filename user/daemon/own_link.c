@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/own_link.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "daemon/faults.h"
+#include "daemon/log.h"
+#include "daemon/port.h"
+#include "daemon/qpn.h"
+#include "link/faults.h"
+#include "link/held_acks.h"
+#include "link/xdp/xdp_link.h"
+
+struct link *own_link;
+
+static struct port *own_port;
+
+static void port_opened(void *error, struct port *port, struct xroce_reply *reply)
+{
+	own_port = port;
+	*(int *)error = port ? 0 : log_error(reply->error, "%s", reply->reason);
+}
+
+static int open_link(void)
+{
+	struct xroce_port_layout layout = port_layout(own_port);
+	int fds[XROCE_MAX_FDS];
+	struct link *link;
+
+	for (unsigned int i = 0; i < own_port->fds.count; i++)
+		fds[i] = fcntl(own_port->fds.fds[i], F_DUPFD_CLOEXEC, 0);
+
+	int error = xdp_link_kind.open(&link, &layout, fds, &saved->finished.link);
+
+	if (error)
+		return error;
+	own_link = faults_wrap(link, fault_counts.shared);
+	return own_link ? 0 : ENOMEM;
+}
+
+int own_link_open(void)
+{
+	struct xroce_reply refusal;
+	int error = port_open(NULL, false, &refusal, port_opened, &error);
+
+	if (error)
+		return log_error(error, "%s", refusal.reason);
+	jobs_finish();
+	if (error)
+		return error;
+	error = open_link();
+	if (error)
+		return log_error(error, "cannot open the daemon's link: %s", strerror(error));
+	qpn_assign(own_port, ROCE_CM_QPN);
+	return 0;
+}
+
+void own_link_close(void)
+{
+	if (own_link)
+		link_close(own_link);
+	own_link = NULL;
+}
+
+void own_link_execute_will(int stats)
+{
+	struct xroce_will will;
+
+	if (!own_link || pread(stats, &will, sizeof(will),
+			       offsetof(struct xroce_client_stats, will)) != sizeof(will))
+		return;
+	own_link->counters->inherited_acks += will_execute(&will, own_link);
+	link_flush(own_link, clock_now());
+}

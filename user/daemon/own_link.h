@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The daemon's own port and its link, which carry QP 1 and the last ACKs of processes that ended.
+ */
+#pragma once
+
+#include "link/link.h"
+
+extern struct link *own_link;
+
+/* Prints what is wrong. */
+int own_link_open(void);
+void own_link_close(void);
+
+/* Takes a client's stats memfd. */
+void own_link_execute_will(int stats);

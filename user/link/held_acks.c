@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "link/held_acks.h"
+
+#include <errno.h>
+#include <net/ethernet.h>
+#include <stdlib.h>
+
+enum {
+	MOST_HELD = 8,
+	/* Of the syndrome. They are zero in an ACK, and not in a NAK. */
+	NAK_BITS = 0x60
+};
+
+struct held_ack {
+	struct path path;
+	uint8_t opcode, syndrome;
+	uint32_t local_qp, dest_qp, psn, msn;
+};
+
+struct __attribute__((may_alias)) will {
+	uint32_t count;
+	struct held_ack acks[MOST_HELD];
+};
+
+_Static_assert(sizeof(struct will) <= sizeof(struct xroce_will), "the will must fit its place");
+
+struct holding_link {
+	struct link link;
+	struct link *inner;
+	struct will *will;
+	bool holding; /* the present batch's ACKs */
+	bool refused; /* the inner link had no room for them, and says when to try again */
+};
+
+#define holding_of(pointer) container_of(pointer, struct holding_link, link)
+
+static bool is_ack(uint8_t opcode, uint8_t syndrome)
+{
+	return (opcode == (ROCE_RC | ROCE_ACK) || opcode == (ROCE_XRC | ROCE_ACK)) &&
+	       !(syndrome & NAK_BITS);
+}
+
+static struct tx_packet packet_of(const struct held_ack *ack)
+{
+	return (struct tx_packet){ .headers = { .opcode = ack->opcode,
+						.syndrome = ack->syndrome,
+						.pkey = ROCE_DEFAULT_PKEY,
+						.dest_qp = ack->dest_qp,
+						.psn = ack->psn,
+						.msn = ack->msn },
+				   .path = &ack->path,
+				   .local_qp = ack->local_qp };
+}
+
+static bool hold(struct holding_link *self, const struct tx_packet *packet)
+{
+	const struct headers *headers = &packet->headers;
+	struct will *will = self->will;
+
+	if (!is_ack(headers->opcode, headers->syndrome) || will->count == MOST_HELD)
+		return false;
+	will->acks[will->count] =
+		(struct held_ack){ *packet->path,    headers->opcode,  headers->syndrome,
+				   packet->local_qp, headers->dest_qp, headers->psn,
+				   headers->msn };
+	/* The process may die between any two instructions. */
+	__atomic_store_n(&will->count, will->count + 1, __ATOMIC_RELEASE);
+	self->link.counters->held_acks++;
+	return true;
+}
+
+static int transmit(struct link *link, const struct tx_packet *packet)
+{
+	struct holding_link *self = holding_of(link);
+
+	if (unlikely(self->holding) && hold(self, packet))
+		return 0;
+	return link_transmit(self->inner, packet);
+}
+
+static void flush(struct link *link, uint64_t now)
+{
+	struct holding_link *self = holding_of(link);
+	struct will *will = self->will;
+	uint32_t left = will->count;
+
+	self->refused = false;
+	while (left && !self->holding && !self->refused) {
+		struct tx_packet packet = packet_of(&will->acks[left - 1]);
+
+		self->refused = link_transmit(self->inner, &packet) == EAGAIN;
+		left -= !self->refused;
+	}
+	self->holding = false;
+	link_flush(self->inner, now);
+	/* Only now, so that at every moment an ACK is in the will or with the kernel. */
+	__atomic_store_n(&will->count, left, __ATOMIC_RELEASE);
+}
+
+/* What has waited through one batch does not wait through another. */
+static void hold_acks(struct link *link)
+{
+	holding_of(link)->holding = !holding_of(link)->will->count;
+}
+
+static uint64_t deadline(const struct link *link)
+{
+	const struct holding_link *self = holding_of(link);
+
+	return self->will->count && !self->refused ? 0 : link_deadline(self->inner);
+}
+
+static unsigned int receive(struct link *link, uint64_t now, link_receiver *receiver, void *context)
+{
+	return link_receive(holding_of(link)->inner, now, receiver, context);
+}
+
+static void configure(struct link *link, const struct xroce_device_info *device)
+{
+	link_configure(holding_of(link)->inner, device);
+	link->traits = holding_of(link)->inner->traits;
+}
+
+static void close_link(struct link *link)
+{
+	link_close(holding_of(link)->inner);
+	free(holding_of(link));
+}
+
+struct link *held_acks_wrap(struct link *inner, struct xroce_will *will)
+{
+	static const struct link_ops ops = { close_link, configure, receive,  transmit,
+					     flush,	 deadline,  hold_acks };
+	struct holding_link *self = malloc(sizeof(*self));
+
+	if (!self) {
+		link_close(inner);
+		return NULL;
+	}
+	*self = (struct holding_link){ { &ops, inner->traits, inner->counters },
+				       inner,
+				       .will = (struct will *)will };
+	return &self->link;
+}
+
+/* The daemon's link may send to QP 1, so a path must not make other bytes pass for the BTH. */
+static bool is_only_an_ack(const struct held_ack *ack)
+{
+	struct tx_packet packet = packet_of(ack);
+	uint8_t frame[XROCE_MAX_FRAME];
+	struct rx_packet parsed;
+
+	if (!is_ack(ack->opcode, ack->syndrome) || !path_is_sound(&ack->path))
+		return false;
+
+	uint32_t size = packet_write_frame(&packet, frame);
+
+	return packet_parse(&parsed, frame, size) == PARSE_OK &&
+	       parsed.payload + ROCE_ICRC_SIZE == frame + size &&
+	       parsed.headers.opcode == ack->opcode && parsed.headers.dest_qp > ROCE_CM_QPN &&
+	       parsed.network == ack->path.network;
+}
+
+unsigned int will_execute(const struct xroce_will *copy, struct link *link)
+{
+	const struct will *will = (const struct will *)copy;
+	unsigned int sent = 0;
+
+	for (uint32_t i = 0; i < MIN(will->count, MOST_HELD); i++) {
+		struct tx_packet packet = packet_of(&will->acks[i]);
+
+		sent += is_only_an_ack(&will->acks[i]) && !link_transmit(link, &packet);
+	}
+	return sent;
+}

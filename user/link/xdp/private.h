@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+
+#include "link/xdp/queue.h"
+#include "link/xdp/train_socket.h"
+#include "link/xdp/xdp_link.h"
+
+struct xdp_link {
+	struct link link;
+	struct xroce_port_layout layout;
+	bool capturing;
+
+	struct queue *sending; /* the queue that was given frames last */
+	bool refused; /* a packet has met EAGAIN since the last flush */
+	uint64_t stuck_since, retry_at;
+
+	struct train_socket train_sockets[2]; /* the port's, then the interface's */
+	const struct train_socket
+		*train_socket; /* of the batch; changes only while that is empty */
+	struct train_batch trains;
+
+	int sockets[1 + XROCE_MAX_DIRECT_QUEUES];
+	struct queue queues[]; /* the port's, then the interface's in direct mode */
+};
+
+#define xdp_link_of(pointer) container_of(pointer, struct xdp_link, link)
+
+int xdp_link_transmit(struct link *link, const struct tx_packet *packet);
+void xdp_link_flush(struct link *link, uint64_t now);

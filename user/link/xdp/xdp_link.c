@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Opening and closing the link, and the way from its rings to the receiver. */
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "link/xdp/layout.h"
+#include "link/xdp/private.h"
+
+struct delivery {
+	struct xroce_link_counters *counters;
+	link_receiver *receiver;
+	void *context;
+};
+
+static void deliver(void *context, const uint8_t *frame, size_t size)
+{
+	const struct delivery *delivery = context;
+	struct rx_packet packet;
+	enum parse_result result = packet_parse(&packet, frame, size);
+
+	if (unlikely(result == PARSE_MALFORMED))
+		delivery->counters->drop_malformed++;
+	else if (unlikely(result == PARSE_BAD_ICRC))
+		delivery->counters->drop_bad_icrc++;
+	else
+		delivery->receiver(delivery->context, &packet);
+}
+
+static unsigned int receive(struct link *link, uint64_t now, link_receiver *receiver, void *context)
+{
+	struct delivery delivery = { link->counters, receiver, context };
+	unsigned int frames = 0;
+
+	(void)now;
+	for (unsigned int i = 0; i < link->traits.socket_count; i++)
+		frames += queue_receive(&xdp_link_of(link)->queues[i], LINK_BATCH, deliver,
+					&delivery);
+	return frames;
+}
+
+static void configure(struct link *link, const struct xroce_device_info *device)
+{
+	xdp_link_of(link)->capturing = device->capturing;
+}
+
+static uint64_t deadline(const struct link *link)
+{
+	return xdp_link_of(link)->retry_at;
+}
+
+static void close_link(struct link *link)
+{
+	struct xdp_link *self = xdp_link_of(link);
+
+	for (unsigned int i = 0; i < link->traits.socket_count; i++)
+		queue_close(&self->queues[i]);
+	for (unsigned int i = 0; i < xroce_train_sockets(&self->layout); i++)
+		close(self->train_sockets[i].fd);
+	free(self);
+}
+
+/* Takes every descriptor, whatever fails, so that closing the link gives all of them back. */
+static int take_sockets(struct xdp_link *self, const int *fds)
+{
+	const struct xroce_port_layout *layout = &self->layout;
+	int error = 0;
+
+	for (unsigned int i = 0; i <= layout->direct_queues; i++) {
+		struct queue_fds queue = { fds[xroce_socket_fd(i)], fds[xroce_umem_fd(i)] };
+
+		self->sockets[i] = queue.socket;
+		error = queue_open(&self->queues[i], &queue, i && layout->zero_copy) ?: error;
+	}
+	for (unsigned int i = 0; i < xroce_train_sockets(layout); i++) {
+		self->train_sockets[i].fd = fds[xroce_train_fd(layout, i)];
+		error = train_socket_locate(&self->train_sockets[i]) ?: error;
+	}
+	return error;
+}
+
+static int open_link(struct link **link, const struct xroce_port_layout *layout, const int *fds,
+		     struct xroce_link_counters *counters)
+{
+	static const struct link_ops ops = { close_link,     configure, receive, xdp_link_transmit,
+					     xdp_link_flush, deadline,	NULL };
+	unsigned int queues = 1 + layout->direct_queues;
+	struct xdp_link *self = calloc(1, sizeof(*self) + queues * sizeof(struct queue));
+
+	if (!self) {
+		for (unsigned int i = 0; i < xroce_port_fds(layout); i++)
+			close(fds[i]);
+		return ENOMEM;
+	}
+	self->link = (struct link){
+		.ops = &ops,
+		.traits.kind = &xdp_link_kind,
+		/* Half of a peer's ring, in frames of two chunks. */
+		.traits.window = RX_CHUNKS / 4,
+		.traits.batch_packets = XROCE_MAX_TRAIN_PACKETS,
+		.traits.batch_bytes = TRAIN_MAX_FRAME + 1,
+		.traits.sockets = self->sockets,
+		.traits.socket_count = queues,
+		.counters = counters,
+	};
+	self->layout = *layout;
+	self->sending = self->queues;
+	self->stuck_since = self->retry_at = NEVER;
+
+	int error = take_sockets(self, fds);
+
+	if (error)
+		close_link(&self->link);
+	else
+		*link = &self->link;
+	return error;
+}
+
+const struct link_kind xdp_link_kind = { path_init, open_link };

@@ -1,0 +1,326 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "runtime/client.h"
+
+#include <errno.h>
+#include <net/if.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "link/faults.h"
+#include "link/held_acks.h"
+#include "runtime/log.h"
+#include "transport/datagram.h"
+
+/* With a daemon that says EAGAIN. */
+#define PATIENCE (5 * SECOND)
+
+static int lock_session(struct device *device)
+{
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&device->session.lock);
+	return cancel_state;
+}
+
+static void unlock_session(struct device *device, int cancel_state)
+{
+	pthread_mutex_unlock(&device->session.lock);
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
+/* It must watch other descriptors, look for the next daemon, or wait for an overdue reply. */
+static void tell_control_thread(const struct device *device)
+{
+	eventfd_write(device->control_bell, 1);
+}
+
+static void declare_removed(struct device *device)
+{
+	struct xroce_device_info info = device->info;
+
+	info.removed = true;
+	info.link_up = false;
+	device_update(device, &info);
+}
+
+static struct xroce_request about_group(enum xroce_op op, const union ibv_gid *group)
+{
+	struct xroce_request request = { .op = op };
+
+	memcpy(request.address.gid, group, sizeof(*group));
+	return request;
+}
+
+/* Groups change only under the session's lock. */
+static void rejoin_groups(struct device *device)
+{
+	list_for_each(struct group, group, &device->lane.engine.groups, link) {
+		struct xroce_request request = about_group(XROCE_OP_JOIN, &group->gid);
+
+		session_tell(&device->session, &request);
+	}
+}
+
+/* A thread that has moved to another network namespace cannot tell. */
+static bool interface_is_gone(const struct device *device)
+{
+	char name[IF_NAMESIZE], path[PROTOCOL_PATH_SIZE];
+
+	return !protocol_path(path, device->name, ".sock") && !strcmp(path, device->path) &&
+	       !if_indextoname(device->info.ifindex, name) && errno == ENXIO;
+}
+
+static void resume(struct device *device)
+{
+	const struct link *link = device->lane.pump.link;
+	struct xroce_reply reply = { 0 };
+	int error = session_resume(&device->session, device->path,
+				   link ? link->traits.sockets[0] : -1, &reply);
+
+	if (!error) {
+		tell_control_thread(device);
+		device_update(device, &reply.device);
+		rejoin_groups(device);
+	} else if (reply.version[0] || error == ENOENT || interface_is_gone(device)) {
+		/* Only a daemon's refusal is final. One that died leaves its socket behind. */
+		declare_removed(device);
+	}
+}
+
+/* With the session locked, which is enough to read the description. */
+static int call(struct device *device, struct xroce_request *request, struct xroce_reply *reply,
+		struct fd_list *fds)
+{
+	struct session *session = &device->session;
+
+	if (device->inherited)
+		return refuse(EIO, "the parent process opened this context; open the device again");
+	for (int attempt = 0; attempt < 2 && !device->info.removed; attempt++) {
+		if (session->socket < 0)
+			resume(device);
+		if (session->socket < 0)
+			break;
+
+		int error = session_call(session, request, reply, fds);
+
+		if (!error || error == EAGAIN)
+			return error;
+		if (reply->version[0])
+			return refuse(error, "%s", reply->reason);
+		tell_control_thread(device);
+		if (session->socket >= 0)
+			return refuse(error, "the daemon of %s does not answer; is it stopped?",
+				      device->name);
+	}
+	if (device->info.removed)
+		return refuse(ENODEV, "%s is gone", device->name);
+	return refuse(ENOTCONN, "the daemon of %s is not running; start it with `xroce up`",
+		      device->name);
+}
+
+static void tell(struct device *device, struct xroce_request request)
+{
+	session_tell(&device->session, &request);
+	if (device->session.overdue)
+		tell_control_thread(device);
+}
+
+bool client_refresh(struct device *device)
+{
+	struct session *session = &device->session;
+	int cancel_state = lock_session(device), error = ETIMEDOUT;
+	struct xroce_reply reply;
+	char signals[256];
+
+	while (read(session->changed, signals, sizeof(signals)) > 0)
+		;
+	if (!session_is_stalled(session))
+		error = call(device, &(struct xroce_request){ .op = XROCE_OP_QUERY }, &reply, NULL);
+	if (!error)
+		device_update(device, &reply.device);
+	if (device->info.removed)
+		session_hang_up(session);
+	unlock_session(device, cancel_state);
+	return error != ENOTCONN && error != ETIMEDOUT;
+}
+
+bool client_device_is_gone(struct device *device)
+{
+	/* The control thread may not have heard yet of what the program did just before. */
+	if (!client_refresh(device) && !device->inherited)
+		tell_control_thread(device);
+	lock_take(&device->lock);
+
+	bool removed = device->info.removed;
+
+	lock_release(&device->lock);
+	return removed;
+}
+
+/* After an EAGAIN from the daemon. False when it is time to give up. */
+static bool wait_to_ask_again(uint64_t start)
+{
+	uint64_t waited = clock_now() - start;
+
+	if (waited > PATIENCE)
+		return false;
+	clock_sleep(100 * MICROSECOND + waited / 8);
+	return true;
+}
+
+static int start_lane(struct device *device, const struct xroce_port_layout *layout, const int *fds)
+{
+	struct session *session = &device->session;
+	struct link *link;
+	int error = device->link_kind->open(&link, layout, fds, &session->stats->link);
+
+	if (error)
+		return refuse(error, "cannot map the port's rings");
+	link = faults_wrap(link, session->fault_counts);
+	if (link)
+		link = held_acks_wrap(link, &session->stats->will);
+	if (!link)
+		return ENOMEM;
+	link_configure(link, &device->info);
+	error = lane_start(&device->lane, link);
+	return error ? refuse(error, "cannot start the progress thread: %s", strerror(error)) : 0;
+}
+
+static int open_port(struct device *device)
+{
+	const char *direct = getenv("XROCE_DIRECT");
+	struct xroce_request request = { .op = XROCE_OP_OPEN_PORT,
+					 .port_flags =
+						 direct && *direct == '1' ? XROCE_PORT_DIRECT : 0 };
+	struct session *session = &device->session;
+	uint64_t start = clock_now();
+	struct xroce_reply reply;
+	struct fd_list fds;
+	int error;
+
+	while ((error = call(device, &request, &reply, &fds)) == EAGAIN)
+		if (!wait_to_ask_again(start))
+			return refuse(EDQUOT, "%s", reply.reason);
+	if (error && !session->overdue)
+		return error;
+	if (!error)
+		error = start_lane(device, &reply.port, fds.fds);
+	if (error) {
+		/* A session gets one port. The daemon takes this one back with the session. */
+		session_hang_up(session);
+		tell_control_thread(device);
+	}
+	return error;
+}
+
+int client_allocate_qpn(struct device *device, uint32_t *qpn)
+{
+	int cancel_state = lock_session(device);
+	int error = device->lane.pump.link ? 0 : open_port(device);
+	struct xroce_reply reply;
+
+	if (!error)
+		error = call(device, &(struct xroce_request){ .op = XROCE_OP_ALLOC_QPN }, &reply,
+			     NULL);
+	if (!error)
+		*qpn = reply.qpn;
+	unlock_session(device, cancel_state);
+	return error;
+}
+
+/* Without a daemon it stays taken, until the next one sees that the stats no longer list it. */
+void client_free_qpn(struct device *device, uint32_t qpn)
+{
+	int cancel_state = lock_session(device);
+
+	tell(device, (struct xroce_request){ .op = XROCE_OP_FREE_QPN, .qpn = qpn });
+	unlock_session(device, cancel_state);
+}
+
+static int change_membership(struct qp *qp, const union ibv_gid *group,
+			     int (*change)(struct qp *, const union ibv_gid *))
+{
+	struct lane *lane = lane_of_engine(qp->engine);
+
+	lane_enter(lane);
+
+	int error = change(qp, group);
+
+	if (error)
+		log_refusal(error, "%s", qp->engine->refusal);
+	lane_leave(lane);
+	return error;
+}
+
+static void leave_if_unused(struct device *device, struct engine *engine,
+			    const union ibv_gid *group)
+{
+	if (!group_find(engine, group->raw))
+		tell(device, about_group(XROCE_OP_LEAVE, group));
+}
+
+int client_attach(struct device *device, struct qp *qp, const union ibv_gid *group)
+{
+	struct xroce_request join = about_group(XROCE_OP_JOIN, group);
+	int cancel_state = lock_session(device);
+	struct xroce_reply reply;
+	int error = group_find(qp->engine, group->raw) ? 0 : call(device, &join, &reply, NULL);
+
+	if (!error)
+		error = change_membership(qp, group, group_attach);
+	/* A join that timed out may yet take effect. */
+	leave_if_unused(device, qp->engine, group);
+	unlock_session(device, cancel_state);
+	return error;
+}
+
+int client_detach(struct device *device, struct qp *qp, const union ibv_gid *group)
+{
+	int cancel_state = lock_session(device);
+	int error = change_membership(qp, group, group_detach);
+
+	if (!error)
+		leave_if_unused(device, qp->engine, group);
+	unlock_session(device, cancel_state);
+	return error;
+}
+
+static int ask_for_route(struct device *device, struct xroce_request *request,
+			 struct xroce_reply *reply)
+{
+	int cancel_state = lock_session(device);
+	int error = call(device, request, reply, NULL);
+
+	unlock_session(device, cancel_state);
+	return error;
+}
+
+int client_resolve(struct device *device, const struct ibv_ah_attr *vector,
+		   struct xroce_route *route)
+{
+	struct xroce_request request = { .op = XROCE_OP_RESOLVE,
+					 .address.sgid_index = vector->grh.sgid_index };
+	uint64_t start = clock_now();
+	struct xroce_reply reply;
+	int error;
+
+	if (!vector->is_global)
+		return refuse(
+			EINVAL,
+			"RoCE needs is_global and a GID; give the program a GID index, such as -g 1 or -x 1");
+	if (vector->port_num != 1)
+		return refuse(EINVAL, "the address vector's port_num is %u, and must be 1",
+			      vector->port_num);
+	if (vector->sl > XROCE_MAX_SL)
+		return refuse(EINVAL, "sl is %u, and a VLAN priority is at most 7", vector->sl);
+
+	memcpy(request.address.gid, &vector->grh.dgid, sizeof(request.address.gid));
+	while ((error = ask_for_route(device, &request, &reply)) == EAGAIN)
+		if (!wait_to_ask_again(start))
+			return refuse(ETIMEDOUT, "%s", reply.reason);
+	if (!error)
+		*route = reply.route;
+	return error;
+}

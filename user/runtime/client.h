@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * What a device asks of its daemon. Each of these may wait for it, so the caller holds neither the
+ * device's lock nor a lane's. They log the reason for an error.
+ */
+#pragma once
+
+#include "runtime/device.h"
+
+/* The first makes the port, unless there is one. */
+int client_allocate_qpn(struct device *device, uint32_t *qpn);
+void client_free_qpn(struct device *device, uint32_t qpn);
+
+/* The process is in a group, as far as the daemon knows, while any of its QPs is attached. */
+int client_attach(struct device *device, struct qp *qp, const union ibv_gid *group);
+int client_detach(struct device *device, struct qp *qp, const union ibv_gid *group);
+
+/* Checks an address vector and finds its route, waiting for the neighbour to answer. */
+int client_resolve(struct device *device, const struct ibv_ah_attr *vector,
+		   struct xroce_route *route);
+
+/* Fetches the description, from a new daemon if the last died. False while none answers. */
+bool client_refresh(struct device *device);
+
+/* Asks anew. A device whose daemon merely died is not gone; one that another has replaced is. */
+bool client_device_is_gone(struct device *device);

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "runtime/control.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "runtime/client.h"
+#include "runtime/log.h"
+#include "runtime/thread.h"
+
+enum {
+	RETRY_MILLISECONDS = 100
+};
+
+/* False if the thread is to end. */
+static bool await_news(struct device *device, bool daemon_answers)
+{
+	struct session *session = &device->session;
+	eventfd_t rings;
+
+	pthread_mutex_lock(&session->lock);
+
+	struct pollfd sources[] = { { device->control_bell, POLLIN, 0 },
+				    { session->changed, POLLIN, 0 },
+				    { session->socket, POLLRDHUP, 0 } };
+
+	pthread_mutex_unlock(&session->lock);
+	/* It fails while RLIMIT_NOFILE is below the number of sources. */
+	if (poll(sources, ARRAY_SIZE(sources), daemon_answers ? -1 : RETRY_MILLISECONDS) < 0)
+		clock_sleep(RETRY_MILLISECONDS * MILLISECOND);
+	/* The program has closed our descriptors. */
+	if (sources[0].revents & POLLNVAL)
+		return false;
+	if (sources[0].revents)
+		eventfd_read(device->control_bell, &rings);
+	return !__atomic_load_n(&session->closing, __ATOMIC_RELAXED);
+}
+
+static void *run(void *argument)
+{
+	struct device *device = argument;
+
+	VERB_NAMED("control thread");
+	for (bool daemon_answers = true; await_news(device, daemon_answers);)
+		daemon_answers = client_refresh(device);
+	return NULL;
+}
+
+int control_start(struct device *device)
+{
+	device->control_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (device->control_bell < 0)
+		return errno;
+
+	int error = thread_start(&device->control_thread, "xroce-control", run, device);
+
+	if (error)
+		close(device->control_bell);
+	return error;
+}
+
+void control_stop(struct device *device)
+{
+	if (!device->inherited) {
+		__atomic_store_n(&device->session.closing, true, __ATOMIC_RELAXED);
+		eventfd_write(device->control_bell, 1);
+		pthread_join(device->control_thread, NULL);
+	}
+	if (device->control_bell >= 0)
+		close(device->control_bell);
+	device->control_bell = -1;
+}

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* A device's control thread, which follows the daemon: its news, its death and its successor. */
+#pragma once
+
+#include "runtime/device.h"
+
+int control_start(struct device *device);
+/* In a forked child it only closes the descriptor. */
+void control_stop(struct device *device);

@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "runtime/lane.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "runtime/log.h"
+#include "runtime/thread.h"
+
+enum {
+	BATCHES_PER_POST = 4,
+	/* Enough for a full ring, and bounded in case a peer keeps it full. */
+	DRAIN_BATCHES = 64,
+	TRIES_BEFORE_WAITING = 4096
+};
+
+static int transmit(struct engine *engine, const struct tx_packet *packet)
+{
+	struct link *link = lane_of_engine(engine)->pump.link;
+
+	return likely(link) ? link_transmit(link, packet) : EAGAIN;
+}
+
+static void make_path(struct engine *engine, struct path *path, const struct xroce_route *route,
+		      const struct path_options *options)
+{
+	lane_of_engine(engine)->kind->make_path(path, route, options);
+}
+
+static uint32_t draw_random(struct engine *engine)
+{
+	(void)engine;
+	return arc4random();
+}
+
+static void log_qp_failure(struct qp *qp, const char *reason)
+{
+	log_failure("QP %#x: %s", qp_number(qp), reason);
+}
+
+void lane_init(struct lane *lane, const struct link_kind *kind, const struct engine_ops *events,
+	       struct table *keys, struct xroce_client_stats *stats)
+{
+	*lane = (struct lane){ LOCK_INITIALIZER,
+			       .ops = *events,
+			       .kind = kind,
+			       .epoll = -1,
+			       .alarm = -1,
+			       .alarm_at = NEVER,
+			       .notifying = PTHREAD_MUTEX_INITIALIZER };
+	lane->ops.transmit = transmit;
+	lane->ops.make_path = make_path;
+	lane->ops.random = draw_random;
+	lane->ops.qp_failed = log_qp_failure;
+	engine_init(&lane->engine, &lane->ops, keys, &stats->link, &stats->total);
+	pump_init(&lane->pump, &lane->engine);
+}
+
+static void set_alarm(struct lane *lane, uint64_t time)
+{
+	struct itimerspec setting = { .it_value = to_timespec(time) };
+
+	lane->alarm_at = time;
+	if (time != NEVER)
+		timerfd_settime(lane->alarm, TFD_TIMER_ABSTIME, &setting, NULL);
+}
+
+/* Out of the set and not merely muted, so that an arriving packet calls nobody. */
+static void watch_link(struct lane *lane, bool watches)
+{
+	const struct link_traits *traits = &lane->pump.link->traits;
+
+	lane->watches_link = watches;
+	for (unsigned int i = 0; i < traits->socket_count; i++)
+		epoll_ctl(lane->epoll, watches ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, traits->sockets[i],
+			  &(struct epoll_event){ .events = EPOLLIN });
+}
+
+void lane_leave(struct lane *lane)
+{
+	const struct policy *policy = &lane->pump.policy;
+
+	if (likely(lane->pump.link && !lane->stopping)) {
+		if (unlikely(lane->watches_link != policy_watches_link(policy)))
+			watch_link(lane, !lane->watches_link);
+		if (unlikely(lane->alarm_at != policy->alarm_at))
+			set_alarm(lane, policy->alarm_at);
+	}
+	lock_release(&lane->lock);
+}
+
+bool lane_enter_polling(struct lane *lane, const struct cq *cq)
+{
+	static __thread unsigned int failed_tries __attribute__((tls_model("initial-exec")));
+	bool has_news = cq_has_news(cq);
+
+	/* The holder makes progress for all. It may need this CPU to finish, though. */
+	if (!lock_try(&lane->lock)) {
+		if (!has_news && ++failed_tries < TRIES_BEFORE_WAITING)
+			return false;
+		lock_take(&lane->lock);
+	}
+	failed_tries = 0;
+	lane->engine.now = clock_now();
+	pump_polled(&lane->pump, has_news);
+	return true;
+}
+
+void lane_posted(struct lane *lane, const struct qp *qp, struct doorbell *doorbell, uint32_t first)
+{
+	bool more = pump_posted(&lane->pump, qp, doorbell, first);
+
+	for (int i = 1; i < BATCHES_PER_POST && more; i++) {
+		lane_leave(lane);
+		lane_enter(lane);
+		more = pump_send(&lane->pump) && engine_has_packets(&lane->engine);
+	}
+}
+
+void lane_drain(struct lane *lane, const struct qp *qp)
+{
+	bool done = false;
+
+	for (int i = 0; i < DRAIN_BATCHES && !done; i++) {
+		lane_enter(lane);
+
+		struct pump *pump = &lane->pump;
+		bool incoming = pump_cycle(pump);
+		bool in_line = qp ? qp_awaits_turn(qp) : engine_has_packets(&lane->engine);
+		/* A busy interface soon has room. One that is down has backed off further. */
+		bool soon =
+			pump->link && link_deadline(pump->link) <= lane->engine.now + MILLISECOND;
+		bool moves = incoming || (in_line && pump->link && !pump->link_full);
+
+		lane_leave(lane);
+		done = !moves && !(soon && (in_line || !qp));
+		if (!moves && !done)
+			clock_sleep(200 * MICROSECOND);
+	}
+}
+
+void lane_notify(struct lane *lane, struct notice *notice)
+{
+	if (lane->deferred)
+		list_append(lane->deferred, &notice->link);
+	else
+		notice->deliver(notice);
+}
+
+void lane_await_notices(struct lane *lane)
+{
+	pthread_mutex_lock(&lane->notifying);
+	pthread_mutex_unlock(&lane->notifying);
+}
+
+static void leave_and_deliver(struct lane *lane, struct list *notices)
+{
+	if (list_empty(notices)) {
+		lane_leave(lane);
+		return;
+	}
+	pthread_mutex_lock(&lane->notifying);
+	lane_leave(lane);
+	list_for_each(struct notice, notice, notices, link) {
+		list_remove(&notice->link);
+		notice->deliver(notice);
+	}
+	pthread_mutex_unlock(&lane->notifying);
+}
+
+/* Works until the policy says to sleep. False if the thread is to end. */
+static bool serve(struct lane *lane)
+{
+	for (bool first = true, again = true; again; first = false) {
+		struct list notices;
+
+		list_init(&notices);
+		lane_enter(lane);
+		if (lane->stopping) {
+			lane_leave(lane);
+			return false;
+		}
+		lane->deferred = &notices;
+		if (first)
+			pump_woke(&lane->pump);
+		again = pump_take_turn(&lane->pump);
+		lane->deferred = NULL;
+		leave_and_deliver(lane, &notices);
+	}
+	return true;
+}
+
+/* Since Linux 6.12, a short time slice lets a waking thread take the CPU from one that spins. */
+static void ask_for_short_slices(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		uint32_t nice, priority;
+		uint64_t runtime, deadline, period;
+	} attributes = { 0 };
+
+	if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) ||
+	    attributes.policy != SCHED_OTHER)
+		return;
+	attributes.runtime = 100 * MICROSECOND;
+	syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+static void *run(void *argument)
+{
+	struct lane *lane = argument;
+	struct epoll_event events[2];
+
+	ask_for_short_slices();
+	/* Any other error means that the program has closed our descriptors. */
+	while ((epoll_wait(lane->epoll, events, ARRAY_SIZE(events), -1) >= 0 || errno == EINTR) &&
+	       serve(lane))
+		;
+	return NULL;
+}
+
+static void close_descriptors(struct lane *lane)
+{
+	if (lane->epoll >= 0)
+		close(lane->epoll);
+	if (lane->alarm >= 0)
+		close(lane->alarm);
+	lane->epoll = lane->alarm = -1;
+}
+
+static int start_thread(struct lane *lane)
+{
+	lane->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (lane->epoll < 0)
+		return errno;
+	lane->alarm = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (lane->alarm < 0)
+		return errno;
+	if (epoll_ctl(lane->epoll, EPOLL_CTL_ADD, lane->alarm,
+		      &(struct epoll_event){ .events = EPOLLIN | EPOLLET }))
+		return errno;
+	return thread_start(&lane->thread, "xroce", run, lane);
+}
+
+int lane_start(struct lane *lane, struct link *link)
+{
+	int error = start_thread(lane);
+
+	if (error) {
+		close_descriptors(lane);
+		link_close(link);
+		return error;
+	}
+	lane_enter(lane);
+	pump_connect(&lane->pump, link);
+	lane_leave(lane);
+	return 0;
+}
+
+static void close_link(struct lane *lane)
+{
+	if (lane->pump.link)
+		link_close(lane->pump.link);
+	lane->pump.link = NULL;
+	close_descriptors(lane);
+}
+
+void lane_free(struct lane *lane)
+{
+	if (lane->pump.link) {
+		lane_enter(lane);
+		lane->stopping = true;
+		set_alarm(lane, 1);
+		lane_leave(lane);
+		pthread_join(lane->thread, NULL);
+	}
+	close_link(lane);
+	engine_free(&lane->engine);
+}
+
+void lane_disown(struct lane *lane)
+{
+	lane->lock = (struct lock)LOCK_INITIALIZER;
+	pthread_mutex_init(&lane->notifying, NULL);
+	close_link(lane);
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* A lock, an engine, its link and its progress thread. Nothing here ever waits for the daemon. */
+#pragma once
+
+#include "base/clock.h"
+#include "runtime/lock.h"
+#include "runtime/pump.h"
+
+/* Something to tell the program, which may wake one of its threads. */
+struct notice {
+	struct list link;
+	void (*deliver)(struct notice *notice);
+};
+
+struct lane {
+	struct lock lock; /* for all but the last member */
+	struct engine engine;
+	struct engine_ops ops;
+	const struct link_kind *kind;
+	struct pump pump;
+
+	/* What wakes the thread, and how the kernel was last told to. */
+	int epoll, alarm;
+	uint64_t alarm_at;
+	bool watches_link;
+
+	pthread_t thread;
+	bool stopping;
+	struct list *deferred; /* notices, while the thread has the lock */
+	pthread_mutex_t notifying; /* taken under the lock, and kept while those are delivered */
+};
+
+#define lane_of_engine(pointer) container_of(pointer, struct lane, engine)
+
+/* events: the engine's ops that report to the program. The lane supplies the others. */
+void lane_init(struct lane *lane, const struct link_kind *kind, const struct engine_ops *events,
+	       struct table *keys, struct xroce_client_stats *stats);
+/* Takes the link, and starts the thread. On an error it closes the link. */
+int lane_start(struct lane *lane, struct link *link);
+void lane_free(struct lane *lane);
+/* In a forked child: lets go of the parent's link and thread. */
+void lane_disown(struct lane *lane);
+
+/* For calls that may complete a request or set a timer, and so need the time. */
+static inline void lane_enter(struct lane *lane)
+{
+	lock_take(&lane->lock);
+	lane->engine.now = clock_now();
+}
+
+void lane_leave(struct lane *lane);
+
+/* Enters and makes progress. False means that the CQ is empty and another thread has the lane. */
+bool lane_enter_polling(struct lane *lane, const struct cq *cq);
+
+/* As pump_posted(), from within. It may leave the lane between batches. */
+void lane_posted(struct lane *lane, const struct qp *qp, struct doorbell *doorbell, uint32_t first);
+
+/*
+ * From outside: takes in what has come, and sends what the QP has ready, or with NULL what any has.
+ * It waits a little for a busy link, and holds no lock meanwhile.
+ */
+void lane_drain(struct lane *lane, const struct qp *qp);
+
+/*
+ * From within. The thread delivers it only after leaving: a program that it woke from within would,
+ * on the same CPU, preempt it only to wait for its lock.
+ */
+void lane_notify(struct lane *lane, struct notice *notice);
+/* From outside: returns once the notices given so far have been delivered. */
+void lane_await_notices(struct lane *lane);

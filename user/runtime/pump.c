@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "runtime/pump.h"
+
+/* Timers wait for the link to be empty, since it may hold their answers, but not for ever. */
+#define LONGEST_TIMER_DELAY (10 * MILLISECOND)
+
+struct work {
+	struct intake intake;
+	bool sent;
+};
+
+void pump_init(struct pump *pump, struct engine *engine)
+{
+	*pump = (struct pump){ .engine = engine };
+	policy_init(&pump->policy);
+}
+
+void pump_connect(struct pump *pump, struct link *link)
+{
+	pump->link = link;
+	pump->engine->window = link->traits.window;
+}
+
+static void receive_packet(void *engine, const struct rx_packet *packet)
+{
+	engine_receive(engine, packet);
+}
+
+static struct intake receive_batch(struct pump *pump)
+{
+	struct engine *engine = pump->engine;
+	uint64_t completions = engine->completions;
+	unsigned int packets = link_receive(pump->link, engine->now, receive_packet, engine);
+
+	if (packets < LINK_BATCH || engine_deadline(engine) < engine->now - LONGEST_TIMER_DELAY)
+		engine_run_timers(engine);
+	return (struct intake){ packets, engine->completions != completions,
+				engine_has_acks(engine) };
+}
+
+static bool can_send(const struct pump *pump)
+{
+	return !pump->link_full &&
+	       (engine_has_packets(pump->engine) || engine_has_acks(pump->engine));
+}
+
+static bool send_batch(struct pump *pump, bool hold_acks)
+{
+	if (!can_send(pump) && pump->engine->now < link_deadline(pump->link))
+		return false;
+	if (hold_acks)
+		link_hold_acks(pump->link);
+	pump->link_full = !engine_transmit(pump->engine);
+	link_flush(pump->link, pump->engine->now);
+	pump->batches++;
+	return !pump->link_full;
+}
+
+static struct work act(struct pump *pump, unsigned int actions)
+{
+	struct work work = { 0 };
+
+	if (actions & POLICY_RECEIVE) {
+		work.intake = receive_batch(pump);
+		actions |= policy_received(&pump->policy, pump->engine->now, work.intake);
+	}
+	if (actions & POLICY_SEND)
+		work.sent = send_batch(pump, actions & POLICY_HOLD_ACKS);
+	return work;
+}
+
+static uint64_t deadline(const struct pump *pump)
+{
+	const struct engine *engine = pump->engine;
+	uint64_t time =
+		can_send(pump) ? 0 : MIN(engine_deadline(engine), link_deadline(pump->link));
+
+	return MAX(time, engine->now);
+}
+
+static void schedule(struct pump *pump)
+{
+	policy_schedule(&pump->policy,
+			pump->policy.state == THREAD_SLEEPS ? deadline(pump) : NEVER);
+}
+
+static struct work act_and_schedule(struct pump *pump, unsigned int actions)
+{
+	struct work work = act(pump, actions);
+
+	schedule(pump);
+	return work;
+}
+
+void pump_polled(struct pump *pump, bool cq_has_news)
+{
+	if (likely(pump->link))
+		act_and_schedule(pump,
+				 policy_polled(&pump->policy, pump->engine->now, cq_has_news));
+}
+
+void pump_armed(struct pump *pump)
+{
+	if (likely(pump->link))
+		act_and_schedule(pump, policy_armed(&pump->policy));
+}
+
+bool pump_posted(struct pump *pump, const struct qp *qp, struct doorbell *doorbell, uint32_t first)
+{
+	bool rang = doorbell_rings(doorbell, qp, first, pump->batches, &pump->link->traits);
+	unsigned int actions = policy_posted(&pump->policy, pump->engine->now, rang);
+
+	return act_and_schedule(pump, actions).sent && engine_has_packets(pump->engine);
+}
+
+bool pump_send(struct pump *pump)
+{
+	return pump->link && act_and_schedule(pump, POLICY_SEND).sent;
+}
+
+bool pump_cycle(struct pump *pump)
+{
+	if (!pump->link)
+		return false;
+
+	unsigned int packets = receive_batch(pump).packets;
+
+	pump_send(pump);
+	return packets >= LINK_BATCH;
+}
+
+void pump_woke(struct pump *pump)
+{
+	policy_woke(&pump->policy, pump->engine->now);
+}
+
+bool pump_take_turn(struct pump *pump)
+{
+	struct work work = act(pump, policy_turn_began(&pump->policy));
+	bool again = policy_turn_ended(&pump->policy, pump->engine->now,
+				       work.intake.packets || work.sent, work.intake.completed);
+
+	schedule(pump);
+	return again;
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Moves packets between an engine and a link, as the policy says. The caller serializes calls, sets
+ * the engine's time before each, and afterwards heeds the policy's alarm and policy_watches_link().
+ */
+#pragma once
+
+#include "runtime/doorbell.h"
+#include "runtime/policy.h"
+
+struct pump {
+	struct engine *engine;
+	struct link *link; /* NULL until the first QP, since a port is slow to make */
+	struct policy policy;
+	uint64_t batches;
+	bool link_full;
+};
+
+void pump_init(struct pump *pump, struct engine *engine);
+void pump_connect(struct pump *pump, struct link *link);
+
+/* The program's calls. */
+void pump_polled(struct pump *pump, bool cq_has_news);
+void pump_armed(struct pump *pump);
+/* first: the send queue's tail before the post. True if it sent a batch, and more could follow. */
+bool pump_posted(struct pump *pump, const struct qp *qp, struct doorbell *doorbell, uint32_t first);
+
+/* Whatever the policy would say. True if there was work. */
+bool pump_send(struct pump *pump);
+/* The same after taking a batch in. True if more packets may be waiting to come in. */
+bool pump_cycle(struct pump *pump);
+
+/* The thread wakes, and then takes turns until one returns false. */
+void pump_woke(struct pump *pump);
+bool pump_take_turn(struct pump *pump);

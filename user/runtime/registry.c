@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "runtime/registry.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "link/xdp/xdp_link.h"
+#include "runtime/client.h"
+#include "runtime/control.h"
+#include "runtime/log.h"
+
+static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list registry = { &registry, &registry };
+
+static struct device *create(const char *name, const char *path, const struct device_owner *owner)
+{
+	struct device *device = calloc(1, owner->size);
+	struct xroce_reply reply;
+
+	if (!device)
+		return NULL;
+	device->lock = (struct lock)LOCK_INITIALIZER;
+	device->owner = owner;
+	snprintf(device->name, sizeof(device->name), "%s", name);
+	snprintf(device->path, sizeof(device->path), "%s", path);
+
+	int error = session_open(&device->session, path, &reply);
+
+	if (error == ENOENT || error == ECONNREFUSED)
+		error = refuse(ENODEV, "%s has no daemon; start it with `xroce up`", name);
+	if (error)
+		goto free_device;
+	device->info = reply.device;
+	device->link_kind = &xdp_link_kind;
+	lane_init(&device->lane, device->link_kind, &owner->events, &device->keys,
+		  device->session.stats);
+	owner->init(device);
+	error = control_start(device);
+	if (error)
+		goto free_lane;
+	list_append(&registry, &device->registered);
+	return device;
+
+free_lane:
+	lane_free(&device->lane);
+	session_close(&device->session);
+free_device:
+	free(device);
+	errno = error;
+	return NULL;
+}
+
+static struct device *find_alive(const char *path)
+{
+	list_for_each(struct device, device, &registry, registered)
+		if (!strcmp(device->path, path) && !client_device_is_gone(device))
+			return device;
+	return NULL;
+}
+
+struct device *registry_get(const char *name, const struct device_owner *owner)
+{
+	char path[PROTOCOL_PATH_SIZE];
+	int error = protocol_path(path, name, ".sock"), cancel_state;
+
+	if (error)
+		return refuse_null(error, "cannot tell the network namespace");
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&registry_lock);
+
+	struct device *device = find_alive(path) ?: create(name, path, owner);
+
+	if (device)
+		device->references++;
+	pthread_mutex_unlock(&registry_lock);
+	pthread_setcancelstate(cancel_state, NULL);
+	return device;
+}
+
+void registry_put(struct device *device)
+{
+	pthread_mutex_lock(&registry_lock);
+
+	bool last = !--device->references;
+
+	if (last)
+		list_remove(&device->registered);
+	pthread_mutex_unlock(&registry_lock);
+	if (!last)
+		return;
+	control_stop(device);
+	lane_free(&device->lane);
+	table_free(&device->keys);
+	session_close(&device->session);
+	free(device);
+}
+
+static void before_fork(void)
+{
+	pthread_mutex_lock(&registry_lock);
+	list_for_each(struct device, device, &registry, registered)
+		device_enter(device);
+}
+
+static void after_fork_in_parent(void)
+{
+	list_for_each(struct device, device, &registry, registered)
+		device_leave(device);
+	pthread_mutex_unlock(&registry_lock);
+}
+
+/* What the child inherits can only be destroyed. Opening the device again gives it its own port. */
+static void after_fork_in_child(void)
+{
+	list_for_each(struct device, device, &registry, registered) {
+		list_remove(&device->registered);
+		device->lock = (struct lock)LOCK_INITIALIZER;
+		device->inherited = true;
+		control_stop(device);
+		lane_disown(&device->lane);
+		session_disown(&device->session);
+	}
+	pthread_mutex_unlock(&registry_lock);
+}
+
+/* Early, so that before_fork() runs after the handlers of code that calls verbs under its locks. */
+__attribute__((constructor(101))) static void watch_forks(void)
+{
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+/* The locks may be this thread's own, if it exits from a signal handler. */
+static bool lock_briefly(pthread_mutex_t *mutex)
+{
+	struct timespec deadline;
+
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline = to_timespec(deadline.tv_sec * SECOND + deadline.tv_nsec + 100 * MILLISECOND);
+	return !pthread_mutex_timedlock(mutex, &deadline);
+}
+
+__attribute__((destructor)) static void flush_at_exit(void)
+{
+	if (!lock_briefly(&registry_lock))
+		return;
+	list_for_each(struct device, device, &registry, registered) {
+		if (!lock_briefly(&device->lane.lock.mutex))
+			continue;
+		lock_release(&device->lane.lock);
+		lane_drain(&device->lane, NULL);
+	}
+	pthread_mutex_unlock(&registry_lock);
+}

@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "runtime/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "runtime/log.h"
+
+#define PATIENCE (30 * SECOND)
+#define PATIENCE_ONCE_STALLED SECOND
+
+struct errand {
+	struct list link;
+	struct xroce_request request;
+};
+
+static void *map_shared(void *place, int fd, size_t size)
+{
+	void *start = mmap(place, size, PROT_READ | PROT_WRITE,
+			   MAP_SHARED | (place ? MAP_FIXED : 0), fd, 0);
+
+	return start == MAP_FAILED ? NULL : start;
+}
+
+/* Not poll(), which fails under a very low RLIMIT_NOFILE. A hang-up counts as an answer. */
+static bool has_answer(int socket, int flags)
+{
+	char first;
+
+	return recv(socket, &first, 1, MSG_PEEK | flags) >= 0 ||
+	       (errno != EAGAIN && errno != EINTR);
+}
+
+static bool await_reply(const struct session *session, int socket, uint64_t patience)
+{
+	uint64_t deadline = clock_now() + patience;
+
+	while (!has_answer(socket, 0))
+		if (clock_now() > deadline || __atomic_load_n(&session->closing, __ATOMIC_RELAXED))
+			return false;
+	return true;
+}
+
+/* Opens a session or resumes one, and keeps its descriptors. */
+static int attach(struct session *session, const char *path, enum xroce_op op,
+		  const struct fd_list *proof, struct xroce_reply *reply)
+{
+	const struct timeval slice = { .tv_usec = 100000 };
+	struct fd_list fds;
+	int socket, error = protocol_connect_at(path, &socket);
+
+	if (error)
+		return error;
+	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &slice, sizeof(slice));
+	error = protocol_ask(socket, &(struct xroce_request){ .op = op }, proof);
+	/* Giving up on a resumption would have the daemon delete the port. */
+	if (!error && !await_reply(session, socket, proof ? NEVER / 2 : PATIENCE))
+		error = ETIMEDOUT;
+	error = protocol_take_reply(socket, error, reply, &fds);
+	if (error) {
+		close(socket);
+		return refuse(error, "%s", reply->reason);
+	}
+
+	void *counts = map_shared(session->fault_counts, fds.fds[XROCE_FD_FAULT_COUNTS],
+				  sizeof(*session->fault_counts));
+
+	if (!counts) {
+		close(socket);
+		fd_list_close(&fds);
+		return ENOMEM;
+	}
+	close(fds.fds[XROCE_FD_FAULT_COUNTS]);
+	if (session->stats_fd >= 0)
+		close(session->stats_fd);
+	session->socket = socket;
+	session->changed = fds.fds[XROCE_FD_CHANGED];
+	session->stats_fd = fds.fds[XROCE_FD_STATS];
+	session->fault_counts = counts;
+	return 0;
+}
+
+static void forget_errands(struct session *session)
+{
+	list_for_each(struct errand, errand, &session->errands, link)
+		free(errand);
+	list_init(&session->errands);
+}
+
+/* The next daemon learns from the stats and from new joins what the errands would have said. */
+void session_hang_up(struct session *session)
+{
+	if (session->socket < 0)
+		return;
+	close(session->socket);
+	close(session->changed);
+	session->socket = session->changed = -1;
+	session->overdue = false;
+	forget_errands(session);
+}
+
+int session_open(struct session *session, const char *path, struct xroce_reply *reply)
+{
+	*session = (struct session){ PTHREAD_MUTEX_INITIALIZER, -1, -1, .stats_fd = -1 };
+	list_init(&session->errands);
+
+	int error = attach(session, path, XROCE_OP_OPEN_SESSION, NULL, reply);
+
+	if (error)
+		return error;
+	session->stats = map_shared(NULL, session->stats_fd, sizeof(*session->stats));
+	if (session->stats)
+		return 0;
+	session_close(session);
+	return ENOMEM;
+}
+
+/* A daemon deletes the port of a client that cannot take the session's descriptors. */
+static bool has_room_for_descriptors(const struct session *session)
+{
+	struct fd_list trial = { 0 };
+	int fd = 0;
+
+	while (trial.count < 1 + XROCE_SESSION_FDS &&
+	       (fd = fcntl(session->stats_fd, F_DUPFD_CLOEXEC, 0)) >= 0)
+		trial.fds[trial.count++] = fd;
+	fd_list_close(&trial);
+	return fd >= 0;
+}
+
+int session_resume(struct session *session, const char *path, int proof, struct xroce_reply *reply)
+{
+	struct fd_list fds = { 1 + (proof >= 0), { session->stats_fd, proof } };
+
+	if (!has_room_for_descriptors(session))
+		return refuse(EMFILE, "too few descriptors are free to rejoin the daemon");
+	return attach(session, path, XROCE_OP_RESUME_SESSION, &fds, reply);
+}
+
+void session_close(struct session *session)
+{
+	session_hang_up(session);
+	if (session->stats_fd >= 0)
+		close(session->stats_fd);
+	if (session->stats)
+		munmap(session->stats, sizeof(*session->stats));
+	munmap(session->fault_counts, sizeof(*session->fault_counts));
+}
+
+void session_disown(struct session *session)
+{
+	session->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	/* Another thread may have been changing the list. */
+	list_init(&session->errands);
+	session_hang_up(session);
+	(void)mmap(session->stats, sizeof(*session->stats), PROT_READ | PROT_WRITE,
+		   MAP_PRIVATE | MAP_FIXED, session->stats_fd, 0);
+	close(session->stats_fd);
+	session->stats_fd = -1;
+}
+
+static int take_reply(struct session *session, int ask_error, struct xroce_reply *reply,
+		      struct fd_list *fds)
+{
+	int error = protocol_take_reply(session->socket, ask_error, reply, fds);
+
+	session->overdue = false;
+	if (error && !reply->version[0])
+		session_hang_up(session);
+	return error;
+}
+
+static int exchange(struct session *session, struct xroce_request *request,
+		    struct xroce_reply *reply, struct fd_list *fds, uint64_t patience)
+{
+	int error = protocol_ask(session->socket, request, NULL);
+
+	if (error || await_reply(session, session->socket, patience))
+		return take_reply(session, error, reply, fds);
+	session->overdue = true;
+	session->overdue_op = request->op;
+	return ETIMEDOUT;
+}
+
+static void add_errand(struct session *session, const struct xroce_request *request)
+{
+	struct errand *errand = malloc(sizeof(*errand));
+
+	if (!errand)
+		return;
+	errand->request = *request;
+	list_append(&session->errands, &errand->link);
+}
+
+/* Takes the overdue reply and runs the errands. Returns as session_call(), refusals aside. */
+static int catch_up(struct session *session)
+{
+	struct xroce_reply reply;
+
+	if (session->overdue) {
+		if (!await_reply(session, session->socket, PATIENCE_ONCE_STALLED))
+			return ETIMEDOUT;
+		if (!take_reply(session, 0, &reply, NULL) &&
+		    session->overdue_op == XROCE_OP_ALLOC_QPN)
+			add_errand(session, &(struct xroce_request){ .op = XROCE_OP_FREE_QPN,
+								     .qpn = reply.qpn });
+	}
+	while (!session->overdue && !list_empty(&session->errands)) {
+		struct errand *errand = list_first(&session->errands, struct errand, link);
+		struct xroce_request request = errand->request;
+
+		list_remove(&errand->link);
+		free(errand);
+		exchange(session, &request, &reply, NULL, PATIENCE_ONCE_STALLED);
+	}
+	if (session->socket < 0)
+		return ECONNRESET;
+	return session->overdue ? ETIMEDOUT : 0;
+}
+
+int session_call(struct session *session, struct xroce_request *request, struct xroce_reply *reply,
+		 struct fd_list *fds)
+{
+	int error = catch_up(session);
+
+	reply->version[0] = 0;
+	return error ?: exchange(session, request, reply, fds, PATIENCE);
+}
+
+void session_tell(struct session *session, const struct xroce_request *request)
+{
+	if (session->socket < 0)
+		return;
+	add_errand(session, request);
+	if (!session_is_stalled(session))
+		catch_up(session);
+}
+
+bool session_is_stalled(const struct session *session)
+{
+	return session->overdue && !has_answer(session->socket, MSG_DONTWAIT);
+}

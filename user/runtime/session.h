@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * A connection to the daemon, and the memory that the two share. It outlasts a daemon that is slow
+ * to answer: hanging up would cost the process its port. Errors are positive errno values.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/list.h"
+#include "protocol/socket.h"
+#include "xroce/stats.h"
+
+struct session {
+	pthread_mutex_t lock; /* the functions below need it, once a second thread exists */
+	int socket; /* -1 while there is no daemon */
+	int changed;
+	int stats_fd;
+	struct xroce_client_stats *stats;
+	struct xroce_fault_counts *fault_counts;
+
+	bool overdue; /* a reply is, and no other request may be sent before it has come */
+	enum xroce_op overdue_op;
+	struct list errands;
+	bool closing; /* set without the lock, to cut a wait short */
+};
+
+/* Fails with ENOENT or ECONNREFUSED if no daemon listens at the path. Others are logged. */
+int session_open(struct session *session, const char *path, struct xroce_reply *reply);
+/* The same with a daemon that follows a dead one. proof: the link's first socket, or -1. */
+int session_resume(struct session *session, const char *path, int proof, struct xroce_reply *reply);
+void session_hang_up(struct session *session);
+void session_close(struct session *session);
+/* In a forked child: lets go of what is shared with the parent. */
+void session_disown(struct session *session);
+
+/*
+ * An error with reply->version set is the daemon's refusal. ETIMEDOUT without it leaves the session
+ * standing, and a QP number that comes late is given back. Any other has ended the connection.
+ */
+int session_call(struct session *session, struct xroce_request *request, struct xroce_reply *reply,
+		 struct fd_list *fds);
+
+/* For a request whose answer does not matter. If it cannot go now, it goes before the next call. */
+void session_tell(struct session *session, const struct xroce_request *request);
+
+/* Whether a call would first have to wait for an earlier one's reply. */
+bool session_is_stalled(const struct session *session);
