@@ -117,11 +117,14 @@ static int redirect_library(struct image *library)
 	return 0;
 }
 
-static int redirect_if_real(struct dl_phdr_info *info, size_t size, void *unused)
+static int redirect_if_new_and_real(struct dl_phdr_info *info, size_t size, void *context)
 {
+	long long *older = context;
 	struct image image;
 
-	(void)size, (void)unused;
+	(void)size;
+	if ((*older)-- > 0)
+		return 0;
 	image_read(&image, info);
 
 	int error = is_real_library(&image) ? redirect_library(&image) : 0;
@@ -139,26 +142,35 @@ static int find_self(struct dl_phdr_info *info, size_t size, void *unused)
 	return image_contains(&self, (uintptr_t)&self);
 }
 
-static int read_load_count(struct dl_phdr_info *info, size_t size, void *count)
+static int count_image(struct dl_phdr_info *info, size_t size, void *count)
 {
-	(void)size;
-	*(unsigned long long *)count = info->dlpi_adds;
+	(void)info, (void)size;
+	++*(long long *)count;
+	return 0;
+}
+
+/* A callback for the first image only, so that the loader's lock on its list covers all of it. */
+static int redirect_new_images(struct dl_phdr_info *first, size_t size, void *unused)
+{
+	static long long loads_seen;
+	long long loads = (long long)first->dlpi_adds - loads_seen, older = -loads;
+
+	(void)size, (void)unused;
+	if (!loads)
+		return 1;
+	if (!loads_seen)
+		dl_iterate_phdr(find_self, NULL);
+	loads_seen += loads;
+	/* The list is in the order of loading. */
+	dl_iterate_phdr(count_image, &older);
+	dl_iterate_phdr(redirect_if_new_and_real, &older);
 	return 1;
 }
 
 /* Also a constructor, for programs built with -pg, which have a __gmon_start__() of their own. */
 __attribute__((constructor)) static void redirect_new_libraries(void)
 {
-	static unsigned long long loads_seen;
-	unsigned long long loads = 0;
-
-	dl_iterate_phdr(read_load_count, &loads);
-	if (loads == loads_seen)
-		return;
-	if (!loads_seen)
-		dl_iterate_phdr(find_self, NULL);
-	loads_seen = loads;
-	dl_iterate_phdr(redirect_if_real, NULL);
+	dl_iterate_phdr(redirect_new_images, NULL);
 }
 
 /*

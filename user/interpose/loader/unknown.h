@@ -6,6 +6,6 @@
 
 /*
  * Returns a function that logs the name and fails with EOPNOTSUPP, or 0 if the real one takes no
- * object and so is safe to call. Only while the dynamic loader runs, which serializes the calls.
+ * object and so is safe to call. The caller holds the dynamic loader's lock.
  */
 uintptr_t unknown_function(const char *name);
