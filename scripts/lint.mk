@@ -28,7 +28,9 @@ lint-folders:
 
 # A stamp for each source, so that only what has changed is checked again.
 ifneq ($(filter lint-tidy,$(MAKECMDGOALS)),)
-TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(LINTED)))
+CURRENT_HEADERS := $(wildcard $(shell scripts/releases path)/openmpi/include)
+NEEDS_MISSING_HEADERS = $(if $(CURRENT_HEADERS),,%/current_api.c)
+TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out $(NEEDS_MISSING_HEADERS),$(filter %.c,$(LINTED))))
 -include $(TIDY_STAMPS:=.d)
 endif
 lint-tidy: $(TIDY_STAMPS)
@@ -36,6 +38,7 @@ lint-tidy: $(TIDY_STAMPS)
 
 tidy_flags = $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(patsubst -I$(BUILD)%,-isystem $(BUILD)%,$(USER_FLAGS)))
 $(BUILD)/tidy/selftests/middleware/%: USER_FLAGS += $(subst -I,-isystem ,$(shell pkg-config --cflags ompi-c))
+$(BUILD)/tidy/%/current_api.c.ok: tidy_flags += -isystem $(CURRENT_HEADERS)
 
 $(BUILD)/tidy/%.ok: % .clang-tidy | $(SKELETONS)
 	$(call say,TIDY) $(CLANG) $(tidy_flags) -MM -MP -MT $@ -MF $@.d $<

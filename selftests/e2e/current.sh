@@ -7,6 +7,38 @@
 # shellcheck source=selftests/middleware/fixtures.sh
 source "$ROOT/selftests/middleware/fixtures.sh"
 
+test_rdma_cores_programs_run() {
+	local program
+
+	use_current_releases
+	xroce_hosts
+	expect_match 'GID\[  1\]:\s+::ffff:192.0.2.1, RoCE v2' "$(verbs a ibv_devinfo -v)"
+	for program in ibv_{rc,uc,ud,srq}_pingpong; do
+		carried a rcvd_msgs 50 pair a b "$program" -g 1 -c -n 50
+	done
+}
+
+expect_new_functions_to_work() {
+	compile current_api "$ROOT"/selftests/{loading/current_api,programs/common/{cm_ids,queue_pair}}.c \
+		-libverbs -lrdmacm
+	xroce_hosts
+	carried a rx_read_requests 2 verbs a "$WORK/current_api"
+}
+
+test_functions_since_release_44_work() {
+	use_current_releases
+	expect_new_functions_to_work
+}
+
+test_the_project_builds_on_the_current_headers() {
+	use_current_releases
+	mkdir "$WORK/include"
+	ln -s "$CURRENT"/include/{infiniband,rdma} "$WORK/include"
+	MAKEFLAGS='' make -s -C "$ROOT" -j"$(nproc)" BUILD="$WORK/build" WERROR=1 LTO= CFLAGS=-O0 \
+		CPPFLAGS="-isystem $WORK/include"
+	PATH=$WORK/build:$PATH expect_new_functions_to_work
+}
+
 test_ucx_runs_on_rc_and_ud() {
 	use_current_releases
 	xroce_hosts 4296

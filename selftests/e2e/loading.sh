@@ -51,6 +51,11 @@ test_exports_match_the_systems_rdma_core() {
 	expect_every_function "$(system_libraries)"
 }
 
+test_exports_match_the_current_rdma_core() {
+	use_current_releases
+	expect_every_function "$CURRENT/lib"
+}
+
 test_python_finds_the_device_under_either_name() {
 	xroce_hosts
 	verbs a /usr/bin/python3 -c '

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "exports.h"
 #include "runtime/event_queue.h"
 
 /*
@@ -165,6 +166,34 @@ int cma_post(struct cma_id *id, enum rdma_cm_event_type type, int status)
 		return ENOMEM;
 	cma_event_publish(event);
 	return 0;
+}
+
+static int post_user_event(struct cma_id *id, int status, uint64_t argument)
+{
+	int error = cma_check_state(id, ~0U);
+
+	if (error)
+		return error;
+	struct cma_event *event = cma_event_create(id, CMA_EVENT_USER, status);
+
+	if (!event)
+		return ENOMEM;
+	memcpy(&event->public.param, &argument, sizeof(argument));
+	cma_event_publish(event);
+	return 0;
+}
+
+int rdma_write_cm_event(struct rdma_cm_id *id, enum rdma_cm_event_type event, int status,
+			uint64_t arg)
+{
+	VERB();
+	if (event != CMA_EVENT_USER)
+		return refuse_minus_one(EINVAL, "a program can write only RDMA_CM_EVENT_USER");
+	cma_lock();
+	int error = post_user_event(cma_id_of(id), status, arg);
+
+	cma_unlock();
+	return cma_result(error);
 }
 
 static void free_event(struct cma_event *event)

@@ -89,6 +89,7 @@ void cma_id_destroy(struct cma_id *id)
 	while (!list_empty(&id->events))
 		cma_await_acknowledgement();
 	cma_free_groups(id);
+	rdma_freeaddrinfo(id->addrinfo);
 	free(id);
 }
 

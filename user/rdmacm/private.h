@@ -19,6 +19,11 @@ enum {
 	CMA_IB_PORT = 1
 };
 
+/* Events that are newer than rdma-core 44's headers. */
+#define CMA_EVENT_ADDRINFO_RESOLVED ((enum rdma_cm_event_type)16)
+#define CMA_EVENT_ADDRINFO_ERROR ((enum rdma_cm_event_type)17)
+#define CMA_EVENT_USER ((enum rdma_cm_event_type)18)
+
 /* Never freed, since a program may use the context and the PD after their last id has gone. */
 struct cma_device {
 	struct cma_device *next;
@@ -90,6 +95,7 @@ struct cma_id {
 	struct xroce_cm_path path;
 	struct ibv_sa_path_rec path_record;
 	struct xroce_cm_identity identity;
+	struct rdma_addrinfo *addrinfo; /* until rdma_query_addrinfo() takes it */
 	bool has_port;
 	bool peer_untold; /* disconnected while there was no daemon */
 	bool disconnect_unseen;

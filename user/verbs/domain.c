@@ -7,6 +7,11 @@
 
 #define td_of(pointer) container_of(pointer, struct verbs_td, ibv)
 
+enum {
+	/* Lets a confidential guest share buffers with an adapter. Here no adapter reads them. */
+	ALLOW_UNPROTECTED_MEMORY = 1 << 2
+};
+
 static void count_wrapped(const struct ibv_parent_domain_init_attr *parent, int change)
 {
 	if (parent->pd)
@@ -53,8 +58,8 @@ static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
 
 	if (!attr->pd || pd_of(attr->pd)->parent.pd)
 		return refuse_null(EINVAL, "pd must be a plain protection domain");
-	if (attr->comp_mask &
-	    ~(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT))
+	if (attr->comp_mask & ~(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
+				IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT | ALLOW_UNPROTECTED_MEMORY))
 		return refuse_null(EINVAL, "comp_mask has unknown bits");
 	if (attr->comp_mask & IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS) {
 		parent.alloc = attr->alloc;

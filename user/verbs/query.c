@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/gid.h"
+#include "exports.h"
 #include "verbs/objects.h"
 
 #undef ibv_query_port
@@ -12,6 +13,8 @@ enum {
 	VENDOR_ID = 0x027872,
 	/* 4.096 µs << 10: an ACK may wait for the progress thread. */
 	ACK_DELAY = 10,
+	/* What ibv_query_port() reports for an interface whose driver gives no speed. */
+	SLOWEST_RATE_MBPS = 2500,
 	PHYSICAL_DISABLED = 3,
 	PHYSICAL_LINK_UP = 5,
 };
@@ -21,8 +24,6 @@ enum ibv_gid_type_sysfs {
 	IBV_GID_TYPE_SYSFS_IB_ROCE_V1,
 	IBV_GID_TYPE_SYSFS_ROCE_V2
 };
-int ibv_query_gid_type(struct ibv_context *context, uint8_t port_num, unsigned int index,
-		       enum ibv_gid_type_sysfs *type);
 
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 {
@@ -171,6 +172,19 @@ int ibv_query_port(struct ibv_context *context, uint8_t port_num,
 	VERB();
 	return query_port(context, port_num, (struct ibv_port_attr *)attr,
 			  offsetof(struct ibv_port_attr, port_cap_flags2));
+}
+
+int ibv_query_port_speed(struct ibv_context *context, uint32_t port_num, uint64_t *port_speed)
+{
+	VERB();
+	struct device *device = context_of(context)->device;
+
+	if (port_num != 1)
+		return refuse(EINVAL, "port %u does not exist; the only one is 1", port_num);
+	device_enter(device);
+	*port_speed = MAX((device->info.speed_mbps ?: SLOWEST_RATE_MBPS) / 100, 1U);
+	device_leave(device);
+	return 0;
 }
 
 /* Returns 0, EINVAL, or ENODATA with an entry of zeroes. */

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Defined only so that they do not fall through to libibverbs, which would crash on our objects. */
-#include <infiniband/verbs.h>
-
+/* The functions of libibverbs that xroce lacks, each with its reason for the log. */
+#include "exports.h"
 #include "runtime/log.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -9,6 +8,8 @@
 
 static const char no_import[] = "objects live in their process, and cannot be imported";
 static const char no_ece[] = "there are no enhanced connection establishment options";
+static const char no_dmah[] = "there are no DMA handles";
+static const char no_counters[] = "there are no completion counters";
 
 struct ibv_context *ibv_import_device(int cmd_fd)
 {
@@ -69,5 +70,86 @@ int ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 {
 	VERB();
 	return refuse(EOPNOTSUPP, no_ece);
+}
+
+int ibv_dm_export_dmabuf_fd(struct ibv_dm *dm)
+{
+	VERB();
+	return refuse_minus_one(EOPNOTSUPP, "device memory is ordinary memory, not a dma-buf");
+}
+
+struct ibv_dmah *ibv_alloc_dmah(struct ibv_context *context, struct ibv_dmah_init_attr *attr)
+{
+	VERB();
+	return refuse_null(EOPNOTSUPP, no_dmah);
+}
+
+int ibv_dealloc_dmah(struct ibv_dmah *dmah)
+{
+	VERB();
+	return refuse(EOPNOTSUPP, no_dmah);
+}
+
+int _ibv_query_comp_cntr_caps(struct ibv_context *context, struct ibv_comp_cntr_caps *caps,
+			      size_t caps_size)
+{
+	VERB();
+	return refuse(EOPNOTSUPP, no_counters);
+}
+
+struct ibv_comp_cntr *ibv_create_comp_cntr(struct ibv_context *context,
+					   struct ibv_comp_cntr_init_attr *cc_attr)
+{
+	VERB();
+	return refuse_null(EOPNOTSUPP, no_counters);
+}
+
+int ibv_destroy_comp_cntr(struct ibv_comp_cntr *comp_cntr)
+{
+	VERB();
+	return refuse(EOPNOTSUPP, no_counters);
+}
+
+int ibv_set_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t value)
+{
+	VERB();
+	return refuse(EOPNOTSUPP, no_counters);
+}
+
+int ibv_set_err_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t value)
+{
+	VERB();
+	return refuse(EOPNOTSUPP, no_counters);
+}
+
+int ibv_inc_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t amount)
+{
+	VERB();
+	return refuse(EOPNOTSUPP, no_counters);
+}
+
+int ibv_inc_err_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t amount)
+{
+	VERB();
+	return refuse(EOPNOTSUPP, no_counters);
+}
+
+int ibv_read_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t *value)
+{
+	VERB();
+	return refuse(EOPNOTSUPP, no_counters);
+}
+
+int ibv_read_err_comp_cntr(struct ibv_comp_cntr *comp_cntr, uint64_t *value)
+{
+	VERB();
+	return refuse(EOPNOTSUPP, no_counters);
+}
+
+int ibv_qp_attach_comp_cntr(struct ibv_qp *qp, struct ibv_comp_cntr *comp_cntr,
+			    struct ibv_qp_attach_comp_cntr_attr *attr)
+{
+	VERB();
+	return refuse(EOPNOTSUPP, no_counters);
 }
 /* NOLINTEND(misc-unused-parameters) */
