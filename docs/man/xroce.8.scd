@@ -40,8 +40,9 @@ Needs root.
 ## run [--direct] [--] PROGRAM [ARGUMENT...]
 
 Becomes the program, with libxroce.so added to *LD_PRELOAD*. It and its children
-see xroce's devices and no others. The program must be linked dynamically, and
-must not be set-user-ID. It also sets what AddressSanitizer and UCX need, in
+see xroce's devices and no others, through the verbs and in /sys/class/infiniband,
+/sys/class/infiniband_verbs and /dev/infiniband. The program must be linked
+dynamically, and must not be set-user-ID or have file capabilities. It also sets what AddressSanitizer and UCX need, in
 *ASAN_OPTIONS* and *UCX_UD_VERBS_ETH_DGID_CHECK*.
 
 *--direct*

@@ -29,8 +29,8 @@ to standard error, or to syslog when *xroce up* started it.
 *--name* _NAME_
 	Name the device so, and not xroce0, xroce1 and so on. A name has up to 15
 	letters, digits, underscores and hyphens, with a letter first. It may not be
-	that of another device, in any letter case, of an interface, or of one of the
-	kernel's files in /dev/infiniband. After a crash the device keeps its name.
+	that of another device, in any letter case, or of an interface. After a crash
+	the device keeps its name.
 
 *--priority-tag*
 	Tag the traffic of GIDs that have no VLAN with VLAN 0, so that it carries

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "xroce/device.h"
+#include "xroce/stats.h"
 
 #define XROCE_VERSION "0.1.0"
 #define XROCE_RUN_DIR "/run/xroce"
@@ -54,7 +55,7 @@ enum xroce_op {
 	/* Gives a memfd with the device's state and counters as JSON. */
 	XROCE_OP_REPORT,
 
-	/* The rest are for root. */
+	/* These four are for root. */
 	/* Takes .fault and gives .fault_id. */
 	XROCE_OP_ADD_FAULT,
 	/* Takes .fault_id, where 0 means all. */
@@ -63,6 +64,9 @@ enum xroce_op {
 	XROCE_OP_CAPTURE,
 	/* Replies once the interface is as it was found; the daemon then exits. */
 	XROCE_OP_STOP,
+
+	/* Gives .counters, far more cheaply than a report. */
+	XROCE_OP_COUNTERS,
 };
 
 enum xroce_session_fd {
@@ -135,6 +139,7 @@ struct xroce_reply {
 	union {
 		struct xroce_device_info device;
 		struct xroce_route route;
+		struct xroce_counters counters;
 		__u32 qpn;
 		__u32 fault_id;
 		struct xroce_port_layout port;

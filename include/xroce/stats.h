@@ -64,6 +64,12 @@ struct xroce_link_counters {
 	XROCE_LINK_COUNTERS(XROCE_COUNTER_FIELD)
 };
 
+/* A device's, over all the processes that it has had. */
+struct xroce_counters {
+	struct xroce_link_counters link;
+	struct xroce_qp_counters qp;
+};
+
 struct xroce_qp_stats {
 	__u32 qpn; /* 0 in a free slot */
 	__u32 dest_qpn;

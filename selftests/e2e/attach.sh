@@ -44,7 +44,6 @@ test_a_failed_up_names_the_cause_and_changes_nothing() {
 	on a xroce down "$NIC"
 	expect_failure 'cannot serve xroce0' on a xroced "$NIC"
 	expect_host_state a "$before"
-	expect ! -e /dev/infiniband
 }
 
 test_a_program_attached_by_ip_link_is_adopted_and_survives_down() {
@@ -202,14 +201,6 @@ test_a_gid_keeps_its_index_while_its_address_exists() {
 	wait_until gid_table_is "$first" 2=2001:db8::1 3=::ffff:198.51.100.1
 	on a ip link set "$NIC" address 02:00:00:00:00:09
 	wait_until gid_table_is 0=fe80::ff:fe00:9 1=fe80::ff:fe00:1 2=2001:db8::1 3=::ffff:198.51.100.1
-}
-
-test_only_the_last_down_removes_the_node_that_ucx_needs() {
-	xroce_hosts
-	on a xroce down "$NIC"
-	expect -c /dev/infiniband/xroce0
-	on b xroce down "$NIC"
-	expect ! -e /dev/infiniband
 }
 
 is_member() {

@@ -136,7 +136,6 @@ test_down_restores_the_host_after_a_crash() {
 		on a xroce down "$NIC"
 		expect_host_state a "$before"
 		expect "$(ls /run/xroce)" = lock
-		expect ! -e /dev/infiniband
 		stop listener
 	done
 }

@@ -88,7 +88,7 @@ test_the_package_runs_and_its_removal_leaves_nothing() {
 	hash -r
 	expect -z "$(pgrep xroced)"
 	expect "$(on a ip -json link show "$NIC" | jq '.[0].xdp')" = null
-	expect -z "$(find /run/overlay/{usr,etc}/upper /run/overlay/var/upper/lib /run/xroce /dev/infiniband -not -type c -path '*xroce*' 2>/dev/null)"
+	expect -z "$(find /run/overlay/{usr,etc}/upper /run/overlay/var/upper/lib /run/xroce -not -type c -path '*xroce*' 2>/dev/null)"
 	echo 'ok 1 - removal'
 }
 

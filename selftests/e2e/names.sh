@@ -16,7 +16,6 @@ test_programs_and_commands_know_the_device_by_its_name() {
 	on b xroce down "$NIC"
 	expect_host_state a "$before"
 	expect "$(ls /run/xroce)" = lock
-	expect ! -e /dev/infiniband
 }
 
 test_a_name_that_would_not_work_is_refused() {
@@ -26,7 +25,6 @@ test_a_name_that_would_not_work_is_refused() {
 	for name in '' ../x a.b a:1 'a b' 0a -a é sixteen_letters_; do
 		expect_failure 'takes up to 15 letters' on a xroce up --name="$name" "$NIC"
 	done
-	expect_failure 'the kernel has the name' on a xroce up --name uverbs0 "$NIC"
 	expect_failure "an interface's name" on a xroce up --name "$NIC" "$NIC"
 	expect_failure "an interface's name" on a xroce up --name xroce0p0 "$NIC"
 	has_no_daemon a

@@ -12,8 +12,6 @@ test_suite() {
 	gunzip "$WORK"/tests/*.gz
 	rm "$WORK"/tests/test_{mlx5,efa,cuda}*
 	xroce_hosts 4296
-	# The suite finds a device's interface in sysfs. The mount is private to this command.
-	TIME_LIMIT=380 verbs a sh -ec "mount -t tmpfs class /sys/class
-		mkdir -p /sys/class/infiniband/xroce0/device/net/$NIC
-		/usr/bin/python3 '$ROOT/selftests/middleware/rdma_core_suite.py' '$WORK' ${SUITE_TESTS:-}"
+	TIME_LIMIT=380 verbs a /usr/bin/python3 "$ROOT/selftests/middleware/rdma_core_suite.py" \
+		"$WORK" "${SUITE_TESTS:-}"
 }

@@ -177,12 +177,15 @@ static void check_program(const struct patient *patient)
 			patient->shown);
 }
 
+/* Under `xroce run` the plain path shows our own. */
+#define KERNEL_DEVICES "/proc/self/root/sys/class/infiniband"
+
 static void check_kernel_devices(const struct patient *patient)
 {
 	glob_t found = { 0 };
 	bool any = false;
 
-	glob("/sys/class/infiniband/*/ports/1/gid_attrs/ndevs/0", 0, NULL, &found);
+	glob(KERNEL_DEVICES "/*/ports/1/gid_attrs/ndevs/0", 0, NULL, &found);
 	for (size_t i = 0; i < found.gl_pathc; i++) {
 		char interface[IF_NAMESIZE], device[64];
 		FILE *file = fopen(found.gl_pathv[i], "r");
@@ -191,7 +194,7 @@ static void check_kernel_devices(const struct patient *patient)
 			continue;
 		if (fscanf(file, "%15s", interface) == 1 &&
 		    !strcmp(interface, patient->interface.name) &&
-		    sscanf(found.gl_pathv[i], "/sys/class/infiniband/%63[^/]", device) == 1) {
+		    sscanf(found.gl_pathv[i], KERNEL_DEVICES "/%63[^/]", device) == 1) {
 			finding(NOTE, "other RDMA",
 				"The kernel's device %1$s is on this interface too, and only one of "
 				"the two can get its RoCE packets. If it is Soft-RoCE, remove it with "

@@ -45,8 +45,7 @@ static void preload(const char *library)
 		library = LIBRARY;
 	}
 	extend_variable("LD_PRELOAD", library);
-	/* ASan wants to come first so that it wraps libc. We wrap none of libc, so it still does.
-	 */
+	/* ASan wants to come first so that it wraps libc. Our wrappers call on to its own. */
 	extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 

@@ -71,8 +71,6 @@ static const char *parse_name(const char *text)
 			"--name takes up to %d letters, digits, \"_\" and \"-\", with a letter first,\n"
 			"not \"%s\".",
 			XROCE_NAME_SIZE - 1, printable(text));
-	if (matches(name, "@(rdma_cm|by-ibdev|by-path|@(uverbs|umad|issm)+([0-9]))"))
-		usage_error("the kernel has the name %s in /dev/infiniband. Choose another.", name);
 	if (if_nametoindex(name) || veth_is_internal(name))
 		usage_error("%s is an interface's name, and commands take either. Choose another.",
 			    name);

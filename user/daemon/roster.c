@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <net/if.h>
 #include <stdio.h>
 #include <string.h>
@@ -91,23 +90,6 @@ const struct listing *roster_free_place(const struct roster *roster, const char 
 				   (name ||
 				    !roster_name_holder(roster, place->default_name))) return place;
 	return NULL;
-}
-
-bool roster_is_live_anywhere(const char *name)
-{
-	bool live = false;
-	glob_t files;
-
-	if (glob(XROCE_RUN_DIR "/*/*" SUFFIX, 0, NULL, &files))
-		return false;
-	for (size_t i = 0; i < files.gl_pathc; i++) {
-		struct listing listing = { 0 };
-
-		read_listing(&listing, files.gl_pathv[i]);
-		live |= listing.live && !strcmp(listing.name, name);
-	}
-	globfree(&files);
-	return live;
 }
 
 /* No file tells of such a daemon, but its fence does. */

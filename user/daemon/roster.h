@@ -28,9 +28,6 @@ const struct listing *roster_name_holder(const struct roster *roster, const char
 /* For a new device of that name, or with NULL, of the place's default name. */
 const struct listing *roster_free_place(const struct roster *roster, const char *name);
 
-/* Whether a live daemon in any network namespace has a device of that name. */
-bool roster_is_live_anywhere(const char *name);
-
 /*
  * Gives daemons whose files were deleted the time to put them back. Fails, and prints why, if one
  * that has not serves the interface of that name.

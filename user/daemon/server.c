@@ -203,6 +203,15 @@ static void report(struct call *call)
 		call->next = REPLY_LATER;
 }
 
+static void count(struct call *call)
+{
+	struct totals totals = saved->finished;
+
+	list_for_each(struct session, session, &sessions, node)
+		stats_add_totals(session->stats, &totals);
+	call->reply.counters = (struct xroce_counters){ totals.link, totals.qp };
+}
+
 static void add_fault(struct call *call)
 {
 	fault_add(&call->request.fault, &call->reply);
@@ -241,6 +250,7 @@ static const struct {
 	[XROCE_OP_LEAVE] = { leave, NEEDS_PORT },
 	[XROCE_OP_OPEN_CM] = { open_cm, NEEDS_FRESH_CONNECTION },
 	[XROCE_OP_REPORT] = { report, NEEDS_NOTHING },
+	[XROCE_OP_COUNTERS] = { count, NEEDS_NOTHING },
 	[XROCE_OP_ADD_FAULT] = { add_fault, NEEDS_ROOT },
 	[XROCE_OP_CLEAR_FAULT] = { clear_fault, NEEDS_ROOT },
 	[XROCE_OP_CAPTURE] = { capture, NEEDS_ROOT },

@@ -13,7 +13,6 @@
 
 #include "base/clock.h"
 #include "daemon/log.h"
-#include "daemon/node.h"
 #include "daemon/options.h"
 #include "daemon/roster.h"
 
@@ -128,7 +127,6 @@ static void remove_files(const char *state_path, const char *name)
 	if (!protocol_path(path, name, ".sock"))
 		unlink(path);
 	unlink(state_path);
-	node_remove_if_unused(name);
 }
 
 static int start_afresh(struct roster *roster, uint32_t ifindex)
@@ -226,8 +224,6 @@ static int claim_patiently(uint32_t ifindex, const char *name, bool *adopted)
 		if (error)
 			return error;
 		error = claim(ifindex, name, &found);
-		if (!error && ifindex)
-			node_make(saved->name);
 		close(lock);
 		*adopted = found.ifindex;
 		if (error != EEXIST)
@@ -305,8 +301,6 @@ void state_remove(void)
 	/* If ours was deleted, the names may be another daemon's by now. */
 	if (state_is_in_place())
 		remove_files(saved_path, saved->name);
-	else
-		node_remove_if_unused(saved->name);
 	if (!protocol_directory(directory))
 		rmdir(directory);
 	close(lock);

@@ -6,15 +6,19 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-/* The definition that ours hides. Found at first use, which may come before any constructor. */
-#define libc(name)                                                                   \
-	({                                                                           \
-		static __typeof__(name) *cached;                                     \
-		__typeof__(name) *next = __atomic_load_n(&cached, __ATOMIC_RELAXED); \
-                                                                                     \
-		if (!next) {                                                         \
-			next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);          \
-			__atomic_store_n(&cached, next, __ATOMIC_RELAXED);           \
-		}                                                                    \
-		next;                                                                \
+struct libc_function {
+	const char *name;
+	void *address;
+};
+
+void *libc_find(struct libc_function *function);
+
+/* The definition that ours hides. Found at load time, or at first use if that comes earlier. */
+#define libc(function)                                                                        \
+	({                                                                                    \
+		static struct libc_function next                                              \
+			__attribute__((used, section("xroce_libc"))) = { .name = #function }; \
+		void *address = __atomic_load_n(&next.address, __ATOMIC_RELAXED);             \
+                                                                                              \
+		(__typeof__(function) *)(address ?: libc_find(&next));                        \
 	})

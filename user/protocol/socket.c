@@ -51,26 +51,29 @@ int protocol_path(char path[PROTOCOL_PATH_SIZE], const char *device, const char 
 										   : ENAMETOOLONG;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+	return strverscmp(a, b);
+}
+
+/* A program's scandir() of sysfs leads here, and the sanitizers' scandir() cannot nest. */
 unsigned int protocol_list_devices(char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE])
 {
-	char directory[PROTOCOL_PATH_SIZE];
-	struct dirent **entries;
+	char path[PROTOCOL_PATH_SIZE];
+	DIR *directory = protocol_directory(path) ? NULL : opendir(path);
 	unsigned int count = 0;
-	int found = protocol_directory(directory) ? -1
-						  : scandir(directory, &entries, NULL, versionsort);
 
-	if (found < 0)
+	if (!directory)
 		return 0;
-	for (int i = 0; i < found; i++) {
-		const char *name = entries[i]->d_name;
+	for (struct dirent *entry; count < PROTOCOL_MAX_DEVICES && (entry = readdir(directory));) {
+		const char *name = entry->d_name;
 		int length = (int)strcspn(name, ".");
 
-		if (!strcmp(name + length, ".sock") && length < XROCE_NAME_SIZE &&
-		    count < PROTOCOL_MAX_DEVICES)
+		if (!strcmp(name + length, ".sock") && length < XROCE_NAME_SIZE)
 			snprintf(names[count++], XROCE_NAME_SIZE, "%.*s", length, name);
-		free(entries[i]);
 	}
-	free(entries);
+	closedir(directory);
+	qsort(names, count, XROCE_NAME_SIZE, compare_names);
 	return count;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/gid.h"
 #include "runtime/registry.h"
+#include "verbs/description.h"
 #include "verbs/events.h"
 #include "verbs/objects.h"
 
@@ -40,10 +41,7 @@ static struct listed_device *list_device(const struct xroce_device_info *info)
 	ibv->node_type = IBV_NODE_CA;
 	ibv->transport_type = IBV_TRANSPORT_IB;
 	snprintf(ibv->name, sizeof(ibv->name), "%s", info->name);
-	snprintf(ibv->dev_name, sizeof(ibv->dev_name), "%s", info->name);
-	snprintf(ibv->dev_path, sizeof(ibv->dev_path), "/sys/class/infiniband_verbs/%s",
-		 info->name);
-	snprintf(ibv->ibdev_path, sizeof(ibv->ibdev_path), "/sys/class/infiniband/%s", info->name);
+	snprintf(ibv->ibdev_path, sizeof(ibv->ibdev_path), DEVICE_CLASS_PATH "/%s", info->name);
 	while (!__atomic_compare_exchange_n(&listed_devices, &device->next, device, true,
 					    __ATOMIC_RELEASE, __ATOMIC_RELAXED))
 		;
@@ -68,6 +66,18 @@ static struct listed_device *probe(const char *name)
 	return reply.device.removed ? NULL : list_device(&reply.device);
 }
 
+/* The number changes when a device that sorts earlier comes or goes. */
+static void set_uverbs_number(struct ibv_device *ibv, unsigned int number)
+{
+	char name[sizeof(ibv->dev_name)];
+
+	snprintf(name, sizeof(name), UVERBS_NAME_FORMAT, number);
+	if (!strcmp(name, ibv->dev_name))
+		return;
+	snprintf(ibv->dev_path, sizeof(ibv->dev_path), UVERBS_CLASS_PATH "/%s", name);
+	memcpy(ibv->dev_name, name, strlen(name) + 1);
+}
+
 struct ibv_device **ibv_get_device_list(int *num_devices)
 {
 	VERB();
@@ -79,8 +89,10 @@ struct ibv_device **ibv_get_device_list(int *num_devices)
 	for (unsigned int i = 0; list && i < named; i++) {
 		struct listed_device *device = probe(names[i]);
 
-		if (device)
-			list[count++] = &device->ibv;
+		if (!device)
+			continue;
+		set_uverbs_number(&device->ibv, i);
+		list[count++] = &device->ibv;
 	}
 	if (!named)
 		log_debug("this network namespace has no device; make one with `xroce up`");
