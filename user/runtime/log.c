@@ -28,16 +28,20 @@ __attribute__((constructor)) static void read_level(void)
 
 static void write_line(const char *where, const char *format, va_list arguments)
 {
-	char text[512];
+	char line[640];
 	int saved = errno, cancel_state;
+	int start = snprintf(line, sizeof(line), "xroce[%d]: %s: ", getpid(), where ?: "libxroce");
+	char *end = line + start;
 
-	vsnprintf(text, sizeof(text), format, arguments);
-	for (char *c = text; *c; c++)
-		if (iscntrl((unsigned char)*c))
-			*c = '?';
+	vsnprintf(end, sizeof(line) - start, format, arguments);
+	for (; *end; end++)
+		if (iscntrl((unsigned char)*end))
+			*end = '?';
+	*end++ = '\n';
 	/* The caller may hold a lock, which a cancelled thread would keep. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	fprintf(stderr, "xroce[%d]: %s: %s\n", getpid(), where ?: "libxroce", text);
+	/* Not through stdio, which may allocate a buffer or wait for the program's own output. */
+	TEMP_FAILURE_RETRY(write(STDERR_FILENO, line, end - line));
 	pthread_setcancelstate(cancel_state, NULL);
 	errno = saved;
 }

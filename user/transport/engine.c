@@ -24,12 +24,14 @@ void engine_init(struct engine *engine, const struct engine_ops *ops, struct tab
 	list_init(&engine->replying);
 	list_init(&engine->acknowledging);
 	stash_pool_init(&engine->stash_pool);
+	engine->replies.item_size = sizeof(struct replies);
 	timer_wheel_init(&engine->timers);
 }
 
 void engine_free(struct engine *engine)
 {
 	stash_pool_free(&engine->stash_pool);
+	pool_free(&engine->replies);
 	table_free(&engine->qps);
 	table_free(&engine->xrc_srqs);
 }

@@ -50,7 +50,9 @@ struct engine {
 	uint32_t in_flight; /* packets, over all reliable QPs */
 	uint32_t window; /* the most in_flight; the caller takes it from its link */
 
+	/* Reserved as QPs are made, since nothing that moves packets may allocate. */
 	struct stash_pool stash_pool;
+	struct pool replies;
 	struct timer_wheel timers;
 };
 

@@ -48,6 +48,15 @@ static int make_queues(struct qp *qp, const struct qp_config *config)
 	return 0;
 }
 
+static int reserve_for_traffic(struct engine *engine)
+{
+	if (stash_pool_reserve(&engine->stash_pool))
+		return engine_refuse(engine, ENOMEM, "no memory for packets that come early");
+	if (pool_reserve(&engine->replies, engine->qps.count + 1))
+		return engine_refuse(engine, ENOMEM, "no memory for the QP's responses");
+	return 0;
+}
+
 int qp_init(struct qp *qp, struct engine *engine, const struct qp_config *config)
 {
 	*qp = (struct qp){
@@ -67,8 +76,10 @@ int qp_init(struct qp *qp, struct engine *engine, const struct qp_config *config
 	list_init(&qp->requester.responses.packets);
 	list_init(&qp->responder.requests.packets);
 
-	int error = make_queues(qp, config);
+	int error = qp_is_reliable(qp) ? reserve_for_traffic(engine) : 0;
 
+	if (!error)
+		error = make_queues(qp, config);
 	if (error) {
 		free_queues(qp);
 		return error;
@@ -112,7 +123,7 @@ void qp_reset(struct qp *qp)
 	list_remove(&qp->replying_link);
 	list_remove(&qp->acknowledging_link);
 	stash_clear(&qp->engine->stash_pool, &responder->requests);
-	free(responder->replies);
+	replies_forget(qp);
 	*responder = (struct responder){ .receive = responder->receive, .syndrome = SYNDROME_ACK };
 	list_init(&responder->requests.packets);
 }

@@ -11,15 +11,20 @@ bool replies_pending(const struct qp *qp)
 	return qp->responder.replies && qp->responder.replies->head != qp->responder.replies->tail;
 }
 
+void replies_forget(struct qp *qp)
+{
+	if (qp->responder.replies)
+		pool_give(&qp->engine->replies, qp->responder.replies);
+	qp->responder.replies = NULL;
+}
+
 bool replies_admit(struct qp *qp, struct reply *reply)
 {
 	struct replies *replies = qp->responder.replies;
 	const struct remote_access *source = &reply->source;
 
 	if (!replies) {
-		replies = qp->responder.replies = malloc(sizeof(*replies));
-		if (!replies)
-			return false;
+		replies = qp->responder.replies = pool_take(&qp->engine->replies);
 		memset(replies, 0, offsetof(struct replies, queue));
 	}
 	/* The program that posted one long READ does not know that it is asked for in parts. */

@@ -21,7 +21,7 @@ struct reply {
 	bool counted; /* against max_dest_rd_atomic, until its last response has left */
 };
 
-/* Made on first use, since most QPs never need it. */
+/* Taken from the engine's pool on first use, since most QPs never need it. */
 struct replies {
 	uint32_t head, tail;
 	uint32_t counted;
@@ -88,8 +88,9 @@ struct result execute_request(struct qp *qp, const struct rx_packet *packet);
 /* Answers a READ, atomic or ATOMIC WRITE that was executed before. */
 void execute_again(struct qp *qp, const struct rx_packet *packet);
 
-/* False when the requester has more open than it may, or memory is out. Decides reply->counted. */
+/* False when the requester has more open than it may. Decides reply->counted. */
 bool replies_admit(struct qp *qp, struct reply *reply);
+void replies_forget(struct qp *qp);
 void replies_add(struct qp *qp, const struct reply *reply);
 void replies_repeat(struct qp *qp, const struct reply *reply);
 bool replies_pending(const struct qp *qp);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "transport/stash.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "transport/psn.h"
@@ -20,40 +19,36 @@ struct kept_packet {
 
 void stash_pool_init(struct stash_pool *pool)
 {
-	list_init(&pool->spare);
+	pool->buffers = (struct pool){ .item_size = sizeof(struct kept_packet) };
 	list_init(&pool->by_age);
-	pool->allocated = 0;
+}
+
+int stash_pool_reserve(struct stash_pool *pool)
+{
+	return pool_reserve(&pool->buffers, POOL_PACKETS);
 }
 
 void stash_pool_free(struct stash_pool *pool)
 {
-	list_for_each(struct kept_packet, kept, &pool->spare, in_pool)
-		free(kept);
-	stash_pool_init(pool);
+	pool_free(&pool->buffers);
 }
 
-static struct kept_packet *take_buffer(struct stash_pool *pool)
+static struct kept_packet *unlink_packet(struct kept_packet *kept)
 {
-	struct kept_packet *kept;
-
-	if (list_empty(&pool->spare) && pool->allocated < POOL_PACKETS) {
-		kept = malloc(sizeof(*kept));
-		pool->allocated += kept != NULL;
-		return kept;
-	}
-	kept = list_first(list_empty(&pool->spare) ? &pool->by_age : &pool->spare,
-			  struct kept_packet, in_pool);
 	list_remove(&kept->in_stash);
 	list_remove(&kept->in_pool);
 	return kept;
 }
 
+static struct kept_packet *take_buffer(struct stash_pool *pool)
+{
+	return pool_take(&pool->buffers)
+		       ?: unlink_packet(list_first(&pool->by_age, struct kept_packet, in_pool));
+}
+
 static void give_back(struct stash_pool *pool, struct kept_packet *kept)
 {
-	list_remove(&kept->in_stash);
-	list_remove(&kept->in_pool);
-	/* At the front, where the next to be taken is still in the cache. */
-	list_append(pool->spare.next, &kept->in_pool);
+	pool_give(&pool->buffers, unlink_packet(kept));
 }
 
 static int32_t distance_past(const struct list *node, uint32_t psn)
@@ -66,11 +61,12 @@ void stash_keep(struct stash_pool *pool, struct stash *stash, uint32_t expected,
 		const struct rx_packet *packet)
 {
 	uint32_t psn = packet->headers.psn;
-	struct kept_packet *kept =
-		psn_distance(expected, psn) <= FARTHEST_AHEAD ? take_buffer(pool) : NULL;
 
-	if (!kept)
+	if (psn_distance(expected, psn) > FARTHEST_AHEAD)
 		return;
+
+	struct kept_packet *kept = take_buffer(pool);
+
 	list_init(&kept->in_stash);
 	list_append(&pool->by_age, &kept->in_pool);
 

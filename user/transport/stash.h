@@ -3,13 +3,13 @@
 #pragma once
 
 #include "base/list.h"
+#include "base/pool.h"
 #include "wire/packet.h"
 
 /* Shared by all of an engine's stashes. When it is used up, the oldest packet makes room. */
 struct stash_pool {
-	struct list spare;
+	struct pool buffers;
 	struct list by_age;
-	uint32_t allocated;
 };
 
 /* In order of PSN. */
@@ -18,6 +18,8 @@ struct stash {
 };
 
 void stash_pool_init(struct stash_pool *pool);
+/* Before the first stash_keep(). Returns 0 or ENOMEM. */
+int stash_pool_reserve(struct stash_pool *pool);
 void stash_pool_free(struct stash_pool *pool);
 
 /* Does nothing with a packet that is there already, or that is too far beyond expected. */

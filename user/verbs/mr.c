@@ -13,6 +13,10 @@
 	(IBV_ACCESS_LOCAL_WRITE | REMOTE_RIGHTS | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | \
 	 IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE)
 
+enum {
+	POPULATE_SLICE = 2 << 20
+};
+
 struct verbs_dm {
 	struct ibv_dm ibv;
 	struct object object;
@@ -33,12 +37,16 @@ struct verbs_mr {
 /* Fails unless all of it is mapped with the right, and takes now the faults that pinning would. */
 static int fault_in(uintptr_t start, size_t length, bool writable)
 {
-	size_t skew = start % getpagesize();
+	uintptr_t last = start + length - 1, at = start - start % getpagesize();
 
-	if (madvise((void *)(start - skew), length + skew,
-		    writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ))
-		return refuse(EFAULT, "%zu bytes at %#lx are not all mapped and %s", length, start,
-			      writable ? "writable" : "readable");
+	/* In slices, since madvise() holds the lock of the memory map, which others may need. */
+	for (bool more = true; more; at += POPULATE_SLICE) {
+		more = last - at >= POPULATE_SLICE;
+		if (madvise((void *)at, more ? POPULATE_SLICE : last - at + 1,
+			    writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ))
+			return refuse(EFAULT, "%zu bytes at %#lx are not all mapped and %s", length,
+				      start, writable ? "writable" : "readable");
+	}
 	return 0;
 }
 
