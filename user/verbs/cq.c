@@ -98,12 +98,30 @@ static int start_poll(struct ibv_cq_ex *extended, struct ibv_poll_cq_attr *attr)
 
 READERS(DEFINE_READER)
 
+/*
+ * How far the wall clock is ahead. A reading only gives bounds for that, so the highest lower bound
+ * is kept: it never falls, unless the wall clock has been set back.
+ */
+static int64_t wall_clock_lead(void)
+{
+	static int64_t best = INT64_MIN;
+	int64_t known = __atomic_load_n(&best, __ATOMIC_RELAXED), before = clock_now();
+	struct timespec time;
+
+	clock_gettime(CLOCK_REALTIME, &time);
+
+	int64_t wall = time.tv_sec * SECOND + time.tv_nsec, least = wall - clock_now();
+
+	while (known < least || known > wall - before)
+		if (__atomic_compare_exchange_n(&best, &known, least, false, __ATOMIC_RELAXED,
+						__ATOMIC_RELAXED))
+			return least;
+	return known;
+}
+
 static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *extended)
 {
-	struct timespec wall;
-
-	clock_gettime(CLOCK_REALTIME, &wall);
-	return wall.tv_sec * SECOND + wall.tv_nsec - (clock_now() - read_completion_ts(extended));
+	return read_completion_ts(extended) + wall_clock_lead();
 }
 
 static void set_extended_ops(struct ibv_cq_ex *extended)

@@ -241,3 +241,39 @@ TEST(an_extended_cq_stamps_completions_with_the_devices_clock)
 	assert_int_equal(ibv_next_poll(cq), ENOENT);
 	ibv_end_poll(cq);
 }
+
+static uint64_t wall_clock(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+/* Flushed receives complete in one instant, so the least error in reading a clock shows. */
+TEST(wall_clock_stamps_never_decrease)
+{
+	struct ibv_cq_init_attr_ex init = { .cqe = DEPTH,
+					    .wc_flags =
+						    IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK };
+	struct ibv_cq_ex *cq = made(ibv_create_cq_ex(the.context, &init));
+	uint64_t last = wall_clock() - MILLISECOND;
+
+	the.b.cq = ibv_cq_ex_to_cq(cq);
+	create_qp(&the.b, IBV_QPT_RC);
+	for (int round = 0; round < 100; round++) {
+		assert_ok(step_qp(the.b.qp, path_to(&the.b), IBV_QPS_INIT));
+		for (int i = 0; i < DEPTH; i++)
+			post_receive(&the.b, 1);
+		assert_ok(set_state(the.b.qp, IBV_QPS_ERR));
+		assert_ok(ibv_start_poll(cq, &(struct ibv_poll_cq_attr){ 0 }));
+		do {
+			uint64_t stamp = ibv_wc_read_completion_wallclock_ns(cq);
+
+			assert_in_range(stamp, last, wall_clock());
+			last = stamp;
+		} while (!ibv_next_poll(cq));
+		ibv_end_poll(cq);
+		assert_ok(set_state(the.b.qp, IBV_QPS_RESET));
+	}
+}
