@@ -52,6 +52,7 @@ enum roce_operation {
 	ROCE_FETCH_ADD = 0x14,
 	ROCE_SEND_LAST_INV = 0x16,
 	ROCE_SEND_ONLY_INV = 0x17,
+	ROCE_FLUSH = 0x1c,
 	ROCE_ATOMIC_WRITE = 0x1d,
 };
 
@@ -77,6 +78,13 @@ enum {
 
 #define ROCE_BTH_BECN 0x40000000U
 #define ROCE_BTH_ACK_REQUEST 0x80000000U
+
+/* FLUSH extended transport header: 32 bits, all reserved but these. */
+enum {
+	ROCE_FETH_PLACEMENT_MASK = 0xf,
+	ROCE_FETH_SELECTIVITY_SHIFT = 4,
+	ROCE_FETH_SELECTIVITY_MASK = 0x3,
+};
 
 /* Datagram extended transport header: follows the BTH of every UD packet. */
 struct roce_deth {

@@ -51,7 +51,6 @@ struct world {
 	struct side sides[2];
 	struct script script;
 	uint8_t losses; /* a bit for each of the next frames */
-	bool holds_acks;
 };
 
 #define TAKE_FROM(script, array) ((array)[take(script) % ARRAY_SIZE(array)])
@@ -137,6 +136,8 @@ static struct headers take_headers(struct script *script, const struct side *to,
 	};
 
 	headers.syndrome = headers.swap_or_add = flags & 1 ? take(script) : 0;
+	headers.placement = IBV_FLUSH_GLOBAL ^ headers.syndrome;
+	headers.selectivity = headers.syndrome >> 4;
 	return headers;
 }
 
@@ -223,6 +224,10 @@ static void post(struct side *side, size_t type, enum ibv_wr_opcode opcode, stru
 	if (opcode == IBV_WR_BIND_MW) {
 		wr = bind_request(side->window, side->regions[OPEN], side->memory[OPEN], sge.length,
 				  REMOTE_RIGHTS);
+	} else if (opcode == IBV_WR_FLUSH) {
+		flush_request_store(&wr, (struct flush_request){ place.address, sge.length,
+								 place.key, IBV_FLUSH_GLOBAL,
+								 .selectivity = sge.length % 2 });
 	} else if (types[type][0] == IBV_QPT_UD) {
 		wr.wr.ud.ah = &side->host->to_peer.ibv;
 		wr.wr.ud.remote_qpn = qp_number(peer->qps[type]);
@@ -262,11 +267,7 @@ static void poll_completions(struct side *side)
 static void pass_time(struct world *world, uint64_t duration)
 {
 	for (int i = 0; i < 2; i++) {
-		struct engine *engine = &world->sides[i].host->engine;
-		struct tx_packet ack;
-
-		engine_transmit(engine, world->holds_acks);
-		require(!engine_held_acks(engine, &ack, 1) || engine_has_acks(engine));
+		engine_transmit(&world->sides[i].host->engine);
 		poll_completions(&world->sides[i]);
 	}
 	fabric_advance(&world->fabric, world->fabric.now + duration);
@@ -311,7 +312,6 @@ static void meddle(struct world *world, struct side *side, struct qp *qp)
 		side->regions[OPEN]->key.valid = choice & 4;
 		break;
 	case 1:
-		world->holds_acks = choice & 4;
 		side->srq->limit = choice / 8 % DEPTH;
 		side->recv_cq->arming = choice / 64 % (CQ_ARMED + 1);
 		break;
@@ -436,7 +436,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	world.script = (struct script){ data, data + size };
 	fabric_init(&world.fabric, take(&world.script) % (NETWORK_ROCE_V1 + 1), 1);
 	world.fabric.carry = carry;
-	world.holds_acks = false;
 	world.losses = take(&world.script);
 	sides[0] = (struct side){ &world.fabric.a, .peer = &sides[1] };
 	sides[1] = (struct side){ &world.fabric.b, .peer = &sides[0] };

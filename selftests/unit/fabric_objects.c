@@ -21,7 +21,7 @@ struct counted_qp {
 const struct ibv_qp_attr usual_attributes = {
 	.path_mtu = IBV_MTU_1024,
 	.qkey = TEST_QKEY,
-	.qp_access_flags = REMOTE_RIGHTS,
+	.qp_access_flags = REMOTE_RIGHTS | IBV_ACCESS_FLUSH_GLOBAL,
 	.max_rd_atomic = 16,
 	.max_dest_rd_atomic = 16,
 	.min_rnr_timer = 12,

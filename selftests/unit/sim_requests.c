@@ -4,7 +4,7 @@
 enum {
 	COMMON_OPCODES = (1 << (IBV_WR_ATOMIC_FETCH_AND_ADD + 1)) - 1,
 	ALL_OPCODES = COMMON_OPCODES | 1 << IBV_WR_BIND_MW | 1 << IBV_WR_SEND_WITH_INV |
-		      1 << IBV_WR_ATOMIC_WRITE,
+		      1 << IBV_WR_ATOMIC_WRITE | 1 << IBV_WR_FLUSH,
 	FLUSHED_REQUESTS = 2
 };
 
@@ -177,6 +177,16 @@ static void toggle_local_window(struct flow *flow, struct ibv_send_wr *wr)
 	flow->local_window_bound = !flow->local_window_bound;
 }
 
+static void flush_target(struct flow *flow, struct ibv_send_wr *wr)
+{
+	const struct arena *target = &flow->target;
+	struct flush_request flush = { (uintptr_t)target->start, below(flow, target->size + 1),
+				       target->region->key.value, .placement = IBV_FLUSH_GLOBAL };
+
+	flush.selectivity = below(flow, IBV_FLUSH_MR + 1);
+	flush_request_store(wr, flush);
+}
+
 /* A WRITE that reaches just past an end of its region, or that has the key of another. */
 static void spoil(struct flow *flow, const struct request *request, struct ibv_send_wr *wr)
 {
@@ -223,6 +233,8 @@ static struct request choose_request(struct flow *flow)
 		opcode == IBV_WR_ATOMIC_FETCH_AND_ADD ||
 		((opcode == IBV_WR_RDMA_WRITE || opcode == IBV_WR_RDMA_READ) && !below(flow, 8));
 
+	if (opcode == IBV_WR_FLUSH)
+		return (struct request){ opcode, .signalled = signalled };
 	if (opcode == IBV_WR_BIND_MW)
 		return (struct request){ flow->local_window_bound ? IBV_WR_LOCAL_INV : opcode,
 					 .signalled = signalled };
@@ -252,6 +264,8 @@ static void post_one(struct flow *flow)
 		wr.send_flags |= IBV_SEND_INLINE;
 	if (wr.opcode == IBV_WR_BIND_MW || wr.opcode == IBV_WR_LOCAL_INV)
 		toggle_local_window(flow, &wr);
+	else if (wr.opcode == IBV_WR_FLUSH)
+		flush_target(flow, &wr);
 	else
 		(request->on_word ? act_on_word : act_on_slot)(flow, request, &wr);
 	if (wr.opcode == IBV_WR_SEND_WITH_INV)

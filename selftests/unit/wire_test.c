@@ -160,6 +160,8 @@ static void expect_round_trip(const struct path *path, uint8_t opcode, uint32_t 
 	EXPECT_FIELD(flags & HAS_XRCETH, srq_number, ROCE_QPN_MASK);
 	EXPECT_FIELD(flags & (HAS_RETH | HAS_ATOMICETH), address, UINT64_MAX);
 	EXPECT_FIELD(flags & (HAS_RETH | HAS_ATOMICETH), rkey, UINT32_MAX);
+	EXPECT_FIELD(flags & HAS_FETH, placement, 0xf);
+	EXPECT_FIELD(flags & HAS_FETH, selectivity, 0x3);
 	EXPECT_FIELD(flags & HAS_RETH, dma_length, UINT32_MAX);
 	EXPECT_FIELD(flags & HAS_ATOMICETH, swap_or_add, UINT64_MAX);
 	EXPECT_FIELD(flags & (HAS_ATOMICETH | HAS_ATOMICACKETH), compare, UINT64_MAX);
@@ -341,6 +343,25 @@ static void checksums_are_right_and_udp_has_one_only_on_request(NO_STATE)
 	}
 }
 
+/* As rxe_hdr.h and rxe_opcode.c of Linux describe it: the FETH, and then a RETH. */
+static void flush_is_laid_out_as_in_soft_roce(NO_STATE)
+{
+	static const uint8_t headers[] = { 0, 0, 0, 0x12, 1,  2,  3,  4,  5,  6,
+					   7, 8, 9, 10,	  11, 12, 13, 14, 15, 16 };
+	struct path path = path_over(NETWORK_IPV4);
+	struct tx_packet packet = { .path = &path };
+
+	packet.headers = (struct headers){ ROCE_FLUSH,	       .placement = 2,
+					   .selectivity = 1,   .address = 0x0102030405060708,
+					   .rkey = 0x090a0b0c, .dma_length = 0x0d0e0f10 };
+
+	struct captured_frame frame = build_over(0xff, packet);
+
+	assert_int_equal(frame.bytes[IPV4_BODY], 0x1c);
+	assert_memory_equal(frame.bytes + IPV4_BODY + 12, headers, sizeof(headers));
+	assert_int_equal(frame.size, IPV4_BODY + 12 + sizeof(headers) + ROCE_ICRC_SIZE);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -356,6 +377,7 @@ int main(void)
 		cmocka_unit_test(body_that_does_not_fit_its_opcode_is_malformed),
 		cmocka_unit_test(sl_is_the_tags_pcp_and_traffic_class_keeps_its_dscp),
 		cmocka_unit_test(checksums_are_right_and_udp_has_one_only_on_request),
+		cmocka_unit_test(flush_is_laid_out_as_in_soft_roce),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

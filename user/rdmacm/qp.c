@@ -4,6 +4,8 @@
 
 #include <fcntl.h>
 
+#include "base/flush_names.h"
+
 struct ibv_ah_attr cma_address_vector(const struct xroce_cm_path *path)
 {
 	struct ibv_ah_attr vector = { .grh = { .flow_label = path->flow_label,
@@ -30,7 +32,8 @@ static int initial_attributes(const struct cma_id *id, struct ibv_qp_attr *attr)
 	if (id->state >= CMA_CONNECTING)
 		attr->qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
 	if (id->responder_resources)
-		attr->qp_access_flags |= IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+		attr->qp_access_flags |=
+			IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_FLUSH_GLOBAL;
 	return mask | IBV_QP_ACCESS_FLAGS;
 }
 

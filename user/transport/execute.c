@@ -173,17 +173,50 @@ static struct result execute_atomic(struct qp *qp, const struct rx_packet *packe
 	return executed;
 }
 
+/* Earlier WRITEs are in memory already. No key has the right to ask for persistence. */
+static struct result execute_flush(struct qp *qp, const struct rx_packet *packet)
+{
+	const struct headers *headers = &packet->headers;
+	struct remote_access access = access_of(qp, packet, flush_rights(headers->placement));
+	void *bytes;
+
+	if (!flush_kind_is_known(headers->placement, headers->selectivity))
+		return invalid("the FLUSH has an unknown placement type or selectivity level");
+	if (access.length > XROCE_MAX_MESSAGE)
+		return invalid("the range to flush is longer than 2 GiB");
+	if (headers->selectivity == IBV_FLUSH_MR)
+		access.length = 0;
+
+	struct result result = map(qp, &access, &bytes);
+
+	if (result.outcome)
+		return result;
+
+	const char *refusal = memory_check_rkey(qp->engine, &access);
+
+	if (refusal)
+		return denied(refusal);
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	return executed;
+}
+
 static struct result execute_answered(struct qp *qp, const struct rx_packet *packet)
 {
 	struct reply reply = reply_to(qp, packet);
 
-	reply.counted = true;
+	/* Soft-RoCE does not hold its FLUSHes to max_rd_atomic. */
+	reply.counted = !(packet->flags & IS_FLUSH);
 	if (!replies_admit(qp, &reply))
 		return invalid("more READs and atomics are open than max_dest_rd_atomic allows");
 
-	struct result result = packet->flags & IS_READ ? check_read(qp, &reply)
-						       : execute_atomic(qp, packet, &reply);
+	struct result result;
 
+	if (packet->flags & IS_READ)
+		result = check_read(qp, &reply);
+	else if (packet->flags & IS_FLUSH)
+		result = execute_flush(qp, packet);
+	else
+		result = execute_atomic(qp, packet, &reply);
 	if (result.outcome)
 		return result;
 	/* C9-148: a READ's responses already count it. */
@@ -267,7 +300,7 @@ void execute_again(struct qp *qp, const struct rx_packet *packet)
 	    packets_for(reply.source.length, qp->mtu) > behind ||
 	    map(qp, &reply.source, &bytes).outcome)
 		return;
-	if (packet->flags & IS_READ ||
+	if (packet->flags & (IS_READ | IS_FLUSH) ||
 	    find_result(responder->replies, responder->expected - behind, &reply.original))
 		replies_repeat(qp, &reply);
 }

@@ -132,6 +132,20 @@ const char *window_invalidate(struct engine *engine, const void *domain, uint32_
 	return NULL;
 }
 
+static const char *check_remote_key(const struct key *key, const struct remote_access *access)
+{
+	if (!key)
+		return "no region or window has this rkey";
+	if (key->domain != access->domain || (key->qpn && key->qpn != access->qpn))
+		return "the rkey belongs to another protection domain or QP";
+	return access->rights & ~key->access ? "the rkey does not give this right" : NULL;
+}
+
+const char *memory_check_rkey(struct engine *engine, const struct remote_access *access)
+{
+	return check_remote_key(find_valid(engine, access->rkey), access);
+}
+
 const char *memory_map_remote(struct engine *engine, const struct remote_access *access,
 			      void **bytes)
 {
@@ -140,13 +154,10 @@ const char *memory_map_remote(struct engine *engine, const struct remote_access 
 		return NULL;
 
 	const struct key *key = find_valid(engine, access->rkey);
+	const char *refusal = check_remote_key(key, access);
 
-	if (!key)
-		return "no region or window has this rkey";
-	if (key->domain != access->domain || (key->qpn && key->qpn != access->qpn))
-		return "the rkey belongs to another protection domain or QP";
-	if (access->rights & ~key->access)
-		return "the rkey does not give this right";
+	if (refusal)
+		return refusal;
 	if (!covers(key, access->address, access->length))
 		return "the range is outside the rkey's";
 	*bytes = bytes_at(key, access->address);

@@ -60,9 +60,12 @@ struct remote_access {
 	uint32_t length;
 };
 
-/* Returns NULL and the bytes, or why not. An empty range needs no key. */
+/* Returns NULL and the bytes, or why not. An empty range needs no key (C9-88). */
 const char *memory_map_remote(struct engine *engine, const struct remote_access *access,
 			      void **bytes);
+
+/* The same for the key alone, whatever the range. */
+const char *memory_check_rkey(struct engine *engine, const struct remote_access *access);
 
 /* A work request's scatter or gather list. */
 struct sge_list {

@@ -54,6 +54,18 @@ static int map_payload(struct qp *qp, struct send_wqe *wqe, uint32_t offset, uin
 	return 1;
 }
 
+static void address_flush(const struct send_wqe *wqe, struct headers *headers)
+{
+	const struct flush_request *flush = &wqe->flush.request;
+
+	headers->srq_number = wqe->flush.srq_number;
+	headers->address = flush->address;
+	headers->rkey = flush->rkey;
+	headers->dma_length = flush->length;
+	headers->placement = flush->placement;
+	headers->selectivity = flush->selectivity;
+}
+
 static void address_packet(const struct qp *qp, const struct send_wqe *wqe,
 			   struct tx_packet *packet)
 {
@@ -64,6 +76,10 @@ static void address_packet(const struct qp *qp, const struct send_wqe *wqe,
 		headers->dest_qp = wqe->datagram.qpn;
 		headers->qkey = wqe->datagram.qkey;
 		headers->source_qp = qp_number(qp);
+		return;
+	}
+	if (unlikely(wqe->opcode == IBV_WR_FLUSH)) {
+		address_flush(wqe, headers);
 		return;
 	}
 	headers->srq_number = wqe->remote.srq_number;
@@ -159,6 +175,8 @@ static bool may_start(const struct qp *qp, const struct send_wqe *wqe)
 		return false;
 	if (!(wqe->flags & IBV_SEND_FENCE))
 		return true;
+	/* A fence waits for READs and atomics (section 10.8.3.3), a local one for all (10.6.5.1).
+	 */
 	return operations[wqe->opcode].local ? qp->requester.oldest == qp->requester.next
 					     : !qp->requester.open_reads;
 }

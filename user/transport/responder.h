@@ -10,7 +10,7 @@
 #include "transport/recv_queue.h"
 #include "transport/requester.h"
 
-/* The responses that a READ, an atomic or an ATOMIC WRITE is still owed. */
+/* The responses that a READ, an atomic, an ATOMIC WRITE or a FLUSH is still owed. */
 struct reply {
 	struct remote_access source; /* what is left to read */
 	uint64_t original;
@@ -85,7 +85,7 @@ void responder_fail(struct qp *qp, uint8_t opcode, uint32_t psn, struct result r
 
 /* The packet is the expected one. On success, expected has moved past it. */
 struct result execute_request(struct qp *qp, const struct rx_packet *packet);
-/* Answers a READ, atomic or ATOMIC WRITE that was executed before. */
+/* Answers a READ, atomic, ATOMIC WRITE or FLUSH that was executed before. */
 void execute_again(struct qp *qp, const struct rx_packet *packet);
 
 /* False when the requester has more open than it may. Decides reply->counted. */

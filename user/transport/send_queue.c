@@ -25,6 +25,7 @@ const struct operation operations[] = {
 					  .answered = true, .fetches = true },
 	[IBV_WR_ATOMIC_WRITE] = { RELIABLE, IBV_WC_ATOMIC_WRITE, .only = ROCE_ATOMIC_WRITE,
 				  .answered = true },
+	[IBV_WR_FLUSH] = { RELIABLE, IBV_WC_FLUSH, .only = ROCE_FLUSH, .answered = true },
 	[IBV_WR_LOCAL_INV] = { CONNECTED, IBV_WC_LOCAL_INV, .local = true },
 	[IBV_WR_BIND_MW] = { CONNECTED, IBV_WC_BIND_MW, .local = true },
 };
@@ -119,8 +120,8 @@ static const char *take_bind(struct send_wqe *wqe, const struct ibv_send_wr *wr)
 
 	if (!wr->bind_mw.mw || (info->length && !info->mr))
 		return "a bind needs a window and a region";
-	if (info->mw_access_flags &
-	    ~(REMOTE_RIGHTS | IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_ZERO_BASED))
+	if (info->mw_access_flags & ~(REMOTE_RIGHTS | IBV_ACCESS_FLUSH_GLOBAL |
+				      IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_ZERO_BASED))
 		return "mw_access_flags has bits that a window cannot have";
 	wqe->bind = (struct window_bind){
 		.rkey = (wr->bind_mw.mw->rkey & ~0xffU) | (wr->bind_mw.rkey & 0xff),
@@ -129,6 +130,21 @@ static const char *take_bind(struct send_wqe *wqe, const struct ibv_send_wr *wr)
 		.address = info->addr,
 		.length = info->length,
 	};
+	return NULL;
+}
+
+static const char *take_flush(struct send_wqe *wqe, const struct ibv_send_wr *wr)
+{
+	struct flush_request flush = flush_request_load(wr);
+
+	if (!flush_kind_is_known(flush.placement, flush.selectivity))
+		return "a FLUSH needs a known placement type and level, from ibv_wr_flush()";
+	if (flush.selectivity == IBV_FLUSH_MR)
+		flush.length = 0;
+	if (flush.length > XROCE_MAX_MESSAGE)
+		return "the range to flush is longer than 2 GiB";
+	wqe->flush.request = flush;
+	wqe->flush.srq_number = wr->qp_type.xrc.remote_srqn;
 	return NULL;
 }
 
@@ -148,9 +164,14 @@ static const char *take_request(const struct qp *qp, struct send_wqe *wqe,
 	wqe->status = wqe->sge_count = wqe->length = 0;
 	if (operation->local)
 		return wr->opcode == IBV_WR_BIND_MW ? take_bind(wqe, wr) : NULL;
-	return take_data(&qp->sq, wqe, wr)
-		       ?: qp->type == IBV_QPT_UD ? take_datagram(qp, wqe, wr)
-						 : take_remote(wqe, wr);
+	if (unlikely(wr->opcode == IBV_WR_FLUSH))
+		return take_flush(wqe, wr);
+
+	const char *refusal = take_data(&qp->sq, wqe, wr);
+
+	if (refusal)
+		return refusal;
+	return qp->type == IBV_QPT_UD ? take_datagram(qp, wqe, wr) : take_remote(wqe, wr);
 }
 
 static int post_one(struct qp *qp, const struct ibv_send_wr *wr)
@@ -200,6 +221,7 @@ void send_queue_complete_oldest(struct qp *qp, enum ibv_wc_status status)
 		qp_count(qp, sent_msgs);
 	else if (status != IBV_WC_WR_FLUSH_ERR)
 		qp_count(qp, req_cqe_error);
+	/* An error completes even an unsignalled request (section 10.7.3.1). */
 	if (!status && !qp->sq.signal_all && !(wqe->flags & IBV_SEND_SIGNALED))
 		return;
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/gid.h"
+#include "transport/flush.h"
 #include "transport/memory.h"
 #include "transport/ring.h"
 
@@ -54,6 +55,10 @@ struct send_wqe {
 			struct path path; /* a copy, since the handle may be destroyed */
 			uint32_t qpn, qkey;
 		} datagram;
+		struct {
+			struct flush_request request;
+			uint32_t srq_number;
+		} flush; /* the work request's own length is 0: it has no payload (oA19-2) */
 		struct window_bind bind;
 		const char *failure; /* once status is an error */
 	};

@@ -186,6 +186,14 @@ static void wr_atomic_write(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addres
 	wr_set_inline_data(qp, (void *)value, sizeof(uint64_t));
 }
 
+static void wr_flush(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address, size_t length,
+		     uint8_t placement, uint8_t selectivity)
+{
+	flush_request_store(
+		begin(qp, IBV_WR_FLUSH),
+		(struct flush_request){ address, length, rkey, placement, selectivity });
+}
+
 static void wr_atomic_cmp_swp(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address,
 			      uint64_t compare, uint64_t swap)
 {
@@ -209,15 +217,20 @@ static void wr_bind_mw(struct ibv_qp_ex *qp, struct ibv_mw *mw, uint32_t rkey,
 	wr->bind_mw = (typeof(wr->bind_mw)){ mw, rkey, *info };
 }
 
+static uint64_t send_op_flag(unsigned int opcode)
+{
+	if (opcode == IBV_WR_FLUSH)
+		return IBV_QP_EX_WITH_FLUSH;
+	return opcode == IBV_WR_ATOMIC_WRITE ? IBV_QP_EX_WITH_ATOMIC_WRITE : 1 << opcode;
+}
+
 static uint64_t send_ops_of(enum ibv_qp_type type)
 {
 	uint64_t flags = 0;
 
-	/* The flags' bits are the opcodes' numbers, but for the one that came last. */
 	for (unsigned int opcode = 0; opcode < ARRAY_SIZE(operations); opcode++)
 		if (operations[opcode].qp_types >> type & 1)
-			flags |= opcode == IBV_WR_ATOMIC_WRITE ? IBV_QP_EX_WITH_ATOMIC_WRITE
-							       : 1 << opcode;
+			flags |= send_op_flag(opcode);
 	return flags;
 }
 
@@ -243,6 +256,7 @@ int builder_create(struct verbs_qp *qp, uint64_t send_ops_flags)
 	SET(wr_set_sge), SET(wr_set_sge_list), SET(wr_set_inline_data),
 		SET(wr_set_inline_data_list);
 	SET(wr_set_ud_addr), SET(wr_set_xrc_srqn);
+	qp->wr_flush = wr_flush;
 	return 0;
 }
 

@@ -11,7 +11,8 @@
 
 #define KNOWN_ACCESS                                                                           \
 	(IBV_ACCESS_LOCAL_WRITE | REMOTE_RIGHTS | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | \
-	 IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE)
+	 IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE |               \
+	 IBV_ACCESS_FLUSH_GLOBAL | IBV_ACCESS_FLUSH_PERSISTENT)
 
 enum {
 	POPULATE_SLICE = 2 << 20
@@ -56,6 +57,8 @@ static int check_region(const struct key *key)
 
 	if (key->access & ~KNOWN_ACCESS)
 		return refuse(EINVAL, "access has unknown bits");
+	if (key->access & IBV_ACCESS_FLUSH_PERSISTENT)
+		return refuse(EOPNOTSUPP, "a FLUSH cannot make memory persistent");
 	if (key->access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC) &&
 	    !(key->access & IBV_ACCESS_LOCAL_WRITE))
 		return refuse(EINVAL, "remote write and atomic access need IBV_ACCESS_LOCAL_WRITE");

@@ -126,6 +126,12 @@ struct verbs_qp {
 	union {
 		struct ibv_qp ibv;
 		struct ibv_qp_ex extended;
+		/* The member that follows wr_atomic_write, which rdma-core 44's headers lack. */
+		struct {
+			uint8_t known[offsetof(struct ibv_qp_ex, wr_atomic_write) + sizeof(void *)];
+			void (*wr_flush)(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address,
+					 size_t length, uint8_t placement, uint8_t selectivity);
+		};
 	};
 	struct shared_qp *shared;
 	struct list in_shared;

@@ -5,6 +5,18 @@
 #include "wire/icrc.h"
 #include "wire/packet.h"
 
+static uint8_t *write_rare_headers(uint8_t *at, const struct headers *headers, uint32_t flags)
+{
+	uint32_t selectivity = headers->selectivity & ROCE_FETH_SELECTIVITY_MASK;
+
+	if (flags & HAS_XRCETH)
+		at = store_be32(at, headers->srq_number & ROCE_QPN_MASK);
+	if (flags & HAS_FETH)
+		at = store_be32(at, selectivity << ROCE_FETH_SELECTIVITY_SHIFT |
+					    (headers->placement & ROCE_FETH_PLACEMENT_MASK));
+	return at;
+}
+
 static uint8_t *write_headers(uint8_t *at, const struct headers *headers, uint32_t pad)
 {
 	uint32_t flags = opcode_table[headers->opcode].flags;
@@ -23,8 +35,8 @@ static uint8_t *write_headers(uint8_t *at, const struct headers *headers, uint32
 		at = store_be32(at, headers->qkey);
 		at = store_be32(at, headers->source_qp & ROCE_QPN_MASK);
 	}
-	if (flags & HAS_XRCETH)
-		at = store_be32(at, headers->srq_number & ROCE_QPN_MASK);
+	if (unlikely(flags & (HAS_XRCETH | HAS_FETH)))
+		at = write_rare_headers(at, headers, flags);
 	if (flags & (HAS_RETH | HAS_ATOMICETH)) {
 		at = store_be64(at, headers->address);
 		at = store_be32(at, headers->rkey);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "wire/opcode.h"
 
-#define HEADER_SIZE(flags)                                                                        \
-	(12 + 8 * !!((flags)&HAS_DETH) + 4 * !!((flags)&HAS_XRCETH) + 16 * !!((flags)&HAS_RETH) + \
-	 28 * !!((flags)&HAS_ATOMICETH) + 4 * !!((flags)&HAS_AETH) +                              \
+#define HEADER_SIZE(flags)                                                                       \
+	(12 + 8 * !!((flags)&HAS_DETH) + 4 * !!((flags)&HAS_XRCETH) + 4 * !!((flags)&HAS_FETH) + \
+	 16 * !!((flags)&HAS_RETH) + 28 * !!((flags)&HAS_ATOMICETH) + 4 * !!((flags)&HAS_AETH) + \
 	 8 * !!((flags)&HAS_ATOMICACKETH) + 4 * !!((flags) & (HAS_IMMEDIATE | HAS_IETH)))
 
 #define OPCODE(service, operation, flags) \
@@ -40,6 +40,7 @@
 		OPCODE(service, READ_REQUEST, (each) | IS_READ | WHOLE | HAS_RETH),              \
 		OPCODE(service, COMPARE_SWAP, (each) | IS_ATOMIC | WHOLE | HAS_ATOMICETH),       \
 		OPCODE(service, FETCH_ADD, (each) | IS_ATOMIC | WHOLE | HAS_ATOMICETH),          \
+		OPCODE(service, FLUSH, (each) | IS_FLUSH | WHOLE | HAS_FETH | HAS_RETH),         \
 		OPCODE(service, ATOMIC_WRITE,                                                    \
 		       (each) | IS_ATOMIC_WRITE | WHOLE | HAS_RETH | HAS_PAYLOAD),               \
 		OPCODE(service, READ_RESPONSE_FIRST, READ_RESPONSE | STARTS_MESSAGE | HAS_AETH), \

@@ -9,25 +9,27 @@ enum opcode_flags {
 	/* Extended headers, in the order in which they follow the BTH. */
 	HAS_DETH = 1 << 0,
 	HAS_XRCETH = 1 << 1,
-	HAS_RETH = 1 << 2,
-	HAS_ATOMICETH = 1 << 3,
-	HAS_AETH = 1 << 4,
-	HAS_ATOMICACKETH = 1 << 5,
-	HAS_IMMEDIATE = 1 << 6,
-	HAS_IETH = 1 << 7,
-	HAS_CNP_PADDING = 1 << 8,
-	HAS_PAYLOAD = 1 << 9,
+	HAS_FETH = 1 << 2,
+	HAS_RETH = 1 << 3,
+	HAS_ATOMICETH = 1 << 4,
+	HAS_AETH = 1 << 5,
+	HAS_ATOMICACKETH = 1 << 6,
+	HAS_IMMEDIATE = 1 << 7,
+	HAS_IETH = 1 << 8,
+	HAS_CNP_PADDING = 1 << 9,
+	HAS_PAYLOAD = 1 << 10,
 
-	STARTS_MESSAGE = 1 << 10,
-	ENDS_MESSAGE = 1 << 11,
+	STARTS_MESSAGE = 1 << 11,
+	ENDS_MESSAGE = 1 << 12,
 
-	IS_SEND = 1 << 12,
-	IS_WRITE = 1 << 13,
-	IS_READ = 1 << 14,
-	IS_ATOMIC = 1 << 15,
-	IS_ATOMIC_WRITE = 1 << 16,
-	IS_RESPONSE = 1 << 17,
-	IS_RESERVED = 1 << 18, /* of a reliable service, whose responder must refuse it */
+	IS_SEND = 1 << 13,
+	IS_WRITE = 1 << 14,
+	IS_READ = 1 << 15,
+	IS_ATOMIC = 1 << 16,
+	IS_ATOMIC_WRITE = 1 << 17,
+	IS_FLUSH = 1 << 18,
+	IS_RESPONSE = 1 << 19,
+	IS_RESERVED = 1 << 20, /* of a reliable service, whose responder must refuse it */
 };
 
 struct opcode_info {

@@ -14,6 +14,7 @@ struct headers {
 	bool ack_request;
 	uint8_t syndrome;
 	uint16_t pkey;
+	uint8_t placement, selectivity; /* of a FLUSH */
 	uint32_t dest_qp;
 	uint32_t psn;
 	uint32_t qkey;

@@ -90,6 +90,21 @@ static bool parse_up_to_body(struct rx_packet *packet, struct cursor *cursor)
 	}
 }
 
+static const uint8_t *read_rare_headers(struct headers *headers, const uint8_t *at, uint32_t flags)
+{
+	if (flags & HAS_XRCETH) {
+		headers->srq_number = load_be32(at) & ROCE_QPN_MASK;
+		at += 4;
+	}
+	if (flags & HAS_FETH) {
+		headers->placement = at[3] & ROCE_FETH_PLACEMENT_MASK;
+		headers->selectivity =
+			at[3] >> ROCE_FETH_SELECTIVITY_SHIFT & ROCE_FETH_SELECTIVITY_MASK;
+		at += 4;
+	}
+	return at;
+}
+
 static void read_headers(struct headers *headers, const uint8_t *at, uint32_t flags)
 {
 	*headers = (struct headers){
@@ -107,10 +122,8 @@ static void read_headers(struct headers *headers, const uint8_t *at, uint32_t fl
 		headers->source_qp = load_be32(at + 4) & ROCE_QPN_MASK;
 		at += 8;
 	}
-	if (flags & HAS_XRCETH) {
-		headers->srq_number = load_be32(at) & ROCE_QPN_MASK;
-		at += 4;
-	}
+	if (unlikely(flags & (HAS_XRCETH | HAS_FETH)))
+		at = read_rare_headers(headers, at, flags);
 	if (flags & (HAS_RETH | HAS_ATOMICETH)) {
 		headers->address = load_be64(at);
 		headers->rkey = load_be32(at + 8);
