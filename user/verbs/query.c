@@ -4,6 +4,7 @@
 
 #include "base/gid.h"
 #include "exports.h"
+#include "verbs/description.h"
 #include "verbs/objects.h"
 
 #undef ibv_query_port
@@ -13,10 +14,6 @@ enum {
 	VENDOR_ID = 0x027872,
 	/* 4.096 µs << 10: an ACK may wait for the progress thread. */
 	ACK_DELAY = 10,
-	/* What ibv_query_port() reports for an interface whose driver gives no speed. */
-	SLOWEST_RATE_MBPS = 2500,
-	PHYSICAL_DISABLED = 3,
-	PHYSICAL_LINK_UP = 5,
 };
 
 /* libibverbs exports this to its own tools, and keeps it out of its header. */
@@ -114,24 +111,6 @@ static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *va
 	return 0;
 }
 
-/* The nearest InfiniBand rate that is not slower. */
-static void describe_speed(struct ibv_port_attr *attr, uint32_t mbps)
-{
-	static const struct {
-		uint32_t mbps;
-		uint8_t width, speed;
-	} rates[] = {
-		{ 2500, 1, 1 },	 { 5000, 1, 2 },   { 10000, 1, 4 },   { 25000, 1, 32 },
-		{ 40000, 2, 4 }, { 50000, 1, 64 }, { 100000, 2, 32 }, { UINT32_MAX, 2, 64 },
-	};
-	size_t i = 0;
-
-	while (rates[i].mbps < mbps)
-		i++;
-	attr->active_width = rates[i].width;
-	attr->active_speed = rates[i].speed;
-}
-
 static int query_port(struct ibv_context *context, uint8_t port_num, struct ibv_port_attr *attr,
 		      size_t attr_size)
 {
@@ -143,23 +122,10 @@ static int query_port(struct ibv_context *context, uint8_t port_num, struct ibv_
 		return refuse(EINVAL, "port %u does not exist; the only one is 1", port_num);
 	device_enter(device);
 
-	struct ibv_port_attr all = {
-		.state = info->link_up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
-		.phys_state = info->link_up ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
-		.max_mtu = IBV_MTU_4096,
-		.active_mtu = __builtin_ctz(MAX(info->mtu, XROCE_MIN_MTU) / 128),
-		.gid_tbl_len = XROCE_MAX_GIDS,
-		.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
-		.max_msg_sz = XROCE_MAX_MESSAGE,
-		.bad_pkey_cntr = device->session.stats->total.drop_bad_pkey,
-		.qkey_viol_cntr = device->session.stats->total.drop_bad_qkey,
-		.pkey_tbl_len = 1,
-		.max_vl_num = 1,
-		.link_layer = IBV_LINK_LAYER_ETHERNET,
-		.flags = IBV_QPF_GRH_REQUIRED,
-	};
+	struct ibv_port_attr all = describe_port(info);
 
-	describe_speed(&all, info->speed_mbps);
+	all.bad_pkey_cntr = device->session.stats->total.drop_bad_pkey;
+	all.qkey_viol_cntr = device->session.stats->total.drop_bad_qkey;
 	device_leave(device);
 	copy_sized(attr, attr_size, &all, sizeof(all));
 	return 0;
@@ -182,7 +148,8 @@ int ibv_query_port_speed(struct ibv_context *context, uint32_t port_num, uint64_
 	if (port_num != 1)
 		return refuse(EINVAL, "port %u does not exist; the only one is 1", port_num);
 	device_enter(device);
-	*port_speed = MAX((device->info.speed_mbps ?: SLOWEST_RATE_MBPS) / 100, 1U);
+	*port_speed =
+		MAX((device->info.speed_mbps ?: describe_rate(&device->info)->mbps) / 100, 1U);
 	device_leave(device);
 	return 0;
 }
