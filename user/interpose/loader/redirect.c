@@ -174,9 +174,9 @@ __attribute__((constructor)) static void redirect_new_libraries(void)
 }
 
 /*
- * The start-up code of every library calls this profiling hook if it exists: after relocation,
- * before any constructor, and under the loader's lock. A wrapper of dlopen() would come after the
- * constructors, and would search our RUNPATH in place of its caller's.
+ * The start-up code of every library calls this profiling hook if it exists, after relocation and
+ * before any constructor. A wrapper of dlopen() would come after the constructors, and would search
+ * our RUNPATH in place of its caller's.
  */
 EXPORT void __gmon_start__(void)
 {
