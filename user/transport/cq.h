@@ -48,7 +48,7 @@ const struct completion *cq_pop(struct cq *cq);
 /* Removes the completions of a QP that is reset or destroyed, as adapters do. */
 void cq_purge(struct cq *cq, struct cq_source *source);
 
-/* The one call that needs no serializing, so that polling an empty queue takes no lock. */
+/* The one call that needs no serializing, so that a poll need not wait for a lock in vain. */
 static inline bool cq_has_news(const struct cq *cq)
 {
 	return __atomic_load_n(&cq->count, __ATOMIC_RELAXED) ||
