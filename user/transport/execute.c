@@ -196,7 +196,8 @@ static struct result execute_flush(struct qp *qp, const struct rx_packet *packet
 
 	if (refusal)
 		return denied(refusal);
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	/* Not __atomic_thread_fence(), which GCC refuses under ThreadSanitizer. */
+	__sync_synchronize();
 	return executed;
 }
 
