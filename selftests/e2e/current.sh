@@ -22,7 +22,9 @@ expect_new_functions_to_work() {
 	compile current_api "$ROOT"/selftests/{loading/current_api,programs/common/{cm_ids,queue_pair}}.c \
 		-libverbs -lrdmacm
 	xroce_hosts
+	on a xroce fault drop --opcode flush --direction tx --first 1 >/dev/null
 	carried a rx_read_requests 2 verbs a "$WORK/current_api"
+	expect_counter a drop_fault_rule -eq 1
 }
 
 test_functions_since_release_44_work() {

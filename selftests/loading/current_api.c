@@ -93,6 +93,66 @@ static void a_registration_needs_one_source_that_exists(void)
 		      NULL, cases[i].error);
 }
 
+static struct ibv_qp_ex *flushing_qp(struct ibv_cq *cq)
+{
+	struct ibv_qp_init_attr_ex settings = {
+		.send_cq = cq,
+		.recv_cq = cq,
+		.cap = { 1, 1, 1, 1, 0 },
+		.qp_type = IBV_QPT_RC,
+		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+		.pd = pd,
+		.send_ops_flags = IBV_QP_EX_WITH_FLUSH,
+	};
+	struct ibv_qp *qps[] = { made(ibv_create_qp_ex(context, &settings)),
+				 made(ibv_create_qp_ex(context, &settings)) };
+	union ibv_gid gid;
+
+	done(ibv_query_gid(context, 1, 0, &gid));
+	for (int i = 0; i < 2; i++) {
+		struct ibv_qp_attr attr = connection_to(&gid, qps[!i]->qp_num, 0);
+
+		attr.qp_access_flags = IBV_ACCESS_FLUSH_GLOBAL | IBV_ACCESS_FLUSH_PERSISTENT;
+		done(connect_qp(qps[i], attr));
+	}
+	return ibv_qp_to_qp_ex(qps[0]);
+}
+
+static void a_flush_gives_visibility_and_no_persistence(void)
+{
+	static const struct {
+		size_t length;
+		uint8_t type, level;
+		enum ibv_wc_status status;
+	} cases[] = {
+		{ SIZE, IBV_FLUSH_GLOBAL, IBV_FLUSH_RANGE, IBV_WC_SUCCESS },
+		{ SIZE + 1, IBV_FLUSH_GLOBAL, IBV_FLUSH_RANGE, IBV_WC_REM_ACCESS_ERR },
+		{ SIZE + 1, IBV_FLUSH_GLOBAL, IBV_FLUSH_MR, IBV_WC_SUCCESS },
+		{ SIZE, IBV_FLUSH_PERSISTENT, IBV_FLUSH_RANGE, IBV_WC_REM_ACCESS_ERR },
+	};
+	static char bytes[SIZE];
+	struct ibv_mr *mr = made(ibv_reg_mr(pd, bytes, SIZE, IBV_ACCESS_FLUSH_GLOBAL));
+	struct ibv_cq *cq = made(ibv_create_cq(context, 1, NULL, NULL, 0));
+	struct ibv_device_attr_ex device;
+	struct ibv_wc wc;
+
+	done(ibv_query_device_ex(context, NULL, &device));
+	/* Only Linux's ib_user_verbs.h names these bits: global visibility, and persistence. */
+	check((device.device_cap_flags_ex >> 38 & 3) == 1);
+	fails(ibv_reg_mr(pd, bytes, SIZE, IBV_ACCESS_FLUSH_PERSISTENT), NULL, EOPNOTSUPP);
+	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+		struct ibv_qp_ex *qp = flushing_qp(cq);
+
+		ibv_wr_start(qp);
+		qp->wr_flags = IBV_SEND_SIGNALED;
+		ibv_wr_flush(qp, mr->rkey, (uintptr_t)bytes, cases[i].length, cases[i].type,
+			     cases[i].level);
+		done(ibv_wr_complete(qp));
+		check(await_completion(cq, &wc) && wc.status == cases[i].status);
+		check(wc.status || wc.opcode == IBV_WC_FLUSH);
+	}
+}
+
 static void a_parent_domain_may_allow_unprotected_memory(void)
 {
 	struct ibv_parent_domain_init_attr attr = {
@@ -188,6 +248,7 @@ int main(void)
 	pd = made(ibv_alloc_pd(context));
 	buffers_are_registered_within_their_bounds();
 	a_registration_needs_one_source_that_exists();
+	a_flush_gives_visibility_and_no_persistence();
 	a_parent_domain_may_allow_unprotected_memory();
 	the_port_has_the_speed_of_a_veth();
 	what_needs_an_adapter_is_refused();

@@ -80,8 +80,8 @@ static int query_device_ex(struct ibv_context *context,
 	VERB_NAMED("ibv_query_device_ex");
 	const uint32_t datagram =
 		IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV;
-	const uint32_t reliable =
-		datagram | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC;
+	const uint32_t reliable = datagram | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ |
+				  IBV_ODP_SUPPORT_ATOMIC | IBV_ODP_SUPPORT_FLUSH;
 	struct ibv_device_attr_ex all = {
 		.odp_caps = { IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
 			      { reliable, datagram | IBV_ODP_SUPPORT_WRITE, datagram } },
@@ -95,7 +95,7 @@ static int query_device_ex(struct ibv_context *context,
 	if (input && input->comp_mask)
 		return refuse(EINVAL, "comp_mask has unknown bits");
 	ibv_query_device(context, &all.orig_attr);
-	all.device_cap_flags_ex = all.orig_attr.device_cap_flags;
+	all.device_cap_flags_ex = all.orig_attr.device_cap_flags | DEVICE_FLUSH_GLOBAL;
 	copy_sized(attr, attr_size, &all, sizeof(all));
 	return 0;
 }
