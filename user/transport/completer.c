@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "transport/qp.h"
+#include "transport/stand_in.h"
 
 static struct send_wqe *oldest_request(const struct qp *qp)
 {
@@ -42,7 +43,9 @@ static void move_oldest(struct qp *qp, int64_t psn)
 	requester_discharge(qp, requester->next - psn);
 	congestion_acknowledged(&requester->congestion, packets);
 	if (requester->timed_at && psn > requester->timed_psn) {
-		congestion_measured(&requester->congestion, qp->engine->now - requester->timed_at);
+		if (!recovery_was_held(qp))
+			congestion_measured(&requester->congestion,
+					    qp->engine->now - requester->timed_at);
 		requester->timed_at = 0;
 		qp->stats->rtt_ns = MIN(requester->congestion.rtt, UINT32_MAX);
 	}
@@ -162,6 +165,27 @@ static void receive_nak(struct qp *qp, uint8_t syndrome, int64_t psn)
 	completer_retire(qp);
 }
 
+/*
+ * It acknowledges nothing. A stand-in speaks unasked, and so may speak for a connection that this
+ * QP has left.
+ */
+static bool receive_stand_in(struct qp *qp, const struct rx_packet *packet)
+{
+	const struct requester *requester = &qp->requester;
+	uint32_t expected;
+
+	if (!stand_in_recognize(packet, &expected))
+		return false;
+
+	int32_t ahead = psn_distance(requester->oldest, expected);
+
+	if (ahead >= 0 && ahead <= requester->unused - requester->oldest)
+		recovery_peer_is_held(qp);
+	/* An empty READ's true response looks the same, but for its PSN. */
+	return !(packet->flags & IS_READ) ||
+	       psn_distance(requester->oldest, packet->headers.psn) < 0;
+}
+
 void completer_receive(struct qp *qp, const struct rx_packet *packet)
 {
 	struct requester *requester = &qp->requester;
@@ -169,6 +193,8 @@ void completer_receive(struct qp *qp, const struct rx_packet *packet)
 	bool has_data = packet->flags & (IS_READ | IS_ATOMIC);
 	bool positive = !(packet->headers.syndrome & SYNDROME_KIND);
 
+	if (unlikely(packet->headers.ack_request) && receive_stand_in(qp, packet))
+		return;
 	if (psn < requester->oldest || psn >= requester->unused) {
 		qp_count(qp, duplicate_response);
 		return;

@@ -115,6 +115,7 @@ void qp_reset(struct qp *qp)
 	qp_set_state(qp, IBV_QPS_RESET);
 	qp->attr = (struct ibv_qp_attr){ 0 };
 	qp->paused_until = 0;
+	qp->excused_psn = 0;
 	qp->lost_completion = false;
 	qp->rq.ring.head = qp->rq.ring.tail;
 	qp->sq.ring.head = qp->sq.ring.tail;

@@ -5,9 +5,12 @@
  * dropped the rest, and the requester goes back as the specification describes.
  */
 #include "transport/qp.h"
+#include "transport/stand_in.h"
 
 /* Adapters have such a floor too. A software peer cannot answer while it is off its CPU. */
 #define SHORTEST_TIMEOUT (16 * MILLISECOND)
+/* A process that runs gets to its timers well within this, however busy its link. */
+#define HELD_AFTER (20 * MILLISECOND)
 #define TIMEOUT_UNIT UINT64_C(4096)
 
 enum {
@@ -113,11 +116,48 @@ static void time_out(struct qp *qp)
 	go_back(qp);
 }
 
+bool recovery_was_held(const struct qp *qp)
+{
+	uint64_t due = MIN(qp->requester.probe_at, qp->requester.timeout_at);
+
+	return due < qp->engine->now && qp->engine->now - due > HELD_AFTER;
+}
+
+static void restart_timeout(struct qp *qp)
+{
+	if (qp->requester.timeout_at != NEVER)
+		qp->requester.timeout_at = timeout_deadline(qp);
+}
+
+/* The requests wait in the peer's link, unless it was full. A probe finds out once it goes on. */
+void recovery_peer_is_held(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	requester->retries = requester->probes = 0;
+	requester->timed_at = 0;
+	qp->excused_psn = 0;
+	if (requester->probe_at != NEVER)
+		requester->probe_at = qp->engine->now + 2 * STAND_IN_PERIOD;
+	restart_timeout(qp);
+	requester_discharge(qp, 0);
+	qp_update_timer(qp);
+}
+
 void recovery_timer_expired(struct qp *qp)
 {
 	struct requester *requester = &qp->requester;
 	uint64_t now = qp->engine->now;
 
+	/*
+	 * The request may not have left, or its answer found the link full. Only once, so that a
+	 * process that is always late still notices a dead peer.
+	 */
+	if (recovery_was_held(qp) && qp->excused_psn != requester->oldest) {
+		qp->excused_psn = requester->oldest;
+		requester->probe_at = now;
+		restart_timeout(qp);
+	}
 	if (requester->rnr_until) {
 		if (now < requester->rnr_until)
 			return;
