@@ -42,7 +42,7 @@ static bool take_hit(__u64 *hits, uint32_t most)
 	return true;
 }
 
-int fault_pick(const struct fault_rules *rules, const struct fault_subject *subject)
+int fault_pick(struct fault_rules *rules, const struct fault_subject *subject)
 {
 	for (uint32_t i = 0; i < rules->count; i++) {
 		const struct xroce_fault_rule *rule = &rules->rules[i];
@@ -56,8 +56,25 @@ int fault_pick(const struct fault_rules *rules, const struct fault_subject *subj
 		if ((rule->every && n % rule->every) ||
 		    (rule->probability && draw(rule->seed, n) >= rule->probability))
 			continue;
-		if (take_hit(&rules->counts->slots[rule->slot].hits, rule->first))
+		if (take_hit(&rules->counts->slots[rule->slot].hits, rule->first)) {
+			rules->last_picker = i;
 			return rule->action;
+		}
 	}
+	rules->last_picker = rules->count;
 	return FAULT_NONE;
+}
+
+void fault_take_back(const struct fault_rules *rules, const struct fault_subject *subject)
+{
+	for (uint32_t i = 0; i < rules->count && i <= rules->last_picker; i++) {
+		const struct xroce_fault_rule *rule = &rules->rules[i];
+
+		if (matches(rule, subject))
+			__atomic_sub_fetch(&rules->counts->slots[rule->slot].matched, 1,
+					   __ATOMIC_RELAXED);
+		if (i == rules->last_picker)
+			__atomic_sub_fetch(&rules->counts->slots[rule->slot].hits, 1,
+					   __ATOMIC_RELAXED);
+	}
 }

@@ -13,6 +13,7 @@ struct fault_rules {
 	uint32_t count;
 	struct xroce_fault_rule rules[XROCE_MAX_FAULT_RULES];
 	struct xroce_fault_counts *counts;
+	uint32_t last_picker; /* the rule's index, or count if none picked the last packet */
 };
 
 struct fault_subject {
@@ -25,4 +26,6 @@ struct fault_subject {
 };
 
 /* Counts the packet, and returns an enum xroce_fault_action or FAULT_NONE. */
-int fault_pick(const struct fault_rules *rules, const struct fault_subject *subject);
+int fault_pick(struct fault_rules *rules, const struct fault_subject *subject);
+/* Undoes the counting of the last packet, which did not leave and will be offered again. */
+void fault_take_back(const struct fault_rules *rules, const struct fault_subject *subject);

@@ -152,8 +152,10 @@ static int transmit_by_rules(struct faulty_link *self, const struct tx_packet *p
 
 	int error = link_transmit(self->inner, &copy);
 
-	if (error)
+	if (error) {
+		fault_take_back(&self->rules, &subject);
 		return error;
+	}
 	if (action == XROCE_FAULT_DUPLICATE)
 		link_transmit(self->inner, packet);
 	release_tx(self);
