@@ -199,18 +199,26 @@ void fabric_advance(struct fabric *fabric, uint64_t now)
 	while (fabric->in_transit && fabric->heap->arrival <= now) {
 		struct frame frame = take_earliest(fabric);
 
+		if (frame.to->arrive) {
+			frame.to->arrive(frame.to, frame);
+			continue;
+		}
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the heap no longer has this frame. */
 		host_receive(frame.to, frame.bytes, frame.size);
 		free(frame.bytes);
 	}
-	engine_run_timers(&fabric->a.engine);
-	engine_run_timers(&fabric->b.engine);
+	if (!fabric->a.through)
+		engine_run_timers(&fabric->a.engine);
+	if (!fabric->b.through)
+		engine_run_timers(&fabric->b.engine);
 }
 
 static uint64_t host_deadline(const struct host *host)
 {
 	const struct engine *engine = &host->engine;
 
+	if (host->through)
+		return NEVER;
 	if (host->room && (engine_has_packets(engine) || engine_has_acks(engine)))
 		return engine->now;
 	return engine_deadline(engine);

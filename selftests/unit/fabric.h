@@ -16,11 +16,20 @@ enum {
 	UNLIMITED = INT32_MAX
 };
 
+struct frame {
+	struct host *to;
+	uint32_t size;
+	uint8_t *bytes;
+	uint64_t arrival, order;
+};
+
 /* It also serves as the protection domain and the XRC domain of all its objects. */
 struct host {
 	struct engine engine;
 	struct table keys;
-	struct link *through; /* if set, the engine transmits to it and not to the wire */
+	/* If these are set, a pump moves the engine: they are its way out, and take its frames. */
+	struct link *through;
+	void (*arrive)(struct host *host, struct frame frame);
 	struct fabric *fabric;
 	struct host *peer;
 	struct xroce_route route;
@@ -34,13 +43,6 @@ struct host {
 	uint32_t events[IBV_EVENT_WQ_FATAL];
 	uint32_t notifications;
 	char failure[256];
-};
-
-struct frame {
-	struct host *to;
-	uint32_t size;
-	uint8_t *bytes;
-	uint64_t arrival, order;
 };
 
 struct fabric {

@@ -1,0 +1,416 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Who moves packets and when: the policy, the pump and the doorbell. */
+#include "link/held_acks.h"
+#include "seeded.h"
+#include "sim_lane.h"
+
+static uint64_t now(const struct lanes *lanes)
+{
+	return lanes->pair->fabric.now;
+}
+
+static void poll_for(struct lanes *lanes, struct sim_lane *lane, uint64_t duration)
+{
+	for (uint64_t end = now(lanes) + duration; now(lanes) < end; pass_time(lanes, TICK))
+		program_poll(lane, lane->end->recv_cq);
+}
+
+static void take_over(struct lanes *lanes, struct sim_lane *lane)
+{
+	for (int polls = 0; lane->pump.policy.state != PROGRAM_DRIVES; polls++) {
+		assert_in_range(polls, 0, 1000);
+		poll_for(lanes, lane, TICK);
+	}
+}
+
+static void poll_until_completion(struct lanes *lanes, struct sim_lane *lane, struct cq *cq)
+{
+	for (int polls = 0; !program_poll(lane, cq); polls++) {
+		assert_in_range(polls, 0, 1000);
+		pass_time(lanes, TICK);
+	}
+	expect_status(cq, IBV_WC_SUCCESS);
+}
+
+/* From a to b, whose program makes no call. Returns the time until a has its completion. */
+static uint64_t time_a_write(struct lanes *lanes)
+{
+	uint64_t start = now(lanes);
+
+	program_post(&lanes->a, IBV_WR_RDMA_WRITE, 8);
+	while (!cq_has_news(lanes->a.end->send_cq)) {
+		assert_in_range(now(lanes) - start, 0, SECOND);
+		pass_time(lanes, TICK);
+	}
+	expect_status(lanes->a.end->send_cq, IBV_WC_SUCCESS);
+	return now(lanes) - start;
+}
+
+#define ROUND_TRIP (2 * LATENCY + 4 * TICK)
+
+static void threads_do_everything_for_programs_that_make_no_call(void **state)
+{
+	struct lanes *lanes = *state;
+
+	drop_next(lanes->pair, ROCE_WRITE_LAST);
+	program_post(&lanes->a, IBV_WR_RDMA_WRITE, MEMORY_SIZE);
+	pass_time_until_idle(lanes);
+
+	expect_completion(lanes->a.end->send_cq, IBV_WC_RDMA_WRITE, MEMORY_SIZE);
+	expect_bytes_from_peer(lanes->b.end, MEMORY_SIZE);
+}
+
+static void thread_never_wakes_while_the_program_polls(void **state)
+{
+	struct lanes *lanes = *state;
+
+	take_over(lanes, &lanes->b);
+	for (int i = 0; i < 100; i++) {
+		program_post(&lanes->a, IBV_WR_RDMA_WRITE, MTU);
+		poll_for(lanes, &lanes->b, 100 * MICROSECOND);
+		expect_completion(lanes->a.end->send_cq, IBV_WC_RDMA_WRITE, MTU);
+	}
+	assert_int_equal(lanes->b.wakeups, 0);
+}
+
+static void thread_never_wakes_during_a_long_burst_of_posts(void **state)
+{
+	struct lanes *lanes = *state;
+
+	take_over(lanes, &lanes->a);
+	for (int i = 0; i < DEPTH; i++) {
+		program_post(&lanes->a, IBV_WR_RDMA_WRITE, 8);
+		pass_time(lanes, POLICY_WATCHDOG / 20);
+	}
+	assert_int_equal(lanes->a.wakeups, 0);
+}
+
+static void watchdog_relieves_a_program_that_stops_polling(void **state)
+{
+	struct lanes *lanes = *state;
+
+	take_over(lanes, &lanes->b);
+	assert_in_range(time_a_write(lanes), POLICY_WATCHDOG / 4, POLICY_WATCHDOG + ROUND_TRIP);
+	assert_in_range(time_a_write(lanes), 0, ROUND_TRIP);
+}
+
+static void arming_a_cq_hands_over_at_once(void **state)
+{
+	struct lanes *lanes = *state;
+
+	take_over(lanes, &lanes->b);
+	program_arm(&lanes->b);
+	assert_in_range(time_a_write(lanes), 0, ROUND_TRIP);
+}
+
+static void program_that_polls_and_then_spins_on_memory_seldom_meets_the_watchdog(void **state)
+{
+	struct lanes *lanes = *state;
+	int late = 0;
+
+	for (int i = 0; i < 1000; i++) {
+		poll_for(lanes, &lanes->b, 200 * TICK);
+		late += time_a_write(lanes) > ROUND_TRIP;
+	}
+	assert_in_range(late, 1, 10);
+}
+
+static void thread_stays_awake_through_the_gaps_of_a_stream(void **state)
+{
+	struct lanes *lanes = *state;
+
+	for (int i = 0; i < 100; i++)
+		time_a_write(lanes);
+	assert_int_equal(lanes->b.wakeups, 1);
+}
+
+static void thread_gives_up_spinning_for_packets_that_come_seldom(void **state)
+{
+	struct lanes *lanes = *state;
+
+	for (int i = 0; i < 1000; i++) {
+		time_a_write(lanes);
+		pass_time(lanes, 2 * MILLISECOND);
+	}
+	assert_int_equal(lanes->b.wakeups, 1000);
+	assert_in_range(lanes->b.turns, 1000, 5 * 1000);
+}
+
+static void thread_does_not_spin_beside_the_program_that_it_woke(void **state)
+{
+	struct lanes *lanes = *state;
+
+	post_receive(lanes->b.end, 8);
+	program_post(&lanes->a, IBV_WR_SEND, 8);
+	pass_time_until_idle(lanes);
+
+	expect_completion(lanes->b.end->recv_cq, IBV_WC_RECV, 8);
+	assert_in_range(lanes->b.turns, 1, 2);
+}
+
+static void full_link_is_tried_again_when_it_says_and_no_sooner(void **state)
+{
+	struct lanes *lanes = *state;
+
+	lanes->pair->fabric.a.room = 3;
+	program_post(&lanes->a, IBV_WR_RDMA_WRITE, 8 * MTU);
+	pass_time(lanes, 20 * LINK_RETRY);
+	assert_in_range(lanes->a.wire.refusals, 15, 21);
+
+	lanes->pair->fabric.a.room = UNLIMITED;
+	pass_time(lanes, LINK_RETRY + ROUND_TRIP);
+	expect_completion(lanes->a.end->send_cq, IBV_WC_RDMA_WRITE, 8 * MTU);
+}
+
+/* Returns how many posts it took until packets left. */
+static uint32_t post_until_sent(struct lanes *lanes, uint32_t length, bool signalled)
+{
+	struct ibv_send_wr wr = request(lanes->a.end, IBV_WR_RDMA_WRITE, length);
+	uint32_t flushes = lanes->a.wire.flushes, posts = 0;
+
+	wr.send_flags = signalled ? IBV_SEND_SIGNALED : 0;
+	for (; lanes->a.wire.flushes == flushes; posts++)
+		program_submit(&lanes->a, wr);
+	return posts;
+}
+
+static void busy_qp_gathers_a_batch_and_an_idle_one_sends_at_once(void **state)
+{
+	struct lanes *lanes = *state;
+
+	take_over(lanes, &lanes->a);
+	assert_int_equal(post_until_sent(lanes, 8, true), 1);
+	assert_int_equal(post_until_sent(lanes, 8, true), BATCH_PACKETS);
+	assert_int_equal(post_until_sent(lanes, BATCH_BYTES / 4, true), 4);
+}
+
+static void nothing_is_gathered_while_the_thread_is_in_charge(void **state)
+{
+	for (int i = 0; i < 3; i++)
+		assert_int_equal(post_until_sent(*state, 8, true), 1);
+}
+
+static void signalled_request_after_many_others_leaves_at_once(void **state)
+{
+	struct lanes *lanes = *state;
+
+	take_over(lanes, &lanes->a);
+	post_until_sent(lanes, 8, false);
+	assert_int_equal(post_until_sent(lanes, 8, false), BATCH_PACKETS);
+	assert_int_equal(post_until_sent(lanes, 8, true), 1);
+}
+
+static void gather_one_request(struct lanes *lanes)
+{
+	uint32_t before = count_sent(lanes->pair, ROCE_WRITE_ONLY);
+
+	pass_time_until_idle(lanes);
+	take_over(lanes, &lanes->a);
+	program_post(&lanes->a, IBV_WR_RDMA_WRITE, 8);
+	program_post(&lanes->a, IBV_WR_RDMA_WRITE, 8);
+	assert_int_equal(count_sent(lanes->pair, ROCE_WRITE_ONLY), before + 1);
+}
+
+static void gathered_posts_leave_at_a_poll_at_arming_or_by_the_watchdog(void **state)
+{
+	struct lanes *lanes = *state;
+
+	gather_one_request(lanes);
+	program_poll(&lanes->a, lanes->a.end->recv_cq);
+	assert_int_equal(count_sent(lanes->pair, ROCE_WRITE_ONLY), 2);
+
+	gather_one_request(lanes);
+	program_arm(&lanes->a);
+	assert_int_equal(count_sent(lanes->pair, ROCE_WRITE_ONLY), 4);
+
+	gather_one_request(lanes);
+	pass_time(lanes, POLICY_WATCHDOG + TICK);
+	assert_int_equal(count_sent(lanes->pair, ROCE_WRITE_ONLY), 6);
+}
+
+static void receive_at_b(struct lanes *lanes)
+{
+	post_receive(lanes->b.end, 8);
+	program_post(&lanes->a, IBV_WR_SEND, 8);
+	poll_until_completion(lanes, &lanes->b, lanes->b.end->recv_cq);
+}
+
+/* b answers one message at once, and has just seen the next. */
+static void make_b_hold_an_ack(struct lanes *lanes)
+{
+	take_over(lanes, &lanes->b);
+	receive_at_b(lanes);
+	program_post(&lanes->b, IBV_WR_RDMA_WRITE, 8);
+	poll_until_completion(lanes, &lanes->b, lanes->b.end->send_cq);
+	expect_completion(lanes->a.end->send_cq, IBV_WC_SEND, 8);
+	assert_int_equal(lanes->pair->fabric.b.link.held_acks, 0);
+
+	receive_at_b(lanes);
+	assert_int_equal(lanes->pair->fabric.b.link.held_acks, 1);
+	pass_time(lanes, ROUND_TRIP);
+	expect_nothing(lanes->a.end->send_cq);
+}
+
+static void expect_ack_at_a_within(struct lanes *lanes, uint64_t time)
+{
+	pass_time(lanes, time);
+	expect_completion(lanes->a.end->send_cq, IBV_WC_SEND, 8);
+}
+
+static void held_ack_leaves_behind_the_reply_in_one_batch(void **state)
+{
+	struct lanes *lanes = *state;
+
+	make_b_hold_an_ack(lanes);
+
+	uint32_t sent = lanes->pair->fabric.sent, flushes = lanes->b.wire.flushes;
+
+	program_post(&lanes->b, IBV_WR_RDMA_WRITE, 8);
+	assert_int_equal(nth_sent(lanes->pair, ANY_OPCODE, sent)->headers.opcode, ROCE_WRITE_ONLY);
+	assert_int_equal(nth_sent(lanes->pair, ANY_OPCODE, sent + 1)->headers.opcode, ROCE_ACK);
+	assert_int_equal(lanes->b.wire.flushes, flushes + 1);
+	expect_ack_at_a_within(lanes, ROUND_TRIP);
+}
+
+static void program_that_polls_without_replying_has_no_more_acks_held(void **state)
+{
+	struct lanes *lanes = *state;
+
+	make_b_hold_an_ack(lanes);
+	program_poll(&lanes->b, lanes->b.end->recv_cq);
+	expect_ack_at_a_within(lanes, ROUND_TRIP);
+
+	receive_at_b(lanes);
+	expect_ack_at_a_within(lanes, ROUND_TRIP);
+	assert_int_equal(lanes->pair->fabric.b.link.held_acks, 1);
+}
+
+static void held_ack_leaves_when_the_program_arms_a_cq(void **state)
+{
+	struct lanes *lanes = *state;
+
+	make_b_hold_an_ack(lanes);
+	program_arm(&lanes->b);
+	expect_ack_at_a_within(lanes, ROUND_TRIP);
+}
+
+static void held_ack_leaves_by_the_watchdog(void **state)
+{
+	make_b_hold_an_ack(*state);
+	expect_ack_at_a_within(*state, POLICY_WATCHDOG + ROUND_TRIP);
+}
+
+static void held_ack_outlives_its_process(void **state)
+{
+	struct lanes *lanes = *state;
+
+	make_b_hold_an_ack(lanes);
+	lanes->b.dead = true;
+	assert_int_equal(will_execute(&lanes->b.will, &lanes->b.wire.link), 1);
+	link_flush(&lanes->b.wire.link, now(lanes));
+	expect_ack_at_a_within(lanes, ROUND_TRIP);
+}
+
+struct program {
+	struct sim_lane *lane;
+	uint32_t posted, completed;
+};
+
+static void post_at_random(struct program *program, uint64_t *seed)
+{
+	const enum ibv_wr_opcode opcodes[] = { IBV_WR_SEND, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ };
+	enum ibv_wr_opcode opcode = opcodes[seeded_below(seed, ARRAY_SIZE(opcodes))];
+	uint32_t length = seeded_one_in(seed, 10) ? seeded_below(seed, 100 * MTU) : 8;
+
+	if (program->posted - program->completed == DEPTH)
+		return;
+	if (opcode == IBV_WR_SEND)
+		post_receive(program->lane->end->peer, length);
+	program_post(program->lane, opcode, length);
+	program->posted++;
+}
+
+static void read_completions(struct program *program)
+{
+	struct end *end = program->lane->end;
+
+	for (; cq_has_news(end->send_cq); program->completed++)
+		expect_status(end->send_cq, IBV_WC_SUCCESS);
+	while (cq_has_news(end->recv_cq))
+		expect_status(end->recv_cq, IBV_WC_SUCCESS);
+}
+
+/* Mostly polls, so that each state is reached, and often answers what a poll found. */
+static void call_at_random(struct program *program, uint64_t *seed)
+{
+	struct sim_lane *lane = program->lane;
+	bool asked = program_poll(lane, lane->end->recv_cq);
+
+	read_completions(program);
+	if (seeded_one_in(seed, asked ? 2 : 100))
+		post_at_random(program, seed);
+	if (seeded_one_in(seed, 500))
+		program_arm(lane);
+	if (seeded_one_in(seed, 50))
+		lane->end->host->room = seeded_one_in(seed, 5) ? seeded_below(seed, 3) : UNLIMITED;
+}
+
+/* A packet that lay forgotten would be sent again after a while, so none may be. */
+static void no_order_of_calls_leaves_work_lying(void **state)
+{
+	struct lanes *lanes = *state;
+	struct program a = { .lane = &lanes->a }, b = { .lane = &lanes->b };
+	struct fabric *fabric = &lanes->pair->fabric;
+	uint64_t seed = 1;
+
+	for (int episode = 0; episode < 300; episode++) {
+		for (uint32_t calls = seeded_below(&seed, 2000); calls; calls--) {
+			call_at_random(seeded_one_in(&seed, 2) ? &a : &b, &seed);
+			pass_time(lanes, seeded_one_in(&seed, 1000)
+						 ? seeded_below(&seed, MILLISECOND)
+						 : TICK);
+		}
+		fabric->a.room = fabric->b.room = UNLIMITED;
+		pass_time_until_idle(lanes);
+		/* So that the thread forgets how these programs left work lying. */
+		pass_time(lanes, SECOND);
+		read_completions(&a);
+		read_completions(&b);
+		assert_int_equal(a.completed, a.posted);
+		assert_int_equal(b.completed, b.posted);
+	}
+	for (int i = 0; i < 2; i++) {
+		const struct host *host = i ? &fabric->a : &fabric->b;
+
+		assert_int_equal(host->counters.retransmitted_pkts + host->counters.loss_probes, 0);
+		assert_in_range(host->link.held_acks, 100, UINT32_MAX);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		lanes_test(threads_do_everything_for_programs_that_make_no_call),
+		lanes_test(thread_never_wakes_while_the_program_polls),
+		lanes_test(thread_never_wakes_during_a_long_burst_of_posts),
+		lanes_test(watchdog_relieves_a_program_that_stops_polling),
+		lanes_test(arming_a_cq_hands_over_at_once),
+		lanes_test(program_that_polls_and_then_spins_on_memory_seldom_meets_the_watchdog),
+		lanes_test(thread_stays_awake_through_the_gaps_of_a_stream),
+		lanes_test(thread_gives_up_spinning_for_packets_that_come_seldom),
+		lanes_test(thread_does_not_spin_beside_the_program_that_it_woke),
+		lanes_test(full_link_is_tried_again_when_it_says_and_no_sooner),
+		lanes_test(busy_qp_gathers_a_batch_and_an_idle_one_sends_at_once),
+		lanes_test(nothing_is_gathered_while_the_thread_is_in_charge),
+		lanes_test(signalled_request_after_many_others_leaves_at_once),
+		lanes_test(gathered_posts_leave_at_a_poll_at_arming_or_by_the_watchdog),
+		lanes_test(held_ack_leaves_behind_the_reply_in_one_batch),
+		lanes_test(program_that_polls_without_replying_has_no_more_acks_held),
+		lanes_test(held_ack_leaves_when_the_program_arms_a_cq),
+		lanes_test(held_ack_leaves_by_the_watchdog),
+		lanes_test(held_ack_outlives_its_process),
+		lanes_test(no_order_of_calls_leaves_work_lying),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
