@@ -4,7 +4,8 @@
 # timeout: 240
 # slow under emulation
 
-test_api() {
+# The hosts that verbs_api needs.
+api_hosts() {
 	xroce_hosts 4296
 	add_cable 1500 a eth1 b eth1
 	on b ip link set eth1 up
@@ -12,7 +13,37 @@ test_api() {
 	on a ip address add 203.0.113.1/24 dev eth1
 	wait_until has_link_local_address a eth1
 	on a xroce up eth1
-	PEER_NAMESPACE=/run/netns/$(namespace b) TIME_LIMIT=220 verbs a "$PROGRAMS/verbs_api" "${API_TESTS:-*}"
+	PEER_NAMESPACE=/run/netns/$(namespace b)
+	export PEER_NAMESPACE
+}
+
+test_api() {
+	api_hosts
+	TIME_LIMIT=220 verbs a "$PROGRAMS/verbs_api" "${API_TESTS:-*}"
+}
+
+# debug_log COMMAND...: the library's lines, without their prefix.
+debug_log() {
+	verbs a env XROCE_LOG=debug "$@" 2>&1 | sed -n 's/^xroce\[[0-9]*\]: //p'
+}
+
+test_the_log_names_the_verb_that_the_program_called() {
+	local log
+
+	api_hosts
+	log=$(debug_log "$PROGRAMS/verbs_api" '*dead_daemon*')
+	expect_match '^ibv_create_ah: the daemon of xroce1 is not running' "$log"
+	log+=$'\n'$(debug_log "$PROGRAMS/verbs_api" '*refuse*')
+	log+=$'\n'$(debug_log "$PROGRAMS/cm_cases" "$(ipv4 a)" misuse ports)
+	expect_match '^ibv_post_send: ' "$log"
+	expect_match '^rdma_bind_addr: ' "$log"
+	expect "$(grep -vE '^(ibv_\w+|rdma_\w+|rsocket|error|\w+ thread): ' <<<"$log")" = ''
+}
+
+test_destroying_a_qp_at_a_full_link_holds_up_no_other_thread() {
+	xroce_hosts
+	on a tc qdisc add dev "$NIC" root tbf rate 100mbit burst 128k limit 1g || kernel_lacks tbf
+	verbs a "$PROGRAMS/full_link" "::ffff:$(ipv4 b)"
 }
 
 test_logging_adds_no_cancellation_point() {

@@ -159,7 +159,6 @@ int main(void)
 		pair_test(short_message_does_not_wait_for_another_qps_long_one),
 		pair_test(dead_peers_do_not_starve_a_live_one),
 		pair_test(qp_that_waits_for_its_turn_uses_up_no_retry),
-
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,6 +2,7 @@
 #include "fixture.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -186,6 +187,19 @@ void expect_untouched(const uint8_t *bytes, size_t length)
 {
 	for (size_t i = 0; i < length; i++)
 		assert_int_equal(bytes[i], 0);
+}
+
+char state_of_task(pid_t id)
+{
+	char text[128];
+
+	snprintf(text, sizeof(text), "/proc/%d/stat", id);
+
+	FILE *file = made(fopen(text, "re"));
+
+	made(fgets(text, sizeof(text), file));
+	fclose(file);
+	return strrchr(text, ')')[2];
 }
 
 bool becomes_readable(int fd, int milliseconds)

@@ -79,6 +79,9 @@ void expect_no_completion(struct side *side);
 void expect_traffic(void);
 void expect_untouched(const uint8_t *bytes, size_t length);
 
+/* The letter that ps shows for a process or thread. */
+char state_of_task(pid_t id);
+
 bool becomes_readable(int fd, int milliseconds);
 /* It has been acknowledged. */
 struct ibv_async_event expect_event(enum ibv_event_type type);

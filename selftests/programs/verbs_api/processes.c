@@ -6,14 +6,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "../common/side_channel.h"
 #include "fixture.h"
-#include "protocol/socket.h"
 
 struct greeting {
 	union ibv_gid gid;
@@ -119,24 +117,54 @@ static void become_another_program(void)
 	execlp("true", "true", NULL);
 }
 
+static unsigned long counter(bool other_host, const char *name)
+{
+	char text[256];
+
+	snprintf(text, sizeof(text), "LD_PRELOAD= %s xroce stats --json | jq '.[0].counters.%s'",
+		 other_host ? "nsenter --net=\"$PEER_NAMESPACE\"" : "", name);
+
+	FILE *output = made(popen(text, "re")); /* NOLINT(cert-env33-c) */
+
+	assert_non_null(fgets(text, sizeof(text), output));
+	assert_ok(pclose(output));
+	return strtoul(text, NULL, 10);
+}
+
+static void send_to_a_receiver_that_ends_suddenly(bool other_host)
+{
+	int status;
+
+	fork_peer(other_host, echo_and_end_suddenly);
+	for (int echo = 0; echo < ECHOES; echo++) {
+		post_receive(&the.a, 8);
+		run(request(IBV_WR_SEND, 8), IBV_WC_SUCCESS);
+		expect_completion(&the.a, IBV_WC_SUCCESS);
+	}
+	run(request(IBV_WR_SEND, 8), IBV_WC_SUCCESS);
+	assert_true(wait(&status) > 0);
+	assert_int_equal(status, sudden_end == be_killed ? SIGKILL : 0);
+	close(channel);
+}
+
 TEST(a_receiver_that_ends_without_exit_still_acknowledges)
 {
 	void (*const ends[])(void) = { skip_exit_handlers, be_killed, become_another_program };
 
-	for (size_t i = 0; i < 4 * ARRAY_SIZE(ends); i++) {
-		int status;
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(ends); i++) {
+		bool other_host = i % 2;
+		unsigned long held = counter(other_host, "held_acks");
+		unsigned long inherited = counter(other_host, "inherited_acks");
 
 		sudden_end = ends[i % ARRAY_SIZE(ends)];
-		fork_peer(i % 2, echo_and_end_suddenly);
-		for (int echo = 0; echo < ECHOES; echo++) {
-			post_receive(&the.a, 8);
-			run(request(IBV_WR_SEND, 8), IBV_WC_SUCCESS);
-			expect_completion(&the.a, IBV_WC_SUCCESS);
+		/* A receiver that the scheduler delays sends its last ACK itself, and shows
+		 * nothing. */
+		for (int tries = 0; counter(other_host, "inherited_acks") == inherited; tries++) {
+			assert_in_range(tries, 0, 200);
+			send_to_a_receiver_that_ends_suddenly(other_host);
+			send_to_a_receiver_that_ends_suddenly(other_host);
 		}
-		run(request(IBV_WR_SEND, 8), IBV_WC_SUCCESS);
-		assert_true(wait(&status) > 0);
-		assert_int_equal(status, sudden_end == be_killed ? SIGKILL : 0);
-		close(channel);
+		assert_true(counter(other_host, "held_acks") > held);
 	}
 }
 
@@ -312,44 +340,5 @@ TEST(two_devices_work_in_one_process)
 	expect_traffic();
 	close_fixture(NULL);
 	the = first;
-	expect_traffic();
-}
-
-static void kill_daemon(const char *device)
-{
-	struct ucred daemon;
-	int fd;
-
-	assert_ok(protocol_connect(device, &fd));
-	assert_ok(getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){ sizeof(daemon) }));
-	close(fd);
-	fd = pidfd_open(daemon.pid, 0);
-	assert_ok(pidfd_send_signal(fd, SIGKILL, NULL, 0));
-	assert_true(becomes_readable(fd, 30000));
-	close(fd);
-}
-
-TEST(a_thread_in_another_namespace_does_not_take_a_dead_daemon_for_removal)
-{
-	int home = open("/proc/self/ns/net", O_RDONLY);
-	int away = open(made(getenv("PEER_NAMESPACE")), O_RDONLY);
-	struct ibv_ah_attr address;
-
-	close_fixture(NULL);
-	open_fixture(&(void *){ "xroce1" });
-	connect_pair(IBV_QPT_RC);
-	address = path_to(&the.b).ah_attr;
-	kill_daemon("xroce1");
-
-	assert_ok(setns(away, CLONE_NEWNET));
-
-	int error = ibv_create_ah(the.pd, &address) ? 0 : errno;
-
-	assert_ok(setns(home, CLONE_NEWNET));
-	close(home);
-	close(away);
-	assert_ok(system("LD_PRELOAD= xroce up eth1")); /* NOLINT(cert-env33-c) */
-	assert_int_equal(error, ENOTCONN);
-	assert_non_null(ibv_create_ah(the.pd, &address));
 	expect_traffic();
 }
