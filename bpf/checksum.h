@@ -6,6 +6,7 @@
 
 enum udp_checksum {
 	CHECKSUM_ABSENT,
+	CHECKSUM_UNFINISHED,
 	CHECKSUM_RIGHT,
 	CHECKSUM_WRONG
 };
@@ -46,18 +47,21 @@ static __always_inline __u32 pseudo_header_sum(const struct frame *frame)
 	return fold(addresses + frame->udp.length + bpf_htons(IPPROTO_UDP));
 }
 
+/* A veth or a tap leaves the offload unfinished, and so does any link that keeps a train whole. */
+static __always_inline bool is_unfinished(const struct frame *frame)
+{
+	return frame->udp.checksum == pseudo_header_sum(frame) && frame->udp.checksum;
+}
+
 /* The frame's lengths must add up. */
 static __always_inline enum udp_checksum check_udp(void *context, const struct frame *frame)
 {
 	if (!frame->udp.checksum)
 		return CHECKSUM_ABSENT;
+	if (is_unfinished(frame))
+		return CHECKSUM_UNFINISHED;
 
 	__u64 sum = pseudo_header_sum(frame);
-
-	/* A veth or a tap leaves the offload unfinished. */
-	if (frame->udp.checksum == sum)
-		return CHECKSUM_ABSENT;
-
 	struct scratch *scratch = only_value(&xroce_scratch);
 	__u64 size = bpf_ntohs(frame->udp.length);
 

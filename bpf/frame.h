@@ -202,10 +202,3 @@ static __always_inline void read_address(struct xroce_address *address, const st
 	}
 	address->vlan = frame->tci & TAG_VLAN_MASK;
 }
-
-static __always_inline struct xroce_stamp make_stamp(const struct frame *frame, bool checksum_ok)
-{
-	return (struct xroce_stamp){ .sl = frame->tci >> TAG_PCP_SHIFT,
-				     .checksum_ok = checksum_ok,
-				     .vlan = frame->tci & TAG_VLAN_MASK };
-}

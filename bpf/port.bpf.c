@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The programs on ports and on the multicast hub, and the fence on the interface's way out. */
+/* The programs on ports and on the multicast hub, and the interface's two tc programs. */
 #include <linux/pkt_cls.h>
 
+#include "arrival.h"
 #include "capture.h"
-#include "checksum.h"
 
 /* By port slot. */
 DEFINE_MAP(xroce_sockets, XSKMAP, __u32, __u32, XROCE_MAX_PORTS, 0);
@@ -105,23 +105,6 @@ static __always_inline __u32 judge_packets(struct __sk_buff *skb, const struct x
 	return walk.verdict;
 }
 
-/*
- * A request for checksum offload would rewrite two bytes of the sender's choice after the checks.
- * The helper leaves a frame that has one unchanged, and changes any other.
- */
-static __always_inline bool asks_for_offload(struct __sk_buff *skb, const struct frame *frame)
-{
-	if (bpf_l4_csum_replace(skb, 0, 0, 1, sizeof(__u16)))
-		return true;
-
-	__u16 *first = (void *)(long)skb->data;
-
-	if ((long)(first + 1) > skb->data_end || *first == frame->ethernet.destination.words[0])
-		return true;
-	*first = frame->ethernet.destination.words[0];
-	return false;
-}
-
 static __always_inline bool is_from_device(const struct __sk_buff *skb,
 					   const struct xroce_config *config,
 					   const struct frame *frame)
@@ -134,24 +117,28 @@ static __always_inline bool is_from_device(const struct __sk_buff *skb,
 	       is_own_address(&address, frame->type == ROCE_V1_ETHERTYPE);
 }
 
+/* The kernel has taken the tag out, so one that is still in the frame is a second. */
+static __always_inline bool parse_socket_buffer(struct __sk_buff *skb, struct frame *frame)
+{
+	if (!parse_frame(skb, frame) || frame->network_offset != ETH_HLEN ||
+	    (skb->vlan_present && skb->vlan_proto != bpf_htons(ETH_P_8021Q)))
+		return false;
+	frame->tci = skb->vlan_present ? skb->vlan_tci : 0;
+	return true;
+}
+
 /* *target is the interface or the port that the frame goes to. */
 static __always_inline __u32 judge(struct __sk_buff *skb, const struct xroce_config *config,
 				   struct frame *frame, __u32 *target)
 {
-	/* The kernel has taken the tag out, so one that is still in the frame is a second. */
-	if (!parse_frame(skb, frame) || frame->network_offset != ETH_HLEN ||
-	    (skb->vlan_present && skb->vlan_proto != bpf_htons(ETH_P_8021Q)))
+	if (!parse_socket_buffer(skb, frame))
 		return VERDICT_guard_drop_not_roce;
-	frame->tci = skb->vlan_present ? skb->vlan_tci : 0;
 	if (!is_from_device(skb, config, frame))
 		return VERDICT_guard_drop_foreign_source;
 	if (!lengths_add_up(frame) || !ip_checksum_is_right(frame))
 		return VERDICT_guard_drop_malformed;
 	if (frame->dest_qp <= ROCE_CM_QPN && !holds_qp(skb, ROCE_CM_QPN))
 		return VERDICT_guard_drop_reserved_qp;
-	/* A train's own request is checked by the kernel, which refuses to segment with another. */
-	if (!skb->gso_size && asks_for_offload(skb, frame))
-		return VERDICT_guard_drop_offload;
 
 	__u32 verdict = judge_packets(skb, config, frame);
 
@@ -161,13 +148,13 @@ static __always_inline __u32 judge(struct __sk_buff *skb, const struct xroce_con
 	return *target ? VERDICT_guard_looped : VERDICT_guard_drop_unknown_qp;
 }
 
-static __always_inline void record(struct __sk_buff *skb, __u32 verdict)
+static __always_inline void record(struct __sk_buff *skb, __u32 verdict, bool outgoing)
 {
 	capture(skb, &(struct xroce_capture_record){ .length = skb->len,
 						     .gso_size = skb->gso_size,
 						     .vlan_tci = skb->vlan_tci,
 						     .hidden_tag = skb->vlan_present,
-						     .outgoing = true,
+						     .outgoing = outgoing,
 						     .verdict = verdict });
 }
 
@@ -192,6 +179,17 @@ static __always_inline void copy_to_members(struct __sk_buff *skb, const struct 
 		bpf_loop(walk.group->count, copy_to_member, &walk, 0);
 }
 
+/* Clears XROCE_MAC_ROUTED, and returns whether it was set. */
+static __always_inline bool take_routed_bit(struct __sk_buff *skb)
+{
+	__u8 first;
+
+	if (load_bytes(skb, ETH_ALEN, &first, 1) || !(first & XROCE_MAC_ROUTED))
+		return false;
+	first &= ~XROCE_MAC_ROUTED;
+	return !bpf_skb_store_bytes(skb, ETH_ALEN, &first, 1, 0);
+}
+
 SEC("tc")
 int xroce_guard(struct __sk_buff *skb)
 {
@@ -201,6 +199,7 @@ int xroce_guard(struct __sk_buff *skb)
 		return TC_ACT_SHOT;
 
 	struct frame frame = { .size = skb->len };
+	bool routed = take_routed_bit(skb);
 	__u32 target = config->ifindex;
 	__u32 verdict = judge(skb, config, &frame, &target);
 	bool to_group = verdict == VERDICT_guard_sent && is_multicast(&frame) &&
@@ -214,14 +213,18 @@ int xroce_guard(struct __sk_buff *skb)
 		verdict = VERDICT_guard_drop_malformed;
 	count_verdict(verdict);
 	if (config->capturing)
-		record(skb, verdict);
+		record(skb, verdict, true);
 	if (verdict != VERDICT_guard_sent && verdict != VERDICT_guard_looped)
 		return TC_ACT_SHOT;
 	skb->priority = frame.tci >> TAG_PCP_SHIFT;
+	/* A plain redirect marks the frame, and generic XDP on the far side of a veth then skips
+	 * it. */
+	if (!stays && routed && !skb->vlan_present)
+		return bpf_redirect_neigh(target, NULL, 0, 0);
 	if (!stays)
 		return bpf_redirect(target, 0);
 
-	struct xroce_stamp found = make_stamp(&frame, checksum == CHECKSUM_RIGHT);
+	struct xroce_stamp found = make_stamp(&frame, checksum);
 
 	if (to_group)
 		bpf_clone_redirect(skb, target, 0);
@@ -229,6 +232,76 @@ int xroce_guard(struct __sk_buff *skb)
 		return TC_ACT_SHOT;
 	if (!to_group)
 		return bpf_redirect(target, 0);
+	copy_to_members(skb, &frame);
+	return TC_ACT_STOLEN;
+}
+
+/*
+ * On the inner end's way out, which only trains take: makes the frame that the process means of
+ * what its UDP socket could say. The guard then checks it like any other.
+ */
+SEC("tc")
+int xroce_label(struct __sk_buff *skb)
+{
+	const struct xroce_config *config = only_value(&xroce_config);
+	union xroce_label label = { .word = skb->tstamp };
+	__u32 udp = ETH_HLEN + (skb->protocol == bpf_htons(ETH_P_IP) ? sizeof(struct ipv4_header)
+								     : sizeof(struct ipv6_header));
+	__be16 ports[2] = { 0, bpf_htons(ROCE_UDP_PORT) };
+	__u8 macs[2 * ETH_ALEN];
+
+	if (!config || !label.word)
+		return TC_ACT_SHOT;
+	skb->tstamp = 0;
+	__builtin_memcpy(macs, label.dmac, ETH_ALEN);
+	__builtin_memcpy(macs + ETH_ALEN, config->mac, ETH_ALEN);
+	macs[ETH_ALEN] |= label.way == XROCE_MAC_ROUTED;
+	/* The destination port stands for the source port. An unfinished checksum covers neither.
+	 */
+	if (load_bytes(skb, udp + offsetof(struct udp_header, dest_port), ports, sizeof(*ports)) ||
+	    bpf_skb_store_bytes(skb, udp, ports, sizeof(ports), 0) ||
+	    bpf_skb_store_bytes(skb, 0, macs, sizeof(macs), 0))
+		return TC_ACT_SHOT;
+	/* Marks the train as unverified, and the kernel then passes it on without linearizing it.
+	 */
+	bpf_skb_adjust_room(skb, 0, BPF_ADJ_ROOM_MAC,
+			    BPF_F_ADJ_ROOM_FIXED_GSO | BPF_F_ADJ_ROOM_NO_CSUM_RESET);
+	if (label.way & XROCE_LABEL_TAGGED &&
+	    bpf_skb_vlan_push(skb, bpf_htons(ETH_P_8021Q), label.way & ~XROCE_LABEL_TAGGED))
+		return TC_ACT_SHOT;
+	return TC_ACT_OK;
+}
+
+/* On the interface's way in, beside generic XDP, which skips frames that tc has redirected. */
+SEC("tc")
+int xroce_twin(struct __sk_buff *skb)
+{
+	const struct xroce_config *config = only_value(&xroce_config);
+	enum udp_checksum checksum = CHECKSUM_ABSENT;
+	struct frame frame = { .size = skb->len };
+
+	if (!config || !config->ifindex || !parse_socket_buffer(skb, &frame))
+		return TC_ACT_UNSPEC;
+
+	__u32 verdict = judge_arrival(skb, config, &frame, &checksum);
+	__u32 port = find_qp(frame.dest_qp).ifindex;
+
+	if (verdict == VERDICT_xdp_passed)
+		return TC_ACT_UNSPEC;
+	if (verdict == VERDICT_xdp_delivered && !port)
+		verdict = VERDICT_xdp_drop_unknown_qp;
+	count_verdict(verdict);
+	if (config->capturing)
+		record(skb, verdict, false);
+
+	/* The port splits a train. */
+	struct xroce_stamp found = make_stamp(&frame, checksum);
+
+	if ((verdict != VERDICT_xdp_delivered && verdict != VERDICT_xdp_multicast) ||
+	    bpf_skb_store_bytes(skb, 0, &found, sizeof(found), 0))
+		return TC_ACT_SHOT;
+	if (verdict == VERDICT_xdp_delivered)
+		return bpf_redirect(port, 0);
 	copy_to_members(skb, &frame);
 	return TC_ACT_STOLEN;
 }

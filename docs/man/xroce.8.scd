@@ -28,7 +28,7 @@ _DEVICE_ below is the name of a device or of its interface.
 
 Starts *xroced*(8) for the interface, and returns when its device is ready. If
 an earlier daemon died, the new one adopts its processes. Needs root. The
-options *--name*, *--priority-tag*, *--roce-v1*, *--no-trains*, *--generic*,
+options *--name*, *--priority-tag*, *--roce-v1*, *--no-trains*, *--generic*, *--native*,
 *--zero-copy-queues* and *--quota* are those of *xroced*(8).
 
 ## down DEVICE

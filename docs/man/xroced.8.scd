@@ -43,8 +43,10 @@ to standard error, or to syslog when *xroce up* started it.
 	Send single frames, never a run of packets as one UDP GSO buffer. Use it
 	for a peer that needs a zero UDP checksum.
 
-*--generic*
-	Use generic XDP even if the driver has its own.
+*--generic*, *--native*
+	Use the kernel's generic XDP, or the driver's own. Without either, a virtual
+	link other than a bond gets generic XDP. Hardware gets native XDP, or generic
+	if its driver refuses. With *--native* a refusal is an error.
 
 *--zero-copy-queues* _FIRST_[-_LAST_]
 	The NIC's queues that are set aside for RoCE, which *xroce run --direct*
@@ -76,11 +78,6 @@ to standard error, or to syslog when *xroce up* started it.
 /etc/default/xroce, /etc/default/xroce@_IFACE_
 	The systemd unit takes the daemon's options from XROCED_OPTIONS in these
 	files, if they exist. The second overrides the first.
-
-# USERS
-
-Any user may use a device. Root and the group *xroce* also get trains, which are
-faster and need a packet socket.
 
 # SEE ALSO
 

@@ -29,6 +29,7 @@ struct xroce_capture_record {
 	__u8 hidden_tag; /* frame[] lacks the 802.1Q tag, vlan_tci, that it has on the wire */
 	__u8 outgoing;
 	__u8 verdict; /* enum xroce_frame_verdict */
-	__u8 zero[5];
+	__u8 may_be_train; /* though gso_size is 0, which XDP cannot see */
+	__u8 zero[4];
 	__u8 frame[];
 };

@@ -48,5 +48,6 @@ struct xroce_route {
 	__u8 tagged; /* a VLAN GID, or a device with --priority-tag */
 	__u8 roce_v1;
 	__u8 local; /* dgid is this device's own, so the guard turns frames around */
-	__u8 zero[3];
+	__u8 routed; /* untagged, and dmac is what the kernel's routes and neighbours give */
+	__u8 zero[2];
 };

@@ -82,7 +82,7 @@ enum xroce_port_flags {
 
 /*
  * What a port comes with. Its descriptors are an AF_XDP socket and a UMEM for each queue, the
- * port's own first and then the interface's, and after them the train sockets in the same order.
+ * port's own first and then the interface's, and last the train socket.
  */
 struct xroce_port_layout {
 	__u32 trains;
@@ -100,20 +100,14 @@ static inline unsigned int xroce_umem_fd(unsigned int queue)
 	return xroce_socket_fd(queue) + 1;
 }
 
-static inline unsigned int xroce_train_sockets(const struct xroce_port_layout *layout)
+static inline unsigned int xroce_train_fd(const struct xroce_port_layout *layout)
 {
-	return layout->trains ? 1 + !!layout->direct_queues : 0;
-}
-
-static inline unsigned int xroce_train_fd(const struct xroce_port_layout *layout,
-					  unsigned int index)
-{
-	return xroce_socket_fd(1 + layout->direct_queues) + index;
+	return xroce_socket_fd(1 + layout->direct_queues);
 }
 
 static inline unsigned int xroce_port_fds(const struct xroce_port_layout *layout)
 {
-	return xroce_train_fd(layout, xroce_train_sockets(layout));
+	return xroce_train_fd(layout) + !!layout->trains;
 }
 
 struct xroce_request {

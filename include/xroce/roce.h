@@ -100,5 +100,29 @@ struct xroce_stamp {
 	__u8 sl;
 	__u8 checksum_ok;
 	__u16 vlan; /* host order; 0 when untagged or priority-tagged */
-	__u16 zero;
+	__u8 may_be_train; /* its UDP checksum is unfinished, as in every train that is not split
+			      yet */
+	__u8 zero;
 } __attribute__((packed));
+
+/*
+ * A process sets this bit, which no real source MAC has, in that address's first byte. The guard
+ * then has the kernel's routes and neighbours supply the frame's addresses.
+ */
+enum {
+	XROCE_MAC_ROUTED = 1
+};
+
+/* What a UDP socket cannot say about a train. It travels as the train's SCM_TXTIME. */
+union xroce_label {
+	struct {
+		__u8 dmac[6];
+		__u16 way; /* XROCE_LABEL_TAGGED with a tag's priority and VLAN, or
+			      XROCE_MAC_ROUTED, or 0 */
+	};
+	__u64 word;
+};
+
+enum {
+	XROCE_LABEL_TAGGED = 0x1000 /* in the place of the drop eligible bit */
+};

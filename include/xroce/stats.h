@@ -51,6 +51,7 @@
 	X(drop_fault_rule, "Packets dropped by a fault rule")                   \
 	X(drop_send_failed, "Frames or trains that the kernel would not take")  \
 	X(sent_trains, "Trains sent")                                           \
+	X(rcvd_trains, "Trains that arrived whole, and were taken apart")       \
 	X(held_acks, "ACKs that waited for the program's reply")                \
 	X(inherited_acks, "Held ACKs that the daemon sent for a process that had ended")
 

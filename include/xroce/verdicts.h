@@ -5,10 +5,10 @@
 /* X(name, help) */
 #define XROCE_VERDICTS(X)                                                                        \
 	X(xdp_passed, "Frames left to the kernel because they are not RoCE for this device")     \
-	X(xdp_delivered, "Frames steered to a process")                                          \
+	X(xdp_delivered, "Frames and trains steered to a process")                               \
 	X(xdp_multicast, "Frames steered to the members of a multicast group")                   \
 	X(xdp_drop_malformed, "Frames dropped because their lengths do not add up")              \
-	X(xdp_drop_too_long, "Frames dropped because they are longer than any RoCE packet")      \
+	X(xdp_drop_too_long, "Frames dropped because they are longer than any packet or train")  \
 	X(xdp_drop_ip_checksum, "Frames dropped for their IPv4 header checksum")                 \
 	X(xdp_drop_udp_checksum, "Frames dropped for their UDP checksum")                        \
 	X(xdp_drop_unknown_qp, "Frames dropped because no process holds their QP number")        \
@@ -22,7 +22,6 @@
 	X(guard_drop_reserved_qp, "Frames refused because they are for QP 0 or 1")               \
 	X(guard_drop_source_qp, "Frames and trains refused for a source QP of another process")  \
 	X(guard_drop_mixed_train, "Trains refused because they are for several QPs")             \
-	X(guard_drop_offload, "Frames refused because they ask for checksum offload")            \
 	X(guard_drop_socket, "Datagrams to port 4791 refused because a user's socket sent them") \
 	X(guard_drop_unknown_qp, "Frames for this host dropped because no process holds their QP")
 

@@ -128,22 +128,11 @@ test_a_foreign_program_is_left_alone() {
 	done
 }
 
-# Generic XDP skips a frame that came straight from tc, so a switch stands between the hosts.
-test_generic_mode_carries_frames_of_every_size() {
-	bridged_hosts 4296 a b
-	start_xroce --generic
-	split_trains
-	expect "$(device_status a .xdp_mode)" = '"generic"'
-	pair a b ibv_rc_pingpong -g 1 -m 4096 -s 20000 -e -c -n 50
-	pair a b ibv_ud_pingpong -g 2 -s 64 -e -n 50
-	expect_no_damage a b
-}
-
-test_a_driver_without_xdp_gets_generic_mode() {
+test_hardware_gets_native_mode_if_its_driver_has_it() {
 	bridged_hosts 1500 a
-	start_xroce
-	split_trains
-	on switch xroce up br0
+	disguised hardware start_xroce
+	expect "$(device_status a .xdp_mode)" = '"native"'
+	disguised hardware on switch xroce up br0
 	expect "$(device_status switch .xdp_mode)" = '"generic"'
 	serve server switch ibv_rc_pingpong -g 1 -e -n 50
 	verbs a ibv_rc_pingpong -g 1 -e -n 50 192.0.2.254
@@ -155,10 +144,11 @@ test_a_driver_that_refuses_gets_generic_mode_and_up_says_why() {
 	local before
 
 	bridged_hosts 1500 a b
-	split_trains
 	on a ethtool -L "$NIC" rx 1
 	before=$(host_state a)
-	expect_match 'number of rx queues' "$(start_xroce 2>&1)"
+	expect_failure 'number of rx queues' on a xroce up --native "$NIC"
+	expect_host_state a "$before"
+	expect_match 'number of rx queues' "$(disguised hardware start_xroce 2>&1)"
 	expect "$(device_status a .xdp_mode)" = '"generic"'
 	pair a b ibv_rc_pingpong -g 1 -e -n 50
 	on a xroce down "$NIC"

@@ -28,7 +28,7 @@ test_status_shows_the_device_and_its_gids() {
 	xroce_hosts 4296
 	local text
 	text=$(on a xroce status)
-	expect_match "^xroce0 on $NIC: ACTIVE, MTU 4096, native XDP, trains on$" "$text"
+	expect_match "^xroce0 on $NIC: ACTIVE, MTU 4096, generic XDP, trains on$" "$text"
 	expect_match "^  0 +fe80::ff:fe00:1 +RoCE v2 +$NIC$" "$text"
 	expect_match "^  1 +192.0.2.1 +RoCE v2 +$NIC$" "$text"
 	expect_match 'No process uses it' "$text"
@@ -52,7 +52,7 @@ test_a_user_sees_the_details_of_their_own_processes_only() {
 	share_build
 	run_servers_with as-user 1000 xroce run --
 	serve server a ibv_rc_pingpong -g 1
-	expect_match 'ibv_rc_pingpong .*without trains' "$(on a as-user 1000 xroce status)"
+	expect_match "ibv_rc_pingpong \(pid ${PID[server]}, " "$(on a as-user 1000 xroce status)"
 	expect_match 'Processes of other users: 1' "$(on a as-user 1001 xroce status)"
 	expect "$(for view in status 'status --json' stats 'stats --json' 'stats --prometheus'; do
 		# shellcheck disable=SC2086

@@ -10,7 +10,8 @@ test_a_sound_interface_and_path_pass() {
 		on a xroce doctor "$NIC" "$peer" >"$WORK/doctor.log"
 		expect_match '^ok +path MTU +.*4096' "$(output doctor)"
 	done
-	expect_match '^ok +driver +.*native' "$(output doctor)"
+	expect_match '^ok +driver +.*virtual link' "$(output doctor)"
+	expect_match '^ok +driver +.*native' "$(disguised hardware on a xroce doctor "$NIC")"
 	expect "$(wc -L <"$WORK/doctor.log")" -le 80
 	expect "$(on a ip -oneline link | wc -l)" -eq 2
 }
@@ -81,7 +82,7 @@ test_unfit_interfaces_are_explained() {
 	expect_failure 'Did you mean "eth0"' on a xroce doctor eht0
 	expect_failure '^FAIL +interface +.*not Ethernet' on a xroce doctor lo
 	on a ip link add br0 up type bridge
-	expect_match '^note +driver +.*generic' "$(on a xroce doctor br0 || true)"
+	expect_match '^note +driver +.*generic' "$(disguised hardware on a xroce doctor br0 || true)"
 	on a ip link set "$NIC" mtu 300
 	expect_failure '^FAIL +MTU' on a xroce doctor "$NIC"
 	on a ip link set "$NIC" down
@@ -99,7 +100,7 @@ test_a_devices_own_interfaces_are_refused() {
 test_a_driver_without_multi_buffer_xdp_is_named() {
 	add_host a
 	on a ip tuntap add tap0 mode tap || skip 'this kernel has no tap devices'
-	expect_failure '^note +driver +.*not for frames of several' on a xroce doctor tap0
+	expect_failure '^note +driver +.*not for frames of several' disguised hardware on a xroce doctor tap0
 }
 
 test_a_kernel_rdma_device_on_the_interface_is_named() {

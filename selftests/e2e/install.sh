@@ -79,7 +79,6 @@ test_the_package_runs_and_its_removal_leaves_nothing() {
 	expect_match 'libxdp1' "$(dpkg-deb --field "$package" Depends)"
 	dpkg --install "$package"
 	rm -rf "$WORK/source tree"
-	getent group xroce
 	check_with systemd-analyze verify --recursive-errors=no xroce@eth0.service
 	check_with systemctl --root=/ enable xroce@eth0
 	expect_main_job /usr

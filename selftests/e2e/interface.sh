@@ -40,7 +40,7 @@ test_every_qp_gets_its_packets_from_any_of_four_queues() {
 	routed_hosts
 	# So that the router hashes. On Linux 6.6 it would take the sender's queue less one, never the last.
 	on b ethtool -L "$NIC" tx 1
-	start_xroce
+	start_xroce --native
 	pair a b ib_write_bw -F -x 1 -n 10 -s 4096 --qp 64
 	expect_counter a rx_write_requests -eq 640
 	expect "$(busy_queues a)" -eq 4
@@ -53,7 +53,7 @@ test_two_processes_share_one_queue() {
 	for host in a b; do
 		on "$host" ethtool -L "$NIC" rx 1 tx 1
 	done
-	start_xroce
+	start_xroce --native
 	serve first-server a "$PROGRAMS/bytecheck" -p 19001 -S 2
 	serve second-server a "$PROGRAMS/bytecheck" -p 19002 -S 3
 	spawn first b xroce run -- "$PROGRAMS/bytecheck" -p 19001 -S 2 "$(ipv4 a)"
@@ -91,6 +91,9 @@ direct_mode() {
 
 test_direct_mode_moves_every_byte() {
 	at_each_mtu direct_mode
+	tear_down
+	xroce_hosts 4296 --native
+	direct_mode
 }
 
 test_direct_mode_takes_the_interfaces_own_queues() {

@@ -2,51 +2,65 @@
 # shellcheck shell=bash
 # What one user cannot do to the host, to the daemon or to another user.
 
-# expect_refusal CASE COUNTER
+# expect_refusal frame|train CASE COUNTER
 expect_refusal() {
 	local before
-	before=$(counter a "guard_drop_$2")
+	before=$(counter a "guard_drop_$3")
 
-	on a "$PROGRAMS/unruly" send "$1"
-	expect_counter a "guard_drop_$2" -eq $((before + 1))
+	on a "$PROGRAMS/unruly" "$1" "$2"
+	expect_counter a "guard_drop_$3" -eq $((before + 1))
 }
 
 # The frames are for a QP that b does not have, so b counts each that arrives.
 expect_only_honest_frames_to_arrive() {
-	on a "$PROGRAMS/unruly" send frame
-	on a "$PROGRAMS/unruly" send train
+	on a "$PROGRAMS/unruly" frame honest
+	on a "$PROGRAMS/unruly" train honest
 	expect_counter b xdp_drop_unknown_qp -eq 5
 	expect_counter a guard_sent -eq 2
 	expect "$(nonzero_counters b 'xdp_(drop|delivered)')" = xdp_drop_unknown_qp=5
 }
 
 test_the_guard_lets_out_only_honest_roce() {
+	local form
+
 	xroce_hosts
-	expect_refusal other-port not_roce
-	expect_refusal foreign-address foreign_source
-	expect_refusal foreign-vlan foreign_source
-	expect_refusal priority-tag foreign_source
-	expect_refusal foreign-qp source_qp
-	expect_refusal to-qp-1 reserved_qp
-	expect_refusal offload offload
-	expect_refusal too-long too_long
-	expect_refusal train-too-long too_long
-	expect_refusal train-foreign-qp source_qp
-	expect_refusal train-to-qp-1 mixed_train
+	split_trains
+	expect_refusal frame other-port not_roce
+	for form in frame train; do
+		expect_refusal "$form" foreign-address foreign_source
+		expect_refusal "$form" foreign-vlan foreign_source
+		expect_refusal "$form" priority-tag foreign_source
+		expect_refusal "$form" foreign-qp source_qp
+		expect_refusal "$form" too-long too_long
+	done
+	expect_refusal frame to-qp-1 reserved_qp
+	expect_refusal train to-qp-1 mixed_train
 	expect_only_honest_frames_to_arrive
 }
 
-test_tags_and_segmentation_smuggle_nothing() {
-	local trick
-
+test_tags_and_socket_options_smuggle_nothing() {
 	xroce_hosts 1500 --priority-tag
-	expect_refusal two-tags not_roce
-	expect_refusal service-tag not_roce
-	# Either the kernel or the guard refuses these.
-	for trick in train-offload train-as-fragments train-as-tcp; do
-		on a "$PROGRAMS/unruly" send "$trick"
-	done
+	split_trains
+	expect_refusal frame two-tags not_roce
+	expect_refusal frame service-tag not_roce
+	expect_refusal train ip-options not_roce
+	# These do not even reach the guard.
+	on a "$PROGRAMS/unruly" train unlabelled
+	expect_match refused "$(on a "$PROGRAMS/unruly" train elsewhere)"
 	expect_only_honest_frames_to_arrive
+}
+
+# A slow qdisc holds the packets while their sender readdresses them to QP 1, which b would take.
+test_lent_pages_cannot_change_a_train_after_the_check() {
+	local way arrived=0
+
+	xroce_hosts
+	on a tc qdisc replace dev "$NIC" root tbf rate 40kbit burst 400 limit 100kb
+	for way in splice zero-copy; do
+		on a "$PROGRAMS/unruly" train "$way"
+		expect_counter b xdp_drop_unknown_qp -eq $((arrived += 4))
+	done
+	expect "$(counter b xdp_delivered)" -eq 0
 }
 
 test_a_user_sees_neither_the_frames_nor_the_details_of_another() {
@@ -103,17 +117,14 @@ test_a_users_udp_socket_cannot_reach_roces_port() {
 	rping_pair b a "$(ipv4 b)"
 }
 
-test_trains_are_for_root_and_the_group() {
-	printf 'xroce:x:2000:\n' >"$WORK/group"
-	mount --bind "$WORK/group" /etc/group
+test_every_user_sends_trains() {
 	xroce_hosts
 	share_build
-	start_listener root a xroce run -- "$PROGRAMS/datagram"
-	start_listener outsider a as-user 1001 xroce run -- "$PROGRAMS/datagram"
-	start_listener member a setpriv --reuid 1002 --regid 1002 --groups 7,2000 \
-		xroce run -- "$PROGRAMS/datagram"
-	start_listener primary a as-user 2000 xroce run -- "$PROGRAMS/datagram"
-	expect "$(device_status a '[.processes[] | select(.trains) | .uid] | sort')" = '[0,1002,2000]'
+	run_servers_with as-user 1001 xroce run --
+	run_clients_with as-user 1002 xroce run --
+	pair a b ibv_rc_pingpong -g 1 -s 20000 -e -c -n 20
+	expect_counter a sent_trains -ge 20
+	expect_counter b sent_trains -ge 20
 }
 
 test_a_user_at_every_quota_leaves_room_for_the_others() {

@@ -20,6 +20,13 @@ signal_daemon() {
 	wait_until has_no_daemon "$1"
 }
 
+# disguised NAME COMMAND...: runs it with selftests/lib/false_NAME.c preloaded.
+disguised() {
+	[[ -e $WORK/$1.so ]] ||
+		cc -D_GNU_SOURCE -shared -fPIC -o "$WORK/$1.so" "$ROOT/selftests/lib/false_$1.c" -lmnl
+	LD_PRELOAD=$WORK/$1.so "${@:2}"
+}
+
 # host_state HOST: all that a device might change there.
 host_state() {
 	on "$1" ip -details link

@@ -11,9 +11,8 @@ start_xroce_for_vlans() {
 		start_xroce
 	else
 		[[ -z ${VMTEST:-} ]] || kernel_lacks VLAN devices
-		cc -D_GNU_SOURCE -shared -fPIC -o "$WORK/vlan.so" "$ROOT/selftests/lib/false_vlan.c" -lmnl
 		VLAN_KIND=false
-		LD_PRELOAD=$WORK/vlan.so start_xroce
+		disguised vlan start_xroce
 	fi
 }
 

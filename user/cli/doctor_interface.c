@@ -99,7 +99,10 @@ static void check_driver(const struct patient *patient)
 									    : "The driver";
 	uint64_t features = 0;
 
-	if (ask_xdp_features(patient->interface.ifindex, &features))
+	if (interface_suits_generic_xdp(&patient->interface))
+		finding(FINE, "driver", "%s is a virtual link, on which generic XDP is fastest.",
+			driver);
+	else if (ask_xdp_features(patient->interface.ifindex, &features))
 		finding(NOTE, "driver", "This kernel does not tell whether the driver has XDP.");
 	else if (features & NETDEV_XDP_ACT_REDIRECT && features & NETDEV_XDP_ACT_RX_SG)
 		finding(FINE, "driver", "%s has native XDP.", driver);

@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "wire/checksum.h"
+#include "wire/unpack.h"
 
 enum {
 	TYPE_OFFSET = 2 * ETH_ALEN,
@@ -91,12 +92,14 @@ void record_to_frames(const struct xroce_capture_record *record, frame_handler *
 		frame = tagged;
 		size += TAG_SIZE;
 	}
-	if (!record->gso_size || !find_headers(&at, frame, size)) {
+	size_t step = record->may_be_train ? frame_find_step(frame, size) : record->gso_size;
+
+	if (!step || !find_headers(&at, frame, size)) {
 		handler(context, frame, size);
 		return;
 	}
-	for (size_t from = at.payload, nth = 0; from < size; from += record->gso_size, nth++) {
-		size_t length = MIN(record->gso_size, size - from);
+	for (size_t from = at.payload, nth = 0; from < size; from += step, nth++) {
+		size_t length = MIN(step, size - from);
 		size_t udp_size = sizeof(struct udphdr) + length;
 
 		memcpy(mempcpy(packet, frame, at.payload), frame + from, length);

@@ -48,9 +48,6 @@ static void print_process(struct json_object *process, struct json_object *repor
 	       user ? printable(user->pw_name) : member_text(process, "uid"));
 	if (member_flag(process, "direct"))
 		printf(", direct");
-	if (member_flag(report, "trains") && member_flag(process, "port") &&
-	    !member_flag(process, "trains"))
-		printf(", without trains: not in group xroce");
 	putchar('\n');
 	for_each_element(id, member(report, "cm_ids"))
 		if (member_number(id, "pid") == member_number(process, "pid") &&

@@ -8,6 +8,7 @@ enum device_option {
 	DEVICE_OPTION_ROCE_V1,
 	DEVICE_OPTION_NO_TRAINS,
 	DEVICE_OPTION_GENERIC,
+	DEVICE_OPTION_NATIVE,
 	DEVICE_OPTION_ZERO_COPY_QUEUES,
 	DEVICE_OPTION_QUOTA,
 	DEVICE_OPTION_COUNT
@@ -25,7 +26,9 @@ enum device_option {
 	[DEVICE_OPTION_NO_TRAINS] = \
 		{ "no-trains", 0, NULL, "send single frames, never UDP GSO buffers" }, \
 	[DEVICE_OPTION_GENERIC] = \
-		{ "generic", 0, NULL, "use generic XDP even if the driver has its own" }, \
+		{ "generic", 0, NULL, "use generic XDP, the default on virtual links" }, \
+	[DEVICE_OPTION_NATIVE] = \
+		{ "native", 0, NULL, "use the driver's own XDP, or fail" }, \
 	[DEVICE_OPTION_ZERO_COPY_QUEUES] = \
 		{ "zero-copy-queues", 0, "N[-M]", "queues set aside for zero-copy in direct mode" }, \
 	[DEVICE_OPTION_QUOTA] = \

@@ -43,9 +43,10 @@ static int make_hub(void)
 
 	uint32_t ifindex = saved->hub_ifindex = if_nametoindex(in);
 
-	error = veth_start(if_nametoindex(out), programs.hub_in, programs.hub_out, programs.gate);
+	error = veth_start(if_nametoindex(out), programs.hub_in, programs.hub_out, programs.gate,
+			   false);
 	if (!error)
-		error = veth_start(ifindex, -1, -1, programs.gate);
+		error = veth_start(ifindex, -1, -1, programs.gate, false);
 	if (!error)
 		error = -bpf_map_update_elem(programs.ports, &ifindex, &ifindex, BPF_ANY);
 	if (error)

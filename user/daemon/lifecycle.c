@@ -80,7 +80,7 @@ static int find_interface(struct interface *interface)
 	return 0;
 }
 
-static int take_program(void)
+static int take_program(const struct interface *interface)
 {
 	struct attachment found;
 
@@ -104,9 +104,9 @@ static int take_program(void)
 	/* A daemon that died while attaching has left the flag, and no id. */
 	saved->detach_program = !found.id || (saved->detach_program && !saved->program_id);
 	if (!found.id) {
+		enum xdp_choice joined = found.generic ? XDP_CHOICE_GENERIC : XDP_CHOICE_NATIVE;
 		int error =
-			programs_attach(saved->ifindex, saved->ifname,
-					found.dispatcher ? found.generic : daemon_options.generic);
+			programs_attach(interface, found.dispatcher ? joined : daemon_options.xdp);
 
 		if (error)
 			return error;
@@ -137,7 +137,7 @@ static int take_interface(const struct interface *before)
 	/* All of them, until we know which went: this process may die in between. */
 	saved->features_to_restore |= ethtool_requested_features(saved->ifindex);
 
-	int error = take_program();
+	int error = take_program(before);
 
 	saved->features_to_restore &= ~ethtool_requested_features(saved->ifindex);
 	/* Many drivers reset the interface for either change, and a cable takes seconds to come
@@ -191,6 +191,7 @@ static void restore_interface(void)
 	}
 	ports_delete_saved();
 	groups_delete_hub();
+	programs_detach_twin(saved->ifindex);
 	xdp_inspect(saved->ifindex, &found);
 
 	int error = saved->detach_program && found.id ? xdp_detach(saved->ifindex, found.id) : 0;
@@ -225,6 +226,9 @@ static int bring_up(const struct interface *interface, bool adopted)
 	if (error)
 		return error;
 	error = programs_raise_fence(interface->ifindex);
+	if (error)
+		return error;
+	error = saved->generic ? programs_attach_twin(interface->ifindex) : 0;
 	if (error)
 		return error;
 	error = drop_privileges();

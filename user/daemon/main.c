@@ -84,7 +84,12 @@ static void take_options(const char *const *options)
 	daemon_options.priority_tag = options[DEVICE_OPTION_PRIORITY_TAG];
 	daemon_options.roce_v1 = options[DEVICE_OPTION_ROCE_V1];
 	daemon_options.no_trains = options[DEVICE_OPTION_NO_TRAINS];
-	daemon_options.generic = options[DEVICE_OPTION_GENERIC];
+	if (options[DEVICE_OPTION_GENERIC] && options[DEVICE_OPTION_NATIVE])
+		usage_error("--generic and --native rule each other out. Give one, or neither.");
+	if (options[DEVICE_OPTION_GENERIC])
+		daemon_options.xdp = XDP_CHOICE_GENERIC;
+	else if (options[DEVICE_OPTION_NATIVE])
+		daemon_options.xdp = XDP_CHOICE_NATIVE;
 	if (queues && !parse_queues(trimmed(queues)))
 		usage_error("--zero-copy-queues takes a queue or a range below %d, such as 4-7.",
 			    XROCE_MAX_DIRECT_QUEUES);

@@ -4,13 +4,19 @@
 
 #include "base/util.h"
 
+enum xdp_choice {
+	XDP_CHOICE_BEST,
+	XDP_CHOICE_NATIVE,
+	XDP_CHOICE_GENERIC
+};
+
 struct daemon_options {
 	const char *interface;
 	const char *name; /* the device's, or NULL for the first free xroceN */
 	bool priority_tag;
 	bool roce_v1;
 	bool no_trains;
-	bool generic;
+	enum xdp_choice xdp;
 	/* The queues that are set aside for direct mode. */
 	uint32_t first_zero_copy_queue;
 	uint32_t zero_copy_queues;

@@ -27,8 +27,6 @@
 #include "host/veth.h"
 #include "link/xdp/sockets.h"
 
-#define TRAIN_GROUP "xroce"
-
 static struct port *slots[XROCE_MAX_PORTS];
 static struct table open_ports;
 static struct port *direct_port;
@@ -197,9 +195,7 @@ static void build(struct job *job)
 {
 	struct port *port = container_of(job, struct port, job);
 
-	port->record.trains =
-		port->connection && !daemon_options.no_trains &&
-		(!port->record.peer.uid || connection_has_group(port->connection, TRAIN_GROUP));
+	port->record.trains = port->connection && !daemon_options.no_trains;
 	port->error = port_build(port, home_namespace);
 }
 

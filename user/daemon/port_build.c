@@ -14,6 +14,8 @@
 #include "daemon/options.h"
 #include "daemon/programs.h"
 #include "host/interface.h"
+#include "host/ethtool.h"
+#include "host/route.h"
 #include "host/veth.h"
 #include "link/xdp/sockets.h"
 
@@ -30,12 +32,28 @@ static int add_queue(struct port *port, unsigned int index, uint32_t ifindex, ui
 	return error;
 }
 
-static int add_train_socket(struct port *port, unsigned int index, uint32_t ifindex)
+/*
+ * The socket can reach nothing but the guard. Without scatter-gather on its route's interface, the
+ * kernel copies what splice() and MSG_ZEROCOPY would lend, so nothing changes after the check.
+ */
+static int add_train_socket(struct port *port, uint32_t ifindex)
 {
+	static const uint8_t gateway_v4[GID_SIZE] = { [10] = 0xff, 0xff, 169, 254, 0, 1 };
+	static const uint8_t gateway_v6[GID_SIZE] = { 0xfe, 0x80, [15] = 1 };
 	struct xroce_port_layout layout = port_layout(port);
 
-	port->failed_step = "make a packet socket";
-	return train_socket_create(&port->fds.fds[xroce_train_fd(&layout, index)], (int)ifindex);
+	port->failed_step = "make a socket for trains";
+	if (!ethtool_stop_scatter_gather(ifindex))
+		return EOPNOTSUPP;
+
+	/* One gateway stands for all peers, who would otherwise fill the host's neighbour table. */
+	int error = route_add_default(ifindex, gateway_v4);
+
+	if (error)
+		return error;
+	/* Where IPv6 is off, its trains leave as frames. */
+	route_add_default(ifindex, gateway_v6);
+	return train_socket_create(&port->fds.fds[xroce_train_fd(&layout)], (int)ifindex);
 }
 
 static int build_inner_end(struct port *port, int home_namespace)
@@ -58,7 +76,7 @@ static int build_inner_end(struct port *port, int home_namespace)
 	port->record.ifindex = interface.lower_ifindex;
 
 	port->failed_step = "make an AF_XDP socket";
-	error = veth_start(inner.ifindex, programs.port_program, -1, -1);
+	error = veth_start(inner.ifindex, programs.port_program, -1, programs.label, true);
 	if (error)
 		return error;
 	error = add_queue(port, 0, inner.ifindex, 0, false);
@@ -67,7 +85,7 @@ static int build_inner_end(struct port *port, int home_namespace)
 	if (getsockopt(port_socket(port), SOL_SOCKET, SO_COOKIE, &port->record.socket_cookie,
 		       &size))
 		return errno;
-	return port->record.trains ? add_train_socket(port, 0, inner.ifindex) : 0;
+	return port->record.trains ? add_train_socket(port, inner.ifindex) : 0;
 }
 
 static int bind_interface_queues(struct port *port)
@@ -87,9 +105,7 @@ static int bind_interface_queues(struct port *port)
 		       clock_now() < deadline)
 			usleep(5000);
 	}
-	if (error || !port->record.direct_queues || !port->record.trains)
-		return error;
-	return add_train_socket(port, 1, saved->ifindex);
+	return error;
 }
 
 /* The inner end gets a new network namespace, which lasts as long as a socket in it. */
@@ -114,7 +130,7 @@ int port_build(struct port *port, int home_namespace)
 		return error;
 
 	port->failed_step = "attach the guard";
-	error = veth_start(port->record.ifindex, -1, programs.guard, programs.gate);
+	error = veth_start(port->record.ifindex, -1, programs.guard, programs.gate, false);
 	/* The end that came up first drops frames until the kernel has noticed its carrier. */
 	if (!error && setns(inner_namespace, CLONE_NEWNET))
 		error = errno;

@@ -12,7 +12,7 @@
 
 static const cap_value_t needed[] = {
 	CAP_NET_ADMIN, /* veth pairs, their programs, neighbours */
-	CAP_NET_RAW, /* AF_XDP and packet sockets */
+	CAP_NET_RAW, /* AF_XDP sockets */
 	CAP_SYS_ADMIN, /* a network namespace for each port; it covers bpf() too */
 	CAP_IPC_LOCK, /* pinning frames, which the quotas bound instead of RLIMIT_MEMLOCK */
 };

@@ -15,11 +15,13 @@
 #include "xroce.skel.h"
 
 #define FENCE_NAME "xroce_fence"
+#define TWIN_NAME "xroce_twin"
 
 enum {
 	MOST_MAPS = 32,
 	MOST_TCX_PROGRAMS = 64,
-	/* BPF_TCX_EGRESS, which Debian 12's kernel headers lack. */
+	/* BPF_TCX_*, which Debian 12's kernel headers lack. */
+	TCX_INGRESS = 46,
 	TCX_EGRESS = 47,
 };
 
@@ -64,15 +66,22 @@ static int attach_in_mode(uint32_t ifindex, bool generic, char reason[XDP_REASON
 	return error;
 }
 
-/* Drivers refuse for the MTU, the number of queues or an offload, and with any errno value. */
-int programs_attach(uint32_t ifindex, const char *ifname, bool generic)
+/*
+ * Drivers refuse for the MTU, the number of queues or an offload, and with
+ * any errno value.
+ */
+int programs_attach(const struct interface *interface, enum xdp_choice choice)
 {
 	char refusal[XDP_REASON_SIZE], second_refusal[XDP_REASON_SIZE];
-	int error = attach_in_mode(ifindex, generic, refusal);
+	bool generic = choice == XDP_CHOICE_GENERIC ||
+		       (choice == XDP_CHOICE_BEST && interface_suits_generic_xdp(interface));
+	int error = attach_in_mode(interface->ifindex, generic, refusal);
+	const char *ifname = interface->name;
 
 	if (!error)
 		return 0;
-	if (!generic && !attach_in_mode(ifindex, true, second_refusal))
+	if (choice == XDP_CHOICE_BEST && !generic &&
+	    !attach_in_mode(interface->ifindex, true, second_refusal))
 		return log_error(
 			0,
 			"%s runs in generic XDP mode, which is slower. Native mode was refused:\n"
@@ -200,6 +209,8 @@ int programs_load_port_programs(void)
 				 strerror(error));
 	programs.sockets = bpf_object__find_map_fd_by_name(object, "xroce_sockets");
 	programs.port_program = program_fd(object, "xroce_port");
+	programs.label = program_fd(object, "xroce_label");
+	programs.twin = program_fd(object, TWIN_NAME);
 	programs.guard = program_fd(object, "xroce_guard");
 	programs.gate = program_fd(object, "xroce_gate");
 	programs.fence = program_fd(object, FENCE_NAME);
@@ -220,23 +231,51 @@ int programs_raise_fence(uint32_t ifindex)
 	return 0;
 }
 
-static bool is_fence(uint32_t id)
+/* The id of the first program of this name at that place, or 0. */
+static uint32_t find_tcx_program(uint32_t ifindex, int place, const char *name)
 {
-	struct bpf_prog_info info = { 0 };
+	uint32_t ids[MOST_TCX_PROGRAMS], count = ARRAY_SIZE(ids), flags;
 
-	return !describe_program(id, &info) && !strcmp(info.name, FENCE_NAME);
+	if (bpf_prog_query((int)ifindex, (enum bpf_attach_type)place, 0, &flags, ids, &count))
+		return 0;
+	for (uint32_t i = 0; i < count; i++) {
+		struct bpf_prog_info info = { 0 };
+
+		if (!describe_program(ids[i], &info) && !strcmp(info.name, name))
+			return ids[i];
+	}
+	return 0;
 }
 
 bool programs_fence_stands(uint32_t ifindex)
 {
-	uint32_t ids[MOST_TCX_PROGRAMS], count = ARRAY_SIZE(ids), flags;
+	return find_tcx_program(ifindex, TCX_EGRESS, FENCE_NAME);
+}
 
-	if (bpf_prog_query((int)ifindex, (enum bpf_attach_type)TCX_EGRESS, 0, &flags, ids, &count))
-		return false;
-	for (uint32_t i = 0; i < count; i++)
-		if (is_fence(ids[i]))
-			return true;
-	return false;
+void programs_detach_twin(uint32_t ifindex)
+{
+	int fd = bpf_prog_get_fd_by_id(find_tcx_program(ifindex, TCX_INGRESS, TWIN_NAME));
+
+	if (fd < 0)
+		return;
+	bpf_prog_detach2(fd, (int)ifindex, (enum bpf_attach_type)TCX_INGRESS);
+	close(fd);
+}
+
+/* Not as a BPF link: like the XDP program, it serves established traffic after the daemon's death.
+ */
+int programs_attach_twin(uint32_t ifindex)
+{
+	bool replaces = find_tcx_program(ifindex, TCX_INGRESS, TWIN_NAME);
+	int error =
+		-bpf_prog_attach(programs.twin, (int)ifindex, (enum bpf_attach_type)TCX_INGRESS, 0);
+
+	if (error)
+		return log_error(error, "cannot attach a tcx program to the interface: %s",
+				 strerror(error));
+	if (replaces)
+		programs_detach_twin(ifindex);
+	return 0;
 }
 
 static void empty_hash(int map)

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "base/util.h"
+#include "daemon/options.h"
+#include "host/interface.h"
 #include "xroce/maps.h"
 
 struct programs {
@@ -13,7 +15,7 @@ struct programs {
 	union xroce_steering *steering;
 	/* This daemon's own. Ports that it adopted keep their old programs and socket map. */
 	int sockets;
-	int port_program, guard, gate, fence, hub_in, hub_out;
+	int port_program, label, guard, gate, fence, twin, hub_in, hub_out;
 };
 
 extern struct programs programs;
@@ -22,7 +24,11 @@ extern struct programs programs;
 struct bpf_object *programs_open_object(void);
 
 /* Natively if the driver agrees. Prints what is wrong. */
-int programs_attach(uint32_t ifindex, const char *ifname, bool generic);
+int programs_attach(const struct interface *interface, enum xdp_choice choice);
+
+/* The tc program that does generic XDP's work on the frames that it skips. */
+int programs_attach_twin(uint32_t ifindex);
+void programs_detach_twin(uint32_t ifindex);
 
 /* Both print what is wrong. The first finds the maps through the interface's program. */
 int programs_open(uint32_t program_id);

@@ -68,11 +68,11 @@ static bool mac_from_gid(uint8_t *mac, const uint8_t *gid)
 	return true;
 }
 
-static int find_mac(const struct xroce_gid *source, const uint8_t *dgid, uint8_t *mac)
+static int find_mac(const struct xroce_gid *source, const uint8_t *dgid, struct xroce_route *route)
 {
 	struct next_hop hop, matched;
 
-	if (mac_from_gid(mac, dgid))
+	if (mac_from_gid(route->dmac, dgid))
 		return 0;
 	if (route_find_next_hop(source->raw, dgid, source->ifindex, 0, &hop))
 		return ENETUNREACH;
@@ -80,8 +80,9 @@ static int find_mac(const struct xroce_gid *source, const uint8_t *dgid, uint8_t
 	if (gid_is_ipv4(dgid) && !hop.through_gateway &&
 	    route_find_next_hop(source->raw, dgid, source->ifindex, RTM_F_FIB_MATCH, &matched))
 		return ENETUNREACH;
+	route->routed = hop.ifindex == device.ifindex && !route->tagged && !route->roce_v1;
 	hop.ifindex = source->ifindex;
-	return route_find_neighbour(&hop, mac);
+	return route_find_neighbour(&hop, route->dmac);
 }
 
 int resolve_route(uint32_t sgid_index, const uint8_t *dgid, struct xroce_route *route)
@@ -110,6 +111,6 @@ int resolve_route(uint32_t sgid_index, const uint8_t *dgid, struct xroce_route *
 	else if (gid_is_multicast(dgid))
 		multicast_mac(route->dmac, dgid);
 	else
-		return find_mac(source, dgid, route->dmac);
+		return find_mac(source, dgid, route);
 	return 0;
 }

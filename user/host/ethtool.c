@@ -42,6 +42,11 @@ bool ethtool_show_vlan_tags(uint32_t ifindex)
 	return !(offloads(ifindex) & ETH_FLAG_RXVLAN);
 }
 
+bool ethtool_stop_scatter_gather(uint32_t ifindex)
+{
+	return ethtool_ask(ifindex, &(struct ethtool_value){ ETHTOOL_SSG, 0 });
+}
+
 uint64_t ethtool_requested_features(uint32_t ifindex)
 {
 	union {

@@ -10,6 +10,8 @@ bool ethtool_ask(uint32_t ifindex, void *command);
 /* VLAN offload hides the tag from XDP. False if the driver still strips it. */
 bool ethtool_show_vlan_tags(uint32_t ifindex);
 
+bool ethtool_stop_scatter_gather(uint32_t ifindex);
+
 /* The features that are asked for, a bit each, and the way to ask for some of them again. */
 uint64_t ethtool_requested_features(uint32_t ifindex);
 void ethtool_request_features(uint32_t ifindex, uint64_t features);

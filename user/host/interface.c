@@ -12,15 +12,12 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 
-static void parse_vlan(const struct nlattr *kind_info, struct interface *interface)
+static void parse_vlan(const struct nlattr *data, struct interface *interface)
 {
-	const struct nlattr *info[IFLA_INFO_MAX + 1], *vlan[IFLA_VLAN_MAX + 1];
+	const struct nlattr *vlan[IFLA_VLAN_MAX + 1];
 	struct nlattr *entry;
 
-	netlink_nested(kind_info, info, IFLA_INFO_MAX);
-	if (!info[IFLA_INFO_KIND] || strcmp(mnl_attr_get_str(info[IFLA_INFO_KIND]), "vlan") != 0)
-		return;
-	netlink_nested(info[IFLA_INFO_DATA], vlan, IFLA_VLAN_MAX);
+	netlink_nested(data, vlan, IFLA_VLAN_MAX);
 	if (!vlan[IFLA_VLAN_ID] || !vlan[IFLA_VLAN_PROTOCOL] ||
 	    load_be16(mnl_attr_get_payload(vlan[IFLA_VLAN_PROTOCOL])) != ETHERTYPE_VLAN)
 		return;
@@ -38,7 +35,7 @@ static void parse_vlan(const struct nlattr *kind_info, struct interface *interfa
 void interface_parse(const struct nlmsghdr *message, struct interface *interface)
 {
 	const struct ifinfomsg *fixed = mnl_nlmsg_get_payload(message);
-	const struct nlattr *table[IFLA_MAX + 1];
+	const struct nlattr *table[IFLA_MAX + 1], *info[IFLA_INFO_MAX + 1];
 
 	netlink_attributes(message, sizeof(*fixed), table, IFLA_MAX);
 	*interface = (struct interface){
@@ -61,8 +58,12 @@ void interface_parse(const struct nlmsghdr *message, struct interface *interface
 		       (const char *)mnl_attr_get_payload(table[IFLA_STATS64]) +
 			       offsetof(struct rtnl_link_stats64, tx_dropped),
 		       sizeof(interface->tx_dropped));
-	if (!table[IFLA_LINK_NETNSID])
-		parse_vlan(table[IFLA_LINKINFO], interface);
+	netlink_nested(table[IFLA_LINKINFO], info, IFLA_INFO_MAX);
+	if (info[IFLA_INFO_KIND])
+		snprintf(interface->kind, sizeof(interface->kind), "%s",
+			 mnl_attr_get_str(info[IFLA_INFO_KIND]));
+	if (!table[IFLA_LINK_NETNSID] && !strcmp(interface->kind, "vlan"))
+		parse_vlan(info[IFLA_INFO_DATA], interface);
 }
 
 static int take_interface(const struct nlmsghdr *message, void *interface)
@@ -95,4 +96,10 @@ int interface_wait_until_running(uint32_t ifindex)
 		usleep(200 + waited / MICROSECOND / 100);
 	}
 	return error;
+}
+
+bool interface_suits_generic_xdp(const struct interface *interface)
+{
+	/* A bond passes native XDP on to its members' drivers. */
+	return interface->kind[0] && strcmp(interface->kind, "bond") != 0;
 }

@@ -11,6 +11,7 @@ enum {
 
 struct interface {
 	char name[XROCE_NAME_SIZE];
+	char kind[XROCE_NAME_SIZE]; /* such as "veth"; empty for hardware */
 	uint32_t ifindex;
 	uint32_t lower_ifindex; /* a VLAN device's parent, or a veth's peer */
 	uint32_t mtu;
@@ -26,6 +27,12 @@ void interface_parse(const struct nlmsghdr *message, struct interface *interface
 int interface_query(uint32_t ifindex, struct interface *interface);
 /* Until it is running, for at most 15 s. */
 int interface_wait_until_running(uint32_t ifindex);
+
+/*
+ * Virtual links hand over whole trains, which only generic XDP takes. Native XDP on a veth also
+ * turns the peer's segmentation offload off, for all its traffic.
+ */
+bool interface_suits_generic_xdp(const struct interface *interface);
 
 /* The largest RDMA MTU that fits. */
 static inline uint32_t active_mtu(uint32_t interface_mtu)

@@ -127,3 +127,29 @@ int route_find_neighbour(const struct next_hop *hop, uint8_t *mac)
 		return EHOSTUNREACH;
 	return EAGAIN;
 }
+
+/* The default route through the address, or with to_address the one to it, on the link. */
+static int add_route(uint32_t ifindex, const uint8_t *address, bool to_address)
+{
+	const uint8_t bits = gid_is_ipv4(address) ? 32 : 128;
+	const struct rtmsg fixed = { .rtm_family = family_of(address),
+				     .rtm_dst_len = to_address ? bits : 0,
+				     .rtm_table = RT_TABLE_MAIN,
+				     .rtm_protocol = RTPROT_STATIC,
+				     .rtm_scope = to_address ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE,
+				     .rtm_type = RTN_UNICAST };
+	union netlink_request request;
+	struct nlmsghdr *header =
+		netlink_start(&request, RTM_NEWROUTE, NLM_F_CREATE, &fixed, sizeof(fixed));
+
+	put_address(header, to_address ? RTA_DST : RTA_GATEWAY, address);
+	mnl_attr_put_u32(header, RTA_OIF, ifindex);
+	return netlink_call(header, NULL, NULL);
+}
+
+int route_add_default(uint32_t ifindex, const uint8_t *gateway)
+{
+	int error = add_route(ifindex, gateway, true);
+
+	return error ? error : add_route(ifindex, gateway, false);
+}

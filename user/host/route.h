@@ -20,6 +20,9 @@ int route_find_next_hop(const uint8_t *sgid, const uint8_t *dgid, uint32_t ifind
 /* EAGAIN while the kernel asks for the MAC address, and EHOSTUNREACH once it has given up. */
 int route_find_neighbour(const struct next_hop *hop, uint8_t *mac);
 
+/* The gateway is taken to be on the link. */
+int route_add_default(uint32_t ifindex, const uint8_t *gateway);
+
 static inline uint8_t family_of(const uint8_t *gid)
 {
 	return gid_is_ipv4(gid) ? AF_INET : AF_INET6;

@@ -16,7 +16,7 @@
 static void describe_end(struct nlmsghdr *header, const struct veth_end *end)
 {
 	mnl_attr_put_strz(header, IFLA_IFNAME, end->name);
-	mnl_attr_put_u32(header, IFLA_MTU, XROCE_MAX_FRAME);
+	mnl_attr_put_u32(header, IFLA_MTU, XROCE_MAX_TRAIN_FRAME);
 	mnl_attr_put_u32(header, IFLA_NUM_TX_QUEUES, 1);
 	mnl_attr_put_u32(header, IFLA_NUM_RX_QUEUES, 1);
 }
@@ -84,13 +84,32 @@ static int attach_tc(uint32_t ifindex, enum bpf_tc_attach_point point, int progr
 	return error && error != EEXIST ? error : -bpf_tc_attach(&hook, &options);
 }
 
-int veth_start(uint32_t ifindex, int xdp_program, int ingress_program, int egress_program)
+/* IPv6 stays on, with no address. The kernel then has nothing to say either. */
+static int keep_ipv6_silent(uint32_t ifindex)
+{
+	const struct ifinfomsg fixed = { .ifi_index = (int)ifindex };
+	union netlink_request request;
+	struct nlmsghdr *header = netlink_start(&request, RTM_SETLINK, 0, &fixed, sizeof(fixed));
+	struct nlattr *families = mnl_attr_nest_start(header, IFLA_AF_SPEC);
+	struct nlattr *ipv6 = mnl_attr_nest_start(header, AF_INET6);
+
+	mnl_attr_put_u8(header, IFLA_INET6_ADDR_GEN_MODE, IN6_ADDR_GEN_MODE_NONE);
+	mnl_attr_nest_end(header, ipv6);
+	mnl_attr_nest_end(header, families);
+
+	int error = netlink_call(header, NULL, NULL);
+
+	return error == EAFNOSUPPORT ? 0 : error;
+}
+
+int veth_start(uint32_t ifindex, int xdp_program, int ingress_program, int egress_program,
+	       bool sends_ipv6)
 {
 	const struct ifinfomsg up = { .ifi_index = (int)ifindex,
 				      .ifi_flags = IFF_UP | IFF_NOARP,
 				      .ifi_change = IFF_UP | IFF_NOARP };
 	union netlink_request request;
-	int error = turn_ipv6_off(ifindex);
+	int error = sends_ipv6 ? keep_ipv6_silent(ifindex) : turn_ipv6_off(ifindex);
 
 	if (!error && xdp_program >= 0)
 		error = -bpf_xdp_attach((int)ifindex, xdp_program, XDP_FLAGS_DRV_MODE, NULL);

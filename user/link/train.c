@@ -10,10 +10,10 @@ enum {
 
 static bool can_join(const struct train *train, const struct tx_packet *packet, uint32_t size)
 {
-	return train->dest_qp == packet->headers.dest_qp && size <= train->segment_size &&
-	       train->size == train->packets * train->segment_size &&
+	return train->local_qp == packet->local_qp && train->dest_qp == packet->headers.dest_qp &&
+	       size <= train->segment_size && train->size == train->packets * train->segment_size &&
 	       train->packets < XROCE_MAX_TRAIN_PACKETS &&
-	       train->path.header_size + train->size + size <= TRAIN_MAX_FRAME &&
+	       train->path.header_size + train->size + size <= XROCE_MAX_TRAIN_FRAME &&
 	       !memcmp(&train->path, packet->path, sizeof(train->path));
 }
 
@@ -36,7 +36,7 @@ int train_batch_add(struct train_batch *batch, const struct tx_packet *packet)
 	if (joins) {
 		train--;
 	} else {
-		*train = (struct train){ *packet->path, packet->headers.dest_qp,
+		*train = (struct train){ *packet->path, packet->local_qp, packet->headers.dest_qp,
 					 .segment_size = size, .bodies = body };
 		batch->count++;
 	}

@@ -1,13 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Trains: runs of packets to one QP that cross the kernel as one UDP GSO buffer. */
+/* Trains: runs of packets from one QP to another that cross the kernel as one UDP GSO buffer. */
 #pragma once
-
-#include <linux/if_packet.h>
 
 #include "wire/packet.h"
 
 enum {
-	TRAIN_MAX_FRAME = 65535,
 	TRAINS_PER_BATCH = 32,
 	TRAIN_BUFFER_SIZE = 72 << 10
 };
@@ -15,7 +12,7 @@ enum {
 /* Every packet is as long as the first, but the last may be shorter. */
 struct train {
 	struct path path;
-	uint32_t dest_qp;
+	uint32_t local_qp, dest_qp;
 	uint32_t packets;
 	uint32_t segment_size;
 	uint32_t size; /* of all the bodies */

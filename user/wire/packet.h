@@ -70,6 +70,11 @@ enum parse_result {
 /* Takes a whole Ethernet frame whose destination MAC is a stamp. The IP length rules. */
 enum parse_result packet_parse(struct rx_packet *packet, const uint8_t *frame, size_t size);
 
+/* Its two halves. The second needs the packet's network and network_header. */
+bool packet_parse_network(struct rx_packet *packet, const uint8_t *frame, size_t size,
+			  const uint8_t **body, uint32_t *body_size);
+enum parse_result packet_parse_body(struct rx_packet *packet, const uint8_t *body, uint32_t size);
+
 /* The body is everything from the BTH to the ICRC. */
 static inline uint32_t packet_body_size(const struct tx_packet *packet)
 {

@@ -149,31 +149,50 @@ static void read_headers(struct headers *headers, const uint8_t *at, uint32_t fl
 		headers->invalidate_rkey = load_be32(at);
 }
 
-enum parse_result packet_parse(struct rx_packet *packet, const uint8_t *frame, size_t size)
+bool packet_parse_network(struct rx_packet *packet, const uint8_t *frame, size_t size,
+			  const uint8_t **body, uint32_t *body_size)
 {
-	struct cursor body = { frame, size };
+	struct cursor cursor = { frame, size };
+
+	if (!parse_up_to_body(packet, &cursor))
+		return false;
+	*body = cursor.at;
+	*body_size = cursor.left;
+	return true;
+}
+
+enum parse_result packet_parse_body(struct rx_packet *packet, const uint8_t *body, uint32_t size)
+{
 	uint32_t icrc;
 
-	if (!parse_up_to_body(packet, &body) ||
-	    body.left < sizeof(struct roce_bth) + ROCE_ICRC_SIZE)
+	if (size < sizeof(struct roce_bth) + ROCE_ICRC_SIZE)
 		return PARSE_MALFORMED;
 
-	const struct opcode_info *opcode = &opcode_table[body.at[0]];
-	uint32_t covered = body.left - ROCE_ICRC_SIZE, pad = body.at[1] >> ROCE_BTH_PAD_SHIFT & 3;
+	const struct opcode_info *opcode = &opcode_table[body[0]];
+	uint32_t covered = size - ROCE_ICRC_SIZE, pad = body[1] >> ROCE_BTH_PAD_SHIFT & 3;
 
-	if (!opcode->header_size || body.at[1] & ROCE_BTH_VERSION_MASK || covered % 4 ||
+	if (!opcode->header_size || body[1] & ROCE_BTH_VERSION_MASK || covered % 4 ||
 	    covered < opcode->header_size + pad)
 		return PARSE_MALFORMED;
 	packet->flags = opcode->flags;
-	packet->payload = body.at + opcode->header_size;
+	packet->payload = body + opcode->header_size;
 	packet->length = covered - opcode->header_size - pad;
 	if (packet->length > (opcode->flags & HAS_PAYLOAD ? XROCE_MAX_MTU : 0))
 		return PARSE_MALFORMED;
 
-	memcpy(&icrc, body.at + covered, sizeof(icrc));
-	if (le32toh(icrc) !=
-	    icrc_compute(packet->network, packet->network_header, body.at, covered))
+	memcpy(&icrc, body + covered, sizeof(icrc));
+	if (le32toh(icrc) != icrc_compute(packet->network, packet->network_header, body, covered))
 		return PARSE_BAD_ICRC;
-	read_headers(&packet->headers, body.at, opcode->flags);
+	read_headers(&packet->headers, body, opcode->flags);
 	return PARSE_OK;
+}
+
+enum parse_result packet_parse(struct rx_packet *packet, const uint8_t *frame, size_t size)
+{
+	const uint8_t *body;
+	uint32_t body_size;
+
+	if (!packet_parse_network(packet, frame, size, &body, &body_size))
+		return PARSE_MALFORMED;
+	return packet_parse_body(packet, body, body_size);
 }

@@ -35,7 +35,9 @@ void path_init(struct path *path, const struct xroce_route *route,
 	uint8_t traffic_class = options->traffic_class;
 	uint8_t *at = path->header;
 
-	*path = (struct path){ .local = route->local, .network = NETWORK_ROCE_V1 };
+	*path = (struct path){ .local = route->local,
+			       .routed = route->routed,
+			       .network = NETWORK_ROCE_V1 };
 	if (!route->roce_v1) {
 		path->network = gid_is_ipv4(route->dgid) ? NETWORK_IPV4 : NETWORK_IPV6;
 		traffic_class = (traffic_class & ~ECN_MASK) | ECN_ECT0;

@@ -38,7 +38,7 @@ struct path {
 	uint8_t header_size;
 	uint8_t network_offset;
 	uint8_t network; /* enum network */
-	uint8_t local; /* to this very device */
+	uint8_t local, routed; /* as in the route */
 };
 
 void path_init(struct path *path, const struct xroce_route *route,

@@ -153,7 +153,7 @@ void lie(const char *argument)
 	uint32_t victims_qp = strtoul(argument, NULL, 0);
 	struct client client;
 
-	check(!open_client(&client) && !reply.port.trains);
+	check(!open_client(&client));
 	check(ftruncate(client.session.fds[XROCE_FD_STATS], 0) && errno == EPERM);
 	check(ftruncate(client.session.fds[XROCE_FD_FAULT_COUNTS], 0) && errno == EPERM);
 	check(ftruncate(client.port.fds[1], 0) && errno == EPERM);

@@ -1,35 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Frames for 192.0.2.2, most of which the library would never make. */
 #include <arpa/inet.h>
-#include <linux/if_packet.h>
-#include <linux/virtio_net.h>
 #include <net/ethernet.h>
 #include <sys/mman.h>
 
 #include "base/bytes.h"
 #include "link/held_acks.h"
+#include "link/xdp/queue.h"
 #include "link/xdp/xdp_link.h"
 #include "unruly.h"
-#include "wire/checksum.h"
 #include "wire/packet.h"
 
 enum {
-	GSO_UDP_L4 = 5,
 	PEERS_QP = 0x123456,
-	PACKETS = 4,
 	TOO_LONG = 2048,
-	UDP_SIZE = 8,
-	UDP_CHECKSUM_OFFSET = 6,
 };
-
-static struct {
-	struct virtio_net_hdr offload;
-	uint8_t bytes[PACKETS * XROCE_MAX_FRAME];
-} frame;
 
 static const char *chosen;
 
-static bool is(const char *name)
+bool is(const char *name)
 {
 	return !strcmp(chosen, name);
 }
@@ -49,64 +38,31 @@ static void find_route(int fd, struct xroce_route *route)
 	route->vlan = is("foreign-vlan") ? 5 : 0;
 }
 
-static size_t build_train(const struct tx_packet *packet)
+static size_t build_frame(const struct tx_packet *packet, uint8_t *frame)
 {
-	const struct path *path = packet->path;
-	uint32_t step = packet_body_size(packet), size = PACKETS * step;
-	uint8_t *udp = frame.bytes + path->header_size - UDP_SIZE;
-	uint16_t seed;
+	size_t size = packet_write_frame(packet, frame);
 
-	path_write_header(path, frame.bytes, size, 0);
-	for (int i = 0; i < PACKETS; i++) {
-		struct tx_packet one = *packet;
-
-		if (i == 2 && is("train-to-qp-1"))
-			one.headers.dest_qp = ROCE_CM_QPN;
-		if (i == 2 && is("train-foreign-qp"))
-			one.headers.source_qp ^= 1;
-		packet_write_body(&one, udp + UDP_SIZE + i * step, i);
-	}
-	seed = checksum_fold(checksum_add(htons(IPPROTO_UDP) + htons(UDP_SIZE + size), udp - 8, 8));
-	memcpy(udp + UDP_CHECKSUM_OFFSET, &seed, sizeof(seed));
-	frame.offload = (struct virtio_net_hdr){
-		.flags = VIRTIO_NET_HDR_F_NEEDS_CSUM,
-		.gso_type = is("train-as-fragments") ? VIRTIO_NET_HDR_GSO_UDP
-			    : is("train-as-tcp")     ? VIRTIO_NET_HDR_GSO_TCPV4
-						     : GSO_UDP_L4,
-		.hdr_len = path->header_size,
-		.gso_size = step,
-		/* From the BTH on, the checksum would land in the destination QP. */
-		.csum_start = path->header_size - (is("train-offload") ? 0 : UDP_SIZE),
-		.csum_offset = UDP_CHECKSUM_OFFSET,
-	};
-	return path->header_size + size;
-}
-
-static size_t build_single(const struct tx_packet *packet)
-{
-	size_t size = packet_write_frame(packet, frame.bytes);
-
-	if (is("offload"))
-		frame.offload = (struct virtio_net_hdr){ .flags = VIRTIO_NET_HDR_F_NEEDS_CSUM,
-							 .csum_start = packet->path->header_size,
-							 .csum_offset = UDP_CHECKSUM_OFFSET };
 	if (is("other-port"))
-		store_be16(frame.bytes + packet->path->header_size - 6, 53);
+		store_be16(frame + packet->path->header_size - 6, 53);
 	if (is("service-tag"))
-		store_be16(frame.bytes + 12, ETH_P_8021AD);
+		store_be16(frame + 12, ETH_P_8021AD);
 	if (is("two-tags")) {
-		memmove(frame.bytes + 16, frame.bytes + 12, size - 12);
+		memmove(frame + 16, frame + 12, size - 12);
 		size += 4;
 	}
 	return size;
 }
 
-static struct tx_packet open_client_with_packet(struct client *client, uint32_t length)
+struct tx_packet open_client_with_packet(struct client *client, const char *name)
 {
 	static uint8_t bytes[TOO_LONG];
 	static struct iovec payload;
 	static struct path path;
 	struct xroce_route route;
+
+	chosen = name;
+
+	uint32_t length = is("too-long") ? TOO_LONG : is("will") ? 0 : 256;
 
 	check(!open_client(client) && reply.port.trains);
 	find_route(client->fd, &route);
@@ -126,32 +82,24 @@ static struct tx_packet open_client_with_packet(struct client *client, uint32_t 
 
 void send_frame(const char *argument)
 {
-	struct sockaddr_ll to;
+	static struct queue queue;
 	struct client client;
+	const struct tx_packet packet = open_client_with_packet(&client, argument);
+	const struct queue_fds fds = { client.port.fds[xroce_socket_fd(0)],
+				       client.port.fds[xroce_umem_fd(0)] };
 
-	chosen = argument;
-
-	const struct tx_packet packet =
-		open_client_with_packet(&client, strstr(chosen, "too-long") ? TOO_LONG : 256);
-	size_t size = strstr(chosen, "train") ? build_train(&packet) : build_single(&packet);
-	int socket = client.port.fds[xroce_train_fd(&client.layout, 0)];
-
-	check(!getsockname(socket, (struct sockaddr *)&to, &(socklen_t){ sizeof(to) }));
-	memcpy(&to.sll_protocol, frame.bytes + 12, sizeof(to.sll_protocol));
-	if (sendto(socket, &frame, sizeof(frame.offload) + size, 0, (struct sockaddr *)&to,
-		   sizeof(to)) < 0)
-		printf("the kernel refused it: %s\n", strerror(errno));
+	check(!queue_open(&queue, &fds, false));
+	queue_commit(&queue, build_frame(&packet, queue_reserve(&queue)));
+	queue_flush(&queue);
+	check(!queue_has_unsent(&queue));
 }
 
 /* An ACK for the peer's QP, and two that the daemon must not send: it alone may speak to QP 1. */
-void leave_will(const char *argument)
+void leave_will(__attribute__((unused)) const char *argument)
 {
 	struct client client;
 	struct link *link;
-
-	chosen = argument;
-
-	struct tx_packet ack = open_client_with_packet(&client, 0);
+	struct tx_packet ack = open_client_with_packet(&client, "will");
 	struct xroce_client_stats *stats = mmap(NULL, sizeof(*stats), PROT_READ | PROT_WRITE,
 						MAP_SHARED, client.session.fds[XROCE_FD_STATS], 0);
 	struct path longer = *ack.path;

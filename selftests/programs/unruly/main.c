@@ -73,9 +73,10 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(const char *argument);
 	} modes[] = {
-		{ "send", send_frame },	  { "stall", stall },		{ "flood", flood },
-		{ "lie", lie },		  { "quotas", exhaust_quotas }, { "hoard", hoard_memory },
-		{ "child", leave_child }, { "qpns", print_qpns },	{ "leave", leave_will },
+		{ "frame", send_frame },   { "train", send_train },  { "stall", stall },
+		{ "flood", flood },	   { "lie", lie },	     { "quotas", exhaust_quotas },
+		{ "hoard", hoard_memory }, { "child", leave_child }, { "qpns", print_qpns },
+		{ "leave", leave_will },
 	};
 
 	setlinebuf(stdout);
@@ -86,5 +87,5 @@ int main(int argc, char **argv)
 		}
 	}
 	errx(2,
-	     "usage: unruly send CASE | leave | stall | flood | lie QPN | quotas | hoard | child | qpns N");
+	     "usage: unruly frame CASE | train CASE | leave | stall | flood | lie QPN | quotas | hoard | child | qpns N");
 }

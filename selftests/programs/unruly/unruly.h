@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "protocol/socket.h"
+#include "wire/packet.h"
 
 #define check(condition)       \
 	((condition) ? (void)0 \
@@ -31,11 +32,15 @@ struct client {
 
 /* Returns the error of XROCE_OP_OPEN_PORT. */
 int open_client(struct client *client);
+/* A datagram for 192.0.2.2, with the fault of that name. is() then tells which was chosen. */
+struct tx_packet open_client_with_packet(struct client *client, const char *name);
+bool is(const char *name);
 /* Says "ready", and sleeps until it is killed. */
 void hold(void) __attribute__((noreturn));
 
 /* argument is the command line's second word, or "". */
 void send_frame(const char *argument);
+void send_train(const char *argument);
 void leave_will(const char *argument);
 void stall(const char *argument);
 void flood(const char *argument);

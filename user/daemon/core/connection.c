@@ -2,7 +2,6 @@
 #include "daemon/core/connection.h"
 
 #include <errno.h>
-#include <grp.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -18,7 +17,6 @@
 
 enum {
 	MOST_REQUEST_FDS = 2,
-	GROUP_ENTRY_SIZE = 1 << 20,
 };
 
 struct full_connection {
@@ -148,28 +146,4 @@ void connection_close_with(struct connection *connection, const struct fd_list *
 void connection_close(struct connection *connection)
 {
 	connection_close_with(connection, NULL);
-}
-
-static bool has_group_id(const struct connection *connection, gid_t gid)
-{
-	socklen_t size = NGROUPS_MAX * sizeof(gid_t);
-	gid_t *groups = malloc(size);
-	bool found = connection->peer.gid == gid;
-
-	if (groups && !getsockopt(connection->fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size))
-		for (size_t i = 0; i < size / sizeof(gid_t); i++)
-			found |= groups[i] == gid;
-	free(groups);
-	return found;
-}
-
-bool connection_has_group(const struct connection *connection, const char *group)
-{
-	char *text = malloc(GROUP_ENTRY_SIZE);
-	struct group entry, *found = NULL;
-
-	if (text)
-		getgrnam_r(group, &entry, text, GROUP_ENTRY_SIZE, &found);
-	free(text);
-	return found && has_group_id(connection, entry.gr_gid);
 }

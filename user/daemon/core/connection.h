@@ -31,9 +31,6 @@ int connection_receive(struct connection *connection, void *message, size_t *siz
 void connection_close(struct connection *connection);
 void connection_close_with(struct connection *connection, const struct fd_list *fds);
 
-/* Whether the client has the group, as its own or a supplementary one. May block. */
-bool connection_has_group(const struct connection *connection, const char *group);
-
 /* Fills in an error with its cause and the way out, and returns it. */
 int refuse(struct xroce_reply *reply, int error, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));

@@ -15,13 +15,15 @@ enum {
 	/* What the kernel leaves of a receive chunk after its headroom. */
 	CHUNK_ROOM = CHUNK_SIZE - 256,
 
-	RX_CHUNKS = 4096,
+	RX_RING_SIZE = 4096,
 	/* Larger than the chunks in circulation, since the kernel's consumer lags. */
-	FILL_RING_SIZE = 2 * RX_CHUNKS,
-	TX_CHUNKS = 256,
-
+	FILL_RING_SIZE = 2 * RX_RING_SIZE,
+	/* The receive area has both kinds; see queue.c. */
+	HOT_CHUNKS = 128,
+	COLD_CHUNKS = RX_RING_SIZE - HOT_CHUNKS,
+	TX_CHUNKS = 128,
 	/* Each area ends in a spare chunk, so that a frame that starts in its last is in one piece.
 	 */
-	TX_AREA = (RX_CHUNKS + 1) * CHUNK_SIZE,
+	TX_AREA = (RX_RING_SIZE + 1) * CHUNK_SIZE,
 	UMEM_SIZE = TX_AREA + (TX_CHUNKS + 1) * CHUNK_SIZE,
 };

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Which socket a packet leaves by, and when. */
 #include <errno.h>
+#include <net/ethernet.h>
 #include <string.h>
 
 #include "link/xdp/private.h"
@@ -8,48 +9,85 @@
 #define SHORTEST_RETRY (50 * MICROSECOND)
 #define LONGEST_RETRY (100 * MILLISECOND)
 
-/*
- * A train has a fixed cost, so a small packet that found no company is faster through AF_XDP. So
- * is a pair, such as a reply and its ACK, when there is no port for each of them to cross.
- */
-static void divert_short_train(struct xdp_link *link)
+static void commit_frame(struct xdp_link *link, struct queue *queue, const struct path *path,
+			 uint32_t size)
 {
-	const struct train *train = link->trains.trains;
-
-	if (link->trains.count != 1 || train->size > XROCE_MIN_MTU)
-		return;
-
-	bool direct = link->train_socket != link->train_sockets;
-	struct queue *queue = &link->queues[direct];
-
-	if (train->packets > (direct ? 2 : 1) || !queue_reserve(queue))
-		return;
-	/* Room for the largest frame is room for two small ones. */
-	for (uint32_t i = 0; i < train->packets; i++) {
-		uint32_t offset = i * train->segment_size,
-			 size = MIN(train->segment_size, train->size - offset);
-		uint8_t *frame = queue_next_frame(queue);
-
-		path_write_header(&train->path, frame, size, i);
-		memcpy(frame + train->path.header_size, train->bodies + offset, size);
-		queue_commit(queue, train->path.header_size + size);
-	}
+	if (path->routed && queue == link->queues)
+		queue_next_frame(queue)[ETH_ALEN] |= XROCE_MAC_ROUTED;
+	queue_commit(queue, size);
 	link->sending = queue;
-	train_batch_clear(&link->trains);
+}
+
+/* True if no frame is left. */
+static bool push_frames(struct xdp_link *link)
+{
+	if (!queue_has_unsent(link->sending))
+		return true;
+	link->link.counters->drop_send_failed += queue_flush(link->sending);
+	return !queue_has_unsent(link->sending);
+}
+
+/*
+ * A train has a fixed cost, so a packet that found no company is faster through AF_XDP. So is a
+ * small pair, such as a reply and its ACK, when there is no port for each of them to cross.
+ */
+static bool is_worth_the_socket(const struct xdp_link *link, const struct train *train)
+{
+	return train->packets > (link->trains_go_direct && train->size <= XROCE_MIN_MTU ? 2 : 1);
+}
+
+/* False if there is no room. The train then keeps what is left of it. */
+static bool split_into_frames(struct xdp_link *link, struct train *train)
+{
+	struct queue *queue = &link->queues[link->trains_go_direct];
+
+	for (; link->split < train->packets; link->split++) {
+		uint32_t offset = link->split * train->segment_size,
+			 size = MIN(train->segment_size, train->size - offset);
+
+		if (!queue_reserve(queue))
+			push_frames(link);
+
+		uint8_t *frame = queue_reserve(queue);
+
+		if (!frame)
+			return false;
+		path_write_header(&train->path, frame, size, link->split);
+		memcpy(frame + train->path.header_size, train->bodies + offset, size);
+		commit_frame(link, queue, &train->path, train->path.header_size + size);
+	}
+	link->split = 0;
+	return true;
 }
 
 /* To keep packets in order, only one socket has unsent frames at a time. True if none has. */
 static bool push(struct xdp_link *link)
 {
-	divert_short_train(link);
-	if (link->trains.count) {
-		train_socket_send(link->train_socket, &link->trains, link->link.counters);
-		return !link->trains.count;
+	struct train_batch *batch = &link->trains;
+
+	while (batch->sent < batch->count) {
+		struct train *first = &batch->trains[batch->sent];
+		unsigned int run = 0;
+		int taken = 0;
+
+		while (!link->split && batch->sent + run < batch->count &&
+		       is_worth_the_socket(link, first + run))
+			run++;
+		if (run && !push_frames(link))
+			return false;
+		if (run)
+			taken = train_socket_send(link->train_socket, first, run);
+		if (taken < 0 && errno == EAGAIN)
+			return false;
+		if (taken > 0)
+			link->link.counters->sent_trains += taken;
+		/* Also one that the socket refuses, as it does for an address that it finds odd. */
+		else if (!split_into_frames(link, first))
+			return false;
+		batch->sent += MAX(taken, 1);
 	}
-	if (!queue_has_unsent(link->sending))
-		return true;
-	link->link.counters->drop_send_failed += queue_flush(link->sending);
-	return !queue_has_unsent(link->sending);
+	train_batch_clear(batch);
+	return push_frames(link);
 }
 
 static uint8_t *reserve_frame(struct xdp_link *link, struct queue *queue)
@@ -80,17 +118,17 @@ static int add_frame(struct xdp_link *link, const struct tx_packet *packet)
 
 	if (!size)
 		return EFAULT;
-	queue_commit(link->sending, size);
+	commit_frame(link, link->sending, packet->path, size);
 	return 0;
 }
 
 static int add_to_train(struct xdp_link *link, const struct tx_packet *packet)
 {
-	const struct train_socket *socket = &link->train_sockets[goes_direct(link, packet)];
+	bool direct = goes_direct(link, packet);
 
-	if ((!link->trains.count || link->train_socket != socket) && !push(link))
+	if ((!link->trains.count || link->trains_go_direct != direct) && !push(link))
 		return EAGAIN;
-	link->train_socket = socket;
+	link->trains_go_direct = direct;
 
 	int error = train_batch_add(&link->trains, packet);
 

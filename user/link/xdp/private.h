@@ -14,9 +14,9 @@ struct xdp_link {
 	bool refused; /* a packet has met EAGAIN since the last flush */
 	uint64_t stuck_since, retry_at;
 
-	struct train_socket train_sockets[2]; /* the port's, then the interface's */
-	const struct train_socket
-		*train_socket; /* of the batch; changes only while that is empty */
+	int train_socket;
+	bool trains_go_direct; /* those that are too short for the socket */
+	uint32_t split; /* packets of the first waiting train that have left as frames */
 	struct train_batch trains;
 
 	int sockets[1 + XROCE_MAX_DIRECT_QUEUES];

@@ -52,7 +52,7 @@ static int map_all(struct queue *queue, int umem)
 		return errno;
 	queue->umem = map(queue, umem, UMEM_SIZE, 0);
 	if (!queue->umem ||
-	    !MAP_RING(queue, rx, offsets.rx, RX_CHUNKS, sizeof(struct xdp_desc),
+	    !MAP_RING(queue, rx, offsets.rx, RX_RING_SIZE, sizeof(struct xdp_desc),
 		      XDP_PGOFF_RX_RING) ||
 	    !MAP_RING(queue, tx, offsets.tx, TX_CHUNKS, sizeof(struct xdp_desc),
 		      XDP_PGOFF_TX_RING) ||
@@ -74,22 +74,56 @@ static void publish(struct xsk_ring_prod *ring)
 	__atomic_store_n(ring->producer, ring->cached_prod, __ATOMIC_RELEASE);
 }
 
+/*
+ * In copy mode the kernel takes chunks in order and never writes their headroom. So they overlap by
+ * that much, and the segments of a large frame land back to back, with no need to join them.
+ *
+ * Every place in the fill ring is first given a cold chunk, which makes the queue deep. When we
+ * have read the chunk of one place, the place HOT_CHUNKS further on gets a hot one instead.
+ * Whichever of the two the kernel finds there is free. So it writes to memory that is in the cache
+ * for as long as we keep up, and to the rest only under a backlog.
+ */
+static void offer_cold_chunk(struct queue *queue)
+{
+	refill(queue, (uint64_t)(HOT_CHUNKS + queue->next_cold) * CHUNK_ROOM);
+	queue->next_cold = queue->next_cold + 1 == COLD_CHUNKS ? 0 : queue->next_cold + 1;
+}
+
+static void offer_hot_chunk(struct queue *queue, uint32_t place)
+{
+	__atomic_store_n(xsk_ring_prod__fill_addr(&queue->fill, place),
+			 (uint64_t)(place % HOT_CHUNKS) * CHUNK_ROOM, __ATOMIC_RELEASE);
+}
+
+/* The frames before rx.cached_cons have been read. */
+static void give_back(struct queue *queue, uint32_t first)
+{
+	for (uint32_t place = first; place != queue->rx.cached_cons; place++) {
+		if (queue->zero_copy) {
+			refill(queue, xsk_ring_cons__rx_desc(&queue->rx, place)->addr);
+			continue;
+		}
+		offer_hot_chunk(queue, place + HOT_CHUNKS);
+		offer_cold_chunk(queue);
+	}
+}
+
 int queue_open(struct queue *queue, const struct queue_fds *fds, bool zero_copy)
 {
-	/*
-	 * In copy mode the kernel never writes a chunk's headroom. So chunks overlap by that much,
-	 * and the segments of a large frame land back to back, with no need to join them.
-	 */
-	*queue = (struct queue){ .socket = fds->socket,
-				 .rx_stride = zero_copy ? CHUNK_SIZE : CHUNK_ROOM };
+	/* Not as a whole, which would touch every page of it. */
+	memset(queue, 0, offsetof(struct queue, joined));
+	queue->socket = fds->socket;
+	queue->zero_copy = zero_copy;
 
 	int error = map_all(queue, fds->umem);
 
 	close(fds->umem);
 	if (error)
 		return error;
-	for (uint64_t i = 0; i < RX_CHUNKS; i++)
-		refill(queue, i * queue->rx_stride);
+	for (uint64_t i = 0; zero_copy && i < RX_RING_SIZE; i++)
+		refill(queue, i * CHUNK_SIZE);
+	for (uint32_t i = 0; !zero_copy && i < COLD_CHUNKS; i++)
+		offer_cold_chunk(queue);
 	publish(&queue->fill);
 	return 0;
 }
@@ -111,23 +145,21 @@ static const uint8_t *take_frame(struct queue *queue, size_t *size)
 	do {
 		segment = xsk_ring_cons__rx_desc(&queue->rx, queue->rx.cached_cons++);
 
-		uint64_t offset = xsk_umem__add_offset_to_addr(segment->addr);
-		const uint8_t *bytes = queue->umem + offset;
+		const uint8_t *bytes = queue->umem + xsk_umem__add_offset_to_addr(segment->addr);
 
 		if (!frame) {
 			frame = bytes;
-		} else if (frame + total != bytes && total + segment->len <= XROCE_MAX_FRAME) {
-			frame = memmove(queue->joined, frame, total);
+		} else if (frame + total != bytes &&
+			   total + segment->len <= sizeof(queue->joined)) {
+			if (frame != queue->joined)
+				frame = memcpy(queue->joined, frame, total);
 			memcpy(queue->joined + total, bytes, segment->len);
 		}
 		total += segment->len;
-		refill(queue, queue->rx_stride == CHUNK_SIZE
-				      ? offset
-				      : xsk_umem__extract_addr(segment->addr));
 	} while (segment->options & XSK_CONTINUED &&
 		 queue->rx.cached_cons != queue->rx.cached_prod);
 
-	*size = total <= XROCE_MAX_FRAME ? total : 0;
+	*size = total <= sizeof(queue->joined) ? total : 0;
 	return frame;
 }
 
@@ -135,20 +167,22 @@ unsigned int queue_receive(struct queue *queue, unsigned int budget, frame_handl
 			   void *context)
 {
 	struct xsk_ring_cons *rx = &queue->rx;
-	unsigned int frames;
+	unsigned int packets = 0;
 
 	rx->cached_prod = __atomic_load_n(rx->producer, __ATOMIC_ACQUIRE);
-	for (frames = 0; frames < budget && rx->cached_cons != rx->cached_prod; frames++) {
+	while (packets < budget && rx->cached_cons != rx->cached_prod) {
+		uint32_t first = rx->cached_cons;
 		size_t size;
 		const uint8_t *frame = take_frame(queue, &size);
 
-		handler(context, frame, size);
+		packets += handler(context, frame, size);
+		give_back(queue, first);
 	}
-	if (frames) {
+	if (packets) {
 		__atomic_store_n(rx->consumer, rx->cached_cons, __ATOMIC_RELEASE);
 		publish(&queue->fill);
 	}
-	return frames;
+	return packets;
 }
 
 static uint64_t tx_address(const struct queue *queue)

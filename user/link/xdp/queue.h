@@ -19,17 +19,21 @@ struct queue {
 	struct xsk_ring_prod fill, tx;
 	struct mapping mappings[5];
 	unsigned int mapping_count;
-	uint32_t rx_stride;
+	bool zero_copy;
+	uint32_t next_cold;
 	uint32_t tx_done; /* chunks given back; tx.cached_prod counts those handed out */
-	uint8_t joined[XROCE_MAX_FRAME];
+	uint8_t joined[XROCE_MAX_TRAIN_FRAME];
 };
 
 /* Owns the descriptors, even when it fails; queue_close() is then still due. */
 int queue_open(struct queue *queue, const struct queue_fds *fds, bool zero_copy);
 void queue_close(struct queue *queue);
 
-/* The frame is valid during the call. One that is too large to be RoCE comes with size 0. */
-typedef void frame_handler(void *context, const uint8_t *frame, size_t size);
+/*
+ * Returns the frame's number of packets, which the budget counts. The frame is valid during the
+ * call. One that is too large to be RoCE comes with size 0.
+ */
+typedef unsigned int frame_handler(void *context, const uint8_t *frame, size_t size);
 unsigned int queue_receive(struct queue *queue, unsigned int budget, frame_handler *handler,
 			   void *context);
 

@@ -3,7 +3,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/if_packet.h>
+#include <linux/net_tstamp.h>
+#include <netinet/in.h>
+#include <time.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -73,7 +75,7 @@ int queue_socket_create(struct queue_fds *fds, int ifindex, uint32_t queue, bool
 		goto close_umem;
 	if (set_option(fds->socket, SOL_XDP, XDP_UMEM_FILL_RING, FILL_RING_SIZE) ||
 	    set_option(fds->socket, SOL_XDP, XDP_UMEM_COMPLETION_RING, TX_CHUNKS) ||
-	    set_option(fds->socket, SOL_XDP, XDP_RX_RING, RX_CHUNKS) ||
+	    set_option(fds->socket, SOL_XDP, XDP_RX_RING, RX_RING_SIZE) ||
 	    set_option(fds->socket, SOL_XDP, XDP_TX_RING, TX_CHUNKS) ||
 	    set_option(fds->socket, SOL_SOCKET, SO_SNDBUFFORCE, SEND_BUFFER) ||
 	    bind(fds->socket, (struct sockaddr *)&address, sizeof(address))) {
@@ -90,17 +92,29 @@ close_socket:
 	return error;
 }
 
+static int prepare_for_ipv6(int socket)
+{
+	return set_option(socket, SOL_IPV6, IPV6_V6ONLY, 0) ||
+	       set_option(socket, SOL_IPV6, IPV6_FREEBIND, 1) ||
+	       set_option(socket, SOL_IPV6, IPV6_AUTOFLOWLABEL, 0);
+}
+
+/* Unconnected and with DF, it numbers each train's IPv4 IDs from 0, as the ICRCs expect. */
 int train_socket_create(int *fd, int ifindex)
 {
-	/* With protocol 0 it receives nothing. */
-	struct sockaddr_ll address = { .sll_family = AF_PACKET, .sll_ifindex = ifindex };
-	int sock = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+	const struct sock_txtime labels = { .clockid = CLOCK_MONOTONIC };
+	int sock = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	bool has_ipv6 = sock >= 0;
 
+	if (!has_ipv6 && errno == EAFNOSUPPORT)
+		sock = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (sock < 0)
 		return errno;
-	if (set_option(sock, SOL_PACKET, PACKET_VNET_HDR, 1) ||
+	if ((has_ipv6 && prepare_for_ipv6(sock)) || set_option(sock, SOL_IP, IP_TRANSPARENT, 1) ||
+	    set_option(sock, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO) ||
+	    set_option(sock, SOL_SOCKET, SO_BINDTOIFINDEX, ifindex) ||
 	    set_option(sock, SOL_SOCKET, SO_SNDBUFFORCE, SEND_BUFFER) ||
-	    bind(sock, (struct sockaddr *)&address, sizeof(address))) {
+	    setsockopt(sock, SOL_SOCKET, SO_TXTIME, &labels, sizeof(labels))) {
 		int error = errno;
 
 		close(sock);

@@ -15,5 +15,5 @@ size_t queue_locked_bytes(void);
 
 /* Both act in the calling thread's network namespace, and return 0 or an errno value. */
 int queue_socket_create(struct queue_fds *fds, int ifindex, uint32_t queue, bool zero_copy);
-/* A packet socket that only sends, with a virtio_net_hdr before each frame. */
+/* A UDP socket for IPv4 and IPv6 that sends from any address, on that interface only. */
 int train_socket_create(int *fd, int ifindex);

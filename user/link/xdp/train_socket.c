@@ -1,87 +1,111 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "link/xdp/train_socket.h"
 
-#include <errno.h>
-#include <linux/virtio_net.h>
 #include <net/ethernet.h>
+#include <netinet/in.h>
+#include <netinet/udp.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* VIRTIO_NET_HDR_GSO_UDP_L4, which Debian 12's kernel headers lack. */
+#include "base/bytes.h"
+
+/* Of linux/in6.h, which clashes with the C library's header. */
 enum {
-	GSO_UDP = 5
+	IPV6_FLOW_INFO = 11
 };
 
 /* What sendmmsg() needs for one train. */
 struct envelope {
-	struct virtio_net_hdr offload;
-	uint8_t header[PATH_MAX_HEADER];
-	struct sockaddr_ll address;
-	struct iovec parts[2];
+	union {
+		struct sockaddr_in v4;
+		struct sockaddr_in6 v6;
+	} to;
+	struct iovec bodies;
+	_Alignas(struct cmsghdr) char options[CMSG_SPACE(sizeof(struct in6_pktinfo)) +
+					      4 * CMSG_SPACE(sizeof(uint64_t))];
 };
 
-int train_socket_locate(struct train_socket *socket)
+static inline void add_option(struct msghdr *message, int level, int type, const void *value,
+			      size_t size)
 {
-	struct sockaddr_ll address = { 0 };
-	socklen_t size = sizeof(address);
+	struct cmsghdr *option = (void *)((char *)message->msg_control + message->msg_controllen);
 
-	if (getsockname(socket->fd, (struct sockaddr *)&address, &size))
-		return errno;
-	socket->ifindex = address.sll_ifindex;
-	return 0;
+	*option = (struct cmsghdr){ CMSG_LEN(size), level, type };
+	memcpy(CMSG_DATA(option), value, size);
+	message->msg_controllen += CMSG_SPACE(size);
 }
 
-static struct msghdr address_train(const struct train *train, int ifindex,
-				   struct envelope *envelope)
+static void address_ipv4(struct msghdr *message, const uint8_t *ip, __be16 udp_port)
+{
+	struct sockaddr_in *to = message->msg_name;
+	struct in_pktinfo from = { 0 };
+
+	*to = (struct sockaddr_in){ .sin_family = AF_INET, .sin_port = udp_port };
+	memcpy(&from.ipi_spec_dst, ip + 12, sizeof(from.ipi_spec_dst));
+	memcpy(&to->sin_addr, ip + 16, sizeof(to->sin_addr));
+	message->msg_namelen = sizeof(*to);
+	add_option(message, SOL_IP, IP_PKTINFO, &from, sizeof(from));
+	add_option(message, SOL_IP, IP_TOS, &(int){ ip[1] }, sizeof(int));
+}
+
+static void address_ipv6(struct msghdr *message, const uint8_t *ip, __be16 udp_port)
+{
+	struct sockaddr_in6 *to = message->msg_name;
+	struct in6_pktinfo from = { 0 };
+	uint32_t first = load_be32(ip);
+
+	*to = (struct sockaddr_in6){ .sin6_family = AF_INET6, .sin6_port = udp_port };
+	memcpy(&from.ipi6_addr, ip + 8, sizeof(from.ipi6_addr));
+	memcpy(&to->sin6_addr, ip + 24, sizeof(to->sin6_addr));
+	message->msg_namelen = sizeof(*to);
+	add_option(message, SOL_IPV6, IPV6_PKTINFO, &from, sizeof(from));
+	add_option(message, SOL_IPV6, IPV6_TCLASS, &(int){ first >> 20 & 0xff }, sizeof(int));
+	add_option(message, SOL_IPV6, IPV6_FLOW_INFO, &(__be32){ htobe32(first & 0xfffff) },
+		   sizeof(__be32));
+}
+
+static union xroce_label label_of(const struct path *path)
+{
+	union xroce_label label = { .way = path->routed ? XROCE_MAC_ROUTED : 0 };
+
+	memcpy(label.dmac, path->header, sizeof(label.dmac));
+	if (path->network_offset != ETH_HLEN)
+		label.way = XROCE_LABEL_TAGGED | load_be16(path->header + ETH_HLEN);
+	return label;
+}
+
+/* The program xroce_label finishes the headers. */
+static struct msghdr address_train(const struct train *train, struct envelope *envelope)
 {
 	const struct path *path = &train->path;
+	struct msghdr message = { .msg_name = &envelope->to,
+				  .msg_iov = &envelope->bodies,
+				  .msg_iovlen = 1,
+				  .msg_control = envelope->options };
+	union xroce_label label = label_of(path);
+	__be16 source_port;
 
-	path_write_header(path, envelope->header, train->size, 0);
-	envelope->offload = (struct virtio_net_hdr){ 0 };
-	if (train->packets > 1) {
-		path_seed_udp_checksum(path, envelope->header, train->size);
-		envelope->offload = (struct virtio_net_hdr){
-			.flags = VIRTIO_NET_HDR_F_NEEDS_CSUM,
-			.gso_type = GSO_UDP,
-			.hdr_len = path->header_size,
-			.gso_size = train->segment_size,
-			.csum_start = path->header_size - UDP_HEADER_SIZE,
-			.csum_offset = 6,
-		};
-	}
-	envelope->address = (struct sockaddr_ll){ .sll_family = AF_PACKET, .sll_ifindex = ifindex };
-	memcpy(&envelope->address.sll_protocol, path->header + ETH_HLEN - 2, 2);
-	envelope->parts[0] =
-		(struct iovec){ envelope, sizeof(envelope->offload) + path->header_size };
-	envelope->parts[1] = (struct iovec){ train->bodies, train->size };
-	return (struct msghdr){ &envelope->address, sizeof(envelope->address), envelope->parts,
-				.msg_iovlen = 2 };
+	envelope->bodies = (struct iovec){ train->bodies, train->size };
+	memcpy(&source_port, path->header + path->header_size - UDP_HEADER_SIZE,
+	       sizeof(source_port));
+	if (path->network == NETWORK_IPV4)
+		address_ipv4(&message, path->header + path->network_offset, source_port);
+	else
+		address_ipv6(&message, path->header + path->network_offset, source_port);
+	add_option(&message, SOL_UDP, UDP_SEGMENT, &(uint16_t){ train->segment_size },
+		   sizeof(uint16_t));
+	add_option(&message, SOL_SOCKET, SCM_TXTIME, &label, sizeof(label));
+	return message;
 }
 
-void train_socket_send(const struct train_socket *socket, struct train_batch *batch,
-		       struct xroce_link_counters *counters)
+int train_socket_send(int socket, const struct train *trains, unsigned int count)
 {
 	struct envelope envelopes[TRAINS_PER_BATCH];
 	struct mmsghdr messages[TRAINS_PER_BATCH];
 
-	for (unsigned int i = batch->sent; i < batch->count; i++)
-		messages[i].msg_hdr =
-			address_train(&batch->trains[i], socket->ifindex, &envelopes[i]);
-
-	while (batch->sent < batch->count) {
-		long sent = syscall(SYS_sendmmsg, socket->fd, messages + batch->sent,
-				    batch->count - batch->sent, MSG_DONTWAIT);
-
-		if (sent < 0 && errno == EAGAIN)
-			return;
-		if (sent < 0) {
-			counters->drop_send_failed++;
-			batch->sent++;
-		}
-		for (; sent > 0; sent--)
-			counters->sent_trains += batch->trains[batch->sent++].packets > 1;
-	}
-	train_batch_clear(batch);
+	for (unsigned int i = 0; i < count; i++)
+		messages[i].msg_hdr = address_train(&trains[i], &envelopes[i]);
+	return (int)syscall(SYS_sendmmsg, socket, messages, count, MSG_DONTWAIT);
 }

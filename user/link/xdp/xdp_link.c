@@ -6,6 +6,7 @@
 
 #include "link/xdp/layout.h"
 #include "link/xdp/private.h"
+#include "wire/unpack.h"
 
 struct delivery {
 	struct xroce_link_counters *counters;
@@ -13,30 +14,36 @@ struct delivery {
 	void *context;
 };
 
-static void deliver(void *context, const uint8_t *frame, size_t size)
+static void deliver(void *context, enum parse_result result, const struct rx_packet *packet)
 {
 	const struct delivery *delivery = context;
-	struct rx_packet packet;
-	enum parse_result result = packet_parse(&packet, frame, size);
 
 	if (unlikely(result == PARSE_MALFORMED))
 		delivery->counters->drop_malformed++;
 	else if (unlikely(result == PARSE_BAD_ICRC))
 		delivery->counters->drop_bad_icrc++;
 	else
-		delivery->receiver(delivery->context, &packet);
+		delivery->receiver(delivery->context, packet);
+}
+
+static unsigned int unpack(void *context, const uint8_t *frame, size_t size)
+{
+	unsigned int packets = frame_unpack(frame, size, deliver, context);
+
+	((struct delivery *)context)->counters->rcvd_trains += packets > 1;
+	return packets;
 }
 
 static unsigned int receive(struct link *link, uint64_t now, link_receiver *receiver, void *context)
 {
 	struct delivery delivery = { link->counters, receiver, context };
-	unsigned int frames = 0;
+	unsigned int packets = 0;
 
 	(void)now;
 	for (unsigned int i = 0; i < link->traits.socket_count; i++)
-		frames += queue_receive(&xdp_link_of(link)->queues[i], LINK_BATCH, deliver,
-					&delivery);
-	return frames;
+		packets +=
+			queue_receive(&xdp_link_of(link)->queues[i], LINK_BATCH, unpack, &delivery);
+	return packets;
 }
 
 static void configure(struct link *link, const struct xroce_device_info *device)
@@ -55,8 +62,8 @@ static void close_link(struct link *link)
 
 	for (unsigned int i = 0; i < link->traits.socket_count; i++)
 		queue_close(&self->queues[i]);
-	for (unsigned int i = 0; i < xroce_train_sockets(&self->layout); i++)
-		close(self->train_sockets[i].fd);
+	if (self->layout.trains)
+		close(self->train_socket);
 	free(self);
 }
 
@@ -72,10 +79,8 @@ static int take_sockets(struct xdp_link *self, const int *fds)
 		self->sockets[i] = queue.socket;
 		error = queue_open(&self->queues[i], &queue, i && layout->zero_copy) ?: error;
 	}
-	for (unsigned int i = 0; i < xroce_train_sockets(layout); i++) {
-		self->train_sockets[i].fd = fds[xroce_train_fd(layout, i)];
-		error = train_socket_locate(&self->train_sockets[i]) ?: error;
-	}
+	if (layout->trains)
+		self->train_socket = fds[xroce_train_fd(layout)];
 	return error;
 }
 
@@ -96,9 +101,9 @@ static int open_link(struct link **link, const struct xroce_port_layout *layout,
 		.ops = &ops,
 		.traits.kind = &xdp_link_kind,
 		/* Half of a peer's ring, in frames of two chunks. */
-		.traits.window = RX_CHUNKS / 4,
+		.traits.window = RX_RING_SIZE / 4,
 		.traits.batch_packets = XROCE_MAX_TRAIN_PACKETS,
-		.traits.batch_bytes = TRAIN_MAX_FRAME + 1,
+		.traits.batch_bytes = XROCE_MAX_TRAIN_FRAME + 1,
 		.traits.sockets = self->sockets,
 		.traits.socket_count = queues,
 		.counters = counters,

@@ -1,0 +1,120 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# Links that hand a train on whole, and both XDP modes on them.
+
+# exchange_everything SERVER_ADDRESS: SEND, READ and WRITE, of one packet and of several.
+exchange_everything() {
+	rping_pair a b "$1" -S 20000
+	expect_no_damage a b
+}
+
+test_a_veth_gets_generic_mode_and_keeps_its_offloads() {
+	local before
+
+	two_hosts
+	before=$(on b ethtool -k "$NIC")
+	on a xroce up "$NIC"
+	expect "$(device_status a .xdp_mode)" = '"generic"'
+	expect "$(on b ethtool -k "$NIC")" = "$before"
+}
+
+test_devices_in_either_mode_talk_to_each_other() {
+	local modes gid
+
+	two_hosts 4296
+	for modes in 'generic generic' 'generic native' 'native native'; do
+		on a xroce up "--${modes% *}" "$NIC"
+		on b xroce up "--${modes#* }" "$NIC"
+		expect "$(device_status a .xdp_mode) $(device_status b .xdp_mode)" = "\"${modes/ /\" \"}\""
+		for gid in 0 1 2; do
+			pair a b ibv_rc_pingpong -g "$gid" -m 4096 -s 100000 -e -c -n 20
+		done
+		pair a b ibv_ud_pingpong -g 2 -s 64 -e -n 20
+		expect_no_damage a b
+		expect "$(($(counter a rcvd_trains) > 0))" = "$([[ $modes == generic* ]] && echo 1 || echo 0)"
+		on a xroce down "$NIC"
+		on b xroce down "$NIC"
+	done
+}
+
+test_native_mode_is_had_or_refused() {
+	bridged_hosts 1500 a
+	expect_failure 'rule each other out' on a xroce up --native --generic "$NIC"
+	expect_failure 'br0' on switch xroce up --native br0
+	expect "$(on switch ip -json link show br0 | jq '.[0].xdp')" = null
+}
+
+# stack_on_cable WORD...: on each host, $NIC is made by `ip link add`, and the cable is "lower".
+stack_on_cable() {
+	local host
+
+	add_host a
+	add_host b
+	add_cable 1600 a lower b lower
+	for host in a b; do
+		on "$host" ip link set lower up
+		on "$host" ip link add "$NIC" mtu 1500 "${@//HOST/$(host_number "$host")}"
+	done
+}
+
+exchange_on_the_stack() {
+	configure_host a
+	configure_host b
+	wait_for_links a b
+	start_xroce
+	on a xroce doctor "$NIC"
+	exchange_everything "$(ipv4 a)"
+	exchange_everything "$(ipv6 a)"
+	expect_counter a rcvd_trains -gt 0
+}
+
+test_a_bridge_carries_messages_of_several_packets() {
+	stack_on_cable type bridge
+	on a ip link set lower master "$NIC"
+	on b ip link set lower master "$NIC"
+	exchange_on_the_stack
+}
+
+test_a_macvlan_carries_messages_of_several_packets() {
+	stack_on_cable link lower type macvlan mode bridge
+	exchange_on_the_stack
+}
+
+test_a_tunnel_carries_messages_of_several_packets() {
+	stack_on_cable type vxlan id 7 dstport 4789 local 198.51.100.HOST group 239.0.0.7 dev lower
+	on a ip address add 198.51.100.1/24 dev lower
+	on b ip address add 198.51.100.2/24 dev lower
+	exchange_on_the_stack
+}
+
+test_a_whole_train_counts_as_its_packets() {
+	xroce_hosts
+	pair a b ibv_rc_pingpong -g 1 -s 20480 -e -n 10
+	expect_counter a rcvd_trains -ge 10
+	expect_counter a rcvd_pkts -eq "$(counter b sent_pkts)"
+	expect_counter a rcvd_pkts -ge 200
+}
+
+test_the_hosts_firewall_and_nat_do_not_touch_trains() {
+	local host
+
+	xroce_hosts
+	for host in a b; do
+		on "$host" nft -f - <<-EOF
+			table inet host {
+				chain output {
+					type filter hook output priority 0
+					udp dport 4791 counter drop
+				}
+				chain postrouting {
+					type nat hook postrouting priority srcnat
+					udp dport 4791 counter masquerade random
+				}
+			}
+		EOF
+	done
+	exchange_everything "$(ipv4 a)"
+	exchange_everything "$(ipv6 a)"
+	expect_counter b sent_trains -gt 0
+	expect "$(on b nft --json list table inet host | jq -c '[.. | .packets? | numbers]')" = '[0,0]'
+}
