@@ -31,7 +31,7 @@ enum xroce_cm_service {
 struct xroce_cm_address {
 	__u8 gid[16]; /* the wildcards are :: and ::ffff:0.0.0.0 */
 	__u32 scope; /* the interface of a link-local address, or 0 */
-	__u16 port;
+	__u16 service_port;
 	__u16 zero;
 };
 

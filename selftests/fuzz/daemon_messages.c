@@ -68,8 +68,8 @@ struct xroce_cm_command take_cm_command(struct script *script, uint32_t op, uint
 
 	/* A client's handles count from 1. */
 	command.handle = 1 + ports / 16 % 8;
-	command.source.port = ports & 1 ? 0 : 7000 + ports / 2 % 2;
-	command.destination.port = 7000 + ports / 4 % 2;
+	command.source.service_port = ports & 1 ? 0 : 7000 + ports / 2 % 2;
+	command.destination.service_port = 7000 + ports / 4 % 2;
 	command.port_space = spaces[kind % 4];
 	command.service = kind / 4 % 4;
 	command.flags = kind / 16 % 4;

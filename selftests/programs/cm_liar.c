@@ -28,9 +28,9 @@ static struct xroce_cm_command invent(const struct in_addr *address)
 		.op = seeded_below(&state, XROCE_CM_DESTROY + 2),
 		.handle = newest_handle - seeded_below(&state, 4),
 		.port_space = RDMA_PS_TCP,
-		.source.port =
+		.source.service_port =
 			seeded_one_in(&state, 2) ? 0 : FIRST_PORT + seeded_below(&state, PORTS),
-		.destination.port = FIRST_PORT + seeded_below(&state, PORTS),
+		.destination.service_port = FIRST_PORT + seeded_below(&state, PORTS),
 		.path = { .gid_index = 1, .mtu = IBV_MTU_1024 },
 	};
 	uint8_t *bytes = (uint8_t *)&command;

@@ -12,7 +12,8 @@
 #include "protocol/socket.h"
 #include "xroce/cm_protocol.h"
 
-static struct xroce_cm_command command = { .port_space = RDMA_PS_TCP, .destination.port = 7471 };
+static struct xroce_cm_command command = { .port_space = RDMA_PS_TCP,
+					   .destination.service_port = 7471 };
 static int daemon_fd;
 
 static struct xroce_cm_event await_event(enum xroce_cm_event_type type)

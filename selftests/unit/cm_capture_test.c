@@ -110,7 +110,7 @@ static void replay_rping(const struct rping_run *run)
 	struct cm_end *passive = &pair->b.ends[0];
 
 	request.offer = rping_offer(run->client_qpn, run->client_psn);
-	request.addresses.source.port = run->client_port;
+	request.addresses.source.service_port = run->client_port;
 	request.path.flow_label = run->flow_label;
 	next_id = run->client_id;
 	struct cm_end *active = cm_host_connect(&pair->a, &request);
@@ -185,7 +185,7 @@ static void udaddy_matches(void **state)
 	(void)state;
 	next_id = 0x3924b1d6;
 	request.addresses.port_space = 0x111;
-	request.addresses.source.port = 0xc223;
+	request.addresses.source.service_port = 0xc223;
 	struct cm_end *active = cm_host_connect(&pair->a, &request);
 
 	expect_as_captured(pair, CM_SIDR_REQ);

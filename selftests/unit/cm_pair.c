@@ -184,7 +184,8 @@ struct cm_request cm_host_request(const struct cm_host *host, enum xroce_cm_serv
 	struct cm_request request = {
 		.service = service,
 		.peer = host->peer,
-		.addresses = { .port_space = CM_PAIR_PORT_SPACE, .destination.port = CM_PAIR_PORT },
+		.addresses = { .port_space = CM_PAIR_PORT_SPACE,
+			       .destination.service_port = CM_PAIR_PORT },
 		.path = { .mtu = IBV_MTU_4096, .hop_limit = 64, .ack_timeout = 17 },
 		.offer.qpn = qpn,
 	};

@@ -28,10 +28,10 @@ int cma_parse_address(const struct sockaddr *text, struct xroce_cm_address *addr
 		return refuse(EINVAL, "there is no address");
 	if (text->sa_family == AF_INET) {
 		gid_from_ipv4(address->gid, &ipv4->sin_addr);
-		address->port = ntohs(ipv4->sin_port);
+		address->service_port = ntohs(ipv4->sin_port);
 	} else if (text->sa_family == AF_INET6) {
 		memcpy(address->gid, &ipv6->sin6_addr, GID_SIZE);
-		address->port = ntohs(ipv6->sin6_port);
+		address->service_port = ntohs(ipv6->sin6_port);
 		address->scope = address_is_link_local(address->gid) ? ipv6->sin6_scope_id : 0;
 	} else {
 		return refuse(EAFNOSUPPORT, "address family %d is neither IPv4 nor IPv6",
@@ -43,7 +43,8 @@ int cma_parse_address(const struct sockaddr *text, struct xroce_cm_address *addr
 static void write_address(struct sockaddr_storage *text, int family,
 			  const struct xroce_cm_address *address)
 {
-	struct sockaddr_in ipv4 = { .sin_family = AF_INET, .sin_port = htons(address->port) };
+	struct sockaddr_in ipv4 = { .sin_family = AF_INET,
+				    .sin_port = htons(address->service_port) };
 	struct sockaddr_in6 ipv6 = { .sin6_family = AF_INET6,
 				     .sin6_port = ipv4.sin_port,
 				     .sin6_scope_id = address->scope };
@@ -125,7 +126,7 @@ static int bind_everywhere(struct cma_id *id)
 
 static int bind_source(struct cma_id *id)
 {
-	uint16_t port = id->source.port;
+	uint16_t wanted = id->source.service_port;
 	int error;
 
 	if (!address_names_no_device(id->source.gid)) {
@@ -137,9 +138,9 @@ static int bind_source(struct cma_id *id)
 	if (error)
 		return error;
 	for (int attempt = 0; attempt < EPHEMERAL_ATTEMPTS; attempt++) {
-		id->source.port = port;
+		id->source.service_port = wanted;
 		error = bind_everywhere(id);
-		if (error != EADDRINUSE || port)
+		if (error != EADDRINUSE || wanted)
 			break;
 	}
 	if (!error)
@@ -176,7 +177,7 @@ int cma_bind(struct cma_id *id, const struct sockaddr *address)
 	}
 	error = bind_source(id);
 	if (error)
-		return refuse(error, "port %u: %s", id->source.port, why_not_bound(error));
+		return refuse(error, "port %u: %s", id->source.service_port, why_not_bound(error));
 	id->has_port = true;
 	id->state = CMA_BOUND;
 	cma_publish_addresses(id, address->sa_family);
@@ -213,7 +214,8 @@ static int start_listening(struct cma_id *id, int backlog)
 	list_for_each(struct cma_claim, claim, &id->claims, of_id) {
 		error = claim->handle.key ? cma_claim_listen(claim) : 0;
 		if (error && claim->device->fd >= 0)
-			return refuse(error, "port %u: %s", id->source.port, strerror(error));
+			return refuse(error, "port %u: %s", id->source.service_port,
+				      strerror(error));
 	}
 	if (id->state == CMA_CLOSED)
 		return ENODEV;

@@ -57,7 +57,7 @@ static int settle_on(struct cma_id *id, struct cma_device *device, struct xroce_
 	int error = 0;
 
 	cma_release_claims(id, device);
-	source.port = id->source.port;
+	source.service_port = id->source.service_port;
 	if (address_is_wildcard(id->source.gid))
 		id->source = source;
 	if (list_empty(&id->claims)) {
@@ -221,7 +221,8 @@ static int resolve_route(struct cma_id *id)
 		id->path = reply.path;
 	}
 	/* Linux's hash of the ports, so that a connection takes the same ECMP path as there. */
-	id->path.flow_label = (id->source.port * 31 + id->destination.port) & FLOW_LABEL_MASK;
+	id->path.flow_label =
+		(id->source.service_port * 31 + id->destination.service_port) & FLOW_LABEL_MASK;
 	id->path.ack_timeout = id->ack_timeout ? id->ack_timeout : DEFAULT_ACK_TIMEOUT;
 	id->state = CMA_ROUTE_RESOLVED;
 	cma_publish_path(id);

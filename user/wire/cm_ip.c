@@ -21,14 +21,14 @@ void cm_add_ip_header(struct cm_message *request, const struct cm_ip_header *hea
 	bool ipv4 = gid_is_ipv4(header->destination.gid);
 	size_t skip = ipv4 ? GID_IPV4_OFFSET : 0;
 	struct annex annex = { .ip_version = (ipv4 ? 4 : 6) << 4,
-			       .source_port = htons(header->source.port) };
+			       .source_port = htons(header->source.service_port) };
 
 	memcpy(annex.source + skip, header->source.gid + skip, GID_SIZE - skip);
 	memcpy(annex.destination + skip, header->destination.gid + skip, GID_SIZE - skip);
 	memmove(offer->data + sizeof(annex), offer->data, offer->data_length);
 	memcpy(offer->data, &annex, sizeof(annex));
 	offer->data_length += sizeof(annex);
-	request->service_id = (uint64_t)header->port_space << 16 | header->destination.port;
+	request->service_id = (uint64_t)header->port_space << 16 | header->destination.service_port;
 }
 
 bool cm_split_ip_header(const struct cm_message *request, struct cm_ip_header *header,
@@ -40,8 +40,8 @@ bool cm_split_ip_header(const struct cm_message *request, struct cm_ip_header *h
 	if (request->service_id >> 32 || annex.version)
 		return false;
 	*header = (struct cm_ip_header){ .port_space = request->service_id >> 16,
-					 .source.port = ntohs(annex.source_port),
-					 .destination.port = request->service_id };
+					 .source.service_port = ntohs(annex.source_port),
+					 .destination.service_port = request->service_id };
 	if (annex.ip_version >> 4 == 4) {
 		gid_from_ipv4(header->source.gid, annex.source + GID_IPV4_OFFSET);
 		gid_from_ipv4(header->destination.gid, annex.destination + GID_IPV4_OFFSET);

@@ -60,7 +60,7 @@ static int bind_id(struct call *call)
 	if (error)
 		return error;
 	id->source = call->reply.source;
-	id->source.port = command->source.port;
+	id->source.service_port = command->source.service_port;
 	id->port_space = space;
 	id->bind_flags = command->flags;
 	error = port_space_bind(id);
@@ -186,7 +186,7 @@ static int connect_id(struct call *call)
 		return EINVAL;
 	else if (!port_space_covers(id, source))
 		return EADDRNOTAVAIL;
-	source->port = id->source.port;
+	source->service_port = id->source.service_port;
 	request.addresses.port_space = id->port_space;
 	request.addresses.destination = command->destination;
 	error = cm_connect(&cm_manager, &request, id, clock_now(), &id->connection);

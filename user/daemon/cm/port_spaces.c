@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Who has which port number. rdma_cm's port spaces are apart from those of TCP and UDP. */
+/* Who has which service port. rdma_cm's port spaces are apart from those of TCP and UDP. */
 #include "daemon/cm/private.h"
 
 #include <errno.h>
@@ -11,7 +11,7 @@ enum {
 	EPHEMERAL_NUMBERS = 65536 - FIRST_EPHEMERAL_NUMBER,
 };
 
-/* The ids that have one port number in one port space. */
+/* The ids that have one service port in one port space. */
 struct binding {
 	struct table_entry entry;
 	struct list ids; /* listeners first */
@@ -50,7 +50,7 @@ static bool conflicts(const struct cm_id *id, struct binding *binding)
 	return false;
 }
 
-static uint16_t unused_port_number(uint16_t port_space)
+static uint16_t unused_service_port(uint16_t port_space)
 {
 	uint32_t start = arc4random();
 
@@ -65,20 +65,21 @@ static uint16_t unused_port_number(uint16_t port_space)
 
 int port_space_bind(struct cm_id *id)
 {
-	if (!id->source.port)
-		id->source.port = unused_port_number(id->port_space);
-	if (!id->source.port)
+	if (!id->source.service_port)
+		id->source.service_port = unused_service_port(id->port_space);
+	if (!id->source.service_port)
 		return EADDRNOTAVAIL;
-	if (id->source.port < FIRST_UNPRIVILEGED_NUMBER && id->client->connection->peer.uid)
+	if (id->source.service_port < FIRST_UNPRIVILEGED_NUMBER && id->client->connection->peer.uid)
 		return EACCES;
-	struct binding *binding = find_binding(id->port_space, id->source.port);
+	struct binding *binding = find_binding(id->port_space, id->source.service_port);
 
 	if (binding && conflicts(id, binding))
 		return EADDRINUSE;
 	if (!binding) {
 		binding = malloc(sizeof(*binding));
-		if (!binding || table_insert(&bindings, &binding->entry,
-					     binding_key(id->port_space, id->source.port))) {
+		if (!binding ||
+		    table_insert(&bindings, &binding->entry,
+				 binding_key(id->port_space, id->source.service_port))) {
 			free(binding);
 			return ENOMEM;
 		}
@@ -117,7 +118,7 @@ int port_space_make_exclusive(struct cm_id *id, uint8_t flags)
 
 struct cm_id *port_space_find_listener(uint16_t port_space, const struct xroce_cm_address *address)
 {
-	struct binding *binding = find_binding(port_space, address->port);
+	struct binding *binding = find_binding(port_space, address->service_port);
 
 	if (!binding)
 		return NULL;

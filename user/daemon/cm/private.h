@@ -15,7 +15,7 @@ enum {
 struct cm_client;
 struct binding;
 
-/* A process's rdma_cm_id, from the time that it has a port number or a connection. */
+/* A process's rdma_cm_id, from the time that it has a service port or a connection. */
 struct cm_id {
 	struct cm_client *client;
 	struct table_entry handle;
@@ -86,7 +86,7 @@ void cm_notify_owner(void *context, struct cm_connection *connection, enum xroce
 
 /* port_spaces.c: the port spaces. */
 /*
- * Takes id->source, and chooses its port number if that is 0.
+ * Takes id->source, and chooses its service port if that is 0.
  * EACCES, EADDRINUSE, EADDRNOTAVAIL, ENOMEM.
  */
 int port_space_bind(struct cm_id *id);

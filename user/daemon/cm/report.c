@@ -64,7 +64,7 @@ static struct json_object *address_text(const struct xroce_cm_address *address)
 
 	inet_ntop(ipv4 ? AF_INET : AF_INET6, address->gid + (ipv4 ? GID_IPV4_OFFSET : 0), host,
 		  sizeof(host));
-	snprintf(text, sizeof(text), ipv4 ? "%s:%u" : "[%s]:%u", host, address->port);
+	snprintf(text, sizeof(text), ipv4 ? "%s:%u" : "[%s]:%u", host, address->service_port);
 	return json_object_new_string(text);
 }
 

@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 
-/* How long the clients of a dead daemon get to register their port numbers and connections again.
+/* How long the clients of a dead daemon get to register their service ports and connections again.
  */
 #define RECOVERY_TIME (2 * SECOND)
 
