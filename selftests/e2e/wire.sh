@@ -103,7 +103,7 @@ test_without_trains_the_udp_checksum_is_zero_unless_asked_for() {
 }
 
 test_unprivileged_users_move_every_byte_without_trains() {
-	xroce_hosts 4296
+	xroce_hosts 4296 --no-trains
 	share_build
 	run_servers_with as-user 20001 xroce run --
 	run_clients_with as-user 20002 xroce run --

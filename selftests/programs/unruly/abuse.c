@@ -126,7 +126,7 @@ static void ask_for_what_is_not_ours(const struct client *client, uint32_t victi
 	check(call(client->fd, request) == EINVAL);
 	for (int op = XROCE_OP_ADD_FAULT; op <= XROCE_OP_STOP; op++)
 		check(call_op(client->fd, op) == EPERM);
-	check(call_op(client->fd, XROCE_OP_STOP + 1) == EINVAL);
+	check(call_op(client->fd, 1000) == EINVAL);
 	check(call_op(client->fd, XROCE_OP_OPEN_PORT) == EEXIST);
 	check(call_op(fresh, XROCE_OP_ALLOC_QPN) == ENOTCONN);
 	check(!call_op(fresh, XROCE_OP_OPEN_SESSION));
