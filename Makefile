@@ -66,6 +66,10 @@ $(BUILD)/libcore.a: $(call folders,base protocol wire transport cm link runtime)
 
 $(call folders,verbs rdmacm): USER_FLAGS += -include exports.h
 
+# These write to code, or run where a sanitizer cannot: before it starts, and on threads that it has buried.
+$(call objects,$(patsubst %,user/interpose/%.c,memory/* libc loader/image) \
+	$(patsubst %,user/base/%.c,watch gate intervals mappings)): override SANITIZE =
+
 $(BUILD)/libxroce.so: $(call folders,verbs rdmacm interpose) $(BUILD)/libcore.a user/exports.map
 	$(link) $(LTO) -shared -Wl,-z,defs,-z,nodelete,--version-script=user/exports.map \
 		$(call libraries,$(CORE_LIBS)) -lm

@@ -10,6 +10,9 @@
 /* Puts our handler for SIGSEGV and SIGBUS in front of the present ones, unless it is there. */
 void user_memory_protect(void);
 
+/* Has the kernel try each page, which needs no handler. It costs a system call a page. */
+bool user_memory_probe(const void *start, size_t size, bool writes);
+
 /* The action is abandoned where it faults, so it must hold nothing that needs releasing. */
 bool user_memory_try(void (*action)(void *argument), void *argument);
 

@@ -6,6 +6,7 @@
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
+#include "base/watch.h"
 #include "runtime/log.h"
 #include "runtime/thread.h"
 
@@ -247,9 +248,10 @@ static int start_thread(struct lane *lane)
 
 int lane_start(struct lane *lane, struct link *link)
 {
-	int error = start_thread(lane);
+	int error = watch_add_gate(&lane->pump.gate) ?: start_thread(lane);
 
 	if (error) {
+		watch_remove_gate(&lane->pump.gate);
 		close_descriptors(lane);
 		link_close(link);
 		return error;
@@ -277,6 +279,7 @@ void lane_free(struct lane *lane)
 		lane_leave(lane);
 		pthread_join(lane->thread, NULL);
 	}
+	watch_remove_gate(&lane->pump.gate);
 	close_link(lane);
 	engine_free(&lane->engine);
 }

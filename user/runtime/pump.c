@@ -30,10 +30,14 @@ static struct intake receive_batch(struct pump *pump)
 {
 	struct engine *engine = pump->engine;
 	uint64_t completions = engine->completions;
+
+	gate_enter(&pump->gate);
+
 	unsigned int packets = link_receive(pump->link, engine->now, receive_packet, engine);
 
 	if (packets < LINK_BATCH || engine_deadline(engine) < engine->now - LONGEST_TIMER_DELAY)
 		engine_run_timers(engine);
+	gate_leave(&pump->gate);
 	return (struct intake){ packets, engine->completions != completions,
 				engine_has_acks(engine) };
 }
@@ -50,7 +54,9 @@ static bool send_batch(struct pump *pump, bool hold_acks)
 		return false;
 	if (hold_acks)
 		link_hold_acks(pump->link);
+	gate_enter(&pump->gate);
 	pump->link_full = !engine_transmit(pump->engine);
+	gate_leave(&pump->gate);
 	link_flush(pump->link, pump->engine->now);
 	pump->batches++;
 	return !pump->link_full;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/gate.h"
 #include "runtime/doorbell.h"
 #include "runtime/policy.h"
 
@@ -12,6 +13,7 @@ struct pump {
 	struct engine *engine;
 	struct link *link; /* NULL until the first QP, since a port is slow to make */
 	struct policy policy;
+	struct gate gate;
 	uint64_t batches;
 	bool link_full;
 };

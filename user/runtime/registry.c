@@ -10,6 +10,7 @@
 #include "runtime/client.h"
 #include "runtime/control.h"
 #include "runtime/log.h"
+#include "runtime/userfault.h"
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list registry = { &registry, &registry };
@@ -87,6 +88,8 @@ void registry_put(struct device *device)
 
 	if (last)
 		list_remove(&device->registered);
+	if (list_empty(&registry))
+		userfault_stop();
 	pthread_mutex_unlock(&registry_lock);
 	if (!last)
 		return;

@@ -91,7 +91,9 @@ static struct result execute_write(struct qp *qp, const struct rx_packet *packet
 	    (last ? packet->length != left : packet->length >= left))
 		return invalid("the packets do not add up to the WRITE's length");
 
-	/* For each packet, since the key may have been taken away after the first. */
+	/* For each packet, since the key or the memory may have been taken away after the first. */
+	responder->target.done = responder->offset;
+
 	struct result result = map(qp, &responder->target, &bytes);
 
 	if (result.outcome)

@@ -4,7 +4,9 @@
 #include "base/user_memory.h"
 
 enum {
-	TAG_BITS = 8
+	TAG_BITS = 8,
+	WRITING_RIGHTS =
+		IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC,
 };
 
 int key_add(struct engine *engine, struct key *key)
@@ -54,6 +56,31 @@ static bool covers(const struct key *key, uint64_t address, uint64_t length)
 static void *bytes_at(const struct key *key, uint64_t address)
 {
 	return (void *)(key->start + (uintptr_t)(address - key->iova));
+}
+
+bool region_locate(const struct region *region, uint64_t address, uint64_t length, uintptr_t *start)
+{
+	*start = (uintptr_t)bytes_at(&region->key, address);
+	return covers(&region->key, address, length);
+}
+
+static bool is_lost(const struct region *region, const void *bytes, size_t length, uint32_t rights)
+{
+	if (likely(!watch_is_doubtful(region->watch)) || !length)
+		return false;
+
+	enum loss loss =
+		watch_check(region->watch, (uintptr_t)bytes, length, rights & WRITING_RIGHTS);
+
+	if (loss)
+		region->report_loss(region, (uintptr_t)bytes, loss);
+	return loss;
+}
+
+static const struct region *region_behind(const struct key *key)
+{
+	return key->is_window ? container_of(key, struct window, key)->region
+			      : container_of(key, struct region, key);
 }
 
 void window_unbind(struct window *window)
@@ -161,12 +188,16 @@ const char *memory_map_remote(struct engine *engine, const struct remote_access 
 	if (!covers(key, access->address, access->length))
 		return "the range is outside the rkey's";
 	*bytes = bytes_at(key, access->address);
+	if (is_lost(region_behind(key), (uint8_t *)*bytes + access->done,
+		    MIN(access->length - access->done, XROCE_MAX_MTU), access->rights))
+		return "the memory that was registered is gone, or is protected";
 	return NULL;
 }
 
 int memory_map_local(struct engine *engine, const struct sge_list *list, uint32_t rights,
 		     uint32_t offset, uint32_t length, struct iovec pieces[XROCE_MAX_SGE])
 {
+	bool is_packet = length <= XROCE_MAX_MTU;
 	int count = 0;
 
 	for (const struct ibv_sge *sge = list->sges; length && sge < list->sges + list->count;
@@ -182,8 +213,12 @@ int memory_map_local(struct engine *engine, const struct sge_list *list, uint32_
 		if (!region || region->key.domain != list->domain || rights & ~region->key.access ||
 		    !covers(&region->key, sge->addr, (uint64_t)offset + part))
 			return -1;
-		pieces[count++] =
-			(struct iovec){ bytes_at(&region->key, sge->addr + offset), part };
+
+		void *bytes = bytes_at(&region->key, sge->addr + offset);
+
+		if (is_packet && is_lost(region, bytes, part, rights))
+			return -1;
+		pieces[count++] = (struct iovec){ bytes, part };
 		length -= part;
 		offset = 0;
 	}

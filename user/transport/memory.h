@@ -4,6 +4,7 @@
 
 #include <sys/uio.h>
 
+#include "base/watch.h"
 #include "transport/engine.h"
 
 /* A key's top 24 bits find it, and its low 8 are a tag that a window changes with each bind. */
@@ -21,6 +22,8 @@ struct key {
 
 struct region {
 	struct key key;
+	struct watch *watch; /* NULL if its memory cannot go */
+	void (*report_loss)(const struct region *region, uintptr_t address, enum loss loss);
 	uint32_t windows;
 };
 
@@ -44,6 +47,10 @@ void key_remove(struct engine *engine, struct key *key);
 /* The region that an lkey names, or NULL. */
 struct region *region_find(struct engine *engine, uint32_t lkey);
 
+/* Where a range of the region lies. False if it is outside. */
+bool region_locate(const struct region *region, uint64_t address, uint64_t length,
+		   uintptr_t *start);
+
 /* Each returns NULL, or why it is refused. */
 const char *window_bind(struct engine *engine, const void *domain, uint32_t qpn,
 			const struct window_bind *bind);
@@ -58,9 +65,13 @@ struct remote_access {
 	uint32_t rights;
 	uint64_t address;
 	uint32_t length;
+	uint32_t done; /* bytes, by earlier packets */
 };
 
-/* Returns NULL and the bytes, or why not. An empty range needs no key (C9-88). */
+/*
+ * Returns NULL and the bytes, or why not. An empty range needs no key (C9-88). Only the next
+ * packet's worth may be touched, and only in this batch: the rest may not be the registered memory.
+ */
 const char *memory_map_remote(struct engine *engine, const struct remote_access *access,
 			      void **bytes);
 
@@ -74,7 +85,10 @@ struct sge_list {
 	uint32_t count;
 };
 
-/* Finds a part of the list's bytes. Returns the number of pieces, or -1 if a key does not allow it.
+/*
+ * Finds a part of the list's bytes. Returns the number of pieces, or -1 if a key does not allow it
+ * or the memory is lost. A part that is longer than a packet has only its keys checked, and must
+ * not be touched.
  */
 int memory_map_local(struct engine *engine, const struct sge_list *list, uint32_t rights,
 		     uint32_t offset, uint32_t length, struct iovec pieces[XROCE_MAX_SGE]);

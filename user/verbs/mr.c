@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/user_memory.h"
+#include "runtime/userfault.h"
 #include "verbs/objects.h"
 
 #undef ibv_reg_mr
@@ -84,6 +85,31 @@ static struct key describe(struct ibv_pd *pd, void *start, size_t length, uint64
 	};
 }
 
+static void log_loss(const struct region *region, uintptr_t address, enum loss loss)
+{
+	log_failure("region %#x, %zu bytes at %#lx: the memory at %#lx %s", region->key.value,
+		    (size_t)region->key.length, region->key.start, address, loss_text(loss));
+}
+
+/* Returns 0 or ENOMEM. */
+static int watch_memory(const struct key *key, struct watch **watch)
+{
+	bool on_demand = key->access & IBV_ACCESS_ON_DEMAND;
+
+	if (!key->length)
+		return 0;
+	if (!on_demand)
+		userfault_cover(key->start, key->length);
+	*watch = watch_create(key->start, key->length, on_demand);
+	return *watch ? 0 : refuse(ENOMEM, "no memory");
+}
+
+static void free_mr(struct verbs_mr *mr)
+{
+	watch_destroy(mr->region.watch);
+	free(mr);
+}
+
 static void count_users(const struct verbs_mr *mr, int change)
 {
 	pd_of(mr->ibv.pd)->object.users += change;
@@ -101,8 +127,12 @@ static struct ibv_mr *create_mr(struct ibv_pd *pd, struct key key, struct verbs_
 	user_memory_protect();
 	*mr = (struct verbs_mr){ { pd->context, pd, dm ? NULL : (void *)key.start,
 				   .length = key.length },
-				 { .key = key },
+				 { .key = key, .report_loss = log_loss },
 				 .dm = dm };
+	if (!dm && watch_memory(&key, &mr->region.watch)) {
+		free(mr);
+		return NULL;
+	}
 	device_enter(device);
 
 	int error = object_add(pd->context, &mr->object, OBJECT_MR, &mr->ibv);
@@ -113,7 +143,7 @@ static struct ibv_mr *create_mr(struct ibv_pd *pd, struct key key, struct verbs_
 		count_users(mr, 1);
 	device_leave(device);
 	if (error) {
-		free(mr);
+		free_mr(mr);
 		return NULL;
 	}
 	mr->ibv.handle = mr->object.handle;
@@ -164,7 +194,7 @@ int ibv_dereg_mr(struct ibv_mr *ibv)
 	}
 	device_leave(device);
 	if (!error)
-		free(mr);
+		free_mr(mr);
 	return error;
 }
 
@@ -191,12 +221,22 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, s
 	struct key changed = moves ? describe(pd, addr, length, (uintptr_t)addr, rights)
 				   : describe(pd, ibv->addr, ibv->length, key->iova, rights);
 
-	if (check_region(&changed))
+	/* Otherwise the key goes on naming the memory that it did, and what was lost stays lost. */
+	bool renames = moves || (rights ^ key->access) & IBV_ACCESS_ON_DEMAND;
+	struct watch *spare = NULL;
+
+	if (check_region(&changed) || (renames && watch_memory(&changed, &spare)))
 		return IBV_REREG_MR_ERR_CMD;
 	device_enter(device);
 
 	int error = check_no_windows(mr);
 
+	if (!error && renames) {
+		struct watch *fresh = spare;
+
+		spare = mr->region.watch;
+		mr->region.watch = fresh;
+	}
 	if (!error) {
 		changed.entry = key->entry;
 		changed.value = key->value;
@@ -208,25 +248,25 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, s
 		count_users(mr, 1);
 	}
 	device_leave(device);
+	watch_destroy(spare);
 	return error ? IBV_REREG_MR_ERR_CMD : 0;
 }
 
 static int find_advised(struct ibv_pd *pd, const struct ibv_sge *sge, bool writable,
-			struct iovec *piece)
+			uintptr_t *start)
 {
 	struct engine *engine = &device_of(pd)->lane.engine;
 	const struct region *region = region_find(engine, sge->lkey);
-	struct sge_list list = { protection_of(pd), sge, 1 };
 
 	if (!region)
 		return refuse(ENOENT, "lkey %#x names no region", sge->lkey);
 	if (!(region->key.access & IBV_ACCESS_ON_DEMAND))
 		return refuse(EINVAL, "the region is not on demand");
-	if (region->key.domain != list.domain ||
+	if (region->key.domain != protection_of(pd) ||
 	    (writable && !(region->key.access & IBV_ACCESS_LOCAL_WRITE)))
 		return refuse(EPERM,
 			      "the region is in another protection domain, or is not writable");
-	if (memory_map_local(engine, &list, 0, 0, sge->length, piece) < 0)
+	if (sge->length && !region_locate(region, sge->addr, sge->length, start))
 		return refuse(EFAULT, "the range is outside the region");
 	return 0;
 }
@@ -243,11 +283,11 @@ static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32
 	if (flags & ~IBV_ADVISE_MR_FLAG_FLUSH)
 		return refuse(EINVAL, "flags has unknown bits");
 	for (uint32_t i = 0; i < count; i++) {
-		struct iovec pieces[XROCE_MAX_SGE];
+		uintptr_t start = 0;
 
 		device_enter(device);
 
-		int error = find_advised(pd, &sges[i], writable, pieces);
+		int error = find_advised(pd, &sges[i], writable, &start);
 
 		device_leave(device);
 		if (error)
@@ -256,8 +296,7 @@ static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32
 		 */
 		if (!sges[i].length || advice == IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
 			continue;
-		if (fault_in((uintptr_t)pieces->iov_base, pieces->iov_len, writable) &&
-		    flags & IBV_ADVISE_MR_FLAG_FLUSH)
+		if (fault_in(start, sges[i].length, writable) && flags & IBV_ADVISE_MR_FLAG_FLUSH)
 			return EFAULT;
 	}
 	return 0;

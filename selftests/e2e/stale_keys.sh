@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# A key names the memory that was registered, and not its addresses.
+# timeout: 240
+# slow under emulation
+
+KEYS=$PROGRAMS/stale_keys
+FORBID=$PROGRAMS/no_userfaultfd
+
+needs_userfaultfd() {
+	! "$FORBID" || skip 'userfaultfd is not available'
+}
+
+test_an_old_key_reaches_nothing_of_the_next_buffer() {
+	xroce_hosts
+	pair a b env XROCE_LOG=debug "$KEYS" replaced
+	expect_match 'region 0x[0-9a-f]+, 41943040 bytes at 0x[0-9a-f]+: .* unmapped by munmap\(\) or free\(\)' \
+		"$(output server)"
+	pair a b "$FORBID" "$KEYS" replaced
+}
+
+test_a_freed_buffer_needs_no_handler_and_no_open_signal() {
+	xroce_hosts
+	pair a b "$KEYS" freed
+	pair a b "$FORBID" "$KEYS" freed
+}
+
+test_each_way_of_losing_memory() {
+	xroce_hosts
+	verbs a "$KEYS" losses survivals
+	verbs a "$FORBID" "$KEYS" losses survivals
+}
+
+test_unmapping_races_a_stream_of_writes() {
+	xroce_hosts
+	verbs a "$KEYS" races
+	verbs a "$FORBID" "$KEYS" races
+}
+
+test_raw_system_calls_are_noticed() {
+	needs_userfaultfd
+	xroce_hosts
+	verbs a "$KEYS" raw_losses raw_races neighbour
+}
+
+# with_stories OUTPUT MAIN ARGUMENT...: builds the stories of stale_keys around another main().
+with_stories() {
+	compile "$1" -I "$ROOT/user" "$ROOT"/selftests/programs/{stale_keys/{losses,memory,races,requests},common/queue_pair}.c \
+		"$ROOT/selftests/$2" "${@:3}" -libverbs
+}
+
+beside_ucx() {
+	with_stories ucx_hooks middleware/ucx_hooks.c -l:libucm.so.0 -l:libucs.so.0
+	xroce_hosts
+	verbs a "$WORK/ucx_hooks"
+	verbs a "$FORBID" "$WORK/ucx_hooks"
+}
+
+beside_libfabric() {
+	with_stories fabric_cache middleware/fabric_cache.c -l:libfabric.so.1
+	xroce_hosts
+	verbs a env FI_MR_CACHE_MONITOR=memhooks "$FORBID" "$WORK/fabric_cache"
+	needs_userfaultfd
+	verbs a env FI_MR_CACHE_MONITOR=memhooks "$WORK/fabric_cache"
+	verbs a env FI_MR_CACHE_MONITOR=userfaultfd "$WORK/fabric_cache"
+	verbs a env FI_MR_CACHE_MONITOR=userfaultfd "$WORK/fabric_cache" raw
+}
+
+test_beside_ucxs_cache() {
+	beside_ucx
+}
+
+test_beside_the_current_ucxs_cache() {
+	use_current_releases
+	beside_ucx
+}
+
+test_beside_libfabrics_cache() {
+	beside_libfabric
+}
+
+test_beside_the_current_libfabrics_cache() {
+	use_current_releases
+	beside_libfabric
+}
+
+test_a_program_under_address_sanitizer() {
+	with_stories sanitized programs/stale_keys/main.c -fsanitize=address \
+		"$ROOT"/selftests/programs/{stale_keys/{neighbour,old_key},common/side_channel}.c
+	xroce_hosts
+	# ASan 12 cannot lay out its memory under wide address randomisation.
+	verbs a setarch --addr-no-randomize "$WORK/sanitized" races
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The process's memory map. It uses neither the heap nor a lock, so an allocator may call it. */
+#pragma once
+
+#include "base/util.h"
+
+struct mapping {
+	uintptr_t start, end;
+	uint64_t offset, inode;
+	bool shared;
+};
+
+/* Visits in order those that end above the address, while visit returns true. Needs /proc. */
+void mappings_walk(uintptr_t address, bool (*visit)(const struct mapping *mapping, void *context),
+		   void *context);

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Which registered pages are still the ones that were registered, for the whole process.
+ *
+ * Whoever changes the memory map reports it here, often from within malloc() or free(). So only
+ * watch_create() and watch_destroy() use the heap, and lanes read a watch without a lock.
+ */
+#pragma once
+
+#include "base/gate.h"
+#include "base/intervals.h"
+
+enum loss {
+	LOSS_NONE,
+	LOSS_MUNMAP,
+	LOSS_MMAP,
+	LOSS_MREMAP,
+	LOSS_BRK,
+	LOSS_SHMDT,
+	LOSS_SHMAT,
+	LOSS_MADVISE,
+	LOSS_RAW_UNMAP,
+	LOSS_RAW_MOVE,
+	/* These two can be undone. */
+	LOSS_MPROTECT,
+	LOSS_ABSENT,
+};
+
+/* Completes "its memory ...". */
+const char *loss_text(enum loss loss);
+
+struct watch {
+	bool doubtful; /* until this is set, there is nothing to check */
+	bool probed; /* the kernel is asked before each access */
+	bool on_demand; /* it names addresses, whatever is mapped there */
+	uint64_t serial;
+	struct interval pages;
+	uint8_t losses[]; /* an enum loss for each page, unless on demand */
+};
+
+/* The length is not 0. Returns NULL if there is no memory. */
+struct watch *watch_create(uintptr_t start, size_t length, bool on_demand);
+/* No lane may reach it any more. Takes NULL too. */
+void watch_destroy(struct watch *watch);
+
+/* Returns 0 or ENOMEM. */
+int watch_add_gate(struct gate *gate);
+void watch_remove_gate(struct gate *gate);
+
+static inline bool watch_is_doubtful(const struct watch *watch)
+{
+	return watch && __atomic_load_n(&watch->doubtful, __ATOMIC_SEQ_CST);
+}
+
+/* From inside a gate, for a part of a doubtful watch. LOSS_NONE holds until the gate is left. */
+enum loss watch_check(const struct watch *watch, uintptr_t start, size_t length, bool writes);
+
+bool watch_any(void);
+bool watch_overlaps(uintptr_t start, size_t length);
+
+/*
+ * Around a call that changes the map. From the first, no lane touches what the change takes away;
+ * the second makes that last, or takes it back. protection is what the addresses allow afterwards.
+ * Both keep errno.
+ */
+struct change *change_begin(enum loss loss, uintptr_t start, size_t length, int protection);
+void change_end(struct change *change, bool happened);
+
+/* After a call that maps memory, perhaps where another thread's change has only just made room. */
+void watch_note_mapped(uintptr_t start, size_t length);
+
+/*
+ * For news that comes after the fact. take_news runs while no lane is inside its gate, though it
+ * waits for them only until the deadline. It must not block, and calls watch_lose() for each item.
+ */
+void watch_hold_lanes(uint64_t deadline, void (*take_news)(void *context), void *context);
+void watch_lose(enum loss loss, uintptr_t start, size_t length);

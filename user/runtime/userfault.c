@@ -1,0 +1,277 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "runtime/userfault.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/mappings.h"
+#include "base/watch.h"
+#include "runtime/log.h"
+#include "runtime/thread.h"
+
+#define EVENTS (UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMAP)
+/* UFFD_FEATURE_WP_ASYNC, with which Linux 6.7 takes files too. No page is ever protected. */
+#define ANY_MEMORY (1 << 15)
+/* For what another's thread must do, which may itself be waiting for us. */
+#define PATIENCE SECOND
+
+/* The program may close a descriptor and open another, so each is known by its inode too. */
+struct source {
+	int fd;
+	ino_t inode;
+	dev_t file_system;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for starting and stopping */
+static struct source own = { .fd = -1 }, overheard = { .fd = -1 };
+static bool tried;
+static pthread_t thread;
+static void *last_page; /* unmapping it ends the thread */
+
+static int fd_of(const struct source *source)
+{
+	return __atomic_load_n(&source->fd, __ATOMIC_ACQUIRE);
+}
+
+static void set_source(struct source *source, int fd)
+{
+	struct stat status;
+
+	if (fd >= 0 && !fstat(fd, &status)) {
+		source->inode = status.st_ino;
+		source->file_system = status.st_dev;
+	}
+	__atomic_store_n(&source->fd, fd, __ATOMIC_RELEASE);
+}
+
+static bool is_still_open(const struct source *source)
+{
+	struct stat status;
+
+	return fd_of(source) >= 0 && !fstat(fd_of(source), &status) &&
+	       status.st_ino == source->inode && status.st_dev == source->file_system;
+}
+
+/* Returns 0 or an errno value. Not ioctl(), which is wrapped for the sake of other callers. */
+static int control(int fd, unsigned long request, void *argument)
+{
+	return syscall(SYS_ioctl, fd, request, argument) ? errno : 0;
+}
+
+static int arm(int fd, uintptr_t start, size_t length)
+{
+	return control(
+		fd, UFFDIO_REGISTER,
+		&(struct uffdio_register){ { start, length }, .mode = UFFDIO_REGISTER_MODE_WP });
+}
+
+struct reading {
+	int fd;
+	void *buffer;
+	size_t size;
+	ssize_t result;
+	int error;
+};
+
+static void take_news(void *context)
+{
+	struct reading *reading = context;
+	struct uffd_msg news;
+
+	reading->result = syscall(SYS_read, reading->fd, reading->buffer, reading->size);
+	reading->error = errno;
+	for (ssize_t at = 0; at < reading->result; at += sizeof(news)) {
+		memcpy(&news, (char *)reading->buffer + at, sizeof(news));
+		if (news.event == UFFD_EVENT_UNMAP)
+			watch_lose(LOSS_RAW_UNMAP, news.arg.remove.start,
+				   news.arg.remove.end - news.arg.remove.start);
+		else if (news.event == UFFD_EVENT_REMAP)
+			watch_lose(LOSS_RAW_MOVE, news.arg.remap.from, news.arg.remap.len);
+	}
+}
+
+/* The unmapping call returns as soon as its news is read, so no lane may run from then on. */
+static ssize_t read_news(int fd, void *buffer, size_t size, uint64_t deadline)
+{
+	struct reading reading = { fd, buffer, .size = size };
+
+	watch_hold_lanes(deadline, take_news, &reading);
+	errno = reading.error;
+	return reading.result;
+}
+
+static void *run(void *argument)
+{
+	struct pollfd source = { (int)(intptr_t)argument, .events = POLLIN };
+	struct uffd_msg news;
+
+	/* Descriptors of its own: were the program to close this one, munmap() would hang. */
+	if (!syscall(SYS_close_range, source.fd + 1, ~0U, CLOSE_RANGE_UNSHARE) && source.fd)
+		syscall(SYS_close_range, 0, source.fd - 1, 0);
+	for (;;) {
+		syscall(SYS_ppoll, &source, 1, NULL, NULL, 0);
+		if (read_news(source.fd, &news, sizeof(news), NEVER) < 0) {
+			if (errno != EAGAIN)
+				return NULL;
+		} else if (news.event == UFFD_EVENT_UNMAP &&
+			   news.arg.remove.start == (uintptr_t)last_page) {
+			return NULL;
+		}
+	}
+}
+
+/* Returns 0 or an errno value. */
+static int start(void)
+{
+	int fd = syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
+
+	if (fd < 0)
+		return errno;
+
+	int error = control(fd, UFFDIO_API,
+			    &(struct uffdio_api){ UFFD_API, .features = EVENTS | ANY_MEMORY });
+
+	if (error)
+		error = control(fd, UFFDIO_API,
+				&(struct uffdio_api){ UFFD_API, .features = EVENTS });
+	if (error)
+		goto close_fd;
+	last_page = mmap(NULL, getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	error = last_page == MAP_FAILED ? errno : arm(fd, (uintptr_t)last_page, getpagesize());
+	if (!error)
+		error = thread_start(&thread, "xroce-unmaps", run, (void *)(intptr_t)fd);
+	if (!error) {
+		set_source(&own, fd);
+		return 0;
+	}
+	syscall(SYS_close, fd);
+	munmap(last_page, getpagesize());
+	return error;
+
+close_fd:
+	syscall(SYS_close, fd);
+	return error;
+}
+
+static void start_once(void)
+{
+	pthread_mutex_lock(&lock);
+
+	int error = tried ? 0 : start();
+
+	tried = true;
+	pthread_mutex_unlock(&lock);
+	if (error)
+		log_debug(
+			"no userfaultfd (%s), so an unmapping by a raw system call goes unnoticed",
+			strerror(error));
+}
+
+static void close_own(void)
+{
+	if (is_still_open(&own))
+		syscall(SYS_close, own.fd);
+	set_source(&own, -1);
+	tried = false;
+}
+
+void userfault_stop(void)
+{
+	pthread_mutex_lock(&lock);
+	if (own.fd >= 0) {
+		munmap(last_page, getpagesize());
+		pthread_join(thread, NULL);
+	}
+	close_own();
+	pthread_mutex_unlock(&lock);
+}
+
+/* A child's memory is under no userfaultfd, and the ones that it inherits act on its parent's. */
+static void forget_in_child(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	if (own.fd >= 0)
+		munmap(last_page, getpagesize());
+	close_own();
+	set_source(&overheard, -1);
+}
+
+__attribute__((constructor(101))) static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, forget_in_child);
+}
+
+/*
+ * Returns 0 if the range is armed. While there is unread news, which may be of what lay at these
+ * addresses before and so must not meet the new watch, the kernel says EAGAIN.
+ */
+static int settle(int fd, uintptr_t start, size_t length)
+{
+	struct uffdio_writeprotect unprotect = { .range = { start, length } };
+	uint64_t deadline = NEVER;
+	int error;
+
+	while ((error = control(fd, UFFDIO_WRITEPROTECT, &unprotect)) == EAGAIN) {
+		deadline = MIN(deadline, clock_now() + PATIENCE);
+		if (clock_now() > deadline)
+			break;
+		clock_sleep(10 * MICROSECOND);
+	}
+	return error;
+}
+
+/* Whole, since arming a part splits it: mremap() refuses that, and their number is limited. */
+static bool arm_mapping(const struct mapping *mapping, void *context)
+{
+	uintptr_t end = *(uintptr_t *)context;
+
+	if (mapping->start < end)
+		arm(fd_of(&own), mapping->start, mapping->end - mapping->start);
+	return mapping->end < end;
+}
+
+void userfault_cover(uintptr_t start, size_t length)
+{
+	uintptr_t end = roundup(start + length, (uintptr_t)getpagesize());
+
+	start -= start % getpagesize();
+	if (fd_of(&own) < 0)
+		start_once();
+	if (fd_of(&overheard) >= 0)
+		settle(fd_of(&overheard), 0, 0);
+	if (fd_of(&own) >= 0 && settle(fd_of(&own), start, end - start))
+		mappings_walk(start, arm_mapping, &end);
+}
+
+void userfault_release(uintptr_t start, size_t length)
+{
+	if (fd_of(&own) >= 0)
+		control(fd_of(&own), UFFDIO_UNREGISTER, &(struct uffdio_range){ start, length });
+}
+
+void userfault_reclaim(uintptr_t start, size_t length)
+{
+	if (fd_of(&own) >= 0)
+		arm(fd_of(&own), start, length);
+}
+
+void userfault_overhear(int fd)
+{
+	set_source(&overheard, fd);
+}
+
+bool userfault_is_overheard(int fd)
+{
+	return fd == fd_of(&overheard) && is_still_open(&overheard);
+}
+
+ssize_t userfault_read(int fd, void *buffer, size_t size)
+{
+	return read_news(fd, buffer, size, clock_now() + PATIENCE);
+}
