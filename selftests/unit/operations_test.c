@@ -148,7 +148,7 @@ static void only_a_solicited_message_wakes_a_cq_armed_for_those(void **state)
 {
 	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
 
-	pair->b.recv_cq->arming = CQ_ARMED_SOLICITED;
+	cq_arm(pair->b.recv_cq, CQ_ARMED_SOLICITED);
 	for (int i = 0; i < 3; i++) {
 		struct ibv_send_wr wr = request(&pair->a, IBV_WR_SEND, 2 * MTU);
 
@@ -158,6 +158,12 @@ static void only_a_solicited_message_wakes_a_cq_armed_for_those(void **state)
 		run_until_idle(pair);
 		assert_int_equal(pair->b.host->notifications, i > 0);
 	}
+	/* The third came while the CQ was not armed. */
+	cq_arm(pair->b.recv_cq, CQ_ARMED_SOLICITED);
+	assert_int_equal(pair->b.host->notifications, 2);
+	cq_pop(pair->b.recv_cq);
+	cq_arm(pair->b.recv_cq, CQ_ARMED_SOLICITED);
+	assert_int_equal(pair->b.host->notifications, 2);
 }
 
 static void fence_holds_a_request_until_earlier_reads_are_done(void **state)

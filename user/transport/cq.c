@@ -62,6 +62,22 @@ void cq_free(struct cq *cq)
 	free(cq->entries);
 }
 
+static void announce(struct cq *cq)
+{
+	if ((cq->arming == CQ_ARMED && cq->unannounced) ||
+	    (cq->arming == CQ_ARMED_SOLICITED && cq->unannounced_solicited)) {
+		cq->arming = CQ_UNARMED;
+		cq->unannounced = cq->unannounced_solicited = false;
+		cq->engine->ops->cq_notify(cq);
+	}
+}
+
+void cq_arm(struct cq *cq, enum cq_arming arming)
+{
+	cq->arming = MAX(cq->arming, arming);
+	announce(cq);
+}
+
 bool cq_push(struct cq *cq, const struct ibv_wc *wc, bool solicited, struct cq_source *source)
 {
 	if (unlikely(cq->overrun))
@@ -86,20 +102,21 @@ bool cq_push(struct cq *cq, const struct ibv_wc *wc, bool solicited, struct cq_s
 	if (source)
 		source->unpolled++;
 
-	if (cq->arming == CQ_ARMED ||
-	    (cq->arming == CQ_ARMED_SOLICITED && (solicited || wc->status))) {
-		cq->arming = CQ_UNARMED;
-		cq->engine->ops->cq_notify(cq);
-	}
+	cq->unannounced = true;
+	cq->unannounced_solicited |= solicited || wc->status;
+	announce(cq);
 	return true;
 }
 
 static void count_out(struct cq *cq, uint32_t completions)
 {
 	__atomic_store_n(&cq->count, cq->count - completions, __ATOMIC_RELAXED);
+	cq->unannounced = cq->count;
+	if (cq->count)
+		return;
+	cq->unannounced_solicited = false;
 	/* Starting over when empty keeps a large queue to the few entries that are in the cache. */
-	if (!cq->count)
-		cq->first = cq->gaps = 0;
+	cq->first = cq->gaps = 0;
 }
 
 const struct completion *cq_pop(struct cq *cq)

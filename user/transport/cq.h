@@ -32,6 +32,9 @@ struct cq {
 	bool overrun;
 	bool ignore_overrun;
 	enum cq_arming arming;
+	/* It holds completions that came, or that a poll left behind, after its last event. */
+	bool unannounced;
+	bool unannounced_solicited; /* a solicited one came, and it has not been empty since */
 };
 
 /* Both return 0, EINVAL or ENOMEM. */
@@ -41,6 +44,12 @@ void cq_free(struct cq *cq);
 
 /* False if the completion was lost to an overrun. source may be NULL. */
 bool cq_push(struct cq *cq, const struct ibv_wc *wc, bool solicited, struct cq_source *source);
+
+/*
+ * Asks for one event. Unannounced completions raise it at once, as on Mellanox adapters: UCX sleeps
+ * after arming, with no poll in between.
+ */
+void cq_arm(struct cq *cq, enum cq_arming arming);
 
 /* The oldest completion, valid until the next push, or NULL. */
 const struct completion *cq_pop(struct cq *cq);

@@ -32,7 +32,7 @@ static int req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 	if (!ibv->channel)
 		return 0;
 	lane_enter(lane);
-	cq->arming = MAX(cq->arming, solicited_only ? CQ_ARMED_SOLICITED : CQ_ARMED);
+	cq_arm(cq, solicited_only ? CQ_ARMED_SOLICITED : CQ_ARMED);
 	pump_armed(&lane->pump);
 	lane_leave(lane);
 	return 0;

@@ -93,6 +93,37 @@ static void add_completions(uint64_t first, int count)
 		assert_ok(ibv_post_recv(the.a.qp, &wr, &bad));
 }
 
+static void arm_without_notification(struct side *side)
+{
+	assert_ok(ibv_req_notify_cq(side->cq, 0));
+	assert_false(becomes_readable(the.channel->fd, 0));
+}
+
+static void arm_with_notification(struct side *side)
+{
+	assert_ok(ibv_req_notify_cq(side->cq, 0));
+	assert_true(becomes_readable(the.channel->fd, 0));
+	expect_notification(side);
+}
+
+TEST(arming_notifies_of_completions_that_came_or_were_left_since_the_last_time)
+{
+	create_qp(&the.a, IBV_QPT_RC);
+	add_completions(0, 2);
+	arm_with_notification(&the.a);
+	expect_completion(&the.a, IBV_WC_WR_FLUSH_ERR);
+	arm_with_notification(&the.a);
+	expect_completion(&the.a, IBV_WC_WR_FLUSH_ERR);
+	add_completions(2, 1);
+	expect_completion(&the.a, IBV_WC_WR_FLUSH_ERR);
+	arm_without_notification(&the.a);
+
+	/* The usual order of waking, arming and polling costs no second event. */
+	add_completions(3, 1);
+	expect_notification(&the.a);
+	arm_without_notification(&the.a);
+}
+
 TEST(resizing_keeps_completions_in_order)
 {
 	create_qp(&the.a, IBV_QPT_RC);
