@@ -27,6 +27,7 @@
 	X(rcvd_seq_err, "Sequence error NAKs received")                                        \
 	X(rcvd_rnr_err, "RNR NAKs received")                                                   \
 	X(send_rnr_err, "RNR NAKs sent")                                                       \
+	X(rcvd_stand_ins, "Packets by which a peer's daemon said that the process is held")    \
 	X(retry_exceeded_err, "Work requests that ran out of retries")                         \
 	X(retry_rnr_exceeded_err, "Work requests that ran out of RNR retries")                 \
 	X(req_cqe_error, "Send work requests that failed, flushes aside")                      \
@@ -44,15 +45,16 @@
 	X(drop_bad_qkey, "Datagrams dropped for their Q_Key")
 
 /* Those that no QP can be charged with. */
-#define XROCE_LINK_COUNTERS(X)                                                  \
-	X(drop_malformed, "Frames dropped because they do not parse")           \
-	X(drop_bad_icrc, "Frames dropped for their ICRC")                       \
-	X(drop_unknown_qp, "Packets dropped because their QP no longer exists") \
-	X(drop_fault_rule, "Packets dropped by a fault rule")                   \
-	X(drop_send_failed, "Frames or trains that the kernel would not take")  \
-	X(sent_trains, "Trains sent")                                           \
-	X(rcvd_trains, "Trains that arrived whole, and were taken apart")       \
-	X(held_acks, "ACKs that waited for the program's reply")                \
+#define XROCE_LINK_COUNTERS(X)                                                        \
+	X(drop_malformed, "Frames dropped because they do not parse")                 \
+	X(drop_bad_icrc, "Frames dropped for their ICRC")                             \
+	X(drop_unknown_qp, "Packets dropped because their QP no longer exists")       \
+	X(drop_fault_rule, "Packets dropped by a fault rule")                         \
+	X(drop_send_failed, "Frames or trains that the kernel would not take")        \
+	X(sent_trains, "Trains sent")                                                 \
+	X(rcvd_trains, "Trains that arrived whole, and were taken apart")             \
+	X(held_acks, "ACKs that waited for the program's reply")                      \
+	X(sent_stand_ins, "Packets that the daemon sent for a process that was held") \
 	X(inherited_acks, "Held ACKs that the daemon sent for a process that had ended")
 
 #define XROCE_COUNTER_FIELD(name, help) __u64 name;
@@ -82,7 +84,12 @@ struct xroce_qp_stats {
 	__u32 mtu;
 	__u32 rtt_ns; /* smoothed; 0 until measured */
 	__u32 window; /* congestion window in packets */
+	__u32 expected_psn, msn; /* the responder's */
 	struct xroce_qp_counters counters;
+
+	/* For the daemon to answer in its name; see transport/stand_in.h. */
+	__u8 peer_counts_rnr; /* as far as is known, the peer's rnr_retry is below 7 */
+	__u8 path[79]; /* a struct path */
 };
 
 /* What the daemon is to send if the process ends now; see link/held_acks.h. */
@@ -96,6 +103,9 @@ struct xroce_client_stats {
 	struct xroce_qp_counters total; /* over all its QPs, destroyed ones too */
 	__u32 slots_used;
 	__u32 zero;
+	/* A robust mutex that the process holds, so the kernel marks its first word when it dies.
+	 */
+	__u64 life[8];
 	struct xroce_will will;
 	struct xroce_qp_stats qps[XROCE_MAX_QP];
 };

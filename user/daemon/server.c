@@ -131,7 +131,8 @@ static void port_opened(void *context, struct port *port, struct xroce_reply *re
 {
 	struct client *client = context;
 
-	client->session->port = port;
+	if (port)
+		session_take_port(client->session, port);
 	reply_late(client, reply, port ? &port->fds : NULL);
 }
 

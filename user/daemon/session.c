@@ -117,20 +117,27 @@ struct session *session_resume(const struct peer *peer, struct fd_list *proof,
 	if (!session)
 		return NULL;
 	proof->count = 0;
-	session->port = port;
 	if (port) {
 		uint8_t listed[XROCE_STEERING_SIZE / NBBY] = { 0 };
 
 		port->fds.fds[port->fds.count++] = proof->fds[1];
 		stats_for_each_qp(session->stats, port->record.ifindex, listed, NULL, NULL);
 		qpn_free_except(port, listed);
+		session_take_port(session, port);
 	}
 	return session;
+}
+
+void session_take_port(struct session *session, struct port *port)
+{
+	session->port = port;
+	stand_in_start(session);
 }
 
 void session_close(struct session *session)
 {
 	if (session->port) {
+		stand_in_stop(session);
 		own_link_execute_will(session->stats);
 		port_close(session->port);
 	}
@@ -142,8 +149,13 @@ void session_close(struct session *session)
 	free(session);
 }
 
+void session_signal(const struct session *session)
+{
+	send(session->changed[1], "", 1, MSG_NOSIGNAL);
+}
+
 void sessions_signal(void)
 {
 	list_for_each(struct session, session, &sessions, node)
-		send(session->changed[1], "", 1, MSG_NOSIGNAL);
+		session_signal(session);
 }

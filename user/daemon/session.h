@@ -2,7 +2,7 @@
 /* A process that uses the device. */
 #pragma once
 
-#include "daemon/port.h"
+#include "daemon/stand_in.h"
 
 struct session {
 	struct list node;
@@ -12,6 +12,7 @@ struct session {
 	int stats;
 	bool knows_of_removal;
 	struct port *port; /* or NULL */
+	struct stand_in stand_in; /* with a port */
 };
 
 extern struct list sessions;
@@ -22,7 +23,10 @@ struct session *session_resume(const struct peer *peer, struct fd_list *proof,
 			       struct xroce_reply *refusal);
 void session_close(struct session *session);
 
-/* Tells each that the device's description has changed. */
+void session_take_port(struct session *session, struct port *port);
+
+/* Tells one, or each, to ask for the device's description again. */
+void session_signal(const struct session *session);
 void sessions_signal(void);
 
 void totals_add(struct totals *sum, const struct totals *more);

@@ -5,6 +5,8 @@
 #include <net/ethernet.h>
 #include <stdlib.h>
 
+#include "wire/hearsay.h"
+
 enum {
 	MOST_HELD = 8,
 	/* Of the syndrome. They are zero in an ACK, and not in a NAK. */
@@ -143,24 +145,6 @@ struct link *held_acks_wrap(struct link *inner, struct xroce_will *will)
 	return &self->link;
 }
 
-/* The daemon's link may send to QP 1, so a path must not make other bytes pass for the BTH. */
-static bool is_only_an_ack(const struct held_ack *ack)
-{
-	struct tx_packet packet = packet_of(ack);
-	uint8_t frame[XROCE_MAX_FRAME];
-	struct rx_packet parsed;
-
-	if (!is_ack(ack->opcode, ack->syndrome) || !path_is_sound(&ack->path))
-		return false;
-
-	uint32_t size = packet_write_frame(&packet, frame);
-
-	return packet_parse(&parsed, frame, size) == PARSE_OK &&
-	       parsed.payload + ROCE_ICRC_SIZE == frame + size &&
-	       parsed.headers.opcode == ack->opcode && parsed.headers.dest_qp > ROCE_CM_QPN &&
-	       parsed.network == ack->path.network;
-}
-
 unsigned int will_execute(const struct xroce_will *copy, struct link *link)
 {
 	const struct will *will = (const struct will *)copy;
@@ -169,7 +153,8 @@ unsigned int will_execute(const struct xroce_will *copy, struct link *link)
 	for (uint32_t i = 0; i < MIN(will->count, MOST_HELD); i++) {
 		struct tx_packet packet = packet_of(&will->acks[i]);
 
-		sent += is_only_an_ack(&will->acks[i]) && !link_transmit(link, &packet);
+		sent += is_ack(packet.headers.opcode, packet.headers.syndrome) &&
+			hearsay_is_sound(&packet) && !link_transmit(link, &packet);
 	}
 	return sent;
 }

@@ -33,7 +33,7 @@ static uint8_t depth(uint8_t asked, uint8_t most)
 	return asked == RDMA_MAX_RESP_RES ? most : asked;
 }
 
-static int make_offer(const struct cma_id *id, const struct rdma_conn_param *given, uint8_t room,
+static int make_offer(struct cma_id *id, const struct rdma_conn_param *given, uint8_t room,
 		      struct xroce_cm_offer *offer)
 {
 	const struct rdma_conn_param *param = given ? given : &default_parameters;
@@ -57,6 +57,7 @@ static int make_offer(const struct cma_id *id, const struct rdma_conn_param *giv
 		.rnr_retry_count = MIN(param->rnr_retry_count, MAX_RETRY_COUNT),
 		.srq = qp ? qp->srq != NULL : param->srq != 0,
 	};
+	id->peers_rnr_retry = offer->rnr_retry_count;
 	if (!qp && !given && (!datagram || id->knows_peer))
 		return refuse(EINVAL, "an id with no QP needs parameters that name one");
 	if (!datagram &&

@@ -120,6 +120,7 @@ struct cma_id {
 	uint8_t initiator_depth;
 	uint8_t retry_count;
 	uint8_t rnr_retry_count;
+	uint8_t peers_rnr_retry; /* as we asked it to use */
 };
 
 struct cma_event {

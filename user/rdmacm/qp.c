@@ -5,6 +5,7 @@
 #include <fcntl.h>
 
 #include "base/flush_names.h"
+#include "verbs/objects.h"
 
 struct ibv_ah_attr cma_address_vector(const struct xroce_cm_path *path)
 {
@@ -125,7 +126,14 @@ int cma_connect_qp(struct cma_id *id, uint8_t responder_resources, uint8_t initi
 {
 	struct ibv_qp *qp = id->public.qp;
 
-	return qp ? raise_qp(id, qp, IBV_QPS_RTS, responder_resources, initiator_depth) : 0;
+	int error = qp ? raise_qp(id, qp, IBV_QPS_RTS, responder_resources, initiator_depth) : 0;
+
+	if (qp && !error) {
+		lane_enter(qp_lane(qp));
+		qp_learn_peers_rnr_retry(&qp_of(qp)->shared->qp, id->peers_rnr_retry);
+		lane_leave(qp_lane(qp));
+	}
+	return error;
 }
 
 void cma_fail_qp(struct cma_id *id)

@@ -37,11 +37,27 @@ static bool await_news(struct device *device, bool daemon_answers)
 	return !__atomic_load_n(&session->closing, __ATOMIC_RELAXED);
 }
 
+/* The thread keeps it to its end, which the kernel notes before it closes any descriptor. */
+static void show_life(struct xroce_client_stats *stats)
+{
+	pthread_mutex_t *life = (pthread_mutex_t *)stats->life;
+	pthread_mutexattr_t robust;
+
+	_Static_assert(sizeof(*life) <= sizeof(stats->life) &&
+			       !offsetof(pthread_mutex_t, __data.__lock),
+		       "the daemon must find the futex");
+	pthread_mutexattr_init(&robust);
+	pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
+	pthread_mutex_init(life, &robust);
+	pthread_mutex_lock(life);
+}
+
 static void *run(void *argument)
 {
 	struct device *device = argument;
 
 	VERB_NAMED("control thread");
+	show_life(device->session.stats);
 	for (bool daemon_answers = true; await_news(device, daemon_answers);)
 		daemon_answers = client_refresh(device);
 	return NULL;

@@ -277,6 +277,7 @@ struct result execute_request(struct qp *qp, const struct rx_packet *packet)
 		responder->msn++;
 		qp_count(qp, rcvd_msgs);
 	}
+	responder_publish(qp);
 	return executed;
 }
 

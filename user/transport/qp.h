@@ -7,6 +7,10 @@
 
 #define REMOTE_RIGHTS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
 
+enum {
+	RNR_RETRY_FOR_EVER = 7
+};
+
 struct qp_config {
 	enum ibv_qp_type type;
 	uint32_t qpn;
@@ -62,10 +66,18 @@ int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask,
 	      const struct qp_surroundings *around);
 void qp_query(const struct qp *qp, struct ibv_qp_attr *attr);
 
+/* Unless this follows the change to RTS, the peer is taken to have the QP's own rnr_retry. */
+static inline void qp_learn_peers_rnr_retry(struct qp *qp, uint8_t rnr_retry)
+{
+	qp->stats->peer_counts_rnr = rnr_retry != RNR_RETRY_FOR_EVER;
+}
+
 int qp_post_recv(struct qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
 
 /* Flushes both queues. */
 void qp_enter_error(struct qp *qp);
+/* The same for each of the engine's QPs that is not in RESET. */
+void qps_enter_error(struct engine *engine);
 
 static inline bool qp_has_packets_in_flight(const struct qp *qp)
 {
@@ -104,6 +116,13 @@ static inline bool qp_can_send(const struct qp *qp)
 #define qp_count_many(qp, name, amount) \
 	((qp)->stats->counters.name += (amount), (qp)->engine->totals->name += (amount))
 #define qp_count(qp, name) qp_count_many(qp, name, 1)
+
+/* Never ahead of what has been executed, since the daemon's NAK acknowledges all before it. */
+static inline void responder_publish(struct qp *qp)
+{
+	__atomic_store_n(&qp->stats->expected_psn, qp->responder.expected, __ATOMIC_RELEASE);
+	qp->stats->msn = qp->responder.msn;
+}
 
 static inline void qp_wake_sending(struct qp *qp)
 {

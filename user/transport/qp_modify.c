@@ -176,6 +176,8 @@ static void set_path(struct qp *qp, const struct xroce_route *route)
 	options.source_port =
 		path_source_port(options.flow_label, qp_number(qp), qp->attr.dest_qp_num);
 	qp->engine->ops->make_path(qp->engine, &qp->path, route, &options);
+	_Static_assert(sizeof(qp->path) <= sizeof(qp->stats->path), "the path must fit its place");
+	memcpy(qp->stats->path, &qp->path, sizeof(qp->path));
 	qp->stats->dest_qpn = qp->attr.dest_qp_num;
 	qp->stats->sl = vector->sl;
 	qp->stats->sgid_index = vector->grh.sgid_index;
@@ -216,7 +218,11 @@ int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask,
 	if (mask & IBV_QP_RQ_PSN) {
 		qp->responder.expected = (attr->rq_psn & ROCE_PSN_MASK) + ROCE_PSN_MASK + 1;
 		qp->responder.ack_psn = attr->rq_psn - 1;
+		responder_publish(qp);
+		qp_learn_peers_rnr_retry(qp, RNR_RETRY_FOR_EVER);
 	}
+	if (mask & IBV_QP_RNR_RETRY && qp->type == IBV_QPT_RC)
+		qp_learn_peers_rnr_retry(qp, attr->rnr_retry);
 	if (mask & IBV_QP_SQ_PSN)
 		requester_start(qp, attr->sq_psn);
 	if (mask & IBV_QP_STATE)

@@ -1,0 +1,161 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# A process that a signal or a debugger holds keeps its connections, and a dead one does not.
+# timeout: 240
+# slow under emulation
+
+# shellcheck source=selftests/lib/holding.sh
+source "$ROOT/selftests/lib/holding.sh"
+
+test_every_kind_of_request_waits_for_a_stopped_process() {
+	xroce_hosts
+	outlast_stop b before
+	expect_counter a sent_stand_ins -gt 0
+	expect_counter b rcvd_stand_ins -gt 0
+	outlast_stop a before
+	expect_no_damage a b
+}
+
+test_a_read_waits_in_the_middle_of_its_responses() {
+	xroce_hosts
+	outlast_stop b midway
+}
+
+test_a_thousand_qps_wait_though_their_requests_overflow_the_link() {
+	xroce_hosts
+	outlast_stop b -q 1024 before
+}
+
+test_a_direct_process_is_answered_for() {
+	xroce_hosts
+	run_servers_with xroce run --direct --
+	outlast_stop b before
+}
+
+# stand_ins ARGUMENT...: prints the kinds that a sends: opcode, syndrome and PSN.
+stand_ins() {
+	start_capture a
+	outlast_stop b "$@" before
+	stop_capture
+	decode 'infiniband.bth.a == 1 && infiniband.aeth' infiniband.bth.opcode infiniband.aeth.syndrome \
+		infiniband.bth.psn | sort -u
+}
+
+test_the_nak_names_the_first_psn_not_executed() {
+	bridged_hosts 1500 a b
+	start_xroce
+	expect_match '^17 50 1001$' "$(stand_ins)"
+}
+
+test_a_peer_that_counts_rnr_naks_gets_none() {
+	bridged_hosts 1500 a b
+	start_xroce
+	expect "$(stand_ins -r 0 | cut -d ' ' -f 1 | sort -u)" = 16
+}
+
+test_a_process_that_dies_is_noticed_though_a_child_has_its_descriptors() {
+	local scene
+
+	xroce_hosts
+	for scene in before orphan; do
+		stop_held_server b "$scene"
+		wait_until counter_is b rcvd_stand_ins -gt "$(counter b rcvd_stand_ins)"
+		stop server
+		TIME_LIMIT=10 exit_status client && fail 'the client succeeded'
+		expect_match 'transport retry counter exceeded' "$(output client)"
+	done
+}
+
+test_the_daemon_does_not_answer_for_a_qp_of_another_process() {
+	local before
+
+	xroce_hosts
+	stop_held_server a forged
+	before=$(counter a sent_stand_ins)
+	TIME_LIMIT=10 exit_status client && fail 'the client succeeded'
+	expect_match 'transport retry counter exceeded' "$(output client)"
+	expect "$(counter a sent_stand_ins)" -eq "$before"
+}
+
+daemon_sleeps() {
+	local before
+	before=$(grep ctxt_switches "/proc/$1/status")
+
+	sleep 0.5
+	[[ $(grep ctxt_switches "/proc/$1/status") == "$before" ]]
+}
+
+test_the_daemon_rests_once_nothing_waits() {
+	xroce_hosts
+	stop_held_server b before
+	wait_until counter_is a sent_stand_ins -gt 0
+	kill -STOP "${PID[client]}"
+	kill -CONT "${PID[server]}"
+	wait_until daemon_sleeps "$(daemon_pid a)"
+	kill -CONT "${PID[client]}"
+	finish client server
+}
+
+# at_breakpoint SIDE PROGRAM: the server or the client stays at a breakpoint for longer than its
+# peer's retries would last, or with XROCE_SLOW_TESTS for a minute.
+at_breakpoint() {
+	local function=ibv_get_cq_event seconds=2
+
+	[[ $2 != rping ]] || seconds=6
+	[[ $2 != ucx ]] || function=ucp_tag_send_nbx
+	[[ -z ${XROCE_SLOW_TESTS:-} ]] || seconds=60
+	xroce_hosts
+	debugger "$function" 50 "$seconds"
+	"run_${1}s_with" "${DEBUGGER[@]}"
+	"start_$2"
+	TIME_LIMIT=200 finish client server
+	expect_match '^Thread .* hit Breakpoint 1' "$(output "$1")"
+}
+
+listens_on_tcp() {
+	[[ $(on a ss -Hltn) ]]
+}
+
+start_pingpong() {
+	spawn server a "${SERVER_RUN[@]}" ibv_rc_pingpong -g 1 -c -e
+	wait_while_running server listens_on_tcp
+	spawn client b "${CLIENT_RUN[@]}" ibv_rc_pingpong -g 1 -c -e "$(ipv4 a)"
+}
+
+start_rping() {
+	spawn server a "${SERVER_RUN[@]}" rping -s -a "$(ipv4 a)" -C 100 -V
+	wait_while_running server cm_ids_are a LISTEN 1
+	spawn client b "${CLIENT_RUN[@]}" rping -c -a "$(ipv4 a)" -C 100 -V
+}
+
+start_ucx() {
+	export UCX_TLS=rc_v
+	[[ ${XROCE_SLOW_TESTS:-} ]] || export UCX_RC_TIMEOUT=100ms
+	spawn server a "${SERVER_RUN[@]}" ucx_perftest
+	wait_while_running server listens_on_tcp
+	spawn client b "${CLIENT_RUN[@]}" ucx_perftest "$(ipv4 a)" -t tag_lat -s 100000 -n 200 -w 10
+}
+
+test_pingpong_outlasts_a_breakpoint_in_the_server() {
+	at_breakpoint server pingpong
+}
+
+test_pingpong_outlasts_a_breakpoint_in_the_client() {
+	at_breakpoint client pingpong
+}
+
+test_rping_outlasts_a_breakpoint_in_the_server() {
+	at_breakpoint server rping
+}
+
+test_rping_outlasts_a_breakpoint_in_the_client() {
+	at_breakpoint client rping
+}
+
+test_ucx_outlasts_a_breakpoint_in_the_server() {
+	at_breakpoint server ucx
+}
+
+test_ucx_outlasts_a_breakpoint_in_the_client() {
+	at_breakpoint client ucx
+}

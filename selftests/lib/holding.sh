@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# Holding a process. PAUSE is for how many seconds, which must outlast its peer's retries.
+
+is_stopped() {
+	[[ $(<"/proc/${PID[$1]}/stat") == *') T '* ]]
+}
+
+# stop_held_server CLIENT_HOST ARGUMENT...: starts the program "held", with its server on a.
+stop_held_server() {
+	start_pair a "$1" "$PROGRAMS/held" "${@:2}"
+	wait_while_running server is_stopped server
+}
+
+# outlast_stop CLIENT_HOST ARGUMENT...: the client waits for the server, and both end well.
+outlast_stop() {
+	stop_held_server "$@"
+	sleep "${PAUSE:-2}"
+	! has_exited client || fail 'the client did not wait'
+	kill -CONT "${PID[server]}"
+	finish client server
+}
+
+# debugger FUNCTION CALLS SECONDS: sets DEBUGGER to what runs a command under gdb, in all-stop mode.
+# After that many calls of the function, it stays at a breakpoint there.
+debugger() {
+	# shellcheck disable=SC2034,SC2016
+	DEBUGGER=(gdb --batch --nx --quiet --readnever -iex 'set debuginfod enabled off'
+		-ex 'set exec-wrapper xroce run --' -ex 'set breakpoint pending on'
+		-ex "break $1" -ex "ignore 1 $2" -ex run -ex 'echo held\n' -ex "shell sleep $3"
+		-ex delete -ex continue -ex 'quit $_exitcode' --args)
+}

@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/stand_in.h"
+
+#include <infiniband/verbs.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/epoll.h>
+
+#include "base/clock.h"
+#include "daemon/own_link.h"
+#include "daemon/qpn.h"
+#include "daemon/session.h"
+#include "transport/stand_in.h"
+#include "wire/hearsay.h"
+
+enum {
+	/* In a row, a STAND_IN_PERIOD apart. */
+	LOOKS_UNTIL_HELD = 2,
+	LOOKS_UNTIL_IDLE = 8,
+
+	/* What all held processes together may cost the loop each period, in slots read. */
+	BUDGET = XROCE_MAX_QP,
+	PACKET_COST = 16,
+	SLOTS_PER_READ = 16,
+
+	MOST_SOCKETS = 1 + XROCE_MAX_DIRECT_QUEUES
+};
+
+static unsigned int held_processes;
+
+#define session_of(pointer) container_of(pointer, struct session, stand_in.watch)
+
+static unsigned int list_sockets(const struct port *port, struct pollfd sockets[MOST_SOCKETS])
+{
+	unsigned int count = 0;
+
+	for (; count <= port->record.direct_queues && xroce_socket_fd(count) < port->fds.count;
+	     count++)
+		sockets[count] =
+			(struct pollfd){ port->fds.fds[xroce_socket_fd(count)], POLLIN, 0 };
+	return count;
+}
+
+static bool packets_wait(const struct port *port)
+{
+	struct pollfd sockets[MOST_SOCKETS];
+
+	return poll(sockets, list_sockets(port, sockets), 0) > 0;
+}
+
+static uint32_t read_word(const struct session *session, size_t offset)
+{
+	uint32_t word;
+
+	return pread(session->stats, &word, sizeof(word), (off_t)offset) == sizeof(word) ? word : 0;
+}
+
+static bool is_responder(const struct xroce_qp_stats *qp)
+{
+	return (qp->type == IBV_QPT_RC || qp->type == IBV_QPT_XRC_RECV) &&
+	       qp->state >= IBV_QPS_RTR && qp->state <= IBV_QPS_SQD;
+}
+
+/* False if the link has no room. */
+static bool answer_for(const struct xroce_qp_stats *qp)
+{
+	struct path path;
+	struct tx_packet packet = { stand_in_headers(qp->type == IBV_QPT_RC ? ROCE_RC : ROCE_XRC,
+						     !qp->peer_counts_rnr, qp->expected_psn,
+						     qp->msn),
+				    &path, .local_qp = qp->qpn };
+
+	packet.headers.dest_qp = qp->dest_qpn;
+	memcpy(&path, qp->path, sizeof(path));
+	if (!hearsay_is_sound(&packet))
+		return true;
+	if (link_transmit(own_link, &packet))
+		return false;
+	own_link->counters->sent_stand_ins++;
+	return true;
+}
+
+/* It goes once round the slots, or as far as its share reaches, and on from there the next time. */
+static void answer(struct session *session)
+{
+	uint32_t used = MIN(read_word(session, offsetof(struct xroce_client_stats, slots_used)),
+			    XROCE_MAX_QP);
+	uint32_t *slot = &session->stand_in.next_slot;
+	int share = (int)MAX(BUDGET / held_processes, 1);
+	struct xroce_qp_stats qps[SLOTS_PER_READ];
+
+	for (uint32_t left = used, count; left && share > 0; left -= count) {
+		*slot %= used;
+		count = MIN(MIN(left, used - *slot), SLOTS_PER_READ);
+		if (pread(session->stats, qps, count * sizeof(*qps),
+			  offsetof(struct xroce_client_stats, qps) + *slot * sizeof(*qps)) < 0)
+			return;
+		for (const struct xroce_qp_stats *qp = qps; qp < qps + count; qp++, ++*slot) {
+			share--;
+			if (!is_responder(qp) ||
+			    qpn_holder(qp->qpn) != session->port->record.ifindex)
+				continue;
+			if (!answer_for(qp))
+				return;
+			share -= PACKET_COST;
+		}
+	}
+}
+
+static bool is_held(const struct stand_in *self)
+{
+	return self->stalled_looks >= LOOKS_UNTIL_HELD;
+}
+
+static void set_stalled_looks(struct stand_in *self, unsigned int looks)
+{
+	held_processes -= is_held(self);
+	self->stalled_looks = MIN(looks, LOOKS_UNTIL_HELD);
+	held_processes += is_held(self);
+}
+
+static void disarm(struct stand_in *self)
+{
+	watch_stop(&self->watch);
+	if (self->alarm >= 0)
+		close(self->alarm);
+	self->alarm = -1;
+}
+
+static void look(struct watch *watch);
+
+/* A busy process is looked at now and then. Waiting on its sockets would cost each packet a
+ * wake-up. */
+static void wake(struct watch *watch)
+{
+	struct stand_in *self = &session_of(watch)->stand_in;
+
+	disarm(self);
+	self->idle_looks = 0;
+	watch_deadline(watch, clock_now() + STAND_IN_PERIOD, look);
+}
+
+/* With EPOLLOUT, an edge is reported even if the process has taken the packet by then. */
+static bool sleep_until_a_packet(struct session *session)
+{
+	struct stand_in *self = &session->stand_in;
+	struct epoll_event first_edges[MOST_SOCKETS];
+	struct pollfd sockets[MOST_SOCKETS];
+	unsigned int count = list_sockets(session->port, sockets), added = 0;
+
+	self->alarm = epoll_create1(EPOLL_CLOEXEC);
+	while (added < count &&
+	       !epoll_ctl(self->alarm, EPOLL_CTL_ADD, sockets[added].fd,
+			  &(struct epoll_event){ .events = EPOLLIN | EPOLLOUT | EPOLLET }))
+		added++;
+	if (added < count || epoll_wait(self->alarm, first_edges, MOST_SOCKETS, 0) < 0 ||
+	    packets_wait(session->port)) {
+		disarm(self);
+		return false;
+	}
+	watch_readable(&self->watch, self->alarm, wake);
+	return true;
+}
+
+static bool has_counted_more(struct session *session)
+{
+	struct totals before = session->stand_in.totals, *now = &session->stand_in.totals;
+
+	*now = (struct totals){ 0 };
+	stats_add_totals(session->stats, now);
+	return memcmp(&before, now, sizeof(before)) != 0;
+}
+
+/* Its connection may outlast it, in a child or while gigabytes are unmapped. */
+static bool has_died(const struct session *session)
+{
+	return read_word(session, offsetof(struct xroce_client_stats, life)) & FUTEX_OWNER_DIED;
+}
+
+static void look(struct watch *watch)
+{
+	struct session *session = session_of(watch);
+	struct stand_in *self = &session->stand_in;
+	bool ran = has_counted_more(session), stalled = !ran && packets_wait(session->port);
+
+	/* One that runs may not know yet that the program has closed its descriptors. */
+	if (stalled && self->stalled_looks == LOOKS_UNTIL_HELD - 1)
+		session_signal(session);
+	set_stalled_looks(self, stalled ? self->stalled_looks + 1 : 0);
+	self->idle_looks = ran || stalled ? 0 : self->idle_looks + 1;
+	if (is_held(self) && has_died(session)) {
+		stand_in_stop(session);
+		return;
+	}
+	if (is_held(self) && own_link) {
+		answer(session);
+		link_flush(own_link, clock_now());
+	}
+	if (self->idle_looks < LOOKS_UNTIL_IDLE || !sleep_until_a_packet(session))
+		watch_deadline(watch, clock_now() + STAND_IN_PERIOD, look);
+}
+
+void stand_in_start(struct session *session)
+{
+	session->stand_in = (struct stand_in){ .alarm = -1 };
+	wake(&session->stand_in.watch);
+}
+
+void stand_in_stop(struct session *session)
+{
+	set_stalled_looks(&session->stand_in, 0);
+	disarm(&session->stand_in);
+}
