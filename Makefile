@@ -70,9 +70,10 @@ $(call folders,verbs rdmacm): USER_FLAGS += -include exports.h
 $(call objects,$(patsubst %,user/interpose/%.c,memory/* libc loader/image) \
 	$(patsubst %,user/base/%.c,watch gate intervals mappings)): override SANITIZE =
 
+# pthread_cancel() would otherwise load libgcc_s, and abort if no descriptor is free for that.
 $(BUILD)/libxroce.so: $(call folders,verbs rdmacm interpose) $(BUILD)/libcore.a user/exports.map
 	$(link) $(LTO) -shared -Wl,-z,defs,-z,nodelete,--version-script=user/exports.map \
-		$(call libraries,$(CORE_LIBS)) -lm
+		$(call libraries,$(CORE_LIBS)) -lm -Wl,--no-as-needed -lgcc_s
 
 $(call folders,daemon): | $(BPF_OBJECTS:.bpf.o=.skel.h)
 $(BUILD)/libdaemon.a: $(filter-out %/main.o,$(call folders,daemon))

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "protocol/socket.h"
 #include "runtime/client.h"
 #include "verbs/objects.h"
@@ -25,6 +26,7 @@ static int reach_daemon(struct cma_device *device)
 
 	if (error)
 		return error;
+	device->fd = descriptor_hide(device->fd);
 	error = protocol_call(device->fd, &request, NULL, &reply, NULL);
 	if (error) {
 		cma_unwatch(device);
@@ -64,10 +66,18 @@ bool cma_recover_devices(void)
 	return waiting;
 }
 
+/* The device is as good as removed if the program has closed its socket. */
+static bool has_socket(struct cma_device *device)
+{
+	if (descriptor_is_lost(device->fd))
+		lose_daemon(device, true);
+	return device->fd >= 0;
+}
+
 /* Returns 0 with a reply, EAGAIN if nothing came, EINPROGRESS after an event, or ENETDOWN. */
 static int receive(struct cma_device *device, int flags, struct xroce_cm_event *event)
 {
-	if (device->fd < 0)
+	if (!has_socket(device))
 		return ENETDOWN;
 	ssize_t size = TEMP_FAILURE_RETRY(recv(device->fd, event, sizeof(*event), flags));
 
@@ -97,7 +107,7 @@ void cma_read_events(struct cma_device *device)
 
 bool cma_tell(struct cma_device *device, uint32_t handle, struct xroce_cm_command *command)
 {
-	if (device->fd < 0)
+	if (device->fd < 0 || descriptor_is_lost(device->fd))
 		return false;
 	command->handle = handle;
 	if (!protocol_send(device->fd, command, sizeof(*command), NULL))
@@ -185,11 +195,18 @@ static int device_count(void)
 	return count;
 }
 
+static void forget_lost_devices(void)
+{
+	cma_for_each_device(device)
+		has_socket(device);
+}
+
 int cma_scan(void)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL);
 	int error = 0;
 
+	forget_lost_devices();
 	if (!list)
 		return device_count() ? 0 : errno;
 	for (struct ibv_device **found = list; *found; found++)
@@ -203,6 +220,7 @@ int cma_scan(void)
 
 int cma_require_device(void)
 {
+	forget_lost_devices();
 	return device_count() ? 0 : cma_scan();
 }
 

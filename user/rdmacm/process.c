@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "protocol/socket.h"
 #include "runtime/thread.h"
 
@@ -66,8 +67,7 @@ static void close_once(int *fd)
 	int open = *fd;
 
 	*fd = -1;
-	if (open >= 0)
-		close(open);
+	descriptor_close(open);
 }
 
 /* The child's copies of the sockets would hide the parent's death from its peers. */
@@ -97,7 +97,8 @@ static void set_timer(uint64_t deadline)
 {
 	struct itimerspec setting = { .it_value = to_timespec(deadline == NEVER ? 0 : deadline) };
 
-	timerfd_settime(process.timer, TFD_TIMER_ABSTIME, &setting, NULL);
+	if (!descriptor_is_lost(process.timer))
+		timerfd_settime(process.timer, TFD_TIMER_ABSTIME, &setting, NULL);
 }
 
 void cma_wake(void)
@@ -128,7 +129,7 @@ void cma_expect_new_devices(void)
 {
 	if (process.expects_devices)
 		return;
-	process.folder = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	process.folder = descriptor_hide(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
 	int error = add_source(process.folder, &process.folder);
 
 	if (error) {
@@ -194,29 +195,32 @@ static void do_chores(void)
 	set_timer(process.pause == FIRST_PAUSE ? now + FIRST_PAUSE : next);
 }
 
-static void *run(void *unused)
+static void serve(void *source)
+{
+	if (source == &process.timer)
+		do_chores();
+	else if (source == &process.folder)
+		note_folder_changes();
+	else
+		cma_read_events(source);
+}
+
+/* It ends if the program closes the descriptors, though only once something wakes it. */
+static void *run(void *set)
 {
 	VERB_NAMED("rdma_cm thread");
+	int epoll = (int)(intptr_t)set;
 
-	cma_lock();
-	int epoll = process.epoll;
-
-	cma_unlock();
 	for (;;) {
 		struct epoll_event event;
 		int count = epoll_wait(epoll, &event, 1, -1);
 
-		if (count < 0 && errno != EINTR)
-			return unused;
+		if ((count < 0 && errno != EINTR) || descriptor_is_lost(epoll))
+			return NULL;
 		if (count < 1)
 			continue;
 		cma_lock();
-		if (event.data.ptr == &process.timer)
-			do_chores();
-		else if (event.data.ptr == &process.folder)
-			note_folder_changes();
-		else
-			cma_read_events(event.data.ptr);
+		serve(event.data.ptr);
 		cma_unlock();
 	}
 }
@@ -225,15 +229,15 @@ static int start_thread(void)
 {
 	pthread_t thread;
 
-	process.epoll = epoll_create1(EPOLL_CLOEXEC);
+	process.epoll = descriptor_hide(epoll_create1(EPOLL_CLOEXEC));
 	if (process.epoll < 0)
 		return errno;
-	process.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	process.timer = descriptor_hide(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
 	int error = add_source(process.timer, &process.timer);
 
 	if (error)
 		goto close_descriptors;
-	error = thread_start(&thread, "xroce-cm", run, NULL);
+	error = thread_start(&thread, "xroce-cm", run, (void *)(intptr_t)process.epoll);
 	if (error)
 		goto close_descriptors;
 	pthread_detach(thread);
@@ -245,8 +249,22 @@ close_descriptors:
 	return error;
 }
 
+/* The set keeps its number, by which its thread knows that it is to end. */
+static void forget_lost_descriptors(void)
+{
+	if (!descriptor_is_lost(process.epoll))
+		return;
+	process.epoll = -1;
+	close_once(&process.timer);
+	close_once(&process.folder);
+	process.expects_devices = process.watches_folder = false;
+	process.pause = 0;
+}
+
 int cma_watch(struct cma_device *device)
 {
+	forget_lost_descriptors();
+
 	int error = process.epoll < 0 ? start_thread() : 0;
 
 	if (!error)
@@ -258,7 +276,7 @@ int cma_watch(struct cma_device *device)
 
 void cma_unwatch(struct cma_device *device)
 {
-	if (device->fd >= 0)
+	if (device->fd >= 0 && !descriptor_is_lost(process.epoll))
 		epoll_ctl(process.epoll, EPOLL_CTL_DEL, device->fd, NULL);
 	close_once(&device->fd);
 }

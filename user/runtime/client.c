@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "base/descriptors.h"
 #include "link/faults.h"
 #include "link/held_acks.h"
 #include "runtime/log.h"
@@ -15,12 +16,26 @@
 /* With a daemon that says EAGAIN. */
 #define PATIENCE (5 * SECOND)
 
+static void declare_removed(struct device *device)
+{
+	struct xroce_device_info info = device->info;
+
+	info.removed = true;
+	info.link_up = false;
+	device_update(device, &info);
+}
+
 static int lock_session(struct device *device)
 {
 	int cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&device->session.lock);
+	if (session_is_lost(&device->session) || descriptor_is_lost(device->control_bell)) {
+		log_debug("the program has closed the descriptors of %s", device->name);
+		session_hang_up(&device->session);
+		declare_removed(device);
+	}
 	return cancel_state;
 }
 
@@ -33,16 +48,8 @@ static void unlock_session(struct device *device, int cancel_state)
 /* It must watch other descriptors, look for the next daemon, or wait for an overdue reply. */
 static void tell_control_thread(const struct device *device)
 {
-	eventfd_write(device->control_bell, 1);
-}
-
-static void declare_removed(struct device *device)
-{
-	struct xroce_device_info info = device->info;
-
-	info.removed = true;
-	info.link_up = false;
-	device_update(device, &info);
+	if (!descriptor_is_lost(device->control_bell))
+		eventfd_write(device->control_bell, 1);
 }
 
 static struct xroce_request about_group(enum xroce_op op, const union ibv_gid *group)
@@ -170,11 +177,16 @@ static bool wait_to_ask_again(uint64_t start)
 	return true;
 }
 
-static int start_lane(struct device *device, const struct xroce_port_layout *layout, const int *fds)
+static int start_lane(struct device *device, const struct xroce_port_layout *layout,
+		      struct fd_list *fds)
 {
 	struct session *session = &device->session;
 	struct link *link;
-	int error = device->link_kind->open(&link, layout, fds, &session->stats->link);
+
+	for (unsigned int i = 0; i < fds->count; i++)
+		fds->fds[i] = descriptor_hide(fds->fds[i]);
+
+	int error = device->link_kind->open(&link, layout, fds->fds, &session->stats->link);
 
 	if (error)
 		return refuse(error, "cannot map the port's rings");
@@ -206,7 +218,7 @@ static int open_port(struct device *device)
 	if (error && !session->overdue)
 		return error;
 	if (!error)
-		error = start_lane(device, &reply.port, fds.fds);
+		error = start_lane(device, &reply.port, &fds);
 	if (error) {
 		/* A session gets one port. The daemon takes this one back with the session. */
 		session_hang_up(session);

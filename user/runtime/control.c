@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include "base/descriptors.h"
 #include "runtime/client.h"
 #include "runtime/log.h"
 #include "runtime/thread.h"
@@ -29,9 +30,10 @@ static bool await_news(struct device *device, bool daemon_answers)
 	/* It fails while RLIMIT_NOFILE is below the number of sources. */
 	if (poll(sources, ARRAY_SIZE(sources), daemon_answers ? -1 : RETRY_MILLISECONDS) < 0)
 		clock_sleep(RETRY_MILLISECONDS * MILLISECOND);
-	/* The program has closed our descriptors. */
-	if (sources[0].revents & POLLNVAL)
+	if (descriptor_is_lost(device->control_bell)) {
+		client_refresh(device);
 		return false;
+	}
 	if (sources[0].revents)
 		eventfd_read(device->control_bell, &rings);
 	return !__atomic_load_n(&session->closing, __ATOMIC_RELAXED);
@@ -65,14 +67,14 @@ static void *run(void *argument)
 
 int control_start(struct device *device)
 {
-	device->control_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	device->control_bell = descriptor_hide(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (device->control_bell < 0)
 		return errno;
 
 	int error = thread_start(&device->control_thread, "xroce-control", run, device);
 
 	if (error)
-		close(device->control_bell);
+		descriptor_close(device->control_bell);
 	return error;
 }
 
@@ -80,10 +82,12 @@ void control_stop(struct device *device)
 {
 	if (!device->inherited) {
 		__atomic_store_n(&device->session.closing, true, __ATOMIC_RELAXED);
-		eventfd_write(device->control_bell, 1);
+		if (descriptor_is_lost(device->control_bell))
+			pthread_cancel(device->control_thread);
+		else
+			eventfd_write(device->control_bell, 1);
 		pthread_join(device->control_thread, NULL);
 	}
-	if (device->control_bell >= 0)
-		close(device->control_bell);
+	descriptor_close(device->control_bell);
 	device->control_bell = -1;
 }

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "runtime/log.h"
 
 /*
@@ -31,16 +32,17 @@ struct event_queue *event_queue_create(void)
 		free(queue);
 		return NULL;
 	}
-	*queue = (struct event_queue){ PTHREAD_MUTEX_INITIALIZER, .reader = pair[0],
-				       .writer = pair[1], .owner = getpid() };
+	*queue =
+		(struct event_queue){ PTHREAD_MUTEX_INITIALIZER, .reader = descriptor_keep(pair[0]),
+				      .writer = descriptor_hide(pair[1]), .owner = getpid() };
 	list_init(&queue->events);
 	return queue;
 }
 
 static void free_queue(struct event_queue *queue)
 {
-	close(queue->reader);
-	close(queue->writer);
+	descriptor_close(queue->reader);
+	descriptor_close(queue->writer);
 	free(queue);
 }
 
@@ -76,6 +78,8 @@ static void set_readable(struct event_queue *queue, bool readable)
 	char token = 0;
 	int cancel_state;
 
+	if (descriptor_is_lost(readable ? queue->writer : queue->reader))
+		return;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	if (readable)
 		send(queue->writer, &token, 1, MSG_DONTWAIT | MSG_NOSIGNAL);

@@ -2,13 +2,16 @@
 #include "runtime/lane.h"
 
 #include <errno.h>
+#include <linux/sched.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
+#include "base/descriptors.h"
 #include "base/watch.h"
 #include "runtime/log.h"
-#include "runtime/thread.h"
+
+#define AUDIT_INTERVAL (10 * MILLISECOND)
 
 enum {
 	BATCHES_PER_POST = 4,
@@ -44,13 +47,10 @@ static void log_qp_failure(struct qp *qp, const char *reason)
 void lane_init(struct lane *lane, const struct link_kind *kind, const struct engine_ops *events,
 	       struct table *keys, struct xroce_client_stats *stats)
 {
-	*lane = (struct lane){ LOCK_INITIALIZER,
-			       .ops = *events,
-			       .kind = kind,
-			       .epoll = -1,
-			       .alarm = -1,
-			       .alarm_at = NEVER,
-			       .notifying = PTHREAD_MUTEX_INITIALIZER };
+	*lane = (struct lane){ LOCK_INITIALIZER,    .ops = *events,
+			       .kind = kind,	    .epoll = -1,
+			       .alarm = -1,	    .alarm_at = NEVER,
+			       .next_audit = NEVER, .notifying = PTHREAD_MUTEX_INITIALIZER };
 	lane->ops.transmit = transmit;
 	lane->ops.make_path = make_path;
 	lane->ops.random = draw_random;
@@ -92,6 +92,22 @@ void lane_leave(struct lane *lane)
 	lock_release(&lane->lock);
 }
 
+/* In between, it is their high numbers that keep the descriptors apart from the program's new ones.
+ */
+void lane_audit(struct lane *lane)
+{
+	lane->next_audit = lane->engine.now + AUDIT_INTERVAL;
+	if (!descriptor_is_lost(lane->alarm) &&
+	    !descriptor_is_lost(lane->pump.link->traits.sockets[0]))
+		return;
+	log_failure(
+		"the program has closed the device's descriptors, and its QPs go to the error state");
+	lane->next_audit = NEVER;
+	lane->lost_link = lane->pump.link;
+	lane->pump.link = NULL;
+	qps_enter_error(&lane->engine);
+}
+
 bool lane_enter_polling(struct lane *lane, const struct cq *cq)
 {
 	static __thread unsigned int failed_tries __attribute__((tls_model("initial-exec")));
@@ -104,14 +120,14 @@ bool lane_enter_polling(struct lane *lane, const struct cq *cq)
 		lock_take(&lane->lock);
 	}
 	failed_tries = 0;
-	lane->engine.now = clock_now();
+	lane_keep_time(lane);
 	pump_polled(&lane->pump, has_news);
 	return true;
 }
 
 void lane_posted(struct lane *lane, const struct qp *qp, struct doorbell *doorbell, uint32_t first)
 {
-	bool more = pump_posted(&lane->pump, qp, doorbell, first);
+	bool more = likely(lane->pump.link) && pump_posted(&lane->pump, qp, doorbell, first);
 
 	for (int i = 1; i < BATCHES_PER_POST && more; i++) {
 		lane_leave(lane);
@@ -179,7 +195,7 @@ static bool serve(struct lane *lane)
 
 		list_init(&notices);
 		lane_enter(lane);
-		if (lane->stopping) {
+		if (lane->stopping || lane->lost_link) {
 			lane_leave(lane);
 			return false;
 		}
@@ -207,6 +223,7 @@ static void ask_for_short_slices(void)
 	    attributes.policy != SCHED_OTHER)
 		return;
 	attributes.runtime = 100 * MICROSECOND;
+	attributes.flags |= SCHED_FLAG_KEEP_POLICY; /* which another thread may be raising */
 	syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
@@ -225,19 +242,17 @@ static void *run(void *argument)
 
 static void close_descriptors(struct lane *lane)
 {
-	if (lane->epoll >= 0)
-		close(lane->epoll);
-	if (lane->alarm >= 0)
-		close(lane->alarm);
+	descriptor_close(lane->epoll);
+	descriptor_close(lane->alarm);
 	lane->epoll = lane->alarm = -1;
 }
 
 static int start_thread(struct lane *lane)
 {
-	lane->epoll = epoll_create1(EPOLL_CLOEXEC);
+	lane->epoll = descriptor_hide(epoll_create1(EPOLL_CLOEXEC));
 	if (lane->epoll < 0)
 		return errno;
-	lane->alarm = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	lane->alarm = descriptor_hide(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
 	if (lane->alarm < 0)
 		return errno;
 	if (epoll_ctl(lane->epoll, EPOLL_CTL_ADD, lane->alarm,
@@ -258,27 +273,37 @@ int lane_start(struct lane *lane, struct link *link)
 	}
 	lane_enter(lane);
 	pump_connect(&lane->pump, link);
+	lane->next_audit = 0;
 	lane_leave(lane);
 	return 0;
 }
 
 static void close_link(struct lane *lane)
 {
-	if (lane->pump.link)
-		link_close(lane->pump.link);
-	lane->pump.link = NULL;
+	if (lane->pump.link || lane->lost_link)
+		link_close(lane->pump.link ?: lane->lost_link);
+	lane->pump.link = lane->lost_link = NULL;
+	lane->next_audit = NEVER;
 	close_descriptors(lane);
+}
+
+static void stop_thread(struct lane *lane)
+{
+	lane_enter(lane);
+	lane->stopping = true;
+	/* Its wait is its only cancellation point. */
+	if (descriptor_is_lost(lane->alarm))
+		pthread_cancel(lane->thread);
+	else
+		set_alarm(lane, 1);
+	lane_leave(lane);
+	pthread_join(lane->thread, NULL);
 }
 
 void lane_free(struct lane *lane)
 {
-	if (lane->pump.link) {
-		lane_enter(lane);
-		lane->stopping = true;
-		set_alarm(lane, 1);
-		lane_leave(lane);
-		pthread_join(lane->thread, NULL);
-	}
+	if (lane->epoll >= 0)
+		stop_thread(lane);
 	watch_remove_gate(&lane->pump.gate);
 	close_link(lane);
 	engine_free(&lane->engine);

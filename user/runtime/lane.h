@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "runtime/lock.h"
 #include "runtime/pump.h"
+#include "runtime/thread.h"
 
 /* Something to tell the program, which may wake one of its threads. */
 struct notice {
@@ -24,6 +25,10 @@ struct lane {
 	uint64_t alarm_at;
 	bool watches_link;
 
+	uint64_t next_audit; /* of whether the program has closed the descriptors; NEVER if none is
+				open */
+	struct link *lost_link; /* taken from the pump, since it has */
+
 	pthread_t thread;
 	bool stopping;
 	struct list *deferred; /* notices, while the thread has the lock */
@@ -41,11 +46,22 @@ void lane_free(struct lane *lane);
 /* In a forked child: lets go of the parent's link and thread. */
 void lane_disown(struct lane *lane);
 
+void lane_audit(struct lane *lane);
+
+/* Reads the clock, and does what takes too long to be done in each call. */
+static inline void lane_keep_time(struct lane *lane)
+{
+	lane->engine.now = clock_now();
+	threads_outrank_caller_at_times(lane->engine.now);
+	if (unlikely(lane->engine.now >= lane->next_audit))
+		lane_audit(lane);
+}
+
 /* For calls that may complete a request or set a timer, and so need the time. */
 static inline void lane_enter(struct lane *lane)
 {
 	lock_take(&lane->lock);
-	lane->engine.now = clock_now();
+	lane_keep_time(lane);
 }
 
 void lane_leave(struct lane *lane);

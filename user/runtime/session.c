@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "runtime/log.h"
 
 #define PATIENCE (30 * SECOND)
@@ -75,11 +76,10 @@ static int attach(struct session *session, const char *path, enum xroce_op op,
 		return ENOMEM;
 	}
 	close(fds.fds[XROCE_FD_FAULT_COUNTS]);
-	if (session->stats_fd >= 0)
-		close(session->stats_fd);
-	session->socket = socket;
-	session->changed = fds.fds[XROCE_FD_CHANGED];
-	session->stats_fd = fds.fds[XROCE_FD_STATS];
+	descriptor_close(session->stats_fd);
+	session->socket = descriptor_hide(socket);
+	session->changed = descriptor_hide(fds.fds[XROCE_FD_CHANGED]);
+	session->stats_fd = descriptor_hide(fds.fds[XROCE_FD_STATS]);
 	session->fault_counts = counts;
 	return 0;
 }
@@ -96,8 +96,8 @@ void session_hang_up(struct session *session)
 {
 	if (session->socket < 0)
 		return;
-	close(session->socket);
-	close(session->changed);
+	descriptor_close(session->socket);
+	descriptor_close(session->changed);
 	session->socket = session->changed = -1;
 	session->overdue = false;
 	forget_errands(session);
@@ -144,8 +144,7 @@ int session_resume(struct session *session, const char *path, int proof, struct 
 void session_close(struct session *session)
 {
 	session_hang_up(session);
-	if (session->stats_fd >= 0)
-		close(session->stats_fd);
+	descriptor_close(session->stats_fd);
 	if (session->stats)
 		munmap(session->stats, sizeof(*session->stats));
 	munmap(session->fault_counts, sizeof(*session->fault_counts));
@@ -158,8 +157,10 @@ void session_disown(struct session *session)
 	list_init(&session->errands);
 	session_hang_up(session);
 	(void)mmap(session->stats, sizeof(*session->stats), PROT_READ | PROT_WRITE,
-		   MAP_PRIVATE | MAP_FIXED, session->stats_fd, 0);
-	close(session->stats_fd);
+		   MAP_PRIVATE | MAP_FIXED |
+			   (descriptor_is_lost(session->stats_fd) ? MAP_ANONYMOUS : 0),
+		   session->stats_fd, 0);
+	descriptor_close(session->stats_fd);
 	session->stats_fd = -1;
 }
 
@@ -238,6 +239,12 @@ void session_tell(struct session *session, const struct xroce_request *request)
 	add_errand(session, request);
 	if (!session_is_stalled(session))
 		catch_up(session);
+}
+
+bool session_is_lost(const struct session *session)
+{
+	return descriptor_is_lost(session->socket) || descriptor_is_lost(session->changed) ||
+	       descriptor_is_lost(session->stats_fd);
 }
 
 bool session_is_stalled(const struct session *session)

@@ -44,5 +44,8 @@ int session_call(struct session *session, struct xroce_request *request, struct 
 /* For a request whose answer does not matter. If it cannot go now, it goes before the next call. */
 void session_tell(struct session *session, const struct xroce_request *request);
 
+/* Whether the program has closed one of its descriptors. It can then only be hung up and closed. */
+bool session_is_lost(const struct session *session);
+
 /* Whether a call would first have to wait for an earlier one's reply. */
 bool session_is_stalled(const struct session *session);

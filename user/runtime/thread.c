@@ -1,9 +1,88 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "runtime/thread.h"
 
+#include <dlfcn.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 
-int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+#include "base/list.h"
+#include "runtime/log.h"
+
+struct thread {
+	struct list link;
+	pthread_t handle;
+	void *(*run)(void *argument);
+	void *argument;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list threads = { &threads, &threads };
+/* The highest real-time priority that a thread of the program has been seen with, or 0. */
+static int program_priority;
+
+/*
+ * The C library's count of threads. The one that takes it to zero calls exit(), so ours are left
+ * out. Nothing else tells when the program's last thread ends, short of polling /proc for ever.
+ */
+static unsigned int *living;
+
+__thread uint64_t thread_next_ranking;
+
+static void outrank_program(const struct thread *thread)
+{
+	struct sched_param above = { program_priority + 1 };
+	int error = pthread_setschedparam(thread->handle, SCHED_FIFO, &above);
+	cpu_set_t everywhere;
+
+	if (!error)
+		return;
+	log_debug("real-time priority %d is refused (%s), so our threads may use any CPU",
+		  above.sched_priority, strerror(error));
+	memset(&everywhere, 0xff, sizeof(everywhere));
+	pthread_setaffinity_np(thread->handle, sizeof(everywhere), &everywhere);
+}
+
+void threads_outrank_caller(void)
+{
+	struct sched_param own;
+
+	if (thread_next_ranking == NEVER || sched_getparam(0, &own) ||
+	    own.sched_priority <= __atomic_load_n(&program_priority, __ATOMIC_RELAXED))
+		return;
+	pthread_mutex_lock(&lock);
+	__atomic_store_n(&program_priority, MAX(program_priority, own.sched_priority),
+			 __ATOMIC_RELAXED);
+	list_for_each(struct thread, thread, &threads, link)
+		outrank_program(thread);
+	pthread_mutex_unlock(&lock);
+}
+
+static void end(void *argument)
+{
+	struct thread *thread = argument;
+
+	pthread_mutex_lock(&lock);
+	list_remove(&thread->link);
+	pthread_mutex_unlock(&lock);
+	free(thread);
+	/* It is about to be counted out. At zero, exit() is already running, and must not again. */
+	if (living && !__atomic_fetch_add(living, 1, __ATOMIC_SEQ_CST))
+		__atomic_fetch_add(living, 1, __ATOMIC_SEQ_CST);
+}
+
+static void *begin(void *argument)
+{
+	struct thread *thread = argument;
+
+	thread_next_ranking = NEVER;
+	pthread_cleanup_push(end, thread);
+	thread->run(thread->argument);
+	pthread_cleanup_pop(1);
+	return NULL;
+}
+
+static int create_without_signals(struct thread *thread)
 {
 	sigset_t blocked, saved;
 
@@ -13,10 +92,50 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
 	sigdelset(&blocked, SIGBUS);
 	pthread_sigmask(SIG_SETMASK, &blocked, &saved);
 
-	int error = pthread_create(thread, NULL, run, argument);
+	int error = pthread_create(&thread->handle, NULL, begin, thread);
 
 	pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	if (!error)
-		pthread_setname_np(*thread, name);
 	return error;
+}
+
+int thread_start(pthread_t *handle, const char *name, void *(*run)(void *), void *argument)
+{
+	struct thread *thread = malloc(sizeof(*thread));
+
+	if (!thread)
+		return ENOMEM;
+	*thread = (struct thread){ .run = run, .argument = argument };
+	threads_outrank_caller();
+	pthread_mutex_lock(&lock);
+
+	int error = create_without_signals(thread);
+
+	if (error) {
+		free(thread);
+		goto unlock;
+	}
+	*handle = thread->handle;
+	list_append(&threads, &thread->link);
+	if (living)
+		__atomic_fetch_sub(living, 1, __ATOMIC_SEQ_CST);
+	pthread_setname_np(thread->handle, name);
+	if (program_priority)
+		outrank_program(thread);
+unlock:
+	pthread_mutex_unlock(&lock);
+	return error;
+}
+
+static void forget_parents_threads(void)
+{
+	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	list_init(&threads);
+	program_priority = 0;
+}
+
+/* Later, dlsym() would wipe what dlerror() has to say. */
+__attribute__((constructor(101))) static void prepare(void)
+{
+	living = dlsym(RTLD_DEFAULT, "__nptl_nthreads");
+	pthread_atfork(NULL, NULL, forget_parents_threads);
 }

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/descriptors.h"
 #include "base/mappings.h"
 #include "base/watch.h"
 #include "runtime/log.h"
@@ -129,7 +130,8 @@ static void *run(void *argument)
 /* Returns 0 or an errno value. */
 static int start(void)
 {
-	int fd = syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
+	int fd = descriptor_hide(
+		syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY));
 
 	if (fd < 0)
 		return errno;
@@ -150,12 +152,12 @@ static int start(void)
 		set_source(&own, fd);
 		return 0;
 	}
-	syscall(SYS_close, fd);
+	descriptor_close(fd);
 	munmap(last_page, getpagesize());
 	return error;
 
 close_fd:
-	syscall(SYS_close, fd);
+	descriptor_close(fd);
 	return error;
 }
 
@@ -175,8 +177,7 @@ static void start_once(void)
 
 static void close_own(void)
 {
-	if (is_still_open(&own))
-		syscall(SYS_close, own.fd);
+	descriptor_close(own.fd);
 	set_source(&own, -1);
 	tried = false;
 }

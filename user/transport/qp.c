@@ -146,6 +146,19 @@ void qp_enter_error(struct qp *qp)
 		qp->engine->ops->qp_event(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
 }
 
+void qps_enter_error(struct engine *engine)
+{
+	for (uint32_t i = 0; i < engine->qps.bucket_count; i++) {
+		for (struct table_entry *entry = engine->qps.buckets[i]; entry;
+		     entry = entry->next) {
+			struct qp *qp = container_of(entry, struct qp, entry);
+
+			if (qp->state != IBV_QPS_RESET)
+				qp_enter_error(qp);
+		}
+	}
+}
+
 void qp_explain(struct qp *qp, const char *format, ...)
 {
 	char reason[256];

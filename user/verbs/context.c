@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/gid.h"
 #include "runtime/registry.h"
 #include "verbs/description.h"
@@ -200,7 +201,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 		return NULL;
 
 	/* There is no kernel device, but programs duplicate and close this descriptor. */
-	int cmd_fd = open("/dev/null", O_RDWR | O_CLOEXEC), error;
+	int cmd_fd = descriptor_keep(open("/dev/null", O_RDWR | O_CLOEXEC)), error;
 
 	context->events = cmd_fd < 0 ? NULL : event_queue_create();
 	context->device = context->events ? registry_get(device->name, &owner) : NULL;
@@ -216,8 +217,7 @@ undo:
 	error = errno;
 	if (context->events)
 		event_queue_destroy(context->events);
-	if (cmd_fd >= 0)
-		close(cmd_fd);
+	descriptor_close(cmd_fd);
 	free(context);
 	errno = error;
 	return NULL;
@@ -272,7 +272,7 @@ int ibv_close_device(struct ibv_context *ibv)
 	list_remove(&context->link);
 	lock_release(&device->lock);
 	events_close(context);
-	close(ibv->cmd_fd);
+	descriptor_close(ibv->cmd_fd);
 	free(context);
 	registry_put(device);
 	return 0;

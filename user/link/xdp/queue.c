@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "base/descriptors.h"
 #include "link/xdp/layout.h"
 
 enum {
@@ -117,7 +118,7 @@ int queue_open(struct queue *queue, const struct queue_fds *fds, bool zero_copy)
 
 	int error = map_all(queue, fds->umem);
 
-	close(fds->umem);
+	descriptor_close(fds->umem);
 	if (error)
 		return error;
 	for (uint64_t i = 0; zero_copy && i < RX_RING_SIZE; i++)
@@ -132,7 +133,7 @@ void queue_close(struct queue *queue)
 {
 	for (unsigned int i = 0; i < queue->mapping_count; i++)
 		munmap(queue->mappings[i].start, queue->mappings[i].size);
-	close(queue->socket);
+	descriptor_close(queue->socket);
 }
 
 /* Takes the descriptors of one frame. The kernel publishes none of them before the last. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "link/xdp/layout.h"
 #include "link/xdp/private.h"
 #include "wire/unpack.h"
@@ -63,7 +64,7 @@ static void close_link(struct link *link)
 	for (unsigned int i = 0; i < link->traits.socket_count; i++)
 		queue_close(&self->queues[i]);
 	if (self->layout.trains)
-		close(self->train_socket);
+		descriptor_close(self->train_socket);
 	free(self);
 }
 
@@ -94,7 +95,7 @@ static int open_link(struct link **link, const struct xroce_port_layout *layout,
 
 	if (!self) {
 		for (unsigned int i = 0; i < xroce_port_fds(layout); i++)
-			close(fds[i]);
+			descriptor_close(fds[i]);
 		return ENOMEM;
 	}
 	self->link = (struct link){
