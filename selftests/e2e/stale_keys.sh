@@ -37,6 +37,12 @@ test_unmapping_races_a_stream_of_writes() {
 	verbs a "$FORBID" "$KEYS" races
 }
 
+test_watching_stays_out_of_the_programs_way() {
+	xroce_hosts
+	verbs a "$KEYS" habits losses
+	verbs a "$FORBID" "$KEYS" habits losses
+}
+
 test_raw_system_calls_are_noticed() {
 	needs_userfaultfd
 	xroce_hosts
@@ -86,7 +92,7 @@ test_beside_the_current_libfabrics_cache() {
 
 test_a_program_under_address_sanitizer() {
 	with_stories sanitized programs/stale_keys/main.c -fsanitize=address \
-		"$ROOT"/selftests/programs/{stale_keys/{neighbour,old_key},common/side_channel}.c
+		"$ROOT"/selftests/programs/{stale_keys/{habits,neighbour,old_key},common/side_channel}.c "$ROOT/user/base/mappings.c"
 	xroce_hosts
 	# ASan 12 cannot lay out its memory under wide address randomisation.
 	verbs a setarch --addr-no-randomize "$WORK/sanitized" races

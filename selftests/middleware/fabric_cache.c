@@ -53,7 +53,7 @@ int main(int argc, char **argv)
 	story = "beside libfabric";
 	require(key_for(domain, page) == key);
 	require(raw ? !raw_call(SYS_munmap, (long)page, (long)PAGE, 0, 0, 0) : !munmap(page, PAGE));
-	fill_hole(page, PAGE);
+	raw_fill_hole(page);
 	expect_lost((struct place){ page, mr->rkey });
 	require(is_all(page, FRESH, PAGE));
 	require(key_for(domain, page) != key);

@@ -77,30 +77,49 @@ static bool read_mapping(struct text *text, uintptr_t address, struct mapping *m
 	return mapping->end;
 }
 
-static bool find_mapping(struct text *text, uintptr_t address, struct mapping *mapping)
+/* Returns 0, ENOENT past the last, or another errno value if the kernel takes no queries. */
+static int query_mapping(int fd, uintptr_t address, struct mapping *mapping)
 {
 	struct query query = { sizeof(query), COVERING_OR_NEXT, .address = address };
+	int error = syscall(SYS_ioctl, fd, QUERY_MAPPING, &query) ? errno : 0;
 
-	if (syscall(SYS_ioctl, text->fd, QUERY_MAPPING, &query))
-		return errno != ENOENT && read_mapping(text, address, mapping);
 	*mapping = (struct mapping){ query.start, query.end, query.offset, query.inode,
 				     query.rights & RIGHTS_SHARED };
-	return true;
+	return error;
+}
+
+int mappings_open(void)
+{
+	/* /proc/self is empty once the first thread has ended. */
+	return syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+}
+
+void mappings_walk_with(int fd, uintptr_t address,
+			bool (*visit)(const struct mapping *mapping, void *context), void *context)
+{
+	struct mapping mapping;
+	int error;
+
+	while (!(error = query_mapping(fd, address, &mapping)) && visit(&mapping, context))
+		address = mapping.end;
+	if (error && error != ENOENT)
+		mappings_walk(address, visit, context);
 }
 
 void mappings_walk(uintptr_t address, bool (*visit)(const struct mapping *mapping, void *context),
 		   void *context)
 {
 	int saved = errno;
-	/* /proc/self is empty once the first thread has ended. */
-	struct text text = { .fd = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps",
-					   O_RDONLY | O_CLOEXEC) };
+	struct text text = { .fd = mappings_open() };
 	struct mapping mapping;
 
-	if (text.fd >= 0) {
-		while (find_mapping(&text, address, &mapping) && visit(&mapping, context))
-			address = mapping.end;
-		syscall(SYS_close, text.fd);
+	for (bool more = text.fd >= 0; more; address = mapping.end) {
+		int error = query_mapping(text.fd, address, &mapping);
+
+		more = (!error || (error != ENOENT && read_mapping(&text, address, &mapping))) &&
+		       visit(&mapping, context);
 	}
+	if (text.fd >= 0)
+		syscall(SYS_close, text.fd);
 	errno = saved;
 }

@@ -13,3 +13,11 @@ struct mapping {
 /* Visits in order those that end above the address, while visit returns true. Needs /proc. */
 void mappings_walk(uintptr_t address, bool (*visit)(const struct mapping *mapping, void *context),
 		   void *context);
+
+/*
+ * Opening takes longer than a short walk, so a frequent caller keeps a descriptor, or -1. Any
+ * thread may use it, until the process forks.
+ */
+int mappings_open(void);
+void mappings_walk_with(int fd, uintptr_t address,
+			bool (*visit)(const struct mapping *mapping, void *context), void *context);

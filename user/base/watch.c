@@ -256,6 +256,12 @@ static void mark_lost(struct interval *pages, void *context)
 	store(watch->doubtful, true);
 }
 
+static void await_gates(uint64_t deadline)
+{
+	for (const struct gate *gate = state->gates; gate; gate = gate->next)
+		gate_await(gate, deadline);
+}
+
 static struct change *publish(enum loss loss, struct pages pages, int protection)
 {
 	int index = __builtin_ctzll(~state->changing);
@@ -291,8 +297,8 @@ struct change *change_begin(enum loss loss, uintptr_t start, size_t length, int 
 		clock_sleep(100 * MICROSECOND);
 		holding = lock();
 	}
-	for (const struct gate *gate = state->gates; change && gate; gate = gate->next)
-		gate_await(gate, NEVER);
+	if (change)
+		await_gates(NEVER);
 	unlock(holding);
 	return change;
 }
@@ -312,20 +318,6 @@ void change_end(struct change *change, bool happened)
 	unlock(holding);
 }
 
-void watch_note_mapped(uintptr_t start, size_t length)
-{
-	if (!load(state) || !load(state->changing))
-		return;
-
-	struct holding holding = lock();
-	struct change *change;
-
-	for_each_change(change, state)
-		if (overlap(change, pages_of(start, length)))
-			store(change->mapped_again, true);
-	unlock(holding);
-}
-
 void watch_hold_lanes(uint64_t deadline, void (*take_news)(void *context), void *context)
 {
 	if (!make_state()) {
@@ -337,8 +329,7 @@ void watch_hold_lanes(uint64_t deadline, void (*take_news)(void *context), void 
 
 	for (struct gate *gate = state->gates; gate; gate = gate->next)
 		store(gate->closed, true);
-	for (const struct gate *gate = state->gates; gate; gate = gate->next)
-		gate_await(gate, deadline);
+	await_gates(deadline);
 	take_news(context);
 	for (struct gate *gate = state->gates; gate; gate = gate->next)
 		store(gate->closed, false);
@@ -357,4 +348,23 @@ void watch_lose(enum loss loss, uintptr_t start, size_t length)
 		if (overlap(change, news.pages) && change->loss != LOSS_MPROTECT)
 			news.loss = change->loss;
 	intervals_visit(state->watches, news.pages.start, news.pages.end, mark_lost, &news);
+}
+
+void watch_note_mapped(uintptr_t start, size_t length)
+{
+	if (!length || !watch_any())
+		return;
+
+	struct pages pages = pages_of(start, length);
+	struct holding holding = lock();
+	struct change *change;
+
+	for_each_change(change, state)
+		if (overlap(change, pages))
+			store(change->mapped_again, true);
+	if (intervals_visit(state->watches, pages.start, pages.end, NULL, NULL)) {
+		watch_lose(LOSS_RAW_UNMAP, start, length);
+		await_gates(NEVER);
+	}
+	unlock(holding);
 }

@@ -66,7 +66,10 @@ bool watch_overlaps(uintptr_t start, size_t length);
 struct change *change_begin(enum loss loss, uintptr_t start, size_t length, int protection);
 void change_end(struct change *change, bool happened);
 
-/* After a call that maps memory, perhaps where another thread's change has only just made room. */
+/*
+ * After a call that has mapped new memory. What lay there is lost, even if nobody said so, and
+ * another thread's change that has only just made the room does not concern the new memory.
+ */
 void watch_note_mapped(uintptr_t start, size_t length);
 
 /*

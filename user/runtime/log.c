@@ -14,7 +14,8 @@ __thread const char *log_verb;
 
 static bool enabled;
 
-__attribute__((constructor)) static void read_level(void)
+/* Early, since other constructors log. */
+__attribute__((constructor(101))) static void read_level(void)
 {
 	const char *level = getenv("XROCE_LOG");
 	char word[16];

@@ -31,9 +31,10 @@ struct source {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for starting and stopping */
 static struct source own = { .fd = -1 }, overheard = { .fd = -1 };
+static int maps = -1; /* for mappings_walk_with() */
 static bool tried;
 static pthread_t thread;
-static void *last_page; /* unmapping it ends the thread */
+static void *last_page; /* unmapping it ends the thread; shared, so that it merges with nothing */
 
 static int fd_of(const struct source *source)
 {
@@ -72,6 +73,13 @@ static int arm(int fd, uintptr_t start, size_t length)
 		&(struct uffdio_register){ { start, length }, .mode = UFFDIO_REGISTER_MODE_WP });
 }
 
+/* Arming fails on another's range, which some kernels would let us disarm. */
+static void disarm(int fd, uintptr_t start, size_t length)
+{
+	if (!arm(fd, start, length))
+		control(fd, UFFDIO_UNREGISTER, &(struct uffdio_range){ start, length });
+}
+
 struct reading {
 	int fd;
 	void *buffer;
@@ -107,24 +115,31 @@ static ssize_t read_news(int fd, void *buffer, size_t size, uint64_t deadline)
 	return reading.result;
 }
 
-static void *run(void *argument)
+/* False after the last. */
+static bool await_news(int fd)
 {
-	struct pollfd source = { (int)(intptr_t)argument, .events = POLLIN };
 	struct uffd_msg news;
 
+	syscall(SYS_ppoll, &(struct pollfd){ fd, .events = POLLIN }, 1, NULL, NULL, 0);
+	if (read_news(fd, &news, sizeof(news), NEVER) < 0)
+		return errno == EAGAIN;
+	return news.event != UFFD_EVENT_UNMAP || news.arg.remove.start != (uintptr_t)last_page;
+}
+
+static void *run(void *argument)
+{
+	int fd = (int)(intptr_t)argument;
 	/* Descriptors of its own: were the program to close this one, munmap() would hang. */
-	if (!syscall(SYS_close_range, source.fd + 1, ~0U, CLOSE_RANGE_UNSHARE) && source.fd)
-		syscall(SYS_close_range, 0, source.fd - 1, 0);
-	for (;;) {
-		syscall(SYS_ppoll, &source, 1, NULL, NULL, 0);
-		if (read_news(source.fd, &news, sizeof(news), NEVER) < 0) {
-			if (errno != EAGAIN)
-				return NULL;
-		} else if (news.event == UFFD_EVENT_UNMAP &&
-			   news.arg.remove.start == (uintptr_t)last_page) {
-			return NULL;
-		}
-	}
+	bool apart = !syscall(SYS_close_range, fd + 1, ~0U, CLOSE_RANGE_UNSHARE);
+
+	if (apart && fd)
+		syscall(SYS_close_range, 0, fd - 1, 0);
+	while (await_news(fd))
+		;
+	/* Now, since a thread's end frees memory, and nobody would read of that. */
+	if (apart)
+		syscall(SYS_close, fd);
+	return NULL;
 }
 
 /* Returns 0 or an errno value. */
@@ -144,11 +159,12 @@ static int start(void)
 				&(struct uffdio_api){ UFFD_API, .features = EVENTS });
 	if (error)
 		goto close_fd;
-	last_page = mmap(NULL, getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	last_page = mmap(NULL, getpagesize(), PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	error = last_page == MAP_FAILED ? errno : arm(fd, (uintptr_t)last_page, getpagesize());
 	if (!error)
 		error = thread_start(&thread, "xroce-unmaps", run, (void *)(intptr_t)fd);
 	if (!error) {
+		maps = descriptor_hide(mappings_open());
 		set_source(&own, fd);
 		return 0;
 	}
@@ -178,19 +194,39 @@ static void start_once(void)
 static void close_own(void)
 {
 	descriptor_close(own.fd);
+	descriptor_close(maps);
+	maps = -1;
 	set_source(&own, -1);
 	tried = false;
 }
 
+/* Closing would do the same, but for a copy of the descriptor in a child that clone() made. */
+static bool disarm_mapping(const struct mapping *mapping, void *unused)
+{
+	(void)unused;
+	if (mapping->start != (uintptr_t)last_page)
+		disarm(own.fd, mapping->start, mapping->end - mapping->start);
+	return true;
+}
+
 void userfault_stop(void)
 {
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&lock);
-	if (own.fd >= 0) {
+
+	bool runs = own.fd >= 0;
+
+	if (is_still_open(&own))
+		mappings_walk(0, disarm_mapping, NULL);
+	if (runs)
 		munmap(last_page, getpagesize());
-		pthread_join(thread, NULL);
-	}
 	close_own();
+	if (runs)
+		pthread_join(thread, NULL);
 	pthread_mutex_unlock(&lock);
+	pthread_setcancelstate(cancel_state, NULL);
 }
 
 /* A child's memory is under no userfaultfd, and the ones that it inherits act on its parent's. */
@@ -247,13 +283,13 @@ void userfault_cover(uintptr_t start, size_t length)
 	if (fd_of(&overheard) >= 0)
 		settle(fd_of(&overheard), 0, 0);
 	if (fd_of(&own) >= 0 && settle(fd_of(&own), start, end - start))
-		mappings_walk(start, arm_mapping, &end);
+		mappings_walk_with(maps, start, arm_mapping, &end);
 }
 
 void userfault_release(uintptr_t start, size_t length)
 {
 	if (fd_of(&own) >= 0)
-		control(fd_of(&own), UFFDIO_UNREGISTER, &(struct uffdio_range){ start, length });
+		disarm(fd_of(&own), start, length);
 }
 
 void userfault_reclaim(uintptr_t start, size_t length)

@@ -122,11 +122,18 @@ static void discard(uint8_t *page)
 	require(!madvise(page, PAGE, MADV_DONTNEED));
 }
 
-static void raw_unmap(uint8_t *page)
+static void raw_unmap_then_map(uint8_t *page)
 {
 	STORY();
 	require(!raw_call(SYS_munmap, (long)page, (long)PAGE, 0, 0, 0));
 	fill_hole(page, PAGE);
+}
+
+static void raw_unmap(uint8_t *page)
+{
+	STORY();
+	require(!raw_call(SYS_munmap, (long)page, (long)PAGE, 0, 0, 0));
+	raw_fill_hole(page);
 }
 
 static void raw_map_over(uint8_t *page)
@@ -141,7 +148,7 @@ static void raw_move_away(uint8_t *page)
 
 	STORY();
 	require(raw_call(SYS_mremap, (long)page, size, size, MOVE_TO, target) == target);
-	fill_hole(page, PAGE);
+	raw_fill_hole(page);
 }
 
 static void lose_the_middle_page(void (*replace)(uint8_t *page))
@@ -303,6 +310,7 @@ void run_losses(void)
 		shrink,
 		attach_over,
 		discard,
+		raw_unmap_then_map,
 	};
 	pthread_t thread;
 

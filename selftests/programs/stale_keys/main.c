@@ -13,9 +13,13 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } stories[] = {
-	{ "losses", run_losses },	{ "survivals", run_survivals },
-	{ "races", run_races },		{ "raw_losses", run_raw_losses },
-	{ "raw_races", run_raw_races }, { "neighbour", run_beside_userfaultfd },
+	{ "losses", run_losses },
+	{ "survivals", run_survivals },
+	{ "races", run_races },
+	{ "habits", run_habits },
+	{ "raw_losses", run_raw_losses },
+	{ "raw_races", run_raw_races },
+	{ "neighbour", run_beside_userfaultfd },
 };
 
 static void run(const char *name)

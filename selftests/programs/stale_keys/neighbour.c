@@ -28,7 +28,7 @@ static void subscribe(const uint8_t *page)
 static void expect_raw_unmapping_noticed(uint8_t *page, const struct ibv_mr *mr)
 {
 	require(!raw_call(SYS_munmap, (long)page, (long)PAGE, 0, 0, 0));
-	fill_hole(page, PAGE);
+	raw_fill_hole(page);
 	expect_lost((struct place){ page, mr->rkey });
 	require(is_all(page, FRESH, PAGE));
 }

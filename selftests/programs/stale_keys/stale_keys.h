@@ -53,6 +53,7 @@ bool is_all(const uint8_t *bytes, uint8_t value, size_t length);
 
 /* A system call that the C library does not see. */
 long raw_call(long number, long a, long b, long c, long d, long e);
+void raw_fill_hole(uint8_t *page);
 
 /* Sets a handler that fails the test on any fault, and blocks every signal on this thread. */
 void claim_faults(void);
@@ -60,6 +61,7 @@ void claim_faults(void);
 void run_losses(void);
 void run_survivals(void);
 void run_raw_losses(void);
+void run_habits(void);
 void run_races(void);
 void run_raw_races(void);
 void run_beside_userfaultfd(void);

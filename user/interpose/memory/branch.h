@@ -33,7 +33,20 @@ static inline uint64_t branch_bits(bool is_call, intptr_t distance)
 }
 
 #else
-#error "Add this processor's jump and call."
+
+/* No branch reaches anywhere, so nothing is patched. */
+enum {
+	BRANCH_SIZE = 4,
+	BRANCH_ALIGNMENT = 4,
+	BRANCH_BITS = 3,
+};
+
+static inline uint64_t branch_bits(bool is_call, intptr_t distance)
+{
+	(void)is_call, (void)distance;
+	return 0;
+}
+
 #endif
 
 static inline bool branch_reaches(uintptr_t from, uintptr_t to)

@@ -90,6 +90,15 @@ static long remap(const long *arguments)
 	return move(arguments);
 }
 
+static long remapped(long result, const long *arguments)
+{
+	size_t kept = result == arguments[0] ? whole_pages(arguments[1]) : 0, length = arguments[2];
+
+	if (result != -1 && length > kept)
+		watch_note_mapped(result + kept, length - kept);
+	return result;
+}
+
 static struct change *begin_break(uintptr_t before, uintptr_t after)
 {
 	if (after >= before || !after)
@@ -201,7 +210,7 @@ long watched_call(long number, const long arguments[6])
 	case SYS_mmap:
 		return map(arguments);
 	case SYS_mremap:
-		return mapped(remap(arguments), arguments[2]);
+		return remapped(remap(arguments), arguments);
 	case SYS_brk:
 		return set_break(arguments);
 	case SYS_shmdt:
