@@ -99,17 +99,18 @@ test_the_daemon_rests_once_nothing_waits() {
 # at_breakpoint SIDE PROGRAM: the server or the client stays at a breakpoint for longer than its
 # peer's retries would last, or with XROCE_SLOW_TESTS for a minute.
 at_breakpoint() {
-	local function=ibv_get_cq_event seconds=2
+	local seconds=2 host=a
 
 	[[ $2 != rping ]] || seconds=6
-	[[ $2 != ucx ]] || function=ucp_tag_send_nbx
+	[[ $1 == server ]] || host=b
 	[[ -z ${XROCE_SLOW_TESTS:-} ]] || seconds=60
 	xroce_hosts
-	debugger "$function" 50 "$seconds"
+	debugger "$seconds"
 	"run_${1}s_with" "${DEBUGGER[@]}"
 	"start_$2"
 	TIME_LIMIT=200 finish client server
-	expect_match '^Thread .* hit Breakpoint 1' "$(output "$1")"
+	expect_match 'returned from syscall' "$(output "$1")"
+	expect_counter "$host" sent_stand_ins -gt $((5 * seconds))
 }
 
 listens_on_tcp() {
@@ -117,9 +118,9 @@ listens_on_tcp() {
 }
 
 start_pingpong() {
-	spawn server a "${SERVER_RUN[@]}" ibv_rc_pingpong -g 1 -c -e
+	spawn server a "${SERVER_RUN[@]}" ibv_rc_pingpong -g 1 -c -e -n 100 -s 1000
 	wait_while_running server listens_on_tcp
-	spawn client b "${CLIENT_RUN[@]}" ibv_rc_pingpong -g 1 -c -e "$(ipv4 a)"
+	spawn client b "${CLIENT_RUN[@]}" ibv_rc_pingpong -g 1 -c -e -n 100 -s 1000 "$(ipv4 a)"
 }
 
 start_rping() {
@@ -133,7 +134,7 @@ start_ucx() {
 	[[ ${XROCE_SLOW_TESTS:-} ]] || export UCX_RC_TIMEOUT=100ms
 	spawn server a "${SERVER_RUN[@]}" ucx_perftest
 	wait_while_running server listens_on_tcp
-	spawn client b "${CLIENT_RUN[@]}" ucx_perftest "$(ipv4 a)" -t tag_lat -s 100000 -n 200 -w 10
+	spawn client b "${CLIENT_RUN[@]}" ucx_perftest "$(ipv4 a)" -t tag_lat -s 64 -n 200 -w 10
 }
 
 test_pingpong_outlasts_a_breakpoint_in_the_server() {

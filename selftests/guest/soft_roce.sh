@@ -3,6 +3,9 @@
 # xroce against Linux's Soft-RoCE, each as the client and as the server.
 # timeout: 200
 
+# shellcheck source=selftests/lib/holding.sh
+source "$ROOT/selftests/lib/holding.sh"
+
 # Soft-RoCE drops a packet with a wrong ICRC without counting it, so only the sums can tell.
 expect_nothing_lost() {
 	TIME_LIMIT=3 wait_until soft_roce_got_every_packet
@@ -69,6 +72,19 @@ test_late_receives_move_every_byte() {
 	expect "$(soft_roce_counter send_rnr_err)" -gt 0
 	expect "$(soft_roce_counter rcvd_rnr_err)" -gt 0
 	TIME_LIMIT=3 wait_until soft_roce_got_every_packet
+}
+
+test_requests_wait_for_a_stopped_process() {
+	local PAUSE=5
+
+	[[ -z ${XROCE_SLOW_TESTS:-} ]] || PAUSE=60
+	soft_roce_hosts 1500
+	run_clients_with env
+	outlast_stop guest -t 14 before
+	expect "$(soft_roce_counter rcvd_rnr_err)" -gt 0
+	outlast_stop guest -t 14 midway
+	PAUSE=5 outlast_stop guest -t 14 -r 0 before
+	PAUSE=5 outlast_stop guest -t 14 -r 0 midway
 }
 
 test_every_byte_is_right_at_1_percent_loss() {

@@ -21,12 +21,14 @@ outlast_stop() {
 	finish client server
 }
 
-# debugger FUNCTION CALLS SECONDS: sets DEBUGGER to what runs a command under gdb, in all-stop mode.
-# After that many calls of the function, it stays at a breakpoint there.
+# debugger SECONDS: sets DEBUGGER to what runs a command under gdb, in all-stop mode. It breaks at
+# the 50th post, and holds the program once that has left. So the peer's next request gets no answer.
 debugger() {
 	# shellcheck disable=SC2034,SC2016
 	DEBUGGER=(gdb --batch --nx --quiet --readnever -iex 'set debuginfod enabled off'
 		-ex 'set exec-wrapper xroce run --' -ex 'set breakpoint pending on'
-		-ex "break $1" -ex "ignore 1 $2" -ex run -ex 'echo held\n' -ex "shell sleep $3"
+		-ex 'break post_send' -ex 'ignore 1 49' -ex run -ex 'set $poster = $_thread'
+		-ex 'catch syscall sendto sendmsg sendmmsg' -ex 'condition 2 $_thread == $poster'
+		-ex continue -ex continue -ex "shell sleep $1"
 		-ex delete -ex continue -ex 'quit $_exitcode' --args)
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* habits NAME: a program's habits that the library's threads and descriptors must not disturb. */
+#include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
@@ -87,6 +88,21 @@ static void spin(void)
 		write_and_spin(&first);
 }
 
+static void expect_others_above(int priority)
+{
+	DIR *threads = made(opendir("/proc/self/task"));
+	struct sched_param other;
+
+	for (const struct dirent *entry; (entry = readdir(threads));) {
+		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (thread && thread != getpid())
+			check(!sched_getparam(thread, &other) &&
+			      other.sched_priority == priority + 1);
+	}
+	closedir(threads);
+}
+
 static void spin_at_rising_priorities(void)
 {
 	open_loop(&first);
@@ -95,6 +111,7 @@ static void spin_at_rising_priorities(void)
 		usleep(20000);
 		for (int i = 0; i < 20; i++)
 			write_and_spin(&first);
+		expect_others_above(priority);
 	}
 }
 
