@@ -42,6 +42,28 @@ test_every_byte_is_right_with_a_10_ms_round_trip_and_jitter() {
 	expect_counter a out_of_seq_request -gt 0
 }
 
+window_is_above() {
+	on "$1" xroce status --json | jq -e "any(.. | .window? | numbers; . > $2)" >/dev/null
+}
+
+test_the_window_grows_on_a_round_trip_of_20_ms() {
+	slow_under_emulation
+	relayed_hosts 10000
+	start_xroce
+	start_pair a b ib_write_bw -F -x 1 -D 100
+	TIME_LIMIT=60 wait_while_running client window_is_above b 512
+}
+
+test_a_crowd_of_senders_gets_through_a_rate_limit() {
+	slow_under_emulation
+	bridged_hosts 4296 a b
+	start_xroce
+	limit_rate a 500mbit 128kb
+	pair a b "$PROGRAMS/crowd" 40 2
+	expect_counter b retransmitted_pkts -gt 0
+	expect_counter a rcvd_msgs -gt 40
+}
+
 test_every_byte_is_right_through_netem() {
 	local host
 

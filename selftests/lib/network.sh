@@ -156,8 +156,9 @@ routed_hosts() {
 	attach_to_router "${1:-1500}" b 198.51.100. 2001:db8:1::
 }
 
-# relayed_hosts LEAST MOST: a and b, joined by a process that holds each frame for a random number
-# of microseconds in that range, and pads short ones as Ethernet does.
+# relayed_hosts LEAST [MOST]: a and b, joined by a process that holds each frame for a random number
+# of microseconds in that range, and pads short ones as Ethernet does. With one number it is a long
+# link, which carries trains and TCP's large segments whole.
 relayed_hosts() {
 	local host
 
@@ -167,11 +168,10 @@ relayed_hosts() {
 		add_cable 1500 "$host" "$NIC" relay "to-$host"
 		on relay ip link set "to-$host" up
 		configure_host "$host"
-		# The relay copies bytes, so their checksums must be complete.
-		on "$host" ethtool -K "$NIC" tx off >/dev/null
+		(($# == 1)) || on "$host" ethtool -K "$NIC" tx off >/dev/null
 		wait_for_links "$host"
 		wait_until has_link_local_address relay "to-$host"
 	done
-	spawn relay relay "$PROGRAMS/relay" to-a to-b "$1" "$2"
+	spawn relay relay "$PROGRAMS/relay" to-a to-b "$1" "${2:-$1}"
 	wait_for_output relay ready
 }

@@ -1,22 +1,31 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * relay INTERFACE INTERFACE LEAST MOST: a cable that holds each frame for a random number of
- * microseconds, so that frames overtake each other, and that pads short frames as Ethernet does.
+ * microseconds, so that frames may overtake each other, and that pads short frames as Ethernet
+ * does. What the sender left to its offloads crosses as it is, which makes it fast enough to
+ * measure by.
  */
+#include <linux/virtio_net.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/queue.h>
 
 #include "base/clock.h"
 #include "common/raw_socket.h"
+
+enum {
+	OFFLOADS = sizeof(struct virtio_net_hdr), /* before each frame */
+	BATCH = 16
+};
 
 struct frame {
 	TAILQ_ENTRY(frame) link;
 	uint64_t due;
 	int exit;
 	ssize_t length;
-	uint8_t bytes[ETH_FRAME_LEN + 4];
+	uint8_t bytes[];
 };
 
 static TAILQ_HEAD(frames, frame) held = TAILQ_HEAD_INITIALIZER(held);
@@ -37,19 +46,27 @@ static void hold(struct frame *frame)
 
 static void take_frames(int entry, int exit)
 {
-	struct frame *frame;
+	static uint8_t bytes[1 << 17];
 
-	while ((frame = calloc(1, sizeof(*frame)))) {
-		frame->exit = exit;
-		frame->length = recv(entry, frame->bytes, sizeof(frame->bytes), MSG_DONTWAIT);
-		if (frame->length < 0)
-			break;
-		if (frame->length < ETH_ZLEN && frame->bytes[23] == IPPROTO_UDP)
+	for (int i = 0; i < BATCH; i++) {
+		ssize_t length = recv(entry, bytes, sizeof(bytes), MSG_DONTWAIT);
+
+		if (length < 0)
+			return;
+
+		ssize_t padded = MAX(length, OFFLOADS + ETH_ZLEN);
+		struct frame *frame = malloc(sizeof(*frame) + padded);
+
+		if (!frame)
+			err(1, "malloc");
+		if (length < padded && bytes[OFFLOADS + 23] == IPPROTO_UDP)
 			puts("padded a UDP frame");
-		frame->length = MAX(frame->length, ETH_ZLEN);
+		memset(bytes + length, 0, padded - length);
+		memcpy(frame->bytes, bytes, padded);
+		frame->exit = exit;
+		frame->length = padded;
 		hold(frame);
 	}
-	free(frame);
 }
 
 /* Returns the time until the next is due. */
@@ -80,6 +97,7 @@ int main(int argc, char **argv)
 	for (int i = 0; i < 2; i++) {
 		ends[i] = (struct pollfd){ .fd = open_raw_socket(argv[1 + i]), .events = POLLIN };
 		if (setsockopt(ends[i].fd, SOL_PACKET, PACKET_IGNORE_OUTGOING, &on, sizeof(on)) ||
+		    setsockopt(ends[i].fd, SOL_PACKET, PACKET_VNET_HDR, &on, sizeof(on)) ||
 		    setsockopt(ends[i].fd, SOL_SOCKET, SO_RCVBUFFORCE, &buffer, sizeof(buffer)))
 			err(1, "setsockopt");
 	}

@@ -399,6 +399,7 @@ static void request_beyond_max_dest_rd_atomic_is_invalid(void **state)
 		for (size_t i = 1; i < ARRAY_SIZE(remote_opcodes); i++) {
 			pair->b.attr.max_dest_rd_atomic = most;
 			connect_qps(pair, IBV_QPT_RC);
+			widen_window(&pair->a);
 			for (int n = 0; n < 16; n++)
 				post(&pair->a, remote_opcodes[i], 8);
 			run_until_idle(pair);

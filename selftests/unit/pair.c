@@ -100,6 +100,11 @@ struct pair *connect_qps(struct pair *pair, enum ibv_qp_type type)
 	return pair;
 }
 
+void widen_window(struct end *end)
+{
+	end->qp->requester.congestion.window *= WIDE_WINDOW / WINDOW_INITIAL;
+}
+
 void move_to(struct end *end, enum ibv_qp_state state)
 {
 	assert_int_equal(change_qp(end->qp, state, &end->attr, IBV_QP_STATE), 0);

@@ -10,6 +10,7 @@
 enum {
 	MTU = 1024,
 	DEPTH = 256,
+	WIDE_WINDOW = 64,
 	MEMORY_SIZE = 1 << 20,
 	LOG_SIZE = 1 << 14,
 	ANY_OPCODE = -1
@@ -64,6 +65,8 @@ int pair_teardown(void **state);
 struct pair *create_qps(struct pair *pair, enum ibv_qp_type type);
 /* The same, and takes both to RTS. */
 struct pair *connect_qps(struct pair *pair, enum ibv_qp_type type);
+/* Gives a new QP the window of one that has been busy: WIDE_WINDOW. */
+void widen_window(struct end *end);
 /* To a state that needs no attribute. */
 void move_to(struct end *end, enum ibv_qp_state state);
 

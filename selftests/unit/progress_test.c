@@ -178,6 +178,7 @@ static void busy_qp_gathers_a_batch_and_an_idle_one_sends_at_once(void **state)
 {
 	struct lanes *lanes = *state;
 
+	widen_window(lanes->a.end);
 	take_over(lanes, &lanes->a);
 	assert_int_equal(post_until_sent(lanes, 8, true), 1);
 	assert_int_equal(post_until_sent(lanes, 8, true), BATCH_PACKETS);
@@ -194,6 +195,7 @@ static void signalled_request_after_many_others_leaves_at_once(void **state)
 {
 	struct lanes *lanes = *state;
 
+	widen_window(lanes->a.end);
 	take_over(lanes, &lanes->a);
 	post_until_sent(lanes, 8, false);
 	assert_int_equal(post_until_sent(lanes, 8, false), BATCH_PACKETS);

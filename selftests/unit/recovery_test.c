@@ -97,7 +97,8 @@ static void progress_gives_the_retries_back(void **state)
 	for (int i = 0; i < 3; i++) {
 		cut_link(pair);
 		post(&pair->a, IBV_WR_RDMA_WRITE, 1);
-		run_for(pair, TIMEOUT(14) - MILLISECOND);
+		run_for(pair, LATENCY);
+		run_for(pair, pair->a.qp->requester.timeout_at - pair->fabric.now - LATENCY);
 		pair->rule_count = 0;
 		run_until_idle(pair);
 		expect_completion(pair->a.send_cq, IBV_WC_RDMA_WRITE, 1);

@@ -6,6 +6,7 @@ static void ecn_marks_are_answered_by_one_cnp_that_shrinks_the_window(void **sta
 {
 	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
 
+	widen_window(&pair->a);
 	add_rule(pair, (struct rule){ MARKED, ROCE_WRITE_MIDDLE, .count = 5 });
 	post(&pair->a, IBV_WR_RDMA_WRITE, 1000 * MTU);
 
@@ -14,9 +15,9 @@ static void ecn_marks_are_answered_by_one_cnp_that_shrinks_the_window(void **sta
 	assert_int_equal(pair->b.counters->np_ecn_marked_roce_packets, 5);
 	assert_int_equal(count_sent(pair, ROCE_CNP), 1);
 	assert_int_equal(pair->a.counters->rp_cnp_handled, 1);
-	assert_true(pair->a.qp->stats->window < WINDOW_INITIAL);
+	assert_true(pair->a.qp->stats->window < WIDE_WINDOW);
 
-	connect_qps(pair, IBV_QPT_RC);
+	widen_window(&connect_qps(pair, IBV_QPT_RC)->a);
 	post(&pair->a, IBV_WR_RDMA_WRITE, 1000 * MTU);
 	assert_true(run_until_idle(pair) < marked / 2);
 }
@@ -25,12 +26,13 @@ static void marked_read_responses_slow_the_reader(void **state)
 {
 	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
 
+	widen_window(&pair->a);
 	add_rule(pair, (struct rule){ MARKED, ROCE_READ_RESPONSE_MIDDLE, .count = UNLIMITED });
 	post(&pair->a, IBV_WR_RDMA_READ, 1000 * MTU);
 	run_until_idle(pair);
 
 	expect_bytes_from_peer(&pair->a, 1000 * MTU);
-	assert_true(pair->a.qp->stats->window < WINDOW_INITIAL);
+	assert_true(pair->a.qp->stats->window < WIDE_WINDOW);
 }
 
 static void cnp_pauses_a_sender_that_has_no_window(void **state)
@@ -51,11 +53,12 @@ static void loss_shrinks_the_window(void **state)
 {
 	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
 
+	widen_window(&pair->a);
 	drop_next(pair, ROCE_WRITE_FIRST);
 	post(&pair->a, IBV_WR_RDMA_WRITE, 10 * MTU);
 	run_until_idle(pair);
 
-	assert_in_range(pair->a.qp->stats->window, WINDOW_MIN, WINDOW_INITIAL - 1);
+	assert_in_range(pair->a.qp->stats->window, 4, WIDE_WINDOW - 1);
 }
 
 static void sender_stops_at_its_window(void **state)
@@ -67,6 +70,34 @@ static void sender_stops_at_its_window(void **state)
 	run_for(pair, 10 * LATENCY);
 
 	assert_int_equal(pair->fabric.sent, WINDOW_INITIAL);
+}
+
+static void links_window_holds_for_every_packet(void **state)
+{
+	static const uint32_t windows[] = { 48, 100, 1000 };
+	struct pair *pair = *state;
+	struct engine *engine = &pair->a.host->engine;
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(windows); i++) {
+		bool reads = i % 2;
+		uint32_t most = 0;
+
+		engine->window = windows[i / 2];
+		for (int j = 0; j < 10; j++) {
+			connect_qps(pair, IBV_QPT_RC);
+			post(&pair->a, reads && j % 2 ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
+			     MEMORY_SIZE);
+		}
+		do {
+			run_for(pair, LATENCY);
+			most = MAX(most, engine->in_flight);
+		} while (fabric_deadline(&pair->fabric) != NEVER);
+
+		assert_in_range(most, engine->window / 2,
+				MAX(engine->window, reads ? READ_PART_PACKETS : 0));
+		assert_int_equal(pair->a.host->counters.sent_msgs, 10 * (i + 1));
+		assert_int_equal(pair->a.host->counters.retransmitted_pkts, 0);
+	}
 }
 
 static void busy_qps_get_equal_shares(void **state)
@@ -155,6 +186,7 @@ int main(void)
 		pair_test(cnp_pauses_a_sender_that_has_no_window),
 		pair_test(loss_shrinks_the_window),
 		pair_test(sender_stops_at_its_window),
+		pair_test(links_window_holds_for_every_packet),
 		pair_test(busy_qps_get_equal_shares),
 		pair_test(short_message_does_not_wait_for_another_qps_long_one),
 		pair_test(dead_peers_do_not_starve_a_live_one),

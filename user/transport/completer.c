@@ -23,6 +23,24 @@ static void fail_oldest(struct qp *qp)
 	}
 }
 
+static void stop_timing(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+	struct round_trip *trip = &requester->congestion.round_trip;
+	uint64_t now = qp->engine->now, time = now - requester->timed_at;
+
+	requester->timed_at = 0;
+	if (recovery_was_held(qp))
+		return;
+	if (requester->timed_twice) {
+		round_trip_bounded(trip, time);
+		return;
+	}
+	round_trip_measured(trip, time);
+	round_trip_share(trip, &qp->engine->distances, qp->attr.ah_attr.grh.dgid.raw, now);
+	qp->stats->rtt_ns = trip->smoothed;
+}
+
 static void move_oldest(struct qp *qp, int64_t psn)
 {
 	struct requester *requester = &qp->requester;
@@ -40,16 +58,11 @@ static void move_oldest(struct qp *qp, int64_t psn)
 	if (!packets || !qp_is_reliable(qp))
 		return;
 
+	if (requester->timed_at && psn > requester->timed_psn)
+		stop_timing(qp);
 	requester_discharge(qp, requester->next - psn);
-	congestion_acknowledged(&requester->congestion, packets);
-	if (requester->timed_at && psn > requester->timed_psn) {
-		if (!recovery_was_held(qp))
-			congestion_measured(&requester->congestion,
-					    qp->engine->now - requester->timed_at);
-		requester->timed_at = 0;
-		qp->stats->rtt_ns = MIN(requester->congestion.rtt, UINT32_MAX);
-	}
-	qp->stats->window = requester->congestion.window;
+	congestion_acknowledged(&requester->congestion, qp->engine->now, packets);
+	qp->stats->window = congestion_window(&requester->congestion);
 	recovery_progressed(qp);
 }
 
@@ -123,16 +136,16 @@ static void take_response(struct qp *qp, const struct rx_packet *packet)
 static void receive_response(struct qp *qp, const struct rx_packet *packet, int64_t psn)
 {
 	struct requester *requester = &qp->requester;
-	struct stash_pool *pool = &qp->engine->stash_pool;
 
 	if (psn > requester->oldest) {
-		stash_keep(pool, &requester->responses, requester->oldest, packet);
+		stash_keep(&qp->engine->stash_pool, &requester->responses, requester->oldest,
+			   packet, qp->engine->now);
 		return;
 	}
 	take_response(qp, packet);
-	while ((packet = stash_peek(pool, &requester->responses, requester->oldest)) &&
+	while ((packet = stash_peek(&requester->responses, requester->oldest)) &&
 	       !psn_distance(requester->oldest, packet->headers.psn)) {
-		stash_drop_first(pool, &requester->responses);
+		stash_drop_first(&requester->responses);
 		take_response(qp, packet);
 	}
 }

@@ -147,6 +147,10 @@ void engine_run_timers(struct engine *engine)
 			qp_wake_sending(qp);
 			qp_wake_replying(qp);
 		}
+		if (qp->requester.paced_until && engine->now >= qp->requester.paced_until) {
+			qp->requester.paced_until = 0;
+			qp_wake_sending(qp);
+		}
 		recovery_timer_expired(qp);
 		qp_update_timer(qp);
 	}
@@ -178,9 +182,15 @@ static bool serve_replying(struct engine *engine, uint32_t *sent)
 		       recovery_transmit(qp) ? TURN_NO_ROOM : replies_take_turn(qp, sent));
 }
 
+/* Turns that took each scrap of room would break up into ever shorter trains. */
+static bool has_room_for_turn(const struct engine *engine)
+{
+	return engine_has_room(engine, MAX(engine->wanted, MIN(TURN_PACKETS, engine->window / 2)));
+}
+
 static bool starved_may_send(const struct engine *engine)
 {
-	return !list_empty(&engine->starved) && engine->in_flight < engine->window;
+	return !list_empty(&engine->starved) && has_room_for_turn(engine);
 }
 
 static bool serve_sending(struct engine *engine, uint32_t *sent)
@@ -190,16 +200,24 @@ static bool serve_sending(struct engine *engine, uint32_t *sent)
 				   sending_link);
 
 	list_remove(&qp->sending_link);
-	if (qp_is_reliable(qp) && engine->in_flight >= engine->window) {
+	if (qp_is_reliable(qp) && !has_room_for_turn(engine)) {
 		list_append(&engine->starved, &qp->sending_link);
 		return true;
 	}
+
+	if (qp_is_reliable(qp))
+		engine->wanted = 0;
 
 	enum turn turn = requester_take_turn(qp, sent);
 
 	/* Being shorter than any request, an ACK can ride at the end of its train. */
 	if (qp->responder.ack_due)
 		replies_send_ack(qp);
+	if (turn == TURN_STARVED) {
+		list_remove(&qp->sending_link);
+		list_append(engine->starved.next, &qp->sending_link);
+		return true;
+	}
 	return requeue(&engine->sending, &qp->sending_link, turn);
 }
 

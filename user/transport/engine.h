@@ -8,6 +8,7 @@
 #include <infiniband/verbs.h>
 
 #include "base/table.h"
+#include "transport/round_trip.h"
 #include "transport/stash.h"
 #include "transport/timer.h"
 #include "xroce/stats.h"
@@ -47,8 +48,10 @@ struct engine {
 
 	/* QPs wait for their turn on these, so that an idle one costs nothing. */
 	struct list sending, starved, replying, acknowledging;
-	uint32_t in_flight; /* packets, over all reliable QPs */
+	uint32_t in_flight; /* packets of all reliable QPs, as congestion_charge() counts them */
 	uint32_t window; /* the most in_flight; the caller takes it from its link */
+	uint32_t wanted; /* the room that the first starved QP lacked */
+	struct peer_distances distances;
 
 	/* Reserved as QPs are made, since nothing that moves packets may allocate. */
 	struct stash_pool stash_pool;
@@ -65,6 +68,12 @@ static inline int engine_refuse(struct engine *engine, int error, const char *wh
 {
 	engine->refusal = why;
 	return error;
+}
+
+/* What is larger than the whole window goes alone. */
+static inline bool engine_has_room(const struct engine *engine, uint32_t packets)
+{
+	return !engine->in_flight || engine->in_flight + packets <= engine->window;
 }
 
 /* Never transmits: what a packet calls for waits for engine_transmit(), and so is coalesced. */

@@ -123,7 +123,7 @@ void qp_reset(struct qp *qp)
 
 	list_remove(&qp->replying_link);
 	list_remove(&qp->acknowledging_link);
-	stash_clear(&qp->engine->stash_pool, &responder->requests);
+	stash_clear(&responder->requests);
 	replies_forget(qp);
 	*responder = (struct responder){ .receive = responder->receive, .syndrome = SYNDROME_ACK };
 	list_init(&responder->requests.packets);
@@ -137,7 +137,7 @@ void qp_enter_error(struct qp *qp)
 	qp->attr.sq_draining = false;
 	send_queue_flush(qp);
 	receive_flush(qp);
-	stash_clear(&qp->engine->stash_pool, &qp->responder.requests);
+	stash_clear(&qp->responder.requests);
 	/* A gap or a missing receive no longer matters, but what was executed is still
 	 * acknowledged. */
 	if (qp->responder.syndrome <= NAK_SEQUENCE)
@@ -181,6 +181,7 @@ void qp_update_timer(struct qp *qp)
 	const struct requester *requester = &qp->requester;
 	uint64_t deadline = requester->rnr_until ?: MIN(requester->probe_at, requester->timeout_at);
 
+	deadline = MIN(deadline, requester->paced_until ?: NEVER);
 	timer_set(&qp->engine->timers, &qp->timer, qp->engine->now,
 		  MIN(deadline, qp->paused_until ?: NEVER));
 }

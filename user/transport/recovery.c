@@ -14,21 +14,38 @@
 #define TIMEOUT_UNIT UINT64_C(4096)
 
 enum {
-	MOST_ADJACENT_REPAIRS = 2
+	MOST_ADJACENT_REPAIRS = 2,
+	MOST_FLIGHT_REPAIRS = 2
 };
 
+/* Up to a sixteenth more. Senders that lost together would otherwise collide at every retry. */
+static uint64_t scattered(const struct qp *qp, uint64_t delay)
+{
+	uint32_t noise = (qp_number(qp) + (uint32_t)qp->engine->now) * 2654435761U;
+
+	return delay + (delay / 16 * (noise >> 24) >> 8);
+}
+
+/* The specification allows four times the QP's timeout, which a long path's first try needs. */
 static uint64_t timeout_deadline(const struct qp *qp)
 {
-	return qp->attr.timeout
-		       ? qp->engine->now + MAX(TIMEOUT_UNIT << qp->attr.timeout, SHORTEST_TIMEOUT)
-		       : NEVER;
+	const struct requester *requester = &qp->requester;
+	uint64_t timeout = TIMEOUT_UNIT << qp->attr.timeout;
+	uint64_t needed =
+		requester->retries ? 0 : 2 * round_trip_patience(&requester->congestion.round_trip);
+
+	if (!qp->attr.timeout)
+		return NEVER;
+	return qp->engine->now +
+	       scattered(qp, MAX(MAX(timeout, SHORTEST_TIMEOUT), MIN(needed, 3 * timeout)));
 }
 
 static uint64_t probe_deadline(const struct qp *qp)
 {
 	uint64_t now = qp->engine->now;
 
-	return now + congestion_probe_delay(&qp->requester.congestion, now, qp->requester.probes);
+	return now + scattered(qp, congestion_probe_delay(&qp->requester.congestion, now,
+							  qp->requester.probes));
 }
 
 void recovery_restart_timers(struct qp *qp)
@@ -58,11 +75,11 @@ static void go_back(struct qp *qp)
 	requester->cursor = qp->sq.ring.head;
 	requester->next = requester->oldest;
 	requester->open_reads = 0;
-	requester->timed_at = 0;
+	requester->resent_end = requester->unused;
 	/* This repairs every gap that is known so far. */
 	requester->repair_end = MAX(requester->peer_next, requester->oldest + 1);
 	requester->repair_horizon = requester->nak_psn = 0;
-	requester->adjacent_repairs = 0;
+	requester->adjacent_repairs = requester->flight_repairs = 0;
 	requester->probe_due = false;
 	/* Until its next turn, which may be far off: the peer cannot answer what was not sent. */
 	requester->probe_at = requester->timeout_at = NEVER;
@@ -95,6 +112,9 @@ void recovery_wait_for_receiver(struct qp *qp, uint8_t timer_code)
 	}
 	go_back(qp);
 	requester->retries = requester->probes = 0;
+	/* The peer has kept nothing, so its next NAK is news. */
+	requester->resent_end = 0;
+	requester->timed_at = 0;
 	requester->after_rnr = true;
 	requester->rnr_until = qp->engine->now + rnr_delay(timer_code);
 	qp_update_timer(qp);
@@ -112,6 +132,7 @@ static void time_out(struct qp *qp)
 		return;
 	}
 	congestion_timed_out(&qp->requester.congestion);
+	qp->requester.timed_twice = true;
 	go_back(qp);
 }
 
@@ -165,8 +186,12 @@ void recovery_timer_expired(struct qp *qp)
 	} else if (now >= requester->timeout_at) {
 		time_out(qp);
 	} else if (now >= requester->probe_at) {
+		/* What was sent again has arrived or is lost, so a NAK means what it says. */
+		requester->resent_end = 0;
 		requester->probes++;
-		requester->probe_due = true;
+		requester->probe_due = requester->timed_twice = true;
+		congestion_probed(&requester->congestion, now, requester->oldest,
+				  requester->unused);
 		requester->probe_at = probe_deadline(qp);
 		/* A silent peer must not use up the window that all QPs share. */
 		requester_discharge(qp, 0);
@@ -176,8 +201,11 @@ void recovery_timer_expired(struct qp *qp)
 
 static bool has_new_gap(const struct requester *requester)
 {
-	return (requester->oldest < requester->peer_next ||
-		requester->oldest == requester->nak_psn) &&
+	/* After going back, the peer names each gap just before the packet for it arrives. */
+	bool named = requester->oldest == requester->nak_psn &&
+		     requester->oldest >= requester->resent_end;
+
+	return (named || requester->oldest < requester->peer_next) &&
 	       requester->oldest >= requester->repair_end;
 }
 
@@ -202,8 +230,7 @@ static int repair(struct qp *qp)
 	int64_t oldest = requester->oldest, end = oldest + 1;
 
 	if (operations[wqe->opcode].answered) {
-		const struct rx_packet *kept =
-			stash_peek(&qp->engine->stash_pool, &requester->responses, end);
+		const struct rx_packet *kept = stash_peek(&requester->responses, end);
 
 		end = read_part_end(wqe, oldest);
 		if (kept)
@@ -219,6 +246,10 @@ static int repair(struct qp *qp)
 		      !requester->probe_due && oldest < requester->peer_next);
 	requester->adjacent_repairs =
 		oldest == requester->repair_end ? requester->adjacent_repairs + 1 : 0;
+	requester->flight_repairs =
+		oldest < requester->repair_horizon
+			? MIN(requester->flight_repairs + 1, MOST_FLIGHT_REPAIRS)
+			: 0;
 	requester->repair_end = end;
 	requester->repair_horizon = requester->next;
 	requester->probe_due = false;
@@ -228,6 +259,16 @@ static int repair(struct qp *qp)
 	return 0;
 }
 
+/* Each repair takes a round trip, in which a long path could carry the whole window again. */
+static bool gaps_are_many(const struct requester *requester)
+{
+	if (requester->oldest == requester->repair_end)
+		return requester->adjacent_repairs + 1 >= MOST_ADJACENT_REPAIRS;
+	return requester->oldest < requester->repair_horizon &&
+	       requester->flight_repairs + 1 >= MOST_FLIGHT_REPAIRS &&
+	       requester->next - requester->oldest > WINDOW_SHORT_PATH;
+}
+
 /* Runs after a whole batch of answers, so that one which is merely overtaken causes nothing. */
 int recovery_transmit(struct qp *qp)
 {
@@ -235,16 +276,19 @@ int recovery_transmit(struct qp *qp)
 
 	if (!qp_can_send(qp) || !recovery_has_work(qp))
 		return 0;
-	if (requester->probe_due)
+	if (requester->probe_due && !has_new_gap(requester))
 		return repair(qp);
 
-	bool burst = requester->oldest == requester->repair_end &&
-		     requester->adjacent_repairs + 1 >= MOST_ADJACENT_REPAIRS;
-
+	/* Before a measurement, a probe may just have been early, or the peer not yet ready. */
+	if (!has_new_gap(requester) && !requester->congestion.round_trip.smoothed) {
+		go_back(qp);
+		return 0;
+	}
 	congestion_lost(&requester->congestion, qp->engine->now, requester->oldest,
 			requester->unused);
-	if (has_new_gap(requester) && !burst)
+	if (has_new_gap(requester) && !gaps_are_many(requester))
 		return repair(qp);
+	congestion_overflowed(&requester->congestion);
 	go_back(qp);
 	return 0;
 }

@@ -5,14 +5,19 @@ enum {
 	ACK_REQUEST_INTERVAL = 32
 };
 
-void requester_discharge(struct qp *qp, int64_t most)
+static void charge(struct qp *qp, uint32_t packets)
 {
 	struct requester *requester = &qp->requester;
 
-	if (requester->charged > most) {
-		qp->engine->in_flight -= requester->charged - most;
-		requester->charged = most;
-	}
+	qp->engine->in_flight -= requester->charged;
+	requester->awaited = packets;
+	requester->charged = congestion_charge(&requester->congestion, packets);
+	qp->engine->in_flight += requester->charged;
+}
+
+void requester_discharge(struct qp *qp, int64_t most)
+{
+	charge(qp, MIN(qp->requester.awaited, most));
 }
 
 void requester_stop(struct qp *qp)
@@ -23,9 +28,9 @@ void requester_stop(struct qp *qp)
 	requester->oldest = requester->next = requester->peer_next = requester->unused;
 	requester->unassigned = requester->unused;
 	requester->probe_at = requester->timeout_at = NEVER;
-	requester->rnr_until = 0;
+	requester->rnr_until = requester->paced_until = 0;
 	requester_discharge(qp, 0);
-	stash_clear(&qp->engine->stash_pool, &requester->responses);
+	stash_clear(&requester->responses);
 	list_remove(&qp->sending_link);
 	qp_update_timer(qp);
 }
@@ -131,7 +136,8 @@ int requester_send(struct qp *qp, struct send_wqe *wqe, int64_t psn, int64_t end
 	if (!error && psn < qp->requester.unused) {
 		qp_count(qp, retransmitted_pkts);
 		/* Nobody could tell which copy an answer is for. */
-		qp->requester.timed_at = 0;
+		if (!qp->requester.timed_twice)
+			qp->requester.timed_at = 0;
 	}
 	return error;
 }
@@ -209,33 +215,39 @@ static void note_in_flight(struct qp *qp, int64_t end, bool answered, bool ack_r
 
 	requester->open_reads += answered;
 	requester->since_ack_request = ack_request ? 0 : requester->since_ack_request + 1;
-	requester->charged += packets;
-	qp->engine->in_flight += packets;
+	charge(qp, requester->awaited + packets);
 	if (ack_request && !requester->timed_at && requester->next == requester->unused) {
 		requester->timed_psn = end - 1;
 		requester->timed_at = qp->engine->now;
+		requester->timed_twice = false;
 	}
 }
 
-/* Returns as ops->transmit, or EBUSY while the window is shut. */
+/* Returns as ops->transmit, EBUSY while the QP's window is shut, or ENOBUFS for the engine's. */
 static int send_next(struct qp *qp, struct send_wqe *wqe, bool ends_turn)
 {
 	struct requester *requester = &qp->requester;
 	bool answered = operations[wqe->opcode].answered, reliable = qp_is_reliable(qp);
 	int64_t end = answered ? read_part_end(wqe, requester->next) : requester->next + 1;
-	uint32_t window = requester->after_rnr ? 1 : requester->congestion.window;
+	uint32_t window = requester->after_rnr ? 1 : congestion_window(&requester->congestion);
 	int64_t spare = requester->oldest + window - end;
 
 	if (reliable && requester->next > requester->oldest &&
 	    (spare < 0 || (answered && requester->open_reads >= qp->attr.max_rd_atomic)))
 		return EBUSY;
 
+	uint32_t cost = congestion_charge(&requester->congestion, end - requester->next);
+
+	if (reliable && !engine_has_room(qp->engine, cost))
+		return ENOBUFS;
+
 	/* Whatever makes the sender wait must be preceded by a request for the ACK that it waits
 	 * for. */
-	bool ack_request =
-		reliable &&
-		(answered || end == wqe_end(wqe) || spare <= 0 || ends_turn ||
-		 requester->since_ack_request + 1 >= MIN(ACK_REQUEST_INTERVAL, window / 2));
+	bool ack_request = reliable &&
+			   (answered || end == wqe_end(wqe) || spare <= 0 || ends_turn ||
+			    qp->engine->in_flight + cost >= qp->engine->window ||
+			    requester->since_ack_request + 1 >=
+				    MIN(ACK_REQUEST_INTERVAL, MIN(window, qp->engine->window) / 2));
 	int error = requester_send(qp, wqe, requester->next, end, ack_request);
 
 	if (error)
@@ -249,15 +261,26 @@ static int send_next(struct qp *qp, struct send_wqe *wqe, bool ends_turn)
 	return 0;
 }
 
+static void pace(struct qp *qp, uint32_t packets)
+{
+	struct requester *requester = &qp->requester;
+
+	requester->paced_until = congestion_sent(&requester->congestion, qp->engine->now, packets,
+						 requester->next - requester->oldest);
+	if (requester->paced_until)
+		qp_update_timer(qp);
+}
+
 enum turn requester_take_turn(struct qp *qp, uint32_t *sent)
 {
 	struct requester *requester = &qp->requester;
 	uint32_t packets = 0, bytes = 0;
+	int64_t first = requester->next;
 	bool over = false;
 	struct send_wqe *wqe;
 	int error = 0;
 
-	if (requester->rnr_until || qp->paused_until)
+	if (requester->rnr_until || requester->paced_until || qp->paused_until)
 		return TURN_DONE;
 	while (!over && !error && (wqe = current_request(qp))) {
 		bytes += operations[wqe->opcode].fetches ? 0 : MIN(wqe->length, qp->mtu);
@@ -266,6 +289,8 @@ enum turn requester_take_turn(struct qp *qp, uint32_t *sent)
 	}
 	*sent += over ? TURN_PACKETS : packets;
 
+	if (requester->next > first && qp_is_reliable(qp))
+		pace(qp, requester->next - first);
 	if (requester->probe_at == NEVER && qp_is_reliable(qp))
 		recovery_restart_timers(qp);
 	completer_retire(qp);
@@ -273,5 +298,9 @@ enum turn requester_take_turn(struct qp *qp, uint32_t *sent)
 		return TURN_DONE;
 	if (error == EAGAIN)
 		return TURN_NO_ROOM;
-	return over && !error ? TURN_MORE : TURN_DONE;
+	if (error == ENOBUFS && requester->next == first) {
+		qp->engine->wanted = READ_PART_PACKETS;
+		return TURN_STARVED;
+	}
+	return error == ENOBUFS || (over && !error) ? TURN_MORE : TURN_DONE;
 }

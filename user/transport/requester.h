@@ -17,7 +17,8 @@ enum {
 enum turn {
 	TURN_DONE,
 	TURN_MORE,
-	TURN_NO_ROOM
+	TURN_NO_ROOM,
+	TURN_STARVED /* its first READ did not fit the engine's window */
 };
 
 /*
@@ -40,18 +41,22 @@ struct requester {
 	int64_t peer_next; /* the peer has executed all before it, though responses may be lost */
 	uint32_t open_reads; /* READ parts and atomics between oldest and next */
 	uint32_t since_ack_request;
-	uint32_t charged; /* its share of the engine's in_flight */
+	uint32_t awaited; /* packets in flight, without those that it has given up waiting for */
+	uint32_t charged; /* their share of the engine's in_flight */
 
 	int64_t nak_psn;
 	int64_t repair_end; /* the end of what was last sent again on its own */
 	int64_t repair_horizon; /* next, at that time */
-	uint32_t adjacent_repairs;
+	int64_t resent_end; /* unused, when it last went back after a loss */
+	uint8_t adjacent_repairs;
+	uint8_t flight_repairs; /* of gaps that were all in flight together */
 	uint32_t probes;
 	bool probe_due;
 	bool after_rnr; /* one packet at a time, until the peer takes it */
+	bool timed_twice; /* a probe or a timeout has sent again what is being timed */
 	uint8_t retries, rnr_retries; /* used up since the last progress */
 	uint64_t probe_at, timeout_at;
-	uint64_t rnr_until; /* 0 when not waiting */
+	uint64_t rnr_until, paced_until; /* 0 when not waiting */
 
 	int64_t timed_psn; /* measures the round trip, unless timed_at is 0 */
 	uint64_t timed_at;
@@ -72,7 +77,7 @@ void requester_stop(struct qp *qp);
  */
 int requester_send(struct qp *qp, struct send_wqe *wqe, int64_t psn, int64_t end, bool ack_request);
 enum turn requester_take_turn(struct qp *qp, uint32_t *sent);
-/* Lowers the QP's share of the engine's in_flight to at most this. */
+/* Lowers the QP's share of the engine's in_flight to that of at most so many packets. */
 void requester_discharge(struct qp *qp, int64_t most);
 
 void completer_receive(struct qp *qp, const struct rx_packet *packet);

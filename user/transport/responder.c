@@ -78,7 +78,7 @@ static bool run_expected(struct qp *qp, const struct rx_packet *packet)
 
 	if (result.outcome == NO_RECEIVE) {
 		qp_count(qp, send_rnr_err);
-		stash_clear(&qp->engine->stash_pool, &responder->requests);
+		stash_clear(&responder->requests);
 		responder->nak_missed_before = 0;
 		refuse_with(qp, SYNDROME_RNR | qp->attr.min_rnr_timer);
 		return false;
@@ -102,17 +102,16 @@ static bool run_expected(struct qp *qp, const struct rx_packet *packet)
 static void run_kept(struct qp *qp)
 {
 	struct responder *responder = &qp->responder;
-	struct stash_pool *pool = &qp->engine->stash_pool;
 	/* A go-back-N peer is still sending what was kept, from here on. */
 	uint64_t resent_from = responder->expected;
 	const struct rx_packet *kept;
 
-	while ((kept = stash_peek(pool, &responder->requests, responder->expected))) {
+	while ((kept = stash_peek(&responder->requests, responder->expected))) {
 		if (psn_distance(responder->expected, kept->headers.psn)) {
 			report_gap(qp, resent_from);
 			return;
 		}
-		stash_drop_first(pool, &responder->requests);
+		stash_drop_first(&responder->requests);
 		if (!run_expected(qp, kept))
 			return;
 	}
@@ -126,7 +125,8 @@ static void receive_early(struct qp *qp, const struct rx_packet *packet)
 	/* After an RNR NAK the requester sends everything again. */
 	if ((responder->syndrome & SYNDROME_KIND) == SYNDROME_RNR)
 		return;
-	stash_keep(&qp->engine->stash_pool, &responder->requests, responder->expected, packet);
+	stash_keep(&qp->engine->stash_pool, &responder->requests, responder->expected, packet,
+		   qp->engine->now);
 	report_gap(qp, responder->expected);
 }
 

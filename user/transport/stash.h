@@ -6,10 +6,16 @@
 #include "base/pool.h"
 #include "wire/packet.h"
 
-/* Shared by all of an engine's stashes. When it is used up, the oldest packet makes room. */
-struct stash_pool {
+/* When it is used up, the oldest packet makes room. */
+struct stash_store {
 	struct pool buffers;
 	struct list by_age;
+};
+
+/* Shared by all of an engine's stashes. */
+struct stash_pool {
+	struct stash_store near;
+	struct stash_store far; /* only a long path's window reaches it, and makes it take memory */
 };
 
 /* In order of PSN. */
@@ -24,11 +30,11 @@ void stash_pool_free(struct stash_pool *pool);
 
 /* Does nothing with a packet that is there already, or that is too far beyond expected. */
 void stash_keep(struct stash_pool *pool, struct stash *stash, uint32_t expected,
-		const struct rx_packet *packet);
+		const struct rx_packet *packet, uint64_t now);
 
 /* Drops what is before expected, and gives the first of the rest: its headers and payload only. */
-const struct rx_packet *stash_peek(struct stash_pool *pool, struct stash *stash, uint32_t expected);
+const struct rx_packet *stash_peek(struct stash *stash, uint32_t expected);
 
 /* The packet stays readable until the next stash_keep(). */
-void stash_drop_first(struct stash_pool *pool, struct stash *stash);
-void stash_clear(struct stash_pool *pool, struct stash *stash);
+void stash_drop_first(struct stash *stash);
+void stash_clear(struct stash *stash);

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Many processes WRITE to one, each through one QP with perftest's timeout.
+ *
+ *   crowd SENDERS SECONDS [SERVER]
+ *
+ * The client starts the senders, which begin together and wait for events, so that they need few
+ * cores. It prints the Gb/s of all, and then the smallest and the largest share.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "common/queue_pair.h"
+#include "common/side_channel.h"
+
+enum {
+	MESSAGE = 65536,
+	DEPTH = 16,
+	GID_INDEX = 1
+};
+
+struct end {
+	union ibv_gid gid;
+	uint64_t address;
+	uint32_t rkey, qpn;
+};
+
+static struct ibv_mr *mr;
+static struct ibv_cq *cq;
+static struct end peer;
+
+static void open_verbs(void)
+{
+	static uint8_t buffer[MESSAGE];
+	struct ibv_context *context = open_device(NULL);
+
+	mr = made(ibv_reg_mr(made(ibv_alloc_pd(context)), buffer, MESSAGE, FULL_ACCESS));
+	cq = made(ibv_create_cq(context, DEPTH, NULL, made(ibv_create_comp_channel(context)), 0));
+}
+
+static struct ibv_qp *connect_one(int channel)
+{
+	struct ibv_qp_init_attr init = { .send_cq = cq,
+					 .recv_cq = cq,
+					 .cap = { DEPTH, 1, 1, 1, 0 },
+					 .qp_type = IBV_QPT_RC,
+					 .sq_sig_all = 1 };
+	struct ibv_qp *qp = made(ibv_create_qp(mr->pd, &init));
+	struct end self = { .address = (uintptr_t)mr->addr, .rkey = mr->rkey, .qpn = qp->qp_num };
+	struct ibv_port_attr port;
+
+	done(ibv_query_port(mr->context, 1, &port));
+	done(ibv_query_gid(mr->context, 1, GID_INDEX, &self.gid));
+	side_channel_send(channel, &self, sizeof(self));
+	side_channel_receive(channel, &peer, sizeof(peer));
+
+	struct ibv_qp_attr attr = connection_to(&peer.gid, peer.qpn, GID_INDEX);
+
+	attr.path_mtu = port.active_mtu;
+	attr.timeout = 14;
+	done(connect_qp(qp, attr));
+	return qp;
+}
+
+static void sleep_until_completion(void)
+{
+	struct ibv_wc wc;
+	void *context;
+
+	while (!ibv_poll_cq(cq, 1, &wc)) {
+		done(ibv_req_notify_cq(cq, 0));
+		if (ibv_poll_cq(cq, 1, &wc))
+			break;
+		done(ibv_get_cq_event(cq->channel, &cq, &context));
+		ibv_ack_cq_events(cq, 1);
+	}
+	if (wc.status)
+		errx(1, "a WRITE ended with \"%s\"", ibv_wc_status_str(wc.status));
+}
+
+/* Returns the WRITEs that completed in time. */
+static uint64_t write_for(struct ibv_qp *qp, uint64_t duration)
+{
+	struct ibv_sge sge = { (uintptr_t)mr->addr, MESSAGE, mr->lkey };
+	struct ibv_send_wr *bad, wr = { .sg_list = &sge,
+					.num_sge = 1,
+					.opcode = IBV_WR_RDMA_WRITE,
+					.wr.rdma = { peer.address, peer.rkey } };
+	uint64_t end = clock_now() + duration, posted = 0;
+
+	for (uint64_t completed = 0;; completed++) {
+		for (; posted < completed + DEPTH; posted++)
+			done(ibv_post_send(qp, &wr, &bad));
+		sleep_until_completion();
+		if (clock_now() > end)
+			return completed;
+	}
+}
+
+static void await_end_of(int pipe)
+{
+	char token;
+
+	if (read(pipe, &token, 1))
+		errx(1, "a pipe did not end");
+}
+
+/* One connects at a time, since they share the channel. All begin when the gate is closed. */
+static void start_sender(int channel, const int gate[2], uint64_t duration, uint64_t *writes)
+{
+	int ready[2];
+
+	done(pipe(ready));
+
+	pid_t child = fork();
+
+	done(child < 0 ? errno : 0);
+	if (!child) {
+		close(gate[1]);
+		open_verbs();
+
+		struct ibv_qp *qp = connect_one(channel);
+
+		close(ready[1]);
+		await_end_of(gate[0]);
+		*writes = write_for(qp, duration);
+		exit(0);
+	}
+	close(ready[1]);
+	await_end_of(ready[0]);
+	close(ready[0]);
+}
+
+static void run_senders(int channel, long senders, uint64_t duration)
+{
+	uint64_t *writes = mmap(NULL, senders * sizeof(*writes), PROT_READ | PROT_WRITE,
+				MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	uint64_t total = 0, least = UINT64_MAX, most = 0;
+	double unit = 8.0 * MESSAGE / (double)duration;
+	int gate[2], status;
+
+	done(writes == MAP_FAILED ? errno : pipe(gate));
+	for (long i = 0; i < senders; i++)
+		start_sender(channel, gate, duration, &writes[i]);
+	side_channel_meet(channel);
+	close(gate[1]);
+	while (wait(&status) > 0)
+		if (status)
+			errx(1, "a sender failed");
+	for (long i = 0; i < senders; i++) {
+		total += writes[i];
+		least = MIN(least, writes[i]);
+		most = MAX(most, writes[i]);
+	}
+	printf("%.3f %.5f %.5f\n", (double)total * unit, (double)least * unit, (double)most * unit);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 3)
+		errx(2, "usage: crowd SENDERS SECONDS [SERVER]");
+
+	long senders = strtol(argv[1], NULL, 10);
+	int channel = side_channel_open(argv[3], "18515");
+
+	if (argv[3]) {
+		run_senders(channel, senders, strtoul(argv[2], NULL, 10) * SECOND);
+	} else {
+		open_verbs();
+		for (long i = 0; i < senders; i++)
+			connect_one(channel);
+		side_channel_meet(channel);
+	}
+	side_channel_meet(channel);
+	return 0;
+}

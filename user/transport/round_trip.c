@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "transport/round_trip.h"
+
+#include "wire/crc32.h"
+
+#define LONGEST_ROUND_TRIP SECOND
+#define PEER_MEMORY (10 * SECOND)
+/* A software peer's delays vary by this much with no queue at all. */
+#define SHORTEST_QUEUE (200 * MICROSECOND)
+
+/* The estimator of RFC 6298. */
+void round_trip_measured(struct round_trip *trip, uint64_t time)
+{
+	uint64_t sample = MAX(MIN(time, LONGEST_ROUND_TRIP), 1);
+	uint64_t error = MAX(sample, trip->smoothed) - MIN(sample, trip->smoothed);
+	bool first = !trip->smoothed;
+
+	trip->variation = first ? sample / 2 : (3 * (uint64_t)trip->variation + error) / 4;
+	trip->smoothed = first ? sample : (7 * (uint64_t)trip->smoothed + sample) / 8;
+	trip->least = first ? sample : MIN(trip->least, sample);
+	trip->latest = sample;
+	trip->at_most = 0;
+}
+
+void round_trip_bounded(struct round_trip *trip, uint64_t time)
+{
+	/* The time may be that of an outage, so it is believed only step by step. */
+	uint64_t most = trip->smoothed ? 2 * round_trip_patience(trip) : LONGEST_ROUND_TRIP;
+
+	trip->at_most = MIN(time, MIN(most, LONGEST_ROUND_TRIP));
+}
+
+void round_trip_share(struct round_trip *trip, struct peer_distances *distances,
+		      const uint8_t gid[16], uint64_t now)
+{
+	uint32_t hash = crc32_add(0, gid, 16);
+	struct peer_distance *peer = &distances->peers[hash % ARRAY_SIZE(distances->peers)];
+
+	if (peer->hash == hash && now < peer->expires)
+		trip->least = MIN(trip->least, peer->least);
+	*peer = (struct peer_distance){ hash, trip->least, now + PEER_MEMORY };
+}
+
+uint64_t round_trip_patience(const struct round_trip *trip)
+{
+	uint64_t usual = trip->smoothed + MAX(trip->smoothed, 4 * (uint64_t)trip->variation);
+
+	return MAX(usual, trip->at_most + trip->at_most / 4);
+}
+
+bool round_trip_shows_queue(const struct round_trip *trip)
+{
+	return trip->latest - trip->least > MAX(trip->least / 32, SHORTEST_QUEUE);
+}
