@@ -82,6 +82,21 @@ test_a_forked_child_does_not_hide_its_parents_death() {
 	wait_until cm_ids_are a LISTEN 0
 }
 
+test_a_thread_that_waits_for_the_daemon_keeps_no_reader_from_its_event() {
+	local daemon
+
+	xroce_hosts
+	daemon=$(daemon_pid a)
+	spawn story a xroce run -- "$PROGRAMS/cm_cases" "$(ipv4 a)" \
+		reader_takes_its_event_while_another_thread_waits_for_the_daemon
+	wait_for_output story ^resolved
+	kill -STOP "$daemon"
+	resume story taken
+	kill -CONT "$daemon"
+	resume story
+	finish story
+}
+
 # Far more events than its socket holds wait in the daemon.
 test_a_stopped_process_loses_no_event_and_delays_nobody() {
 	xroce_hosts

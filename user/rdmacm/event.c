@@ -39,15 +39,26 @@ static struct cma_channel *create_channel(void)
 	}
 	*channel = (struct cma_channel){ .public.fd = event_queue_fd(queue),
 					 .queue = queue,
+					 .users = 1,
 					 .generation = cma_generation };
 	list_init(&channel->ids);
 	return channel;
 }
 
-/* The last reader to leave retires a destroyed channel. */
-static void retire_if_unused(struct cma_channel *channel)
+/* Needs no lock. False if the channel has been retired. */
+static bool start_using(struct cma_channel *channel)
 {
-	if (!channel->destroyed || channel->readers)
+	unsigned int users = __atomic_load_n(&channel->users, __ATOMIC_RELAXED);
+
+	while (users && !__atomic_compare_exchange_n(&channel->users, &users, users + 1, true,
+						     __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+		;
+	return users;
+}
+
+static void stop_using(struct cma_channel *channel)
+{
+	if (__atomic_sub_fetch(&channel->users, 1, __ATOMIC_ACQ_REL))
 		return;
 	event_queue_destroy(channel->queue);
 	list_append(&spare_channels, &channel->spare);
@@ -87,8 +98,7 @@ void rdma_destroy_event_channel(struct rdma_event_channel *channel)
 		list_for_each(struct cma_event, event, &id->events, of_id)
 			cma_event_withdraw(event);
 	}
-	self->destroyed = true;
-	retire_if_unused(self);
+	stop_using(self);
 	cma_unlock();
 }
 
@@ -130,10 +140,8 @@ void cma_detach_channel(struct cma_id *id)
 		unpublish(event);
 	list_remove(&id->of_channel);
 	id->channel = NULL;
-	if (id->synchronous) {
-		channel->destroyed = true;
-		retire_if_unused(channel);
-	}
+	if (id->synchronous)
+		stop_using(channel);
 }
 
 struct cma_event *cma_event_create(struct cma_id *id, enum rdma_cm_event_type type, int status)
@@ -295,13 +303,10 @@ static int take(struct cma_event *event)
 	return error;
 }
 
-static void stop_reading(void *argument)
+static void stop_reading(void *channel)
 {
-	struct cma_channel *channel = argument;
-
 	cma_lock();
-	channel->readers--;
-	retire_if_unused(channel);
+	stop_using(channel);
 	cma_unlock();
 }
 
@@ -325,15 +330,14 @@ int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event *
 
 	if (!event)
 		return refuse_minus_one(EINVAL, "there is nowhere to put the event");
-	cma_lock();
-	bool inherited = self->generation != cma_generation, destroyed = self->destroyed;
-
-	self->readers += !inherited && !destroyed;
-	cma_unlock();
-	if (inherited)
+	if (self->generation != cma_generation)
 		return refuse_minus_one(EINVAL, "the channel is the parent process's");
-	/* As if the thread had come a moment sooner. */
-	if (destroyed)
+	/*
+	 * The event is taken before the lock. While this thread waited for that, another could
+	 * destroy the id, and with it the event that poll() has just promised.
+	 * On a destroyed channel it sleeps, as if it had come a moment sooner.
+	 */
+	if (!start_using(self))
 		for (;;)
 			pause();
 	int error = pop(self, &node);

@@ -51,9 +51,8 @@ struct cma_channel {
 	struct event_queue *queue;
 	struct list ids;
 	struct list spare;
-	unsigned int readers;
+	unsigned int users; /* its readers, and the program until it destroys the channel */
 	unsigned int generation;
-	bool destroyed;
 };
 
 enum cma_state {

@@ -67,6 +67,36 @@ STORY(reader_outlives_its_channel)
 	done(pthread_join(early, NULL) || pthread_join(late, NULL));
 }
 
+static void *bind_to_host(void *id)
+{
+	rdma_bind_addr(id, address_of(host, 0));
+	return NULL;
+}
+
+static void *read_resolution(void *channel)
+{
+	return pass_event(channel, RDMA_CM_EVENT_ADDR_RESOLVED);
+}
+
+/* Otherwise rdma_destroy_id() could overtake a reader to whom poll() has promised an event. */
+STORY(reader_takes_its_event_while_another_thread_waits_for_the_daemon)
+{
+	struct rdma_cm_id *id = new_id(clients, RDMA_PS_TCP), *other = new_id(servers, RDMA_PS_TCP);
+	pthread_t binder, reader;
+
+	done(rdma_resolve_addr(id, NULL, address_of(host, 1), RESOLVE_MS));
+	check(has_event(clients, -1));
+	pause_at("resolved");
+	done(pthread_create(&binder, NULL, bind_to_host, other));
+	usleep(100000);
+	done(pthread_create(&reader, NULL, read_resolution, clients));
+	while (has_event(clients, 0))
+		usleep(1000);
+	check(pthread_tryjoin_np(binder, NULL) == EBUSY);
+	pause_at("taken");
+	done(pthread_join(binder, NULL) || pthread_join(reader, NULL));
+}
+
 STORY(forked_child)
 {
 	struct rdma_cm_id *listener = listen_on(servers, host, 0, 0);
