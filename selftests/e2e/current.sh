@@ -18,6 +18,22 @@ test_rdma_cores_programs_run() {
 	done
 }
 
+test_rdma_cores_programs_connect_through_the_cm() {
+	use_current_releases
+	xroce_hosts
+	carried a rcvd_msgs 10 udaddy_pair a b
+	serve_cm server a rdma_server
+	carried a rcvd_msgs 1 verbs b rdma_client -s "$(ipv4 a)"
+	finish server
+}
+
+test_ibstat_and_ibstatus_describe_the_device() {
+	use_current_releases
+	xroce_hosts
+	expect_match 'State: Active' "$(verbs a "$CURRENT/sbin/ibstat" xroce0 1)"
+	expect_match 'rate:\s+10 Gb/sec' "$(verbs a "$CURRENT/sbin/ibstatus" xroce0)"
+}
+
 expect_new_functions_to_work() {
 	compile current_api "$ROOT"/selftests/{loading/current_api,programs/common/{cm_ids,queue_pair}}.c \
 		-libverbs -lrdmacm
@@ -46,6 +62,7 @@ test_ucx_runs_on_rc_and_ud() {
 	xroce_hosts 4296
 	carried a rcvd_bytes $((20 << 20)) ucx rc_v tag_bw $((1 << 20)) 20
 	UCX_UD_VERBS_ETH_DGID_CHECK=y carried a rcvd_msgs 100 ucx ud_v tag_lat 64 100
+	carried a rcvd_msgs 1000 ucx rc_v tag_lat 64 1000 -E sleep
 	# Its default fence READs with a key that only mlx5 adapters have.
 	export UCX_FENCE_MODE=ep_based
 	carried a rx_read_requests 100 ucx rc_v ucp_get 65536 100
@@ -73,7 +90,7 @@ test_libfabric_runs_on_msg_and_rdm_endpoints() {
 	done
 }
 
-# all_reduce open_mpi|mpich
+# all_reduce LAUNCHER
 all_reduce() {
 	compile allreduce "$ROOT/selftests/middleware/allreduce.c" -lmpi
 	carried b rcvd_bytes $((4 << 20)) "$1" 1 "$WORK/allreduce"
@@ -84,6 +101,12 @@ test_open_mpi_runs_an_all_reduce() {
 	use_current_releases openmpi
 	xroce_hosts 4296
 	all_reduce open_mpi
+}
+
+test_open_mpi_chooses_xroce_by_itself() {
+	use_current_releases openmpi
+	xroce_hosts
+	all_reduce default_open_mpi
 }
 
 test_mpich_runs_an_all_reduce_on_ucx() {

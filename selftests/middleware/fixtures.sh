@@ -29,13 +29,19 @@ make_agent() {
 	chmod +x "$WORK/agent"
 }
 
-# open_mpi RANKS_PER_HOST PROGRAM...
-open_mpi() {
+# default_open_mpi RANKS_PER_HOST PROGRAM...
+default_open_mpi() {
 	make_agent
 	TMPDIR=$WORK TIME_LIMIT=200 on a mpirun --allow-run-as-root --mca plm_rsh_agent "$WORK/agent" \
-		--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS=rc_v,self \
 		--mca mpi_yield_when_idle 1 --bind-to none -H "$(ipv4 a):$1,$(ipv4 b):$1" \
-		"$BUILD/xroce" run -- "${@:2}" 2>&1 | tee "$WORK/mpi.log"
+		"${transport[@]}" "$BUILD/xroce" run -- "${@:2}" 2>&1 | tee "$WORK/mpi.log"
+}
+
+# open_mpi RANKS_PER_HOST PROGRAM...: on UCX.
+open_mpi() {
+	local transport=(--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x 'UCX_TLS=rc_v,self')
+
+	default_open_mpi "$@"
 }
 
 # mpich RANKS_PER_HOST PROGRAM...
