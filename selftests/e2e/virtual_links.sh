@@ -95,6 +95,29 @@ test_a_whole_train_counts_as_its_packets() {
 	expect_counter a rcvd_pkts -ge 200
 }
 
+test_a_writes_first_packet_does_not_end_a_train_that_arrives_whole() {
+	xroce_hosts 4296
+	pair a b ib_write_bw -F -x 1 -s 16384 -n 2000
+	expect_counter a rx_write_requests -eq 2000
+	expect "$(counter b sent_trains)" -lt 3000
+	expect_no_damage a b
+}
+
+test_padding_ends_when_the_link_begins_to_split_trains() {
+	bridged_hosts 4296 a b
+	start_xroce
+	start_pair a b ib_write_bw -F -x 1 -s 16384 --run_infinitely
+	wait_until counter_is a rcvd_trains -gt 100
+	on switch tc qdisc replace dev to-a root tbf rate 20mbit burst 10kb limit 2mb
+	split_trains
+	wait_until counter_is a rx_write_requests -gt $(($(counter a rx_write_requests) + 300))
+
+	local dropped
+	dropped=$(nonzero_counters a '^drop_')
+	wait_until counter_is a rx_write_requests -gt $(($(counter a rx_write_requests) + 100))
+	expect "$(nonzero_counters a '^drop_')" = "$dropped"
+}
+
 test_the_hosts_firewall_and_nat_do_not_touch_trains() {
 	local host
 

@@ -7,7 +7,9 @@
 #include "script.h"
 #include "transport/datagram.h"
 #include "unit/fabric.h"
+#include "unit/whole_train.h"
 #include "wire/icrc.h"
+#include "wire/unpack.h"
 
 enum {
 	MTU = 256,
@@ -207,6 +209,49 @@ static void forge(struct world *world, struct side *to, const struct qp *qp)
 	deliver(to, qp, &(struct frame){ to->host, size, .bytes = bytes });
 }
 
+/* Packets that follow each other, and then bytes changed anywhere among them. */
+static void forge_train(struct world *world, struct side *to, const struct qp *qp)
+{
+	static uint8_t payload[MTU], bytes[XROCE_MAX_TRAIN_FRAME];
+	static struct train_batch batch;
+	struct script *script = &world->script;
+	uint8_t shape = take(script);
+	struct borders borders;
+
+	memset(payload, 0xee, sizeof(payload));
+	train_batch_clear(&batch);
+	for (uint32_t i = 0; i < 2U + shape % 8; i++) {
+		struct iovec piece = { payload, shape & 8 ? MTU : shape >> 4 };
+		struct tx_packet packet = { take_headers(script, to, qp),
+					    &to->peer->host->to_peer.path, &piece,
+					    .payload_count = 1 };
+
+		if (!(opcode_table[packet.headers.opcode].flags & HAS_PAYLOAD))
+			piece.iov_len = 0;
+		if (!opcode_table[packet.headers.opcode].flags)
+			packet.headers.opcode = ROCE_CNP;
+		packet.headers.psn += i;
+		packet.length = piece.iov_len;
+		packet.may_pad = shape & 16 && packet.length == MTU;
+		require(!train_batch_add(&batch, &packet));
+	}
+
+	uint32_t size = write_whole_train(batch.trains, bytes);
+
+	for (int changes = take(script) % 4; changes; changes--) {
+		uint32_t at = take(script) << 4;
+
+		at += take(script);
+		bytes[at % size] ^= take(script);
+	}
+	frame_find_borders(bytes, size, &borders);
+	for (uint32_t i = 0; i < borders.count; i++)
+		require(batch.trains->path.header_size + i * borders.step + borders.sizes[i] <=
+			size);
+	fabric_schedule(&world->fabric, &(struct frame){ to->host, size, .bytes = bytes }, 0);
+	fabric_advance(&world->fabric, world->fabric.now);
+}
+
 static void post(struct side *side, size_t type, enum ibv_wr_opcode opcode, struct ibv_sge sge,
 		 struct place place, unsigned int flags)
 {
@@ -366,6 +411,9 @@ static void take_step(struct world *world)
 		break;
 	case 9:
 		meddle(world, side, qp);
+		break;
+	case 10:
+		forge_train(world, side, qp);
 		break;
 	default:
 		forge(world, side, qp);

@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "seeded.h"
+#include "wire/unpack.h"
 
 void requirement_failed(const char *condition, const char *file, int line)
 {
@@ -179,18 +180,22 @@ void fabric_mark_congested(struct frame *frame)
 	frame->bytes[ETH_HLEN + 1] |= ipv4 ? ECN_CONGESTED : ECN_CONGESTED << 4;
 }
 
-void host_receive(struct host *host, const uint8_t *bytes, size_t size)
+static void take_packet(void *context, enum parse_result result, const struct rx_packet *packet)
 {
+	struct host *host = context;
 	struct fabric *fabric = host->fabric;
-	struct rx_packet packet;
-	enum parse_result result = packet_parse(&packet, bytes, size);
 
 	if (result == PARSE_MALFORMED)
 		host->link.drop_malformed++;
 	else if (result == PARSE_BAD_ICRC)
 		host->link.drop_bad_icrc++;
-	else if (!fabric->intercept || !fabric->intercept(fabric, &packet))
-		engine_receive(&host->engine, &packet);
+	else if (!fabric->intercept || !fabric->intercept(fabric, packet))
+		engine_receive(&host->engine, packet);
+}
+
+void host_receive(struct host *host, const uint8_t *bytes, size_t size)
+{
+	frame_unpack(bytes, size, take_packet, host);
 }
 
 void fabric_advance(struct fabric *fabric, uint64_t now)

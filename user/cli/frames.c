@@ -92,14 +92,19 @@ void record_to_frames(const struct xroce_capture_record *record, frame_handler *
 		frame = tagged;
 		size += TAG_SIZE;
 	}
-	size_t step = record->may_be_train ? frame_find_step(frame, size) : record->gso_size;
+	struct borders borders = { 0 };
+
+	if (record->may_be_train || record->gso_size)
+		frame_find_borders(frame, size, &borders);
+
+	size_t step = record->gso_size ?: borders.step;
 
 	if (!step || !find_headers(&at, frame, size)) {
 		handler(context, frame, size);
 		return;
 	}
 	for (size_t from = at.payload, nth = 0; from < size; from += step, nth++) {
-		size_t length = MIN(step, size - from);
+		size_t length = step == borders.step ? borders.sizes[nth] : MIN(step, size - from);
 		size_t udp_size = sizeof(struct udphdr) + length;
 
 		memcpy(mempcpy(packet, frame, at.payload), frame + from, length);

@@ -15,7 +15,7 @@ enum {
 
 struct held_ack {
 	struct path path;
-	uint8_t opcode, syndrome;
+	uint8_t opcode, syndrome, gets_whole_trains;
 	uint32_t local_qp, dest_qp, psn, msn;
 };
 
@@ -46,6 +46,7 @@ static struct tx_packet packet_of(const struct held_ack *ack)
 {
 	return (struct tx_packet){ .headers = { .opcode = ack->opcode,
 						.syndrome = ack->syndrome,
+						.gets_whole_trains = ack->gets_whole_trains,
 						.pkey = ROCE_DEFAULT_PKEY,
 						.dest_qp = ack->dest_qp,
 						.psn = ack->psn,
@@ -61,10 +62,10 @@ static bool hold(struct holding_link *self, const struct tx_packet *packet)
 
 	if (!is_ack(headers->opcode, headers->syndrome) || will->count == MOST_HELD)
 		return false;
-	will->acks[will->count] =
-		(struct held_ack){ *packet->path,    headers->opcode,  headers->syndrome,
-				   packet->local_qp, headers->dest_qp, headers->psn,
-				   headers->msn };
+	will->acks[will->count] = (struct held_ack){ *packet->path,	headers->opcode,
+						     headers->syndrome, headers->gets_whole_trains,
+						     packet->local_qp,	headers->dest_qp,
+						     headers->psn,	headers->msn };
 	/* The process may die between any two instructions. */
 	__atomic_store_n(&will->count, will->count + 1, __ATOMIC_RELEASE);
 	self->link.counters->held_acks++;

@@ -8,12 +8,20 @@ enum {
 	CACHE_LINE = 64
 };
 
+static bool fills_a_segment(const struct train *train, const struct tx_packet *packet,
+			    uint32_t size)
+{
+	return train->padded ? packet->length + PADDED_OVERHEAD == train->segment_size
+			     : size == train->segment_size;
+}
+
 static bool can_join(const struct train *train, const struct tx_packet *packet, uint32_t size)
 {
 	return train->local_qp == packet->local_qp && train->dest_qp == packet->headers.dest_qp &&
-	       size <= train->segment_size && train->size == train->packets * train->segment_size &&
+	       size <= train->segment_size && !train->ended &&
 	       train->packets < XROCE_MAX_TRAIN_PACKETS &&
-	       train->path.header_size + train->size + size <= XROCE_MAX_TRAIN_FRAME &&
+	       train->path.header_size + train->packets * train->segment_size + size <=
+		       XROCE_MAX_TRAIN_FRAME &&
 	       !memcmp(&train->path, packet->path, sizeof(train->path));
 }
 
@@ -21,12 +29,13 @@ int train_batch_add(struct train_batch *batch, const struct tx_packet *packet)
 {
 	struct train *train = &batch->trains[batch->count];
 	uint32_t size = packet_body_size(packet);
-	uint8_t *body = batch->buffer + batch->used;
+	uint8_t *end = batch->buffer + batch->used;
 	bool joins = batch->count > batch->sent && can_join(train - 1, packet, size);
-
 	/* On AMD the kernel's copy is several times slower from just past a page's start. */
-	if (!joins)
-		body += -(uintptr_t)body % CACHE_LINE;
+	uint8_t *body =
+		joins ? train[-1].bodies + (size_t)train[-1].packets * train[-1].segment_size
+		      : end + -(uintptr_t)end % CACHE_LINE;
+
 	if (body - batch->buffer + size > TRAIN_BUFFER_SIZE ||
 	    (!joins && batch->count == TRAINS_PER_BATCH))
 		return EAGAIN;
@@ -35,13 +44,31 @@ int train_batch_add(struct train_batch *batch, const struct tx_packet *packet)
 		return EFAULT;
 	if (joins) {
 		train--;
+		memset(end, 0, body - end);
 	} else {
-		*train = (struct train){ *packet->path, packet->local_qp, packet->headers.dest_qp,
-					 .segment_size = size, .bodies = body };
+		*train = (struct train){
+			*packet->path,
+			packet->local_qp,
+			packet->headers.dest_qp,
+			.segment_size = packet->may_pad ? packet->length + PADDED_OVERHEAD : size,
+			.bodies = body,
+			.padded = packet->may_pad
+		};
 		batch->count++;
 	}
 	train->packets++;
-	train->size += size;
+	train->ended = !fills_a_segment(train, packet, size);
+	train->size = body + size - train->bodies;
 	batch->used = body + size - batch->buffer;
 	return 0;
+}
+
+uint32_t train_body_size(const struct train *train, uint32_t nth)
+{
+	uint32_t offset = nth * train->segment_size;
+
+	if (nth == train->packets - 1)
+		return train->size - offset;
+	return train->padded ? padded_body_size(train->bodies + offset, train->segment_size)
+			     : train->segment_size;
 }

@@ -9,7 +9,7 @@ enum {
 	TRAIN_BUFFER_SIZE = 72 << 10
 };
 
-/* Every packet is as long as the first, but the last may be shorter. */
+/* Every packet takes segment_size bytes, but the last may be shorter. */
 struct train {
 	struct path path;
 	uint32_t local_qp, dest_qp;
@@ -17,7 +17,12 @@ struct train {
 	uint32_t segment_size;
 	uint32_t size; /* of all the bodies */
 	uint8_t *bodies;
+	bool padded; /* see PADDED_OVERHEAD */
+	bool ended; /* by a shorter packet */
 };
+
+/* The size of the nth packet's body, which starts at nth * segment_size. */
+uint32_t train_body_size(const struct train *train, uint32_t nth);
 
 struct train_batch {
 	unsigned int sent, count; /* the trains between these two wait */

@@ -19,6 +19,20 @@ bool doorbell_rings(struct doorbell *doorbell, const struct qp *qp, uint32_t fir
 		awaited |= signalled && doorbell->unsignalled >= link->batch_packets / 4;
 		doorbell->unsignalled = signalled ? 0 : doorbell->unsignalled + 1;
 	}
-	return awaited || !qp_has_packets_in_flight(qp) || doorbell->bytes >= link->batch_bytes ||
-	       qp_unsent_requests(qp) >= link->batch_packets;
+	doorbell->urgent = awaited || !qp_has_packets_in_flight(qp) ||
+			   qp_unsent_requests(qp) >= link->batch_packets;
+	return doorbell->urgent || doorbell->bytes >= MIN(link->batch_bytes, qp_turn_bytes(qp));
+}
+
+bool doorbell_rings_on(struct doorbell *doorbell, const struct qp *qp, uint64_t batch)
+{
+	const struct requester *requester = &qp->requester;
+
+	if (doorbell->urgent || qp_unsent_requests(qp) != 1 ||
+	    requester->cursor == requester->started)
+		return true;
+	doorbell->batch = batch;
+	doorbell->bytes =
+		(wqe_end(ring_at(&qp->sq.ring, requester->cursor)) - requester->next) * qp->mtu;
+	return doorbell->bytes >= qp_turn_bytes(qp);
 }

@@ -23,8 +23,7 @@ void policy_init(struct policy *policy)
 unsigned int policy_polled(struct policy *policy, uint64_t now, bool cq_has_news)
 {
 	policy->last_call = now;
-	if (policy->state != PROGRAM_DRIVES && !cq_has_news &&
-	    ++policy->takeover.empty_polls >= POLLS_TO_TAKE_OVER &&
+	if (policy->state != PROGRAM_DRIVES && ++policy->takeover.polls >= POLLS_TO_TAKE_OVER &&
 	    now >= policy->takeover.refused_until) {
 		policy->state = PROGRAM_DRIVES;
 		policy->takeover.driving_since = now;
@@ -54,7 +53,7 @@ unsigned int policy_posted(struct policy *policy, uint64_t now, bool doorbell_ra
 static void put_thread_in_charge(struct policy *policy, enum policy_state state)
 {
 	policy->state = state;
-	policy->takeover.empty_polls = 0;
+	policy->takeover.polls = 0;
 	policy->reply.awaited = false;
 }
 

@@ -7,7 +7,7 @@
  *   THREAD_SLEEPS    a packet, or the alarm                THREAD_WORKS
  *   THREAD_WORKS     a turn without work                   THREAD_SPINS or THREAD_SLEEPS
  *   THREAD_SPINS     work; none for a while                THREAD_WORKS; THREAD_SLEEPS
- *   any of those     many polls of empty CQs               PROGRAM_DRIVES
+ *   any of those     many polls of any CQ                  PROGRAM_DRIVES
  *   PROGRAM_DRIVES   the program arms a CQ; stops polling  THREAD_SLEEPS; THREAD_WORKS
  */
 #pragma once
@@ -37,7 +37,7 @@ struct policy {
 	uint64_t last_call, last_receive;
 
 	struct {
-		unsigned int empty_polls; /* since the thread was last put in charge */
+		unsigned int polls; /* since the thread was last put in charge */
 		uint64_t driving_since;
 		uint64_t refused_until, refused_for;
 	} takeover;

@@ -116,7 +116,9 @@ bool pump_posted(struct pump *pump, const struct qp *qp, struct doorbell *doorbe
 	bool rang = doorbell_rings(doorbell, qp, first, pump->batches, &pump->link->traits);
 	unsigned int actions = policy_posted(&pump->policy, pump->engine->now, rang);
 
-	return act_and_schedule(pump, actions).sent && engine_has_packets(pump->engine);
+	return act_and_schedule(pump, actions).sent && engine_has_packets(pump->engine) &&
+	       (pump->policy.state != PROGRAM_DRIVES ||
+		doorbell_rings_on(doorbell, qp, pump->batches));
 }
 
 bool pump_send(struct pump *pump)

@@ -116,7 +116,7 @@ void qp_reset(struct qp *qp)
 	qp->attr = (struct ibv_qp_attr){ 0 };
 	qp->paused_until = 0;
 	qp->excused_psn = 0;
-	qp->lost_completion = false;
+	qp->lost_completion = qp->gets_whole_trains = qp->peer_gets_whole_trains = false;
 	qp->rq.ring.head = qp->rq.ring.tail;
 	qp->sq.ring.head = qp->sq.ring.tail;
 	requester_start(qp, 0);
@@ -207,7 +207,9 @@ int qp_transmit(struct qp *qp, struct tx_packet *packet)
 	packet->local_qp = qp_number(qp);
 	if (qp->service != ROCE_UD) {
 		packet->headers.dest_qp = qp->attr.dest_qp_num;
+		packet->headers.gets_whole_trains = qp->gets_whole_trains;
 		packet->path = &qp->path;
+		packet->may_pad = qp->peer_gets_whole_trains && packet->length == qp->mtu;
 	}
 
 	int error = qp->engine->ops->transmit(qp->engine, packet);

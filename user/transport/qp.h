@@ -36,6 +36,7 @@ struct qp {
 	struct xroce_qp_stats *stats;
 	struct path path;
 	bool lost_completion;
+	bool gets_whole_trains, peer_gets_whole_trains; /* by the last packet that could tell */
 	uint32_t groups;
 
 	struct list sending_link, replying_link, acknowledging_link;
@@ -149,3 +150,11 @@ __attribute__((format(printf, 2, 3))) void qp_explain(struct qp *qp, const char 
 void qp_lost_completion(struct qp *qp);
 /* Addresses it, sends it and counts it. Returns as ops->transmit. */
 int qp_transmit(struct qp *qp, struct tx_packet *packet);
+
+/* Where a train can span messages, a turn is as much as fills one. */
+static inline uint32_t qp_turn_bytes(const struct qp *qp)
+{
+	return qp->peer_gets_whole_trains ? (XROCE_MAX_TRAIN_FRAME - PATH_MAX_HEADER) /
+						    (qp->mtu + PADDED_OVERHEAD) * qp->mtu
+					  : TURN_BYTES;
+}

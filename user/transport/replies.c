@@ -199,12 +199,12 @@ static int send_cnp(struct qp *qp)
 
 enum turn replies_take_turn(struct qp *qp, uint32_t *sent)
 {
-	uint32_t packets = 0, bytes = 0;
+	uint32_t packets = 0, bytes = 0, turn_bytes = qp_turn_bytes(qp);
 
 	if (qp->responder.cnp_due && send_cnp(qp))
 		return TURN_NO_ROOM;
 	for (; replies_pending(qp) && !qp->paused_until; packets++) {
-		if (packets == TURN_PACKETS || bytes >= TURN_BYTES) {
+		if (packets == TURN_PACKETS || bytes >= turn_bytes) {
 			*sent += TURN_PACKETS;
 			return TURN_MORE;
 		}

@@ -274,7 +274,7 @@ static void pace(struct qp *qp, uint32_t packets)
 enum turn requester_take_turn(struct qp *qp, uint32_t *sent)
 {
 	struct requester *requester = &qp->requester;
-	uint32_t packets = 0, bytes = 0;
+	uint32_t packets = 0, bytes = 0, turn_bytes = qp_turn_bytes(qp);
 	int64_t first = requester->next;
 	bool over = false;
 	struct send_wqe *wqe;
@@ -284,7 +284,7 @@ enum turn requester_take_turn(struct qp *qp, uint32_t *sent)
 		return TURN_DONE;
 	while (!over && !error && (wqe = current_request(qp))) {
 		bytes += operations[wqe->opcode].fetches ? 0 : MIN(wqe->length, qp->mtu);
-		over = ++packets == TURN_PACKETS || bytes >= TURN_BYTES;
+		over = ++packets == TURN_PACKETS || bytes >= turn_bytes;
 		error = send_next(qp, wqe, over);
 	}
 	*sent += over ? TURN_PACKETS : packets;

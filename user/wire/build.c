@@ -21,15 +21,18 @@ static uint8_t *write_headers(uint8_t *at, const struct headers *headers, uint32
 {
 	uint32_t flags = opcode_table[headers->opcode].flags;
 	bool notification = flags & HAS_CNP_PADDING;
+	uint32_t whole = headers->gets_whole_trains ? UINT32_MAX : 0;
 
 	*at++ = headers->opcode;
 	*at++ = (headers->solicited ? ROCE_BTH_SOLICITED : 0) |
 		(notification ? 0 : ROCE_BTH_MIG_REQ) | pad << ROCE_BTH_PAD_SHIFT;
 	at = store_be16(at, headers->pkey);
-	at = store_be32(at,
-			(headers->dest_qp & ROCE_QPN_MASK) | (notification ? ROCE_BTH_BECN : 0));
+	at = store_be32(at, (headers->dest_qp & ROCE_QPN_MASK) |
+				    (notification ? ROCE_BTH_BECN : 0) |
+				    (whole & XROCE_WHOLE_IN_QP_WORD));
 	at = store_be32(at, (headers->psn & ROCE_PSN_MASK) |
-				    (headers->ack_request ? ROCE_BTH_ACK_REQUEST : 0));
+				    (headers->ack_request ? ROCE_BTH_ACK_REQUEST : 0) |
+				    (whole & XROCE_WHOLE_IN_PSN_WORD));
 
 	if (flags & HAS_DETH) {
 		at = store_be32(at, headers->qkey);

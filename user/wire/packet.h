@@ -12,6 +12,7 @@ struct headers {
 	uint8_t opcode;
 	bool solicited;
 	bool ack_request;
+	bool gets_whole_trains; /* its sender does, from its receiver */
 	uint8_t syndrome;
 	uint16_t pkey;
 	uint8_t placement, selectivity; /* of a FLUSH */
@@ -42,6 +43,7 @@ struct tx_packet {
 	uint32_t payload_count;
 	uint32_t length; /* of the payload */
 	uint32_t local_qp; /* for fault rules */
+	bool may_pad; /* it carries a whole MTU, to a peer that gets whole trains */
 	bool udp_checksum;
 	bool spoil_icrc; /* for fault rules */
 };
@@ -59,6 +61,7 @@ struct rx_packet {
 	uint8_t network; /* enum network */
 	uint8_t traffic_class; /* with its ECN bits */
 	struct xroce_stamp stamp;
+	bool in_whole_train;
 };
 
 enum parse_result {
@@ -74,6 +77,21 @@ enum parse_result packet_parse(struct rx_packet *packet, const uint8_t *frame, s
 bool packet_parse_network(struct rx_packet *packet, const uint8_t *frame, size_t size,
 			  const uint8_t **body, uint32_t *body_size);
 enum parse_result packet_parse_body(struct rx_packet *packet, const uint8_t *body, uint32_t size);
+
+/*
+ * Segmentation needs packets of one size, and a message's first or last has more headers than the
+ * rest. In a train that will not be split, each gets room for the longest, and zeros fill what is
+ * left.
+ */
+enum {
+	PADDED_OVERHEAD = XROCE_MTU_OVERHEAD - ROCE_GRH_SIZE - UDP_HEADER_SIZE
+};
+
+/* The size of the body that starts such a slot. */
+static inline uint32_t padded_body_size(const uint8_t *slot, uint32_t slot_size)
+{
+	return opcode_table[*slot].header_size + slot_size - PADDED_OVERHEAD + ROCE_ICRC_SIZE;
+}
 
 /* The body is everything from the BTH to the ICRC. */
 static inline uint32_t packet_body_size(const struct tx_packet *packet)

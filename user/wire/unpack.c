@@ -8,9 +8,7 @@
 
 enum {
 	SHORTEST_BODY = sizeof(struct roce_bth) + ROCE_ICRC_SIZE,
-	LONGEST_BODY = XROCE_MTU_OVERHEAD - ROCE_GRH_SIZE - UDP_HEADER_SIZE + XROCE_MAX_MTU,
-	/* Payload may look like a header, by design too, and each guess costs some ICRCs. */
-	MOST_GUESSES = 4,
+	LONGEST_BODY = PADDED_OVERHEAD + XROCE_MAX_MTU,
 };
 
 struct whole_train {
@@ -18,6 +16,8 @@ struct whole_train {
 	const uint8_t *bodies;
 	uint32_t size;
 	const uint8_t *own_header;
+	bool padded; /* as the last right ICRC had it */
+	uint32_t body_size; /* of the packet at hand */
 	uint8_t header[ROCE_GRH_SIZE + UDP_HEADER_SIZE]; /* of the packet at hand */
 };
 
@@ -26,13 +26,14 @@ static bool open_frame(struct whole_train *train, const uint8_t *frame, size_t s
 	if (!packet_parse_network(&train->packet, frame, size, &train->bodies, &train->size))
 		return false;
 	train->own_header = train->packet.network_header;
+	train->padded = true;
 	return true;
 }
 
 /* Gives the packet the IP and UDP headers that segmentation would have. */
-static enum parse_result parse_nth(struct whole_train *train, uint32_t step, uint32_t nth)
+static enum parse_result parse_as(struct whole_train *train, const uint8_t *body, uint32_t size,
+				  uint32_t nth)
 {
-	uint32_t size = MIN(step, train->size - nth * step);
 	bool ipv4 = train->packet.network == NETWORK_IPV4;
 	uint8_t *header = train->header, *udp = header + (ipv4 ? IPV4_HEADER_SIZE : ROCE_GRH_SIZE);
 
@@ -50,40 +51,66 @@ static enum parse_result parse_nth(struct whole_train *train, uint32_t step, uin
 		store_be16(header + 4, UDP_HEADER_SIZE + size);
 	}
 	train->packet.network_header = header;
-	return packet_parse_body(&train->packet, train->bodies + nth * step, size);
+	train->body_size = size;
+	return packet_parse_body(&train->packet, body, size);
 }
 
-static uint64_t pkey_and_qp(const uint8_t *bth)
+static bool could_be_padded(uint32_t step)
 {
-	uint64_t bytes;
-
-	memcpy(&bytes, bth, sizeof(bytes));
-	return bytes & htobe64(UINT64_C(0xffff00ffffff));
+	return step >= XROCE_MIN_MTU + PADDED_OVERHEAD && powerof2(step - PADDED_OVERHEAD);
 }
 
-/* The next place with a BTH like the first, within two packets of the start, or 0. */
+static enum parse_result parse_nth(struct whole_train *train, uint32_t step, uint32_t nth)
+{
+	const uint8_t *body = train->bodies + (size_t)nth * step;
+	uint32_t left = train->size - nth * step;
+
+	if (left <= step || !could_be_padded(step))
+		return parse_as(train, body, MIN(step, left), nth);
+
+	const uint32_t sizes[] = { step, MIN(step, padded_body_size(body, step)) };
+
+	if (parse_as(train, body, sizes[train->padded], nth) == PARSE_OK)
+		return PARSE_OK;
+	if (parse_as(train, body, sizes[!train->padded], nth) != PARSE_OK)
+		return parse_as(train, body, sizes[train->padded], nth);
+	train->padded = !train->padded;
+	return PARSE_OK;
+}
+
+static uint32_t dest_qp_of(const uint8_t *bth)
+{
+	return load_be32(bth + offsetof(struct roce_bth, dest_qp)) & ROCE_QPN_MASK;
+}
+
+/* The next place with the first packet's QP number, within two packets of the start, or 0. */
 static uint32_t find_header(const struct whole_train *train, uint32_t from)
 {
 	uint32_t last = MIN(train->size - SHORTEST_BODY, 2 * LONGEST_BODY);
-	uint64_t wanted = pkey_and_qp(train->bodies);
+	uint32_t wanted = dest_qp_of(train->bodies);
 
 	for (uint32_t at = from; at <= last; at += 4)
-		if (pkey_and_qp(train->bodies + at) == wanted)
+		if (dest_qp_of(train->bodies + at) == wanted)
 			return at;
 	return 0;
+}
+
+static bool has_header_at(const struct whole_train *train, uint32_t at)
+{
+	return at + SHORTEST_BODY <= train->size &&
+	       dest_qp_of(train->bodies + at) == dest_qp_of(train->bodies);
 }
 
 /* A packet that is not its message's last carries one of five MTUs, which saves the search. */
 static uint32_t guess_from_opcode(const struct whole_train *train)
 {
-	const struct opcode_info *opcode = &opcode_table[train->bodies[0]];
+	uint32_t overhead = opcode_table[train->bodies[0]].header_size + ROCE_ICRC_SIZE;
 
 	for (uint32_t mtu = XROCE_MIN_MTU; mtu <= XROCE_MAX_MTU; mtu *= 2) {
-		uint32_t step = opcode->header_size + mtu + ROCE_ICRC_SIZE;
-
-		if (step + SHORTEST_BODY <= train->size &&
-		    pkey_and_qp(train->bodies + step) == pkey_and_qp(train->bodies))
-			return step;
+		if (has_header_at(train, mtu + PADDED_OVERHEAD))
+			return mtu + PADDED_OVERHEAD;
+		if (has_header_at(train, mtu + overhead))
+			return mtu + overhead;
 	}
 	return 0;
 }
@@ -94,11 +121,18 @@ static bool could_be_step(const struct whole_train *train, uint32_t step)
 	       train->size <= XROCE_MAX_TRAIN_PACKETS * step;
 }
 
-/* By either of the first two ICRCs, so that one damaged packet costs only itself. */
-static bool is_confirmed(struct whole_train *train, uint32_t step)
+static bool first_confirms(struct whole_train *train, uint32_t step)
 {
-	return could_be_step(train, step) &&
-	       (parse_nth(train, step, 0) == PARSE_OK || parse_nth(train, step, 1) == PARSE_OK);
+	static const uint8_t padding[PADDED_OVERHEAD];
+
+	return could_be_step(train, step) && parse_nth(train, step, 0) == PARSE_OK &&
+	       !memcmp(train->bodies + train->body_size, padding, step - train->body_size);
+}
+
+/* So that a damaged first packet costs only itself. */
+static bool second_confirms(struct whole_train *train, uint32_t step)
+{
+	return could_be_step(train, step) && parse_nth(train, step, 1) == PARSE_OK;
 }
 
 static uint32_t find_step(struct whole_train *train)
@@ -106,16 +140,19 @@ static uint32_t find_step(struct whole_train *train)
 	if (train->size < 2 * SHORTEST_BODY || train->packet.network == NETWORK_ROCE_V1)
 		return 0;
 
-	uint32_t likeliest = guess_from_opcode(train), at = SHORTEST_BODY - 4;
+	uint32_t likeliest = guess_from_opcode(train);
 
-	if (is_confirmed(train, likeliest))
+	if (first_confirms(train, likeliest))
 		return likeliest;
-	for (int guess = 0; guess < MOST_GUESSES && (at = find_header(train, at + 4)); guess++) {
-		if (is_confirmed(train, at))
+	/* Payload may look like a header too. */
+	for (uint32_t at = SHORTEST_BODY; (at = find_header(train, at)); at += 4) {
+		if (first_confirms(train, at))
 			return at;
 		/* If the second packet's header is damaged, this is the third's. */
-		if (is_confirmed(train, at / 2))
+		if (first_confirms(train, at / 2))
 			return at / 2;
+		if (second_confirms(train, at))
+			return at;
 		if (!could_be_step(train, likeliest))
 			likeliest = at;
 	}
@@ -153,6 +190,7 @@ unsigned int frame_unpack(const uint8_t *frame, size_t size, packet_handler *han
 
 	unsigned int count = howmany(train.size, step);
 
+	train.packet.in_whole_train = true;
 	for (unsigned int nth = 0; nth < count; nth++) {
 		result = parse_nth(&train, step, nth);
 		if (result == PARSE_OK && !has_checked_source(&train))
@@ -162,12 +200,17 @@ unsigned int frame_unpack(const uint8_t *frame, size_t size, packet_handler *han
 	return count;
 }
 
-uint32_t frame_find_step(const uint8_t *frame, size_t size)
+void frame_find_borders(const uint8_t *frame, size_t size, struct borders *borders)
 {
 	struct whole_train train;
 
+	*borders = (struct borders){ 0 };
 	if (!open_frame(&train, frame, size) ||
 	    packet_parse_body(&train.packet, train.bodies, train.size) == PARSE_OK)
-		return 0;
-	return find_step(&train);
+		return;
+	borders->step = find_step(&train);
+	for (uint32_t at = 0; borders->step && at < train.size; at += borders->step) {
+		parse_nth(&train, borders->step, borders->count);
+		borders->sizes[borders->count++] = train.body_size;
+	}
 }

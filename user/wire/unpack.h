@@ -13,5 +13,11 @@ typedef void packet_handler(void *context, enum parse_result result,
 unsigned int frame_unpack(const uint8_t *frame, size_t size, packet_handler *handler,
 			  void *context);
 
-/* The size of each body but the last, or 0 if it is one packet. The frame needs no stamp. */
-uint32_t frame_find_step(const uint8_t *frame, size_t size);
+/* The nth body starts nth * step bytes after the first. */
+struct borders {
+	uint32_t step, count; /* 0 for a frame of one packet */
+	uint32_t sizes[XROCE_MAX_TRAIN_PACKETS];
+};
+
+/* The frame needs no stamp. */
+void frame_find_borders(const uint8_t *frame, size_t size, struct borders *borders);

@@ -43,7 +43,7 @@ static bool split_into_frames(struct xdp_link *link, struct train *train)
 
 	for (; link->split < train->packets; link->split++) {
 		uint32_t offset = link->split * train->segment_size,
-			 size = MIN(train->segment_size, train->size - offset);
+			 size = train_body_size(train, link->split);
 
 		if (!queue_reserve(queue))
 			push_frames(link);
