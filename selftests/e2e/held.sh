@@ -53,6 +53,11 @@ test_a_peer_that_counts_rnr_naks_gets_none() {
 	expect "$(stand_ins -r 0 | cut -d ' ' -f 1 | sort -u)" = 16
 }
 
+test_rdma_cm_knows_the_peers_rnr_retry() {
+	xroce_hosts
+	verbs a "$PROGRAMS/held" asked "$(ipv4 a)"
+}
+
 test_a_process_that_dies_is_noticed_though_a_child_has_its_descriptors() {
 	local scene
 

@@ -7,6 +7,7 @@
  *   before   Then the client posts a SEND, a WRITE, a READ or an atomic on each QP.
  *   midway   It stops in the middle of a long READ's responses.
  *   orphan   As "before", but it leaves a child that holds its descriptors.
+ *   asked    Alone. It connects to itself through rdma_cm, and only one side allows RNR retries.
  *   forged   As "before", but its stats claim the client's QP numbers, and not its own.
  */
 #include <signal.h>
@@ -15,7 +16,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/queue_pair.h"
+#include "common/cm_ids.h"
 #include "common/side_channel.h"
 #include "xroce/stats.h"
 
@@ -198,6 +199,22 @@ static void request(void)
 	side_channel_meet(channel);
 }
 
+static void check_what_was_asked(const char *address)
+{
+	struct rdma_event_channel *passive = made(rdma_create_event_channel()),
+				  *active = made(rdma_create_event_channel());
+	struct rdma_cm_id *listener = listen_on(passive, address, 0, 1);
+	struct rdma_cm_id *id = resolve(new_id(active, RDMA_PS_TCP), address, port_of(listener));
+
+	give_qp(id, NULL);
+	done(rdma_connect(id, &(struct rdma_conn_param){ .rnr_retry_count = 0 }));
+	id = pass_event(passive, RDMA_CM_EVENT_CONNECT_REQUEST);
+	give_qp(id, NULL);
+	done(rdma_accept(id, &(struct rdma_conn_param){ .rnr_retry_count = 7 }));
+	pass_event(active, RDMA_CM_EVENT_ESTABLISHED);
+	check(own_stats()->qps[0].peer_counts_rnr && !own_stats()->qps[1].peer_counts_rnr);
+}
+
 int main(int argc, char **argv)
 {
 	for (int option; (option = getopt(argc, argv, "q:r:t:")) != -1;) {
@@ -211,6 +228,10 @@ int main(int argc, char **argv)
 
 	const char *server = argv[optind + 1];
 
+	if (!strcmp(scene, "asked")) {
+		check_what_was_asked(made(argv[optind + 1]));
+		return 0;
+	}
 	for (size_t at = 0; at < sizeof(memory); at++)
 		memory[at] = pattern(!server, at);
 	channel = side_channel_open(server, "18600");
