@@ -3,10 +3,12 @@
  * The floor under any AF_XDP transport: frames of a RoCE size over a veth pair, with no protocol
  * on top.
  *
- *   floor ping|pong|send|recv NIC PAYLOAD [port] [gso]
+ *   floor ping|pong|send|recv NIC PAYLOAD [port] [udp] [skb] [hot]
  *
  * port: reach the NIC through the veth pair pa/pb instead of binding to it
- * gso:  send trains of frames through a packet socket with UDP segmentation
+ * udp:  send trains to 192.0.2.2 through a UDP socket, straight to the NIC
+ * skb:  generic XDP on the NIC, which takes a train whole
+ * hot:  keep so few receive chunks in circulation that they fit the cache
  *
  * ping prints microseconds one way, and recv prints Gb/s of payload.
  */
@@ -14,21 +16,20 @@
 #include <bpf/bpf.h>
 #include <err.h>
 #include <linux/if_link.h>
-#include <linux/if_packet.h>
-#include <linux/virtio_net.h>
 #include <net/if.h>
+#include <netinet/udp.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <xdp/xsk.h>
 
-#include "base/bytes.h"
 #include "base/clock.h"
 #include "floor.skel.h"
 #include "link/xdp/layout.h"
 
 enum {
 	RING = 2048,
+	HOT_RING = 256,
 	HEADERS = 58,
 	UDP_END = 42,
 	BATCH = 32,
@@ -88,37 +89,24 @@ static void send_frames(unsigned int frames)
 	kick();
 }
 
-static void send_trains(const char *device, uint64_t until)
+static void send_trains(uint64_t until)
 {
-	static const char head[] =
-		"\2\0\0\0\0\2\2\0\0\0\0\1\10\0"
-		"\x45\0\0\0\0\0\x40\0\x40\x11\0\0\xc0\0\2\1\xc0\0\2\2\xc0\0\x12\xb7";
-	static struct {
-		struct virtio_net_hdr offload;
-		uint8_t frame[MESSAGE];
-	} train;
-	size_t segment = frame_size - UDP_END, size = MIN(65000 / segment, 64) * segment;
-	struct sockaddr_ll to = { AF_PACKET, htons(0x800),
-				  .sll_ifindex = (int)if_nametoindex(device) };
-	int sock = socket(AF_PACKET, SOCK_RAW, 0);
+	int segment = (int)frame_size - UDP_END, sock = socket(AF_INET, SOCK_DGRAM, 0);
+	const struct sockaddr_in to = { AF_INET, htons(4791),
+					.sin_addr.s_addr = inet_addr("192.0.2.2") };
+	size_t size = (size_t)MIN(65000 / segment, 64) * segment;
 
-	CHECK(!setsockopt(sock, SOL_PACKET, PACKET_VNET_HDR, &(int){ 1 }, sizeof(int)));
-	train.offload =
-		(struct virtio_net_hdr){ VIRTIO_NET_HDR_F_NEEDS_CSUM, 5, UDP_END, segment, 34, 6 };
-	memcpy(train.frame, head, sizeof(head) - 1);
-	store_be16(train.frame + 16, 28 + size);
-	store_be16(train.frame + 38, 8 + size);
-	while (clock_now() < until) {
-		memcpy(train.frame + UDP_END, outgoing, size);
-		CHECK(sendto(sock, &train, sizeof(train.offload) + UDP_END + size, 0, (void *)&to,
-			     sizeof(to)) > 0);
-	}
+	CHECK(!setsockopt(sock, SOL_IP, IP_MTU_DISCOVER, &(int){ IP_PMTUDISC_DO }, sizeof(int)));
+	CHECK(!setsockopt(sock, SOL_UDP, UDP_SEGMENT, &segment, sizeof(segment)));
+	while (clock_now() < until)
+		CHECK(sendto(sock, outgoing, size, 0, (const void *)&to, sizeof(to)) > 0);
 }
 
+/* Returns their bytes. */
 static unsigned int receive_frames(void)
 {
 	__u32 at = 0, fill_at = 0;
-	unsigned int frames = 0, count = xsk_ring_cons__peek(&rx, 64, &at);
+	unsigned int bytes = 0, count = xsk_ring_cons__peek(&rx, 64, &at);
 
 	if (!count)
 		return 0;
@@ -127,13 +115,13 @@ static unsigned int receive_frames(void)
 		const struct xdp_desc *segment = xsk_ring_cons__rx_desc(&rx, at++);
 
 		memcpy(incoming + next_offset(segment->len), umem + segment->addr, segment->len);
-		frames += !(segment->options & XSK_CONTINUED);
+		bytes += segment->len;
 		*xsk_ring_prod__fill_addr(&fill, fill_at++) =
 			segment->addr & ~(__u64)(CHUNK_SIZE - 1);
 	}
 	xsk_ring_prod__submit(&fill, count);
 	xsk_ring_cons__release(&rx, count);
-	return frames;
+	return bytes;
 }
 
 static bool has(char **argv, const char *word)
@@ -161,12 +149,13 @@ static int program_fd(const struct bpf_object *bpf, const char *name)
 	return bpf_program__fd(bpf_object__find_program_by_name(bpf, name));
 }
 
-static void attach(const char *device, int program)
+static void attach(const char *device, int program, bool generic)
 {
-	CHECK(!bpf_xdp_attach((int)if_nametoindex(device), program, XDP_FLAGS_DRV_MODE, NULL));
+	CHECK(!bpf_xdp_attach((int)if_nametoindex(device), program,
+			      generic ? XDP_FLAGS_SKB_MODE : XDP_FLAGS_DRV_MODE, NULL));
 }
 
-static void attach_port(const struct bpf_object *bpf, const char *nic)
+static void attach_port(const struct bpf_object *bpf, const char *nic, bool generic)
 {
 	int zero = 0, outer = (int)if_nametoindex("pb");
 	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = outer, .attach_point = BPF_TC_INGRESS);
@@ -175,11 +164,13 @@ static void attach_port(const struct bpf_object *bpf, const char *nic)
 	CHECK(!bpf_tc_hook_create(&hook) && !bpf_tc_attach(&hook, &options));
 	CHECK(!bpf_map_update_elem(bpf_object__find_map_fd_by_name(bpf, "ports"), &zero, &outer,
 				   0));
-	attach(nic, program_fd(bpf, "to_port"));
+	attach(nic, program_fd(bpf, "to_port"), generic);
 }
 
-static void open_socket(const char *nic, const char *bound)
+static void open_socket(char **argv)
 {
+	const char *nic = argv[2], *bound = has(argv, "port") ? "pa" : nic;
+	unsigned int chunks = has(argv, "hot") ? HOT_RING : RING;
 	const struct xsk_umem_config umem_config = { 2 * RING, RING, .frame_size = CHUNK_SIZE };
 	const struct xsk_socket_config config = { RING, RING,
 						  .libxdp_flags =
@@ -192,18 +183,18 @@ static void open_socket(const char *nic, const char *bound)
 	__u32 at = 0;
 
 	if (bound != nic)
-		attach_port(bpf, nic);
-	attach(bound, program_fd(bpf, "to_socket"));
+		attach_port(bpf, nic, has(argv, "skb"));
+	attach(bound, program_fd(bpf, "to_socket"), bound == nic && has(argv, "skb"));
 
 	umem = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	CHECK(!xsk_umem__create(&area, umem, size, &fill, &completions, &umem_config));
 	CHECK(!xsk_socket__create(&sock, bound, 0, area, &rx, &tx, &config));
 	CHECK(!xsk_socket__update_xskmap(sock, bpf_object__find_map_fd_by_name(bpf, "xsks")));
 	fd = xsk_socket__fd(sock);
-	CHECK(xsk_ring_prod__reserve(&fill, RING, &at) == RING);
-	for (__u64 i = 0; i < RING; i++)
+	CHECK(xsk_ring_prod__reserve(&fill, chunks, &at) == chunks);
+	for (__u64 i = 0; i < chunks; i++)
 		*xsk_ring_prod__fill_addr(&fill, at++) = i * CHUNK_SIZE;
-	xsk_ring_prod__submit(&fill, RING);
+	xsk_ring_prod__submit(&fill, chunks);
 }
 
 static void ping(void)
@@ -221,24 +212,23 @@ static void ping(void)
 
 static uint64_t receive_for(uint64_t duration)
 {
-	uint64_t frames = 0;
+	uint64_t bytes = 0;
 
 	for (uint64_t end = clock_now() + duration; clock_now() < end;)
-		frames += receive_frames();
-	return frames;
+		bytes += receive_frames();
+	return bytes / frame_size;
 }
 
 int main(int argc, char **argv)
 {
 	if (argc < 4)
-		errx(2, "usage: floor ping|pong|send|recv NIC PAYLOAD [port] [gso]");
+		errx(2, "usage: floor ping|pong|send|recv NIC PAYLOAD [port] [udp] [skb] [hot]");
 
 	unsigned long payload = strtoul(argv[3], NULL, 10);
-	const char *bound = has(argv, "port") ? "pa" : argv[2];
 
 	frame_size = payload + HEADERS;
 	memset(outgoing, 2, sizeof(outgoing));
-	open_socket(argv[2], bound);
+	open_socket(argv);
 	/* The two sides start together, and the one that measures stays within the other's time. */
 	usleep(500000);
 
@@ -250,8 +240,8 @@ int main(int argc, char **argv)
 	} else if (has(argv, "recv")) {
 		receive_for(SECOND * 2 / 5);
 		printf("%.2f\n", (double)(receive_for(SECOND) * payload * 8) / 1e9);
-	} else if (has(argv, "gso")) {
-		send_trains(bound, end);
+	} else if (has(argv, "udp")) {
+		send_trains(end);
 	} else {
 		for (bool streams = has(argv, "send"); clock_now() < end;)
 			if (streams || receive_frames())

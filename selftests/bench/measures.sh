@@ -14,6 +14,10 @@ pinned() {
 	run_clients_with "${CLIENT_CORE[@]}" "$@"
 }
 
+as_ordinary_user() {
+	pinned as-user "$NOBODY" xroce run --
+}
+
 # result COLUMN [NAME]: from the last line of numbers that the client printed.
 result() {
 	output "${2:-client}" | awk -v column="$1" '$1 ~ /^[0-9.]+$/ { value = $column } END { print value }'
@@ -45,7 +49,7 @@ ucx() {
 
 # With -f the columns are: iterations; median, mean and overall latency; bandwidth and rate, twice.
 ucx_bandwidth() {
-	ucx ucp_put_bw "$2" "$3"
+	ucx tag_bw "$2" "$3"
 	sample "$1" "$(result 6 | awk '{ print $1 * 8 * 1048576 / 1e9 }')"
 }
 
@@ -63,13 +67,6 @@ tcp() {
 	sample "$1" "$(output client | jq '.end.sum_received.bits_per_second / 1e9')"
 }
 
-# tcp_with_wire_size_frames NAME
-tcp_with_wire_size_frames() {
-	on d ethtool -K "$NIC" tso off
-	tcp "$1" c d
-	on d ethtool -K "$NIC" tso on
-}
-
 # floor NAME ping|recv PAYLOAD [OPTION...]: on bare hosts of its own, since it takes every frame.
 floor() {
 	local host other=pong
@@ -78,13 +75,15 @@ floor() {
 	for host in near far; do
 		add_host "$host"
 		on "$host" sysctl -qw net.ipv6.conf.default.disable_ipv6=1
-		on "$host" ip link add pa mtu 4296 type veth peer name pb mtu 4296
+		on "$host" ip link add pa mtu 65535 type veth peer name pb mtu 65535
 	done
 	ip link add nic netns "$(namespace near)" mtu 4296 type veth \
-		peer name nic netns "$(namespace far)" mtu 4296
+		peer name nic netns "$(namespace far)" mtu 4296 address "$(mac b)"
 	for host in near far; do
 		printf 'link set %s up\n' nic pa pb | on "$host" ip -batch -
 	done
+	on near ip address add 192.0.2.1/24 dev nic
+	on near ip neighbour add 192.0.2.2 lladdr "$(mac b)" dev nic
 	spawn client near "${CLIENT_CORE[@]}" "$BENCH/floor" "$other" nic "${@:3}"
 	spawn server far "${SERVER_CORE[@]}" "$BENCH/floor" "$2" nic "${@:3}"
 	finish client server
@@ -130,23 +129,37 @@ set_up_bandwidth() {
 }
 
 measure_bandwidth() {
-	ucx_bandwidth ucx_bw 65536 12000
-	pinned xroce run --
-	bandwidth write_bw ib_write_bw -n 20000
-	floor floor_trains recv 4096 port gso
-	bandwidth send_bw ib_send_bw -n 20000
-	bandwidth read_bw ib_read_bw -n 20000
-	bandwidth many_qps_bw ib_write_bw -q 1000 -n 100
-	pair a b "$BENCH/idle_qps" 0
+	ucx_bandwidth ucx_bw 65536 30000
+	as_ordinary_user
+	bandwidth write_bw ib_write_bw -n 40000
+	floor floor_whole recv 4096 udp skb port hot
+	bandwidth send_bw ib_send_bw -n 40000
+	bandwidth read_bw ib_read_bw -n 40000
+	bandwidth event_bw ib_send_bw -n 40000 -e
+	bandwidth many_qps_bw ib_write_bw -q 1000 -n 40
+	pair a b idle_qps 0
 	sample alone_bw "$(result 1)"
-	pair a b "$BENCH/idle_qps" 10000
+	pair a b idle_qps 10000
 	sample beside_idle_bw "$(result 1)"
 	sample idle_qp_bytes "$(result 2)"
-	bandwidth event_bw ib_send_bw -n 20000 -e
-	pinned as-user "$NOBODY" xroce run --
-	bandwidth no_trains_bw ib_write_bw -n 10000
-	floor floor_frames recv 4096 port
-	tcp tcp_tso c d
+	tcp tcp_beside a b
+	tcp tcp_alone c d
+}
+
+set_up_wire_size() {
+	local host
+
+	xroce_and_plain_hosts 4296
+	for host in a b c d; do
+		on "$host" ethtool -K "$NIC" tso off tx-udp-segmentation off >/dev/null
+	done
+}
+
+measure_wire_size() {
+	ucx_bandwidth ucx_wire_bw 65536 15000
+	as_ordinary_user
+	bandwidth wire_bw ib_write_bw -n 20000
+	floor floor_split recv 4096 udp port hot
 }
 
 set_up_small() {
@@ -154,22 +167,21 @@ set_up_small() {
 }
 
 measure_small() {
-	ucx ucp_put_bw 64 200000
+	ucx tag_bw 64 200000
 	sample ucx_rate "$(result 8 | awk '{ print $1 / 1e6 }')"
-	pinned xroce run --
-	perftest ib_write_bw -N -s 64 -n 1000000
+	as_ordinary_user
+	perftest ib_write_bw -N -s 64 -n 2000000
 	sample write_rate "$(result 5)"
 	latency send_lat ib_send_lat -s 64 -n 50000
+	ucx_latency ucx_lat 64 50000
 	floor floor_lat ping 64 port
+	as_ordinary_user
 	latency ud_lat ib_send_lat -c UD -s 64 -n 50000
 	latency event_lat ib_send_lat -s 64 -n 10000 -e
 	latency write_lat ib_write_lat -s 64 -n 10000
 	latency read_lat ib_read_lat -s 64 -n 20000
-	pinned as-user "$NOBODY" xroce run --
-	latency no_trains_lat ib_send_lat -s 64 -n 50000
 	pinned xroce run --direct --
 	latency direct_lat ib_send_lat -s 64 -n 50000
-	ucx_latency ucx_lat 64 50000
 }
 
 set_up_connections() {
@@ -189,10 +201,22 @@ set_up_mtu1500() {
 }
 
 measure_mtu1500() {
-	pinned xroce run --
-	bandwidth write_bw_1500 ib_write_bw -n 10000
-	tcp_with_wire_size_frames tcp_1500
-	floor floor_1500 recv 1024 port gso
+	as_ordinary_user
+	bandwidth write_bw_1500 ib_write_bw -n 20000
+	tcp tcp_beside_1500 a b
+	tcp tcp_alone_1500 c d
+	set_mtus 4296
+	bandwidth write_bw_4296 ib_write_bw -n 30000
+	set_mtus 1500
+}
+
+set_mtus() {
+	local host
+
+	for host in a b; do
+		on "$host" ip link set "$NIC" mtu "$1"
+		wait_until status_is "$host" .mtu $(($1 > 4096 ? 4096 : 1024))
+	done
 }
 
 set_up_mpi() {
@@ -214,12 +238,12 @@ set_up_loss() {
 measure_loss() {
 	local percent operation
 
-	pinned xroce run --
+	as_ordinary_user
 	for percent in 0 1; do
 		drop_frames "$percent"
 		on switch nft add rule bridge loss forward tcp dport 5201 numgen random mod 100 \< "$percent" drop
 		for operation in write send read; do
-			bandwidth "${operation}_loss$percent" "ib_${operation}_bw" -n 5000
+			bandwidth "${operation}_loss$percent" "ib_${operation}_bw" -n 15000
 		done
 		tcp "tcp_loss$percent" c d
 	done
@@ -261,11 +285,11 @@ measure_sizes() {
 	local size count
 
 	for size in 64 256 1024 4096 16384 65536 262144 1048576; do
-		count=$((400000000 / (size + 4096)))
-		pinned xroce run --
+		count=$((1000000000 / (size + 4096)))
+		as_ordinary_user
 		bandwidth "size/xroce_bw/$size" ib_write_bw -s "$size" -n "$count"
-		latency "size/xroce_lat/$size" ib_send_lat -s "$size" -n $((count / 4))
+		latency "size/xroce_lat/$size" ib_send_lat -s "$size" -n $((count / 10))
 		ucx_bandwidth "size/ucx_bw/$size" "$size" "$count"
-		ucx_latency "size/ucx_lat/$size" "$size" $((count / 4))
+		ucx_latency "size/ucx_lat/$size" "$size" $((count / 10))
 	done
 }

@@ -14,14 +14,8 @@ function spread(name) {
 	return short(median(name)) " (" short(value[name, 1]) "-" short(value[name, count[name]]) ")"
 }
 
-function verdict(figure, target,    part) {
-	if (!split(target, part, " "))
-		return ""
-	return target ((part[1] == ">=" ? figure >= part[2] : figure <= part[2]) ? " met" : " MISSED")
-}
-
-function row(measure, ours, peer, theirs, ratio, target) {
-	printf "| %-37s | %-22s | %-22s | %-22s | %-5s | %-13s |\n", measure, ours, peer, theirs, ratio, target
+function row(measure, ours, peer, theirs, ratio) {
+	printf "| %-44s | %-22s | %-26s | %-22s | %-5s |\n", measure, ours, peer, theirs, ratio
 }
 
 NR == FNR {
@@ -30,8 +24,8 @@ NR == FNR {
 }
 
 FNR == 1 {
-	row("Measure", "Median (range)", "Beside", "Median (range)", "Ratio", "Target")
-	row("---", "---", "---", "---", "---", "---")
+	row("Measure", "Median (range)", "Beside", "Median (range)", "Ratio")
+	row("---", "---", "---", "---", "---")
 }
 
 !/^#/ {
@@ -40,7 +34,6 @@ FNR == 1 {
 	theirs = field[5]
 	if (!count[ours] || (theirs && !count[theirs]))
 		next
-	figure = theirs ? median(ours) / median(theirs) : median(ours)
 	row(field[1] ", " field[2], spread(ours), field[4], theirs ? spread(theirs) : "",
-	    theirs ? sprintf("%.2f", figure) : "", verdict(figure, field[6]))
+	    theirs ? sprintf("%.2f", median(ours) / median(theirs)) : "")
 }
