@@ -313,6 +313,46 @@ static void held_ack_outlives_its_process(void **state)
 	expect_ack_at_a_within(lanes, ROUND_TRIP);
 }
 
+/* As ib_write_lat: it spins on its memory, answers with a WRITE, and polls until that completes. */
+struct spinner {
+	struct sim_lane *lane;
+	uint64_t answered;
+	bool polling;
+};
+
+static void take_step(struct spinner *spinner)
+{
+	struct sim_lane *lane = spinner->lane;
+
+	if (!spinner->polling && lane->end->host->counters.rx_write_requests > spinner->answered) {
+		spinner->answered++;
+		spinner->polling = true;
+		program_post(lane, IBV_WR_RDMA_WRITE, 8);
+	} else if (spinner->polling && program_poll(lane, lane->end->send_cq)) {
+		expect_status(lane->end->send_cq, IBV_WC_SUCCESS);
+		spinner->polling = false;
+	}
+}
+
+static void programs_that_spin_on_memory_answer_each_other_without_their_threads(void **state)
+{
+	struct lanes *lanes = *state;
+	struct spinner a = { &lanes->a, .polling = true }, b = { .lane = &lanes->b };
+	uint64_t seed = 1, start = now(lanes);
+
+	program_post(&lanes->a, IBV_WR_RDMA_WRITE, 8);
+	while (a.answered < 5000) {
+		take_step(&a);
+		/* Now and then b is too late for its ACK to wait. */
+		if (!b.polling && seeded_one_in(&seed, 1000))
+			pass_time(lanes, 30 * MICROSECOND);
+		take_step(&b);
+		pass_time(lanes, TICK);
+	}
+	assert_in_range(lanes->a.wakeups + lanes->b.wakeups, 0, 500);
+	assert_in_range(now(lanes) - start, 0, 5000 * ROUND_TRIP * 5 / 4);
+}
+
 struct program {
 	struct sim_lane *lane;
 	uint32_t posted, completed;
@@ -411,6 +451,7 @@ int main(void)
 		lanes_test(held_ack_leaves_when_the_program_arms_a_cq),
 		lanes_test(held_ack_leaves_by_the_watchdog),
 		lanes_test(held_ack_outlives_its_process),
+		lanes_test(programs_that_spin_on_memory_answer_each_other_without_their_threads),
 		lanes_test(no_order_of_calls_leaves_work_lying),
 	};
 

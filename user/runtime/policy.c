@@ -6,6 +6,8 @@
 /* Waking costs more than the gaps within a stream. */
 #define SPIN (100 * MICROSECOND)
 #define REPLY_PATIENCE (20 * MICROSECOND)
+/* For an ACK that waits while the thread is in charge. */
+#define LONGEST_HOLD (100 * MICROSECOND)
 #define STEADY_DRIVING (10 * MILLISECOND)
 
 enum {
@@ -27,6 +29,7 @@ unsigned int policy_polled(struct policy *policy, uint64_t now, bool cq_has_news
 	    now >= policy->takeover.refused_until) {
 		policy->state = PROGRAM_DRIVES;
 		policy->takeover.driving_since = now;
+		policy->takeover.leaves_work &= !policy->takeover.on_trial;
 	}
 	if (cq_has_news && now - policy->last_receive <= RECEIVE_INTERVAL)
 		return 0;
@@ -40,6 +43,7 @@ unsigned int policy_posted(struct policy *policy, uint64_t now, bool doorbell_ra
 	bool drives = policy->state == PROGRAM_DRIVES;
 
 	policy->last_call = now;
+	policy->takeover.on_trial = false;
 	policy->reply.prompt |= now - policy->reply.asked_at < REPLY_PATIENCE;
 	/* A long burst of posts is no reason to wake the thread. */
 	if (drives && now - policy->last_receive > POLICY_WATCHDOG / 4)
@@ -65,11 +69,42 @@ unsigned int policy_armed(struct policy *policy)
 	return drove ? POLICY_SEND : 0;
 }
 
+static bool thread_is_at_work(const struct policy *policy)
+{
+	return policy->state == THREAD_WORKS || policy->state == THREAD_SPINS;
+}
+
+/* A program that has just polled, and has no CQ armed, may now be spinning on its memory. */
+static bool program_will_notice(const struct policy *policy, uint64_t now, struct intake intake)
+{
+	if (policy->state == PROGRAM_DRIVES)
+		return intake.completed;
+	return policy->takeover.polls && now - policy->last_call < LONGEST_HOLD;
+}
+
+/* Its reply has completed, and the peer's next message did not come along. */
+static bool may_turn_to_its_memory(const struct policy *policy, uint64_t now, struct intake intake)
+{
+	return policy->state == PROGRAM_DRIVES && policy->takeover.leaves_work &&
+	       intake.completed && !intake.owes_acks &&
+	       now - policy->reply.asked_at < STEADY_DRIVING;
+}
+
 unsigned int policy_received(struct policy *policy, uint64_t now, struct intake intake)
 {
 	policy->last_receive = now;
-	if (!intake.owes_acks || !intake.completed || intake.packets >= FEW_PACKETS ||
-	    policy->state != PROGRAM_DRIVES)
+	/* The peer does not wait for the reply, so neither does its ACK. */
+	if (policy->reply.awaited && intake.packets) {
+		policy->reply.awaited = false;
+		return POLICY_SEND;
+	}
+	if (may_turn_to_its_memory(policy, now, intake)) {
+		put_thread_in_charge(policy, THREAD_SLEEPS);
+		policy->takeover.polls = 1;
+		policy->takeover.on_trial = true;
+	}
+	if (!intake.owes_acks || intake.packets >= FEW_PACKETS ||
+	    !program_will_notice(policy, now, intake))
 		return 0;
 	policy->reply.asked_at = now;
 	/* The program's reply goes first and takes the ACK along. It has until its next poll. */
@@ -86,19 +121,18 @@ void policy_woke(struct policy *policy, uint64_t now)
 	policy->spin.watchdog = policy->state == PROGRAM_DRIVES;
 	if (policy->spin.watchdog)
 		put_thread_in_charge(policy, THREAD_WORKS);
+	if (policy->reply.awaited && now - policy->reply.asked_at >= LONGEST_HOLD)
+		policy->reply.prompt = policy->reply.awaited = false;
 	policy->state = THREAD_WORKS;
 	policy->spin.until = 0;
 	policy->spin.tried = policy->spin.paid = policy->spin.woke_program = false;
 }
 
-static bool thread_is_at_work(const struct policy *policy)
-{
-	return policy->state == THREAD_WORKS || policy->state == THREAD_SPINS;
-}
-
 unsigned int policy_turn_began(const struct policy *policy)
 {
-	return thread_is_at_work(policy) ? POLICY_RECEIVE | POLICY_SEND : 0;
+	if (!thread_is_at_work(policy))
+		return 0;
+	return policy->reply.awaited ? POLICY_RECEIVE : POLICY_RECEIVE | POLICY_SEND;
 }
 
 /*
@@ -112,6 +146,7 @@ static void distrust_program(struct policy *policy, uint64_t now)
 	policy->takeover.refused_for =
 		now - policy->takeover.driving_since > STEADY_DRIVING ? 0 : longer;
 	policy->takeover.refused_until = now + policy->takeover.refused_for;
+	policy->takeover.leaves_work = true;
 }
 
 /*
@@ -144,7 +179,9 @@ bool policy_turn_ended(struct policy *policy, uint64_t now, bool worked, bool co
 		distrust_program(policy, now);
 	policy->spin.watchdog = false;
 	policy->spin.woke_program |= completed;
-	if (worked) {
+	if (policy->reply.awaited) {
+		fall_asleep(policy);
+	} else if (worked) {
 		policy->spin.paid = policy->spin.tried;
 		policy->spin.until = now + SPIN;
 		policy->state = THREAD_WORKS;
@@ -162,6 +199,8 @@ void policy_schedule(struct policy *policy, uint64_t deadline)
 {
 	uint64_t watchdog = policy->last_receive + POLICY_WATCHDOG;
 
+	if (policy->reply.awaited)
+		deadline = MAX(deadline, policy->reply.asked_at + LONGEST_HOLD);
 	if (policy->state == THREAD_SLEEPS)
 		policy->alarm_at = MIN(policy->alarm_at, deadline);
 	else if (policy->state == PROGRAM_DRIVES &&

@@ -40,6 +40,9 @@ struct policy {
 		unsigned int polls; /* since the thread was last put in charge */
 		uint64_t driving_since;
 		uint64_t refused_until, refused_for;
+		bool leaves_work; /* as the watchdog found, and it has not polled on since */
+		bool on_trial; /* the thread was put in charge for that, and nothing has been posted
+				*/
 	} takeover;
 
 	struct {

@@ -64,6 +64,10 @@ static uint8_t *write_headers(uint8_t *at, const struct headers *headers, uint32
 	return at;
 }
 
+enum {
+	SHORT_PAYLOAD = 128
+};
+
 struct body {
 	const struct tx_packet *packet;
 	uint8_t *start;
@@ -81,11 +85,17 @@ static void write_body(void *argument)
 
 	path_write_invariants(path, header, packet_body_size(packet), body->ip_id);
 
+	uint32_t i = 0;
+
+	/* A call for the CRC costs more than so few bytes, so they share the headers'. */
+	for (; packet->length <= SHORT_PAYLOAD && i < packet->payload_count; i++)
+		at = mempcpy(at, packet->payload[i].iov_base, packet->payload[i].iov_len);
+
 	uint32_t icrc = icrc_compute(path->network, header + path->network_offset, body->start,
 				     at - body->start);
 
 	/* In one pass, which also keeps the ICRC right if the program writes while a peer reads. */
-	for (uint32_t i = 0; i < packet->payload_count; i++) {
+	for (; i < packet->payload_count; i++) {
 		const struct iovec *piece = &packet->payload[i];
 
 		icrc = crc32_add_and_copy(icrc, at, piece->iov_base, piece->iov_len);
