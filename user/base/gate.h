@@ -12,6 +12,13 @@ struct gate {
 	uint32_t passes; /* odd while the lane is inside */
 	bool closed; /* only while news of an unmapping is read */
 	struct gate *next;
+
+	/* The run of pages that the kernel last vouched for, which holds for one pass. */
+	struct probed_run {
+		uintptr_t start, end;
+		uint32_t pass;
+		bool writable;
+	} probed;
 };
 
 /* The gate that this thread is inside, for a signal handler that unmaps memory. */

@@ -125,25 +125,16 @@ void user_memory_protect(void)
  * Of the calls that touch one word and leave it as it is, these do not take the memory map's lock
  * for a page that is present. They wake nobody, short of a waiter on a word that holds 0x7ab.
  */
-static bool probe_page(uintptr_t page, bool writes)
+bool user_memory_probe(const void *page, bool writes)
 {
+	int saved = errno;
 	uint32_t unwatched;
 	long result =
 		writes ? syscall(SYS_futex, &unwatched, FUTEX_WAKE_OP_PRIVATE, 0, 0, page,
 				 FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0x7ab))
 		       : syscall(SYS_futex, page, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &unwatched, 0);
+	bool present = result >= 0 || errno != EFAULT;
 
-	return result >= 0 || errno != EFAULT;
-}
-
-bool user_memory_probe(const void *start, size_t size, bool writes)
-{
-	uintptr_t page_size = getpagesize(), skipped = (uintptr_t)start & (page_size - 1);
-	int saved = errno;
-	bool present = true;
-
-	for (size_t offset = 0; present && offset < skipped + size; offset += page_size)
-		present = probe_page((uintptr_t)start - skipped + offset, writes);
 	errno = saved;
 	return present;
 }

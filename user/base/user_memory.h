@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Touching registered memory. It is not pinned, so it may be gone; once user_memory_protect() has
- * run, a fault makes these return false, where it would otherwise end the process.
+ * Touching registered memory. It can go in ways that no watch sees, as when its file is cut short.
+ * Once user_memory_protect() has run, a fault makes these return false, and the process lives.
  */
 #pragma once
 
@@ -10,8 +10,8 @@
 /* Puts our handler for SIGSEGV and SIGBUS in front of the present ones, unless it is there. */
 void user_memory_protect(void);
 
-/* Has the kernel try each page, which needs no handler. It costs a system call a page. */
-bool user_memory_probe(const void *start, size_t size, bool writes);
+/* Has the kernel try the page, which needs no handler but costs a system call. */
+bool user_memory_probe(const void *page, bool writes);
 
 /* The action is abandoned where it faults, so it must hold nothing that needs releasing. */
 bool user_memory_try(void (*action)(void *argument), void *argument);

@@ -198,6 +198,21 @@ static enum loss check_change(const struct change *change, const struct watch *w
 		       : LOSS_NONE;
 }
 
+/* A batch's packets mostly follow each other in memory, so each page is tried once. */
+static bool probe(struct gate *gate, struct pages pages, bool writes)
+{
+	struct probed_run *run = &gate->probed;
+	size_t size = getpagesize();
+
+	if (run->pass != gate->passes || run->writable != writes || pages.start < run->start ||
+	    pages.start > run->end)
+		*run = (struct probed_run){ pages.start, pages.start, gate->passes, writes };
+	for (; run->end < pages.end; run->end++)
+		if (!user_memory_probe((void *)(run->end * size), writes))
+			return false;
+	return true;
+}
+
 enum loss watch_check(const struct watch *watch, uintptr_t start, size_t length, bool writes)
 {
 	struct pages pages = pages_of(start, length);
@@ -208,7 +223,7 @@ enum loss watch_check(const struct watch *watch, uintptr_t start, size_t length,
 		loss = loss ?: check_change(change, watch, pages, writes ? PROT_WRITE : PROT_READ);
 	for (uintptr_t page = pages.start; !watch->on_demand && page < pages.end; page++)
 		loss = load(watch->losses[page - watch->pages.start]) ?: loss;
-	if (!loss && load(watch->probed) && !user_memory_probe((void *)start, length, writes))
+	if (!loss && load(watch->probed) && !probe(gate_entered, pages, writes))
 		return watch->on_demand ? LOSS_ABSENT : LOSS_MPROTECT;
 	return loss;
 }
