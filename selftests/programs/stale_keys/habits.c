@@ -41,6 +41,7 @@ static void register_every_other_page(void)
 static void map_and_unmap(int signal_number)
 {
 	(void)signal_number;
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): as garbage collectors do */
 	munmap(map_anywhere(PAGE), PAGE);
 }
 
@@ -103,8 +104,8 @@ static void unmap_after_closing_while_a_clone_lives(void)
 
 	pid_t child = (pid_t)raw_call(SYS_clone, SIGCHLD, 0, 0, 0, 0);
 
-	while (!child)
-		pause();
+	if (!child)
+		_exit(pause());
 	done(ibv_close_device(pd->context));
 	require(!munmap(page, PAGE));
 	require(!kill(child, SIGKILL) && waitpid(child, NULL, 0) == child);
