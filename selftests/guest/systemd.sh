@@ -49,3 +49,18 @@ test_the_service_starts_with_its_options_survives_a_crash_and_stops() {
 	guest_systemctl disable --now "xroce@$NIC"
 	expect_host_state guest "$before"
 }
+
+test_a_programs_unit_as_in_the_docs_brings_the_device_up_and_uses_it() {
+	guest_hosts 1500
+	start_xroce
+	start_systemd
+	sed -n '/^\[Unit]/,/^ExecStart/p' "$ROOT/docs/from-soft-roce.md" |
+		sed 's|/usr/bin/xroce|/opt/xroce/xroce|; s/^User=.*/User=nobody/' >"$WORK/app.service"
+	on guest bash -ec "
+		install -Dt /opt/xroce $BUILD/{xroce,libxroce.so}
+		echo $(base64 -w0 "$WORK/app.service") | base64 -d >/etc/systemd/system/app.service"
+	guest_systemctl start app
+	wait_until cm_ids_are guest LISTEN 1
+	verbs a rping -c -a "$GUEST_IPV4" -C 10 -V
+	expect_counter a rx_read_requests -eq 10
+}
