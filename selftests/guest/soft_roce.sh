@@ -80,11 +80,11 @@ test_requests_wait_for_a_stopped_process() {
 	[[ -z ${XROCE_SLOW_TESTS:-} ]] || PAUSE=60
 	soft_roce_hosts 1500
 	run_clients_with env
-	outlast_stop guest -t 14 before
+	outlast_stop guest -t 16 before
 	expect "$(soft_roce_counter rcvd_rnr_err)" -gt 0
-	outlast_stop guest -t 14 midway
-	PAUSE=5 outlast_stop guest -t 14 -r 0 before
-	PAUSE=5 outlast_stop guest -t 14 -r 0 midway
+	outlast_stop guest -t 16 midway
+	PAUSE=5 outlast_stop guest -t 16 -r 0 before
+	PAUSE=5 outlast_stop guest -t 16 -r 0 midway
 }
 
 test_every_byte_is_right_at_1_percent_loss() {
