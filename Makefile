@@ -33,8 +33,8 @@ link = $(call say,LINK) $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -pthread -Wl,--as
 	$(filter %.o,$^) $(filter %.a,$^) -o $@
 
 CORE_LIBS = libisal
-HOST_LIBS = $(CORE_LIBS) libxdp libbpf libmnl
-DAEMON_LIBS = $(HOST_LIBS) json-c libcap libevent_core
+HOST_LIBS = $(CORE_LIBS) libxdp libbpf libmnl libcap
+DAEMON_LIBS = $(HOST_LIBS) json-c libevent_core
 CLI_LIBS = $(HOST_LIBS) json-c libpcap ncursesw
 TEST_LIBS = $(DAEMON_LIBS) cmocka libpcap libibverbs librdmacm zlib
 

@@ -19,7 +19,7 @@ _xroce_words() {
 	elif [[ $command == fault && $previous != --device && $previous != -d ]]; then
 		printf '%s\n' drop corrupt duplicate reorder list clear
 	elif [[ $command == up || $command == doctor ]]; then
-		sed -n 's/^ *\([^ :]*\):.*/\1/p' /proc/net/dev | grep -vxE 'lo|xroce[0-9]+[a-z].*'
+		sed -n 's/^ *\([^ :]*\):.*/\1/p' /proc/net/dev | grep -vxE 'xroce[0-9]+[a-z].*'
 	else
 		"$xroce" status | sed -n 's/^\([A-Za-z0-9_-]\+\) on \([^ :]*\):.*/\1\n\2/p'
 	fi

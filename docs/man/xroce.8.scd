@@ -14,7 +14,9 @@ xroce - run RDMA programs over an ordinary network interface
 
 # DESCRIPTION
 
-xroce makes a RoCE device on an Ethernet interface, with XDP and AF_XDP.
+xroce makes a RoCE device: with XDP and AF_XDP on an Ethernet interface, for
+every user, or with UDP sockets on any interface, for one user and with no
+privilege.
 Unmodified libibverbs and librdmacm programs run on it, and their packets are
 standard RoCEv2.
 
@@ -27,15 +29,18 @@ _DEVICE_ below is the name of a device or of its interface.
 ## up [OPTIONS] IFACE
 
 Starts *xroced*(8) for the interface, and returns when its device is ready. If
-an earlier daemon died, the new one adopts its processes. Needs root. The
-options *--name*, *--priority-tag*, *--roce-v1*, *--no-trains*, *--generic*, *--native*,
+an earlier daemon on XDP died, the new one adopts its processes. As root on
+Ethernet it uses XDP. Otherwise, or with *--sockets*, it uses UDP sockets, and
+serves the user who started it, or under sudo the caller. It says which and why. The
+options *--name*, *--sockets*, *--priority-tag*, *--roce-v1*, *--no-trains*, *--generic*, *--native*,
 *--zero-copy-queues* and *--quota* are those of *xroced*(8).
 
-## down DEVICE
+## down DEVICE|FOLDER/DEVICE
 
 Stops the daemon and leaves the interface as it was found, also after the daemon
 has crashed. A daemon that is stopped or does not answer is ended by signal.
-Needs root.
+With a folder from *status --all*, it reaches any network namespace. Needs root,
+or the owner of a socket device.
 
 ## run [--direct] [--] PROGRAM [ARGUMENT...]
 
@@ -45,11 +50,15 @@ see xroce's devices and no others, through the verbs and in /sys/class/infiniban
 dynamically, and must not be set-user-ID or have file capabilities. It also sets what AddressSanitizer and UCX need, in
 *ASAN_OPTIONS* and *UCX_UD_VERBS_ETH_DGID_CHECK*.
 
+If no device is up, it makes one on UDP sockets for all interfaces, and says so
+on standard error. The user's other runs in the network namespace share it, and it
+ends about two seconds after the last of their processes.
+
 *--direct*
-	Use the NIC's own queues, for lower latency. Needs root, and one process
+	Use the NIC's own queues, for lower latency. Needs root and XDP, and one process
 	a device can do it.
 
-## status [--json] [DEVICE]
+## status [--json] [--all|DEVICE]
 
 Shows each device with its GIDs and fault rules, then each process with its QPs,
 their states and peers. Here and in *stats* and *top*, a user sees the details
@@ -57,6 +66,10 @@ of their own processes only.
 
 *-j*, *--json*
 	Print an array of devices as JSON.
+
+*-a*, *--all*
+	List the devices of every network namespace instead, with their folders. Only
+	root sees the socket devices of other namespaces and users.
 
 ## stats [OPTIONS] [DEVICE]
 
@@ -83,7 +96,8 @@ process and QP. The arrow and page keys scroll, and q quits.
 
 Records the device's frames in pcap format, both directions as they are on the
 wire, until SIGINT or SIGTERM. Same-host traffic and frames that xroce drops are
-included. It ends by saying how much it missed. Needs root.
+included. It ends by saying how much it missed. Needs root, or the owner of a
+socket device.
 
 *-w*, *--write* _FILE_
 	Where to write; - is standard output.
@@ -94,7 +108,7 @@ included. It ends by saying how much it missed. Needs root.
 ## fault drop|corrupt|duplicate|reorder [OPTIONS]
 
 Adds a rule that acts on the packets of every process on the device, and of its
-connection manager. Needs root.
+connection manager. Needs root, or the owner of a socket device.
 
 *--opcode* _NAME_,...
 	Only these packets, such as send_last, rc_write, 0x11 or cm_req. An
@@ -128,11 +142,15 @@ connection manager. Needs root.
 
 Shows the rules with their hit counts, or removes one or all of them.
 
-## doctor IFACE [PEER]
+## doctor [--sockets] IFACE [PEER]
 
 Checks the kernel, the interface and, with _PEER_, the route and path MTU to that
 host. Each finding says what to do. It changes nothing. Some checks need root.
 Without root, an XDP program that it cannot identify is a failure.
+
+*--sockets*
+	Check for a device on UDP sockets. It does so anyway if the interface has
+	one, or is not Ethernet.
 
 # ENVIRONMENT
 
@@ -148,16 +166,16 @@ run and 127 if it is not found.
 
 # EXAMPLES
 
-On each of two hosts:
-
-	sudo xroce up eth0
-
-On the first, and then on the second:
+On one host, and then on another:
 
 ```
 xroce run -- ib_write_bw
 xroce run -- ib_write_bw 192.0.2.1
 ```
+
+For XDP, first on each:
+
+	sudo xroce up eth0
 
 # SEE ALSO
 

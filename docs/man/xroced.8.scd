@@ -9,6 +9,7 @@ xroced - the daemon of one xroce device
 # SYNOPSIS
 
 *xroced* [_OPTIONS_] _IFACE_++
+*xroced* [_OPTIONS_] *--automatic*++
 *xroced* *--cleanup*|*--stop* _DEVICE_
 
 # DESCRIPTION
@@ -16,12 +17,16 @@ xroced - the daemon of one xroce device
 xroced makes a RoCE device on the interface and serves it in the foreground.
 Usually *xroce up* or the systemd unit xroce@_IFACE_.service starts it.
 
-It does what needs privilege: it attaches the XDP program, gives each process a
+As root on Ethernet it does what needs privilege: it attaches the XDP program, gives each process a
 port, and owns QP numbers, GIDs, neighbours and the connection manager. No data
 packet passes through it, so established traffic outlives a crash, and the next
 daemon adopts the running processes.
 
-On SIGTERM or SIGINT it leaves the interface as it was found, and exits. It logs
+Otherwise it uses UDP sockets, keeps no capability and serves one user: whoever
+started it, or under sudo the caller. Such a device ends with its daemon.
+
+On SIGTERM or SIGINT, or once its network namespace has no name and no other
+process, it leaves the interface as it was found, and exits. It logs
 to standard error, or to syslog when *xroce up* started it.
 
 # OPTIONS
@@ -31,6 +36,14 @@ to standard error, or to syslog when *xroce up* started it.
 	letters, digits, underscores and hyphens, with a letter first. It may not be
 	that of another device, in any letter case, or of an interface. After a crash
 	the device keeps its name.
+
+*--sockets*
+	Use UDP sockets, even as root on Ethernet. *--priority-tag*, *--roce-v1*,
+	*--generic*, *--native* and *--zero-copy-queues* need XDP.
+
+*--automatic*
+	Be the device that *xroce run* makes: on UDP sockets, with the addresses of
+	all interfaces, until no program uses it.
 
 *--priority-tag*
 	Tag the traffic of GIDs that have no VLAN with VLAN 0, so that it carries

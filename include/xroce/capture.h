@@ -13,6 +13,8 @@ enum xroce_capture_fd {
 	XROCE_CAPTURE_FD_RING, /* a BPF ring buffer of struct xroce_capture_record */
 	XROCE_CAPTURE_FD_MISSED, /* a BPF array; key 0 is a __u64, the records that did not fit */
 	XROCE_CAPTURE_FDS,
+	/* A socket device gives only this: a memfd with the ring of link/capture_ring.h. */
+	XROCE_CAPTURE_FD_SHARED_RING = 0,
 };
 
 enum {

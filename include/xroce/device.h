@@ -21,6 +21,11 @@ struct xroce_gid {
 	__u8 zero;
 };
 
+enum xroce_link {
+	XROCE_LINK_XDP,
+	XROCE_LINK_SOCKET,
+};
+
 struct xroce_device_info {
 	char name[XROCE_NAME_SIZE];
 	char ifname[XROCE_NAME_SIZE];
@@ -32,7 +37,9 @@ struct xroce_device_info {
 	__u8 link_up;
 	__u8 capturing; /* direct clients then send through their port, where the capture sees it */
 	__u8 removed; /* the interface is gone, or the device was taken down */
-	__u8 zero[3];
+	__u8 link; /* enum xroce_link */
+	__u8 automatic; /* `xroce run` made it, for all interfaces, and it ends by itself */
+	__u8 local_only; /* its sockets could not have RoCE's UDP port */
 	__u32 fault_count;
 	struct xroce_fault_rule faults[XROCE_MAX_FAULT_RULES];
 	struct xroce_gid gids[XROCE_MAX_GIDS];
@@ -47,7 +54,8 @@ struct xroce_route {
 	__u16 vlan;
 	__u8 tagged; /* a VLAN GID, or a device with --priority-tag */
 	__u8 roce_v1;
-	__u8 local; /* dgid is this device's own, so the guard turns frames around */
+	__u8 local; /* dgid is this device's own, or a group that cannot be reached beyond it */
 	__u8 routed; /* untagged, and dmac is what the kernel's routes and neighbours give */
 	__u8 zero[2];
+	__u32 ifindex; /* sgid's */
 };

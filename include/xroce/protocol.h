@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * The daemon's protocol: one request, then one reply, on a Unix SOCK_SEQPACKET socket at
- * XROCE_RUN_DIR/<network namespace cookie>/<device>.sock.
+ * XROCE_RUN_DIR/<network namespace cookie>/<device>.sock, or for a socket device at the abstract
+ * address XROCE_ABSTRACT_DIR/<network namespace cookie>/<user>/<device>.
  */
 #pragma once
 
@@ -10,6 +11,7 @@
 
 #define XROCE_VERSION "0.1.0"
 #define XROCE_RUN_DIR "/run/xroce"
+#define XROCE_ABSTRACT_DIR "@xroce"
 
 enum {
 	XROCE_VERSION_SIZE = 16,
@@ -55,7 +57,7 @@ enum xroce_op {
 	/* Gives a memfd with the device's state and counters as JSON. */
 	XROCE_OP_REPORT,
 
-	/* These four are for root. */
+	/* These four are for root and the device's owner. */
 	/* Takes .fault and gives .fault_id. */
 	XROCE_OP_ADD_FAULT,
 	/* Takes .fault_id, where 0 means all. */
@@ -67,6 +69,8 @@ enum xroce_op {
 
 	/* Gives .counters, far more cheaply than a report. */
 	XROCE_OP_COUNTERS,
+	/* Carries a pidfd. An automatic device then lasts at least as long as that process. */
+	XROCE_OP_HOLD,
 };
 
 enum xroce_session_fd {
@@ -88,6 +92,18 @@ struct xroce_port_layout {
 	__u32 trains;
 	__u32 direct_queues;
 	__u32 zero_copy;
+	/* The socket link has these instead, and the descriptors of enum xroce_udp_fd. */
+	__u32 udp_port;
+	__u32 scramble; /* see link/socket/steering.h */
+	__u32 zero;
+	__u64 secret; /* see link/socket/parcel.h */
+};
+
+enum xroce_udp_fd {
+	XROCE_UDP_FD_RECEIVE,
+	XROCE_UDP_FD_SEND,
+	XROCE_UDP_FD_CAPTURE, /* struct capture_ring */
+	XROCE_UDP_FDS,
 };
 
 static inline unsigned int xroce_socket_fd(unsigned int queue)

@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "daemon/programs.h"
+#include "daemon/xdp/programs.h"
 #include "wire/packet.h"
 
 #include <cmocka.h>

@@ -31,7 +31,7 @@ test_a_failed_up_names_the_cause_and_changes_nothing() {
 	share_build
 	before=$(host_state a)
 	expect_failure 'no interface eth9' on a xroced eth9
-	expect_failure 'not an Ethernet interface' on a xroced lo
+	expect_failure '--generic needs XDP.*lo is not Ethernet' on a xroced --generic lo
 	expect_failure 'needs root' on a as-user 1001 xroced "$NIC"
 	expect_failure 'lacks cap_sys_admin' on a setpriv --bounding-set -sys_admin xroced "$NIC"
 	expect_failure 'needs 6.6 or later' on a setarch --uname-2.6 xroced "$NIC"

@@ -65,7 +65,7 @@ test_another_word_altogether_gets_the_choices_and_no_hint() {
 	expect_no_hint 'tx, rx, both' xroce fault drop --direction in
 	expect_no_hint 'send_last' xroce fault drop --opcode nak
 	expect_no_hint '--help, --version' xroce --json
-	expect_no_hint '--json, --help' xroce status --verbose
+	expect_no_hint '--json, --all, --help' xroce status --verbose
 	expect_no_hint '--json takes no value' xroce status --json=1
 	expect_no_hint '--no-trains' xroce up --trains eth0
 	expect_no_hint '--roce-v1' xroce up --roce-v2 eth0
@@ -77,8 +77,8 @@ test_doctor_hints_at_no_interface_that_it_would_refuse() {
 	local word
 
 	xroce_hosts
-	for word in 192.0.2.1 fe80::1 eth1 xroce0p lo0; do
-		expect_no_hint "only choice is $NIC" on a xroce doctor "$word"
+	for word in 192.0.2.1 fe80::1 eth1 xroce0p; do
+		expect_no_hint "choices are lo, $NIC\\." on a xroce doctor "$word"
 	done
 	expect_status 1 'xroce doctor IFACE 192.0.2.1' on a xroce doctor 192.0.2.1
 }
@@ -125,7 +125,7 @@ test_completion_offers_commands_options_and_names() {
 	xroce_hosts
 	expect "$(completions st)" = 'status stats'
 	expect "$(completions up --no)" = --no-trains
-	expect "$(completions up '')" = "$NIC"
+	expect "$(completions up '')" = "lo $NIC"
 	expect "$(completions down '')" = "xroce0 $NIC"
 	on a xroce down "$NIC"
 	on a xroce up --name rxe0 "$NIC"
@@ -138,7 +138,7 @@ test_completion_offers_commands_options_and_names() {
 test_without_a_daemon_each_command_says_how_to_start_one() {
 	local command
 
-	for command in 'run true' status stats top 'capture -w /dev/null' 'fault list'; do
+	for command in 'run --direct true' status stats top 'capture -w /dev/null' 'fault list'; do
 		# shellcheck disable=SC2086
 		expect_status 1 'sudo xroce up IFACE' xroce $command
 	done
@@ -149,7 +149,8 @@ test_what_needs_root_says_so() {
 
 	xroce_hosts
 	share_build
-	for command in "up $NIC" "down $NIC" 'run --direct true' 'capture -w x' 'fault drop' \
+	expect_status 1 'already up.*every user' on a as-user 1000 xroce up "$NIC"
+	for command in "down $NIC" 'run --direct true' 'capture -w x' 'fault drop' \
 		'fault clear'; do
 		# shellcheck disable=SC2086
 		expect_status 1 'needs root.*sudo' on a as-user 1000 xroce $command
@@ -158,7 +159,8 @@ test_what_needs_root_says_so() {
 
 test_up_names_the_device_and_keeps_none_of_the_callers_descriptors() {
 	two_hosts
-	expect "$(on a xroce up "$NIC" 2>&1 9>"$WORK/lock")" = "xroce0 is ready on $NIC, with MTU 1024."
+	expect "$(on a xroce up "$NIC" 2>&1 9>"$WORK/lock")" = "xroce0 is ready on $NIC, with MTU 1024.
+It uses XDP, as root's devices on Ethernet do, and serves every user."
 	local daemon
 	daemon=$(on a xroce status --json | jq '.[0].daemon_pid')
 	expect -z "$(find "/proc/$daemon/fd" -lname "$WORK/lock")"

@@ -80,7 +80,7 @@ test_an_unreachable_peer_is_explained() {
 test_unfit_interfaces_are_explained() {
 	two_hosts
 	expect_failure 'Did you mean "eth0"' on a xroce doctor eht0
-	expect_failure '^FAIL +interface +.*not Ethernet' on a xroce doctor lo
+	expect_match '^xroce can run on lo, with UDP sockets' "$(on a xroce doctor lo)"
 	on a ip link add br0 up type bridge
 	expect_match '^note +driver +.*generic' "$(disguised hardware on a xroce doctor br0 || true)"
 	on a ip link set "$NIC" mtu 300

@@ -104,3 +104,18 @@ expect_no_damage() {
 		expect "$(nonzero_counters "$host" 'malformed|icrc|checksum|csum|guard.*drop|drop.*guard')" = ''
 	done
 }
+
+# From here on `xroce` runs as nobody, so devices use sockets and programs have no privilege.
+use_socket_link() {
+	share_build
+	chmod 1777 "$WORK"
+	mkdir "$WORK/unprivileged"
+	printf '#!/bin/sh\nHOME=%q exec nobody %q "$@"\n' "$WORK" "$WORK/build/xroce" >"$WORK/unprivileged/xroce"
+	chmod -R a+rx "$WORK/unprivileged"
+	PATH=$WORK/unprivileged:$PATH
+	LINK=sockets
+}
+
+on_xdp() {
+	[[ ${LINK:-} != sockets ]]
+}

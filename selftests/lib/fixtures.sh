@@ -8,6 +8,8 @@ BUILD=$(readlink -m "${BUILD:-$ROOT/build}")
 PROGRAMS=$BUILD/selftests/programs
 PATH=$BUILD:$PATH:/usr/sbin:/sbin
 TIME_SCALE=${TIME_SCALE:-1}
+# A socket device would serve whoever started the tests.
+unset SUDO_UID SUDO_GID
 # Scratch space, which unprivileged users can read.
 WORK=$(mktemp -d -t xroce-XXXXXX)
 chmod 755 "$WORK"

@@ -87,10 +87,11 @@ show_logs() {
 }
 
 # Makes `xroce` and $PROGRAMS a copy of the build that every user can read, and adds the command
-# `as-user UID COMMAND...`, which runs one with no privilege.
+# `as-user UID COMMAND...`, which runs one with no privilege, and `nobody COMMAND...`.
 share_build() {
+	[[ ! -d $WORK/build ]] || return 0
 	mkdir -p "$WORK/build/selftests"
-	cp "$BUILD"/{xroce,xroced,libxroce.so,xroce.bpf.o} "$ROOT/selftests/lib/as-user" "$WORK/build"
+	cp "$BUILD"/{xroce,xroced,libxroce.so,xroce.bpf.o} "$ROOT"/selftests/lib/{as-user,nobody} "$WORK/build"
 	cp -r "$PROGRAMS" "$WORK/build/selftests"
 	chmod -R a+rX "$WORK/build"
 	PROGRAMS=$WORK/build/selftests/programs

@@ -21,6 +21,11 @@ static inline bool gid_is_multicast(const uint8_t *gid)
 	return gid_is_ipv4(gid) ? gid[GID_IPV4_OFFSET] >> 4 == 0xe : gid[0] == 0xff;
 }
 
+static inline bool gid_is_link_local(const uint8_t *gid)
+{
+	return gid[0] == 0xfe && (gid[1] & 0xc0) == 0x80;
+}
+
 static inline void gid_from_ipv4(uint8_t *gid, const void *address)
 {
 	memset(gid, 0, 10);

@@ -12,6 +12,10 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
+enum {
+	LOOPBACK_IFINDEX = 1
+};
+
 /* Times are nanoseconds on the monotonic clock. */
 #define MICROSECOND UINT64_C(1000)
 #define MILLISECOND UINT64_C(1000000)

@@ -1,15 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* xroce capture: writes what the XDP program and the guard see as a pcap file. */
-#include "xroce/capture.h"
-
-/* Both libraries define struct bpf_insn, and only libpcap can be told not to. */
-#define PCAP_DONT_INCLUDE_PCAP_BPF_H
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
+/* xroce capture: writes what the device sends and receives as a pcap file. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <pcap/dlt.h>
 #include <pcap/pcap.h>
 #include <poll.h>
 #include <signal.h>
@@ -20,8 +13,8 @@
 
 #include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/device.h"
 #include "cli/frames.h"
+#include "cli/records.h"
 #include "cmdline/text.h"
 
 enum {
@@ -30,8 +23,7 @@ enum {
 };
 
 enum {
-	SNAPSHOT_LENGTH = 262144,
-	POLL_MS = 100
+	SNAPSHOT_LENGTH = 262144
 };
 
 #define VERDICT_NAME(name, help) #name,
@@ -80,17 +72,15 @@ static bool is_over(struct capture *capture)
 	return capture->packets == capture->limit || capture->write_error;
 }
 
-/* An error stops libbpf, which would otherwise never return from a ring that stays full. */
-static int take_record(void *context, void *data, size_t size)
+static bool take_record(void *context, const struct xroce_capture_record *record)
 {
 	struct capture *capture = context;
 
-	(void)size;
-	capture->record = data;
-	if (is_over(capture) || capture->record->time > capture->end)
-		return -ECANCELED;
-	record_to_frames(capture->record, write_frame, capture);
-	return 0;
+	capture->record = record;
+	if (is_over(capture) || record->time > capture->end)
+		return false;
+	record_to_frames(record, write_frame, capture);
+	return true;
 }
 
 /* The frames hold every user's data, so a new file is for the one who asked for it. */
@@ -104,7 +94,7 @@ static FILE *open_output(const char *path)
 
 	if (fd < 0)
 		return errno == EEXIST ? fopen(path, "w") : NULL;
-	if (user && fchown(fd, strtoul(user, NULL, 10), -1))
+	if (user && !geteuid() && fchown(fd, strtoul(user, NULL, 10), -1))
 		notice("%s stays root's: %s", printable(path), strerror(errno));
 	return fdopen(fd, "w");
 }
@@ -121,15 +111,14 @@ static pcap_dumper_t *open_dumper(const char *path)
 	return dumper;
 }
 
-static void copy_frames(struct capture *capture, struct ring_buffer *ring, int daemon_fd)
+static void copy_frames(struct capture *capture, struct records *records, int daemon_fd)
 {
-	struct pollfd events[] = { { ring_buffer__epoll_fd(ring), POLLIN, 0 },
-				   { daemon_fd, POLLIN, 0 } };
+	struct pollfd events[] = { { records->fd, POLLIN, 0 }, { daemon_fd, POLLIN, 0 } };
 
 	for (bool last = false; !last && !is_over(capture);) {
-		poll(events, ARRAY_SIZE(events), POLL_MS);
+		poll(events, ARRAY_SIZE(events), records->poll_ms);
 		last = interrupted || events[1].revents;
-		ring_buffer__consume(ring);
+		records_read(records);
 		if (pcap_dump_flush(capture->dumper) && !capture->write_error)
 			capture->write_error = errno;
 	}
@@ -137,11 +126,8 @@ static void copy_frames(struct capture *capture, struct ring_buffer *ring, int d
 		notice("the device's daemon has stopped, which ends the capture.");
 }
 
-static void summarize(const struct capture *capture, int missed_fd)
+static void summarize(const struct capture *capture, uint64_t missed)
 {
-	uint64_t missed = 0;
-
-	bpf_map_lookup_elem(missed_fd, &(uint32_t){ 0 }, &missed);
 	fprintf(stderr, "%" PRIu64 " packets captured: %" PRIu64 " sent, %" PRIu64 " received\n",
 		capture->packets, capture->outgoing, capture->packets - capture->outgoing);
 	for (size_t i = 0; i < ARRAY_SIZE(verdict_names); i++)
@@ -160,7 +146,7 @@ static int run_capture(const struct arguments *arguments)
 	const struct sigaction on_signal = { .sa_handler = interrupt,
 					     .sa_flags = SA_RESTART | SA_RESETHAND };
 	struct timespec now;
-	struct fd_list fds;
+	struct records records;
 
 	if (!path)
 		usage_error("capture needs -w FILE, or -w - for standard output.");
@@ -168,17 +154,11 @@ static int run_capture(const struct arguments *arguments)
 		usage_error("a capture is binary. Pipe it: xroce capture -w - | tshark -r -");
 	if (count)
 		capture.limit = parse_number("--count", count, 1, UINT64_MAX);
-	require_root("A capture shows every user's data, so it");
+	require_owner("A capture shows every user's data, so it");
 
 	const struct device *device = device_require(arguments->operands[0]);
 
-	device_call(device, (struct xroce_request){ .op = XROCE_OP_CAPTURE }, &fds);
-
-	struct ring_buffer *ring =
-		ring_buffer__new(fds.fds[XROCE_CAPTURE_FD_RING], take_record, &capture, NULL);
-
-	if (!ring)
-		die("cannot map the capture's ring: %s", strerror(errno));
+	records_open(&records, device, take_record, &capture);
 	capture.dumper = open_dumper(path);
 	clock_gettime(CLOCK_REALTIME, &now);
 	capture.clock_offset = now.tv_sec * SECOND + now.tv_nsec - clock_now();
@@ -188,13 +168,13 @@ static int run_capture(const struct arguments *arguments)
 
 	fprintf(stderr, "Capturing on %s (%s). Ctrl-C ends it.\n", device->info.name,
 		printable(device->info.ifname));
-	copy_frames(&capture, ring, device->fd);
+	copy_frames(&capture, &records, device->fd);
 	/* A reader that has seen enough is no failure. */
 	if (capture.write_error && capture.write_error != EPIPE)
 		die("cannot write %s: %s", printable(path), strerror(capture.write_error));
-	summarize(&capture, fds.fds[XROCE_CAPTURE_FD_MISSED]);
+	summarize(&capture, records_missed(&records));
 	pcap_dump_close(capture.dumper);
-	ring_buffer__free(ring);
+	records_close(&records);
 	return EXIT_SUCCESS;
 }
 
@@ -203,7 +183,7 @@ const struct command capture_command = {
 	.operands = "-w FILE [DEVICE]",
 	.summary = "record the device's frames, which tcpdump cannot see",
 	.details = "Records both directions as they are on the wire, in pcap format. Same-host\n"
-		   "traffic and frames that xroce drops are included. Needs root. To watch:\n"
+		   "traffic and frames that xroce drops are included. On XDP it needs root:\n"
 		   "  sudo xroce capture -w - | tshark --disable-protocol rpcordma -r -",
 	.options = {
 		[OPTION_WRITE] = { "write", 'w', "FILE", "where to write; - is standard output" },

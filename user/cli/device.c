@@ -13,6 +13,7 @@
 
 #include "cmdline/command.h"
 #include "cmdline/text.h"
+#include "host/sudo.h"
 
 enum {
 	STOPPED_LOOKS = 100
@@ -70,12 +71,22 @@ static int query(int fd, struct xroce_reply *reply)
 	return error;
 }
 
-/* Returns NULL, or what is wrong with the device. */
-static const char *open_device(struct device *device, const char *name)
+static const char *name_in(const char *path)
 {
-	struct xroce_reply reply;
-	int error = protocol_connect(name, &device->fd);
+	const char *name = strrchr(path, '/') + 1;
 
+	return text_format("%.*s", (int)strcspn(name, "."), name);
+}
+
+const char *device_open(struct device *device, const char *path, pid_t *pid)
+{
+	const char *name = name_in(path), *sudo = path[0] == '@' ? "" : "sudo ";
+	struct xroce_reply reply;
+	int error = protocol_connect_at(path, &device->fd);
+
+	*pid = 0;
+	if (error == ENOENT)
+		return "";
 	if (error == ECONNREFUSED)
 		return text_format(
 			"the daemon of %s has died. Run `sudo xroce up IFACE` to carry on,\n"
@@ -84,23 +95,26 @@ static const char *open_device(struct device *device, const char *name)
 	if (error)
 		return text_format("cannot reach the daemon of %s: %s.", name, strerror(error));
 
-	pid_t pid = daemon_pid(device->fd);
-
-	if (stays_stopped(pid)) {
+	*pid = daemon_pid(device->fd);
+	if (stays_stopped(*pid)) {
 		close(device->fd);
 		return text_format(
-			"the daemon of %s is stopped.\n"
-			"`sudo kill -CONT %d` resumes it, and `sudo xroce down %s` ends it.",
-			name, pid, name);
+			"the daemon of %1$s is stopped.\n"
+			"`%3$skill -CONT %2$d` resumes it, and `%3$sxroce down %1$s` ends it.",
+			name, *pid, sudo);
 	}
-	if (query(device->fd, &reply)) {
-		close(device->fd);
-		return text_format(
-			"%s: %s.\n`sudo kill %d` stops that daemon and restores the interface.",
-			name, printable(reply.reason), pid);
+	error = query(device->fd, &reply);
+	if (!error && !(reply.device.removed && !*sudo)) {
+		device->info = reply.device;
+		snprintf(device->path, sizeof(device->path), "%s", path);
+		return NULL;
 	}
-	device->info = reply.device;
-	return NULL;
+	close(device->fd);
+	if (!*sudo && (!error || error == ECONNRESET || error == EPIPE))
+		return "";
+	return text_format("%s: %s.\n`%skill %d` stops that daemon%s.", name,
+			   printable(reply.reason), sudo, *pid,
+			   *sudo ? " and restores the interface" : "");
 }
 
 static bool is_named(const struct xroce_device_info *info, const char *name)
@@ -109,27 +123,62 @@ static bool is_named(const struct xroce_device_info *info, const char *name)
 	       if_nametoindex(name) == info->ifindex;
 }
 
+static void add_device(struct device_list *list, const char *path, const char *name)
+{
+	struct device *device = &list->devices[list->count];
+	pid_t pid;
+
+	if (list->count == ARRAY_SIZE(list->devices))
+		return;
+
+	const char *trouble = device_open(device, path, &pid);
+
+	if (!trouble && (!name || is_named(&device->info, trimmed(name)))) {
+		list->count++;
+	} else if (!trouble) {
+		close(device->fd);
+	} else if (*trouble) {
+		snprintf(list->trouble, sizeof(list->trouble), "%s", trouble);
+		if (path[0] == '@')
+			list->stuck_pid = pid;
+	}
+}
+
+static void add_users_device(struct device_list *list, uid_t uid, const char *name)
+{
+	char own[XROCE_NAME_SIZE], path[PROTOCOL_PATH_SIZE];
+
+	if (protocol_find_user_device(uid, own) && !protocol_user_path(path, uid, own))
+		add_device(list, path, name);
+}
+
 struct device_list *devices_find(const char *name)
 {
 	static struct device_list list;
-	char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE];
-	unsigned int count = protocol_list_devices(names);
+	char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE], path[PROTOCOL_PATH_SIZE];
+	unsigned int count = protocol_list_shared_devices(names);
+	uid_t caller;
+	gid_t group;
 
 	while (list.count)
 		close(list.devices[--list.count].fd);
 	list.trouble[0] = 0;
-	for (unsigned int i = 0; i < count; i++) {
-		struct device *device = &list.devices[list.count];
-		const char *trouble = open_device(device, names[i]);
-
-		if (trouble)
-			snprintf(list.trouble, sizeof(list.trouble), "%s", trouble);
-		else if (!name || is_named(&device->info, trimmed(name)))
-			list.count++;
-		else
-			close(device->fd);
-	}
+	list.stuck_pid = 0;
+	for (unsigned int i = 0; i < count; i++)
+		if (!protocol_path(path, names[i], ".sock"))
+			add_device(&list, path, name);
+	add_users_device(&list, geteuid(), name);
+	if (sudo_caller(&caller, &group))
+		add_users_device(&list, caller, name);
 	return &list;
+}
+
+void require_owner(const char *what)
+{
+	char name[XROCE_NAME_SIZE];
+
+	if (!protocol_find_user_device(geteuid(), name))
+		require_root(what);
 }
 
 static const char *list_names(const struct device_list *list)
@@ -154,7 +203,8 @@ struct device_list *devices_require(const char *name)
 		die("no device is named \"%s\" or is on an interface of that name.\nThere is %s.",
 		    printable(name), list_names(list));
 	die("no daemon is running in this network namespace, so there is no device.\n"
-	    "Start one with `sudo xroce up %s`.",
+	    "`xroce run` makes one for its program. To keep one, use `xroce up %1$s`,\n"
+	    "or for XDP `sudo xroce up %1$s`.",
 	    name && if_nametoindex(name) ? printable(name) : "IFACE");
 }
 

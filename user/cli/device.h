@@ -6,6 +6,7 @@
 
 struct device {
 	int fd;
+	char path[PROTOCOL_PATH_SIZE];
 	struct xroce_device_info info;
 };
 
@@ -14,16 +15,26 @@ struct device_list {
 	struct device devices[PROTOCOL_MAX_DEVICES];
 	/* Why a device that has a socket is not in the list, or "". */
 	char trouble[512];
+	pid_t stuck_pid; /* of a socket device's daemon that is not in it */
 };
 
 /* Set it to pass over a daemon that has not answered within seconds. */
 extern bool devices_hurry;
 
-/* A name is a device's or its interface's, and NULL picks all. The list is valid until the next. */
+/*
+ * The shared devices and the caller's own, and under sudo the calling user's. A name is a device's
+ * or its interface's, and NULL picks all. The list is valid until the next.
+ */
 struct device_list *devices_find(const char *name);
 /* Each explains and exits if there is none, and the second also if there are several. */
 struct device_list *devices_require(const char *name);
 struct device *device_require(const char *name);
+
+/* Returns NULL, or what is wrong with it, which is "" for one that has just ended. */
+const char *device_open(struct device *device, const char *path, pid_t *pid);
+
+/* Exits unless the caller is root, or has a socket device. */
+void require_owner(const char *what);
 
 /* Exits with the daemon's reason if it refuses. fds may be NULL. */
 struct xroce_reply device_call(const struct device *device, struct xroce_request request,

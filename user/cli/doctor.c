@@ -16,6 +16,10 @@
 #include "host/veth.h"
 
 enum {
+	OPTION_SOCKETS
+};
+
+enum {
 	TEXT_COLUMN = 17,
 	LINE_WIDTH = 80,
 	MAX_SUGGESTIONS = 256
@@ -64,10 +68,10 @@ static void reject_interface(const char *name)
 
 	for (const struct if_nameindex *each = if_nameindex();
 	     each && each->if_name && count < ARRAY_SIZE(names); each++)
-		if (each->if_index != LOOPBACK_IFINDEX && !veth_is_internal(each->if_name))
+		if (!veth_is_internal(each->if_name))
 			names[count++] = each->if_name;
 
-	const char *choices = count ? list_choices(names, count) : "There is none but loopback.";
+	const char *choices = list_choices(names, count);
 
 	if (strpbrk(name, ".:") && !getaddrinfo(name, NULL, &numeric, &address))
 		die("%1$s is an address. An interface comes first: `xroce doctor IFACE %1$s`.\n%2$s",
@@ -83,9 +87,10 @@ static void check_device(const struct patient *patient, const char *trouble)
 			finding(NOTE, "daemon", "%s", trouble);
 		else
 			finding(NOTE, "daemon",
-				"None runs on %1$s, so programs find no device there. Start it with "
-				"`sudo xroce up %1$s`.",
-				patient->shown);
+				"None runs on %1$s, so `xroce run` makes a device on UDP sockets. To keep "
+				"one, start it with `%2$s %1$s`.",
+				patient->shown,
+				patient->on_sockets ? "xroce up --sockets" : "sudo xroce up");
 		return;
 	}
 	struct json_object *report = report_require(patient->device);
@@ -106,7 +111,8 @@ static void check_device(const struct patient *patient, const char *trouble)
 	if (member_length(report, "faults"))
 		finding(NOTE, "faults",
 			"Fault rules are spoiling packets on purpose. See `xroce fault list`, and "
-			"remove them with `sudo xroce fault clear`.");
+			"remove them with `%sxroce fault clear`.",
+			patient->on_sockets ? "" : "sudo ");
 	json_object_put(report);
 }
 
@@ -121,7 +127,13 @@ static int doctor(const struct arguments *arguments)
 		reject_interface(name);
 	patient.shown = printable(patient.interface.name);
 
-	check_kernel(&patient);
+	patient.on_sockets =
+		patient.device ? patient.device->info.link == XROCE_LINK_SOCKET
+			       : arguments->options[OPTION_SOCKETS] || !patient.interface.ethernet;
+	patient.has_peer = arguments->operands[1];
+
+	if (!patient.on_sockets)
+		check_kernel(&patient);
 	if (check_interface(&patient)) {
 		check_device(&patient, list->trouble);
 		if (arguments->operands[1])
@@ -129,6 +141,8 @@ static int doctor(const struct arguments *arguments)
 	}
 	if (failures)
 		printf("\nMend what is marked FAIL, and run this again.\n");
+	else if (patient.on_sockets)
+		printf("\nxroce can run on %s, with UDP sockets.\n", patient.shown);
 	else if (geteuid())
 		printf("\nxroce can run on %s, as far as can be told without root.\n",
 		       patient.shown);
@@ -145,6 +159,9 @@ const struct command doctor_command = {
 		"Checks the kernel, the interface, its driver and its XDP program. With PEER, an\n"
 		"address or a host name, it also checks the route and the path MTU. It changes\n"
 		"nothing, and exits 0 when xroce can run there. Some checks need root.",
+	.options = {
+		[OPTION_SOCKETS] = { "sockets", 0, NULL, "check for a device on UDP sockets, not XDP" },
+	},
 	.min_operands = 1,
 	.max_operands = 2,
 	.run = doctor,

@@ -7,10 +7,6 @@
 #include "cli/device.h"
 #include "host/interface.h"
 
-enum {
-	LOOPBACK_IFINDEX = 1
-};
-
 enum severity {
 	FINE,
 	NOTE, /* xroce runs, but could run better, or the check could not be made */
@@ -21,6 +17,8 @@ struct patient {
 	struct interface interface;
 	const char *shown; /* its name, made printable */
 	const struct device *device; /* NULL when it has none */
+	bool on_sockets; /* its device is, or would be */
+	bool has_peer;
 };
 
 /* Prints a finding, folded to the line. What is not FINE goes on to say what to do. */
@@ -30,4 +28,5 @@ __attribute__((format(printf, 3, 4))) void finding(enum severity severity, const
 void check_kernel(const struct patient *patient);
 /* False if the interface is of no use at all. */
 bool check_interface(const struct patient *patient);
+void check_sockets(const struct patient *patient);
 void check_peer(const struct patient *patient, const char *name);

@@ -214,13 +214,6 @@ static void check_kernel_devices(const struct patient *patient)
 
 bool check_interface(const struct patient *patient)
 {
-	if (!patient->interface.ethernet) {
-		finding(FAIL, "interface",
-			"%s is not Ethernet, which RoCE needs. Choose another; a veth pair will do "
-			"for one host.",
-			patient->shown);
-		return false;
-	}
 	if (veth_is_internal(patient->interface.name)) {
 		finding(FAIL, "interface",
 			"%s is a part of an xroce device. Choose the interface that leads to the peer.",
@@ -228,13 +221,18 @@ bool check_interface(const struct patient *patient)
 		return false;
 	}
 	if (patient->interface.running)
-		finding(FINE, "interface", "%s is Ethernet, and up.", patient->shown);
+		finding(FINE, "interface", "%s is %sEthernet, and up.", patient->shown,
+			patient->interface.ethernet ? "" : "not ");
 	else
 		finding(FAIL, "interface",
 			"%1$s is down or has no carrier. Run `sudo ip link set dev %1$s up`, and "
 			"check the cable and its other end.",
 			patient->shown);
 	check_mtu(patient);
+	if (patient->on_sockets) {
+		check_sockets(patient);
+		return true;
+	}
 	check_driver(patient);
 	check_offloads(patient);
 	check_program(patient);

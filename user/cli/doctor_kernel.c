@@ -11,6 +11,7 @@
 
 #include "cli/doctor.h"
 #include "cmdline/text.h"
+#include "host/capabilities.h"
 #include "host/kernel.h"
 #include "host/veth.h"
 #include "host/xdp.h"
@@ -94,6 +95,14 @@ void check_kernel(const struct patient *patient)
 	if (geteuid()) {
 		finding(NOTE, "features", "Only root can try them: `sudo xroce doctor %s`.",
 			patient->shown);
+		return;
+	}
+	if (capabilities_missing()) {
+		finding(FAIL, "features",
+			"XDP needs capabilities that root lacks here: %s. Grant them to the container, "
+			"run `xroce up` from the host in its network namespace, or use "
+			"`xroce up --sockets`, which needs none.",
+			capabilities_missing());
 		return;
 	}
 	bool fine = expect_feature("AF_XDP", "CONFIG_XDP_SOCKETS", try_xdp_socket());

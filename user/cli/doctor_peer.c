@@ -66,6 +66,7 @@ static bool check_route(const struct patient *patient, const struct remote *peer
 	const char *through = printable(out.name);
 
 	if (out.ifindex != patient->interface.ifindex &&
+	    !(patient->device && patient->device->info.automatic) &&
 	    !(out.vlan && out.lower_ifindex == patient->interface.ifindex)) {
 		finding(FAIL, "route",
 			"The route to %1$s goes through %2$s, not %3$s. Run xroce on %2$s, or use an "

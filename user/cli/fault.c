@@ -78,7 +78,7 @@ static struct xroce_fault_rule parse_rule(unsigned int action, const char *const
 static struct xroce_reply change_rules(const struct arguments *arguments,
 				       struct xroce_request request)
 {
-	require_root("Changing fault rules");
+	require_owner("Changing fault rules");
 	return device_call(device_require(arguments->options[OPTION_DEVICE]), request, NULL);
 }
 

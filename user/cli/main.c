@@ -23,8 +23,8 @@ static void print_overview(FILE *out)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
 	fputs("\nTo start:\n"
-	      "  sudo xroce up eth0\n"
-	      "  xroce run -- ibv_devinfo\n\n"
+	      "  xroce run -- ibv_devinfo    # as any user, on UDP sockets\n"
+	      "  sudo xroce up eth0          # or first make a device on XDP, for all users\n\n"
 	      "`xroce COMMAND --help` says more, and `xroce --version` gives the version.\n",
 	      out);
 }

@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 #include <json-c/json_visit.h>
 #include <net/if.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -160,11 +161,23 @@ struct json_object *reports_require(const char *name)
 	return reports;
 }
 
+const char *user_name(uid_t uid)
+{
+	const struct passwd *user = getpwuid(uid);
+
+	return user ? printable(user->pw_name) : text_format("%u", uid);
+}
+
 const char *device_headline(struct json_object *report)
 {
-	return text_format("%s on %s: %s, MTU %s, %s XDP, trains %s%s", member_text(report, "name"),
+	const char *mode = member_text(report, "xdp_mode");
+	const char *sockets =
+		member_flag(report, "automatic") ? "UDP sockets on all interfaces" : "UDP sockets";
+
+	return text_format("%s on %s: %s, MTU %s, %s, trains %s%s", member_text(report, "name"),
 			   member_text(report, "interface"), member_text(report, "state"),
-			   member_text(report, "mtu"), member_text(report, "xdp_mode"),
+			   member_text(report, "mtu"),
+			   *mode ? text_format("%s XDP", mode) : sockets,
 			   member_flag(report, "trains") ? "on" : "off",
 			   member_flag(report, "priority_tag") ? ", priority tags" : "");
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/automatic.h"
 #include "cli/commands.h"
 #include "cli/report.h"
 #include "cmdline/text.h"
@@ -63,23 +64,34 @@ static void require_free_queues(const struct device *device)
 	json_object_put(report);
 }
 
+static void ask_for_direct_mode(void)
+{
+	require_root("--direct takes the interface's own queues, so it");
+	setenv("XROCE_DIRECT", "1", 1);
+
+	const struct device_list *list = devices_require(NULL);
+
+	/* With several devices, the program may use another. */
+	if (list->count > 1)
+		return;
+	if (list->devices->info.link != XROCE_LINK_XDP)
+		die("--direct needs XDP, and %s uses UDP sockets. Run without it.",
+		    list->devices->info.name);
+	require_free_queues(list->devices);
+}
+
 static int run(const struct arguments *arguments)
 {
 	const char *program = arguments->operands[0];
 
-	if (arguments->options[OPTION_DIRECT]) {
-		require_root("--direct takes the interface's own queues, so it");
-		setenv("XROCE_DIRECT", "1", 1);
-	}
-	const struct device_list *list = devices_require(NULL);
-
-	/* With several devices, the program may use another. */
-	if (arguments->options[OPTION_DIRECT] && list->count == 1)
-		require_free_queues(list->devices);
+	if (arguments->options[OPTION_DIRECT])
+		ask_for_direct_mode();
+	else
+		automatic_provide_device();
 	preload(own_file(LIBRARY));
 	/*
 	 * UCX 1.13 reads a datagram's IP version from wc.sl, where only mlx5 puts it, and then
-	 * drops IPv4 for its destination. The XDP program has made that check already.
+	 * drops IPv4 for its destination. The link has made that check already.
 	 */
 	setenv("UCX_UD_VERBS_ETH_DGID_CHECK", "n", 0);
 	execvp(program, arguments->operands);
@@ -96,6 +108,8 @@ const struct command run_command = {
 	.summary = "run a verbs or rdma_cm program on xroce's devices",
 	.details = "Runs a program with libxroce.so preloaded, so that it and its children see\n"
 		   "xroce's devices and no others. The exit status is the program's.\n"
+		   "If no device is up it makes one on UDP sockets, which needs no privilege and\n"
+		   "ends soon after your last program.\n"
 		   "With XROCE_LOG=debug in the environment, the library says why a call was\n"
 		   "refused or a QP went to error.",
 	.options = {

@@ -1,18 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* xroce status: each device, its GIDs and fault rules, and the processes that use it. */
 #include <inttypes.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/namespaces.h"
 #include "cli/report.h"
 #include "cli/rules.h"
+#include "cli/udp_port.h"
 #include "cmdline/text.h"
 
 enum {
-	OPTION_JSON
+	OPTION_JSON,
+	OPTION_ALL
 };
 
 static void print_gids(struct json_object *gids)
@@ -41,11 +43,8 @@ static void print_qp(struct json_object *qp)
 
 static void print_process(struct json_object *process, struct json_object *report)
 {
-	const struct passwd *user = getpwuid(member_number(process, "uid"));
-
 	printf("\n  %s (pid %s, user %s)", member_text(process, "name"),
-	       member_text(process, "pid"),
-	       user ? printable(user->pw_name) : member_text(process, "uid"));
+	       member_text(process, "pid"), user_name(member_number(process, "uid")));
 	if (member_flag(process, "direct"))
 		printf(", direct");
 	putchar('\n');
@@ -66,6 +65,8 @@ static void print_device(struct json_object *report)
 	uint64_t hidden = member_number(report, "other_processes");
 
 	puts(device_headline(report));
+	if (member_flag(report, "local_only"))
+		printf("  %s\n", udp_port_trouble(member_text(report, "name")));
 	print_gids(member(report, "gids"));
 	if (member_length(report, "faults")) {
 		putchar('\n');
@@ -91,8 +92,38 @@ static void remove_counters(struct json_object *report)
 	}
 }
 
+static int list_all(bool as_json)
+{
+	static const char row[] = "%-24s %-10s %-12s %-8s %-9s %s\n";
+
+	devices_hurry = true;
+
+	struct json_object *devices = namespaces_list_devices();
+
+	if (as_json) {
+		print_json(devices);
+	} else {
+		printf(row, "FOLDER", "DEVICE", "INTERFACE", "LINK", "STATE", "DAEMON");
+		for_each_element(device, devices)
+			printf(row, member_text(device, "folder"), member_text(device, "name"),
+			       *member_text(device, "interface") ? member_text(device, "interface")
+								 : "-",
+			       member_text(device, "link"), member_text(device, "state"),
+			       member_number(device, "daemon_pid")
+				       ? member_text(device, "daemon_pid")
+				       : "-");
+	}
+	json_object_put(devices);
+	return EXIT_SUCCESS;
+}
+
 static int status(const struct arguments *arguments)
 {
+	if (arguments->options[OPTION_ALL] && arguments->count)
+		usage_error("--all lists every device, so it takes no name.");
+	if (arguments->options[OPTION_ALL])
+		return list_all(arguments->options[OPTION_JSON]);
+
 	struct json_object *reports = reports_require(arguments->operands[0]);
 
 	if (arguments->options[OPTION_JSON]) {
@@ -117,6 +148,7 @@ const struct command status_command = {
 		   "QPs. You see the details of your own processes; root sees all.",
 	.options = {
 		[OPTION_JSON] = { "json", 'j', NULL, "print an array of devices as JSON" },
+		[OPTION_ALL] = { "all", 'a', NULL, "list the devices of every network namespace" },
 	},
 	.max_operands = 1,
 	.run = status,

@@ -29,8 +29,3 @@ static inline bool address_names_no_device(const uint8_t *gid)
 {
 	return address_is_wildcard(gid) || address_is_loopback(gid);
 }
-
-static inline bool address_is_link_local(const uint8_t *gid)
-{
-	return gid[0] == 0xfe && (gid[1] & 0xc0) == 0x80;
-}

@@ -4,6 +4,7 @@
 
 enum device_option {
 	DEVICE_OPTION_NAME,
+	DEVICE_OPTION_SOCKETS,
 	DEVICE_OPTION_PRIORITY_TAG,
 	DEVICE_OPTION_ROCE_V1,
 	DEVICE_OPTION_NO_TRAINS,
@@ -19,6 +20,8 @@ enum device_option {
 #define DEVICE_OPTIONS \
 	[DEVICE_OPTION_NAME] = \
 		{ "name", 0, "NAME", "name the device so, such as rxe0, not xroceN" }, \
+	[DEVICE_OPTION_SOCKETS] = \
+		{ "sockets", 0, NULL, "use UDP sockets, even as root on Ethernet" }, \
 	[DEVICE_OPTION_PRIORITY_TAG] = \
 		{ "priority-tag", 0, NULL, "tag untagged traffic with VLAN 0, to carry its SL" }, \
 	[DEVICE_OPTION_ROCE_V1] = \

@@ -2,21 +2,24 @@
 #include "daemon/device.h"
 
 #include <errno.h>
+#include <net/if.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "daemon/backend.h"
 #include "daemon/core/loop.h"
 #include "daemon/gids.h"
+#include "daemon/log.h"
 #include "daemon/options.h"
-#include "daemon/programs.h"
 #include "daemon/state.h"
 #include "host/ethtool.h"
 #include "host/interface.h"
+#include "host/veth.h"
 
 struct xroce_device_info device;
 
 static struct {
-	const struct device_listener *listener;
+	void (*changed)(void);
 	struct mnl_socket *socket;
 	struct watch events, retry;
 	bool stale;
@@ -24,7 +27,7 @@ static struct {
 
 void device_announce(void)
 {
-	monitor.listener->changed();
+	monitor.changed();
 }
 
 static void set_running(bool up)
@@ -33,32 +36,28 @@ static void set_running(bool up)
 	device.link_up = up;
 }
 
+void device_describe(const struct interface *interface)
+{
+	set_running(interface->running);
+	device.ifindex = interface->ifindex;
+	memcpy(device.ifname, interface->name, sizeof(device.ifname));
+	if (interface->ethernet)
+		memcpy(device.mac, interface->mac, sizeof(device.mac));
+	device.mtu = active_mtu(interface->mtu);
+	device.speed_mbps = ethtool_speed_mbps(device.ifindex);
+}
+
 static int refresh(void)
 {
-	struct interface interface;
-	int error = interface_query(device.ifindex, &interface);
+	int error = backend->refresh();
 
 	if (error == ENODEV) {
 		set_running(false);
 		device.removed = true;
 	}
-	if (error)
-		return error;
-	set_running(interface.running);
-	memcpy(device.ifname, interface.name, sizeof(device.ifname));
-	memcpy(device.mac, interface.mac, sizeof(device.mac));
-	device.mtu = active_mtu(interface.mtu);
-	device.speed_mbps = ethtool_speed_mbps(device.ifindex);
-	error = gids_refresh();
-
 	memcpy(saved->ifname, device.ifname, sizeof(saved->ifname));
 	memcpy(saved->gids, device.gids, sizeof(saved->gids));
 	saved->link_changes = device.link_changes;
-	programs_set_addresses(device.gids);
-	memcpy(programs.config->mac, device.mac, sizeof(device.mac));
-	programs.config->mtu = interface.mtu;
-	programs.config->priority_tag = daemon_options.priority_tag;
-	programs.config->ifindex = device.ifindex;
 	return error;
 }
 
@@ -74,12 +73,14 @@ static void note_interface(const struct nlmsghdr *message)
 	}
 	monitor.stale |= interface.vlan || gids_use_vlan_device(interface.ifindex);
 	if (message->nlmsg_type == RTM_DELLINK)
-		monitor.listener->interface_gone(interface.ifindex);
+		backend->interface_gone(interface.ifindex);
 }
 
 static int note_event(const struct nlmsghdr *message, __attribute__((unused)) void *context)
 {
-	if (message->nlmsg_type == RTM_NEWADDR || message->nlmsg_type == RTM_DELADDR) {
+	if (device.automatic) {
+		monitor.stale = true;
+	} else if (message->nlmsg_type == RTM_NEWADDR || message->nlmsg_type == RTM_DELADDR) {
 		const struct ifaddrmsg *address = mnl_nlmsg_get_payload(message);
 
 		monitor.stale |= address->ifa_index == device.ifindex ||
@@ -103,7 +104,7 @@ static void follow_interface(__attribute__((unused)) struct watch *watch)
 	if (size < 0 && errno != EAGAIN) {
 		/* Events were lost. */
 		monitor.stale = true;
-		monitor.listener->interface_gone(0);
+		backend->interface_gone(0);
 	}
 	if (!monitor.stale)
 		return;
@@ -114,9 +115,9 @@ static void follow_interface(__attribute__((unused)) struct watch *watch)
 		device_announce();
 }
 
-int device_start(const struct device_listener *listener)
+int device_start(void (*changed)(void))
 {
-	monitor.listener = listener;
+	monitor.changed = changed;
 	monitor.socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (!monitor.socket ||
 	    mnl_socket_bind(monitor.socket, RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR,
@@ -127,6 +128,8 @@ int device_start(const struct device_listener *listener)
 	memcpy(device.name, saved->name, sizeof(device.name));
 	memcpy(device.gids, saved->gids, sizeof(device.gids));
 	device.ifindex = saved->ifindex;
+	device.link = backend->link;
+	memcpy(device.ifname, saved->ifname, sizeof(device.ifname));
 	/* The interface starts down, so the count is odd while it is up. */
 	device.link_changes = saved->link_changes;
 	device.link_up = saved->link_changes % 2;
@@ -137,4 +140,20 @@ void device_stop(void)
 {
 	watch_stop(&monitor.events);
 	watch_stop(&monitor.retry);
+}
+
+int device_find_interface(struct interface *interface)
+{
+	const char *name = daemon_options.interface;
+	uint32_t ifindex = if_nametoindex(name);
+
+	if (!ifindex || interface_query(ifindex, interface))
+		return log_error(ENODEV, "there is no interface %s.\n       `ip link` lists them.",
+				 name);
+	if (veth_is_internal(interface->name))
+		return log_error(EINVAL,
+				 "%s is a part of an xroce device.\n"
+				 "       Choose the interface that leads to the peer.",
+				 name);
+	return 0;
 }

@@ -2,20 +2,19 @@
 /* The device's description, which follows the interface. */
 #pragma once
 
-#include "base/util.h"
+#include "host/interface.h"
 #include "xroce/device.h"
 
 /* Always current. Call device_announce() after changing it. */
 extern struct xroce_device_info device;
 
-struct device_listener {
-	void (*changed)(void);
-	/* Any interface but the device's own. An ifindex of 0 means that some may have gone. */
-	void (*interface_gone)(uint32_t ifindex);
-};
-
 /* Sets device.removed when the interface goes away. */
-int device_start(const struct device_listener *listener);
+int device_start(void (*changed)(void));
 void device_stop(void);
 
 void device_announce(void);
+
+/* For the backend's refresh(): takes all but the GIDs from the interface. */
+void device_describe(const struct interface *interface);
+/* For its claim(): the one that the options name. Prints what is wrong. */
+int device_find_interface(struct interface *interface);

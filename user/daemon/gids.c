@@ -14,7 +14,7 @@ enum {
 	DUMP_ATTEMPTS = 16,
 };
 
-/* The interface first, then its VLAN devices. */
+/* The interface first, then its VLAN devices, or in an automatic device all that are up. */
 static struct interface interfaces[XROCE_MAX_GIDS];
 static unsigned int interface_count;
 
@@ -56,6 +56,27 @@ static int take_vlan_device(const struct nlmsghdr *message, __attribute__((unuse
 	    !memcmp(interface.mac, interfaces[0].mac, sizeof(interface.mac)))
 		interfaces[interface_count++] = interface;
 	return MNL_CB_OK;
+}
+
+static int take_any_interface(const struct nlmsghdr *message, __attribute__((unused)) void *context)
+{
+	struct interface interface;
+
+	interface_parse(message, &interface);
+	if (interface.running && interface.ifindex != interfaces[0].ifindex &&
+	    interface_count < ARRAY_SIZE(interfaces))
+		interfaces[interface_count++] = interface;
+	return MNL_CB_OK;
+}
+
+static int find_all_interfaces(void)
+{
+	const struct ifinfomsg fixed = { 0 };
+	union netlink_request request;
+
+	interface_count = 1;
+	return netlink_call(netlink_start(&request, RTM_GETLINK, NLM_F_DUMP, &fixed, sizeof(fixed)),
+			    take_any_interface, NULL);
 }
 
 static int find_vlan_devices(void)
@@ -152,7 +173,30 @@ static void insert_all(struct xroce_gid *table, const struct address_list *list,
 				insert(table, &list->gids[i], type);
 }
 
-int gids_refresh(void)
+/* Even if the table has the address further on. */
+static void fill_first_two(const struct address_list *list, const uint8_t *second)
+{
+	insert(device.gids, &list->gids[0], XROCE_GID_ROCE_V2);
+	for (unsigned int i = 0; i < list->count && !device.gids[1].type; i++) {
+		if (!memcmp(list->gids[i].raw, second, GID_SIZE)) {
+			device.gids[1] = list->gids[i];
+			device.gids[1].type = XROCE_GID_ROCE_V2;
+		}
+	}
+}
+
+uint32_t gids_least_mtu(uint32_t most)
+{
+	for (const struct xroce_gid *gid = device.gids; gid < device.gids + XROCE_MAX_GIDS; gid++) {
+		const struct interface *interface = find_interface(gid->ifindex);
+
+		if (interface && interface->mtu && !gid_is_link_local(gid->raw))
+			most = MIN(most, interface->mtu);
+	}
+	return most;
+}
+
+int gids_refresh(const uint8_t *second)
 {
 	struct address_list list;
 	int error = EINTR;
@@ -160,7 +204,7 @@ int gids_refresh(void)
 	interfaces[0] = (struct interface){ .ifindex = device.ifindex };
 	memcpy(interfaces[0].mac, device.mac, sizeof(device.mac));
 	for (int attempt = 0; error == EINTR && attempt < DUMP_ATTEMPTS; attempt++) {
-		error = find_vlan_devices();
+		error = device.automatic ? find_all_interfaces() : find_vlan_devices();
 		if (!error)
 			error = list_addresses(&list);
 	}
@@ -173,6 +217,8 @@ int gids_refresh(void)
 		    (gid->type == XROCE_GID_ROCE_V2 &&
 		     same_address(gid, &list.gids[0]) != (gid == device.gids)))
 			memset(gid, 0, sizeof(*gid));
+	if (second)
+		fill_first_two(&list, second);
 	insert_all(device.gids, &list, XROCE_GID_ROCE_V2);
 	if (daemon_options.roce_v1)
 		insert_all(device.gids, &list, XROCE_GID_ROCE_V1);

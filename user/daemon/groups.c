@@ -1,20 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "daemon/groups.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
-#include <net/if.h>
 #include <netinet/in.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/gid.h"
+#include "daemon/backend.h"
 #include "daemon/core/connection.h"
 #include "daemon/core/quota.h"
 #include "daemon/device.h"
-#include "daemon/programs.h"
-#include "host/veth.h"
 
 struct joined_group {
 	struct list node;
@@ -24,44 +20,6 @@ struct joined_group {
 };
 
 static struct list groups = { &groups, &groups };
-
-/* The XDP program sends into the first end, and the second copies to the members. */
-static int make_hub(void)
-{
-	char in[XROCE_NAME_SIZE], out[XROCE_NAME_SIZE];
-
-	snprintf(in, sizeof(in), "%.8sm0", veth_prefix);
-	snprintf(out, sizeof(out), "%.8sm1", veth_prefix);
-	/* One that a dead daemon had not finished. */
-	if (if_nametoindex(in))
-		veth_delete(if_nametoindex(in));
-
-	int error = veth_create(&(struct veth_end){ in, 0 }, &(struct veth_end){ out, 0 }, -1);
-
-	if (error)
-		return error;
-
-	uint32_t ifindex = saved->hub_ifindex = if_nametoindex(in);
-
-	error = veth_start(if_nametoindex(out), programs.hub_in, programs.hub_out, programs.gate,
-			   false);
-	if (!error)
-		error = veth_start(ifindex, -1, -1, programs.gate, false);
-	if (!error)
-		error = -bpf_map_update_elem(programs.ports, &ifindex, &ifindex, BPF_ANY);
-	if (error)
-		groups_delete_hub();
-	else
-		programs.config->hub_ifindex = ifindex;
-	return error;
-}
-
-void groups_delete_hub(void)
-{
-	if (saved->hub_ifindex && veth_exists(saved->hub_ifindex, veth_prefix))
-		veth_delete(saved->hub_ifindex);
-	saved->hub_ifindex = 0;
-}
 
 static int subscribe_on(const struct joined_group *group, uint32_t ifindex)
 {
@@ -77,18 +35,18 @@ static int subscribe_on(const struct joined_group *group, uint32_t ifindex)
 	return 0;
 }
 
-/* Verbs names no VLAN when it joins. Asking again where it has joined changes nothing. */
-static void subscribe_on_vlans(const struct joined_group *group)
+/* Verbs names no interface when it joins. Asking again where it has joined changes nothing. */
+static void subscribe_on_the_others(const struct joined_group *group)
 {
 	for (int i = 0; i < XROCE_MAX_GIDS; i++)
-		if (device.gids[i].vlan)
+		if (device.gids[i].type && device.gids[i].ifindex != device.ifindex)
 			subscribe_on(group, device.gids[i].ifindex);
 }
 
 void groups_follow_device(void)
 {
 	list_for_each(struct joined_group, group, &groups, node)
-		subscribe_on_vlans(group);
+		subscribe_on_the_others(group);
 }
 
 static struct joined_group *find_group(const uint8_t *gid)
@@ -99,17 +57,20 @@ static struct joined_group *find_group(const uint8_t *gid)
 	return NULL;
 }
 
-/* Tells the BPF programs, and frees a group that has no members. */
-static int publish(struct joined_group *group)
+static void free_group(struct joined_group *group)
 {
-	if (group->members.count)
-		return -bpf_map_update_elem(programs.groups, group->gid, &group->members, BPF_ANY);
-	bpf_map_delete_elem(programs.groups, group->gid);
 	if (group->socket >= 0)
 		close(group->socket);
 	list_remove(&group->node);
 	free(group);
-	return 0;
+}
+
+/* Tells the backend, and frees a group that has no members. */
+static void publish(struct joined_group *group, const struct port *port)
+{
+	backend->set_group(group->gid, &group->members, port);
+	if (!group->members.count)
+		free_group(group);
 }
 
 /* NULL with errno set. */
@@ -126,25 +87,25 @@ static struct joined_group *new_group(const uint8_t *gid)
 	int error = group->socket < 0 ? errno : subscribe_on(group, device.ifindex);
 
 	if (error) {
-		publish(group);
+		free_group(group);
 		errno = error;
 		return NULL;
 	}
-	subscribe_on_vlans(group);
+	subscribe_on_the_others(group);
 	return group;
 }
 
 static uint32_t *find_member(struct joined_group *group, const struct port *port)
 {
 	for (uint32_t i = 0; group && i < group->members.count; i++)
-		if (group->members.ifindexes[i] == port->record.ifindex)
+		if (group->members.ifindexes[i] == port->record.id)
 			return &group->members.ifindexes[i];
 	return NULL;
 }
 
 static void add_member(struct joined_group *group, struct port *port)
 {
-	group->members.ifindexes[group->members.count++] = port->record.ifindex;
+	group->members.ifindexes[group->members.count++] = port->record.id;
 	port->group_count++;
 }
 
@@ -157,7 +118,7 @@ static bool remove_member(struct joined_group *group, struct port *port)
 	*member = group->members.ifindexes[--group->members.count];
 	port->group_count--;
 	quota_give(port->record.peer.uid, QUOTA_GROUPS, 1);
-	publish(group);
+	publish(group, port);
 	return true;
 }
 
@@ -178,15 +139,14 @@ int group_join(struct port *port, const uint8_t *gid, struct xroce_reply *reply)
 	if (!quota_take(port->record.peer.uid, QUOTA_GROUPS, 1))
 		return quota_refuse(reply, QUOTA_GROUPS);
 
-	int error = programs.config->hub_ifindex ? 0 : make_hub();
+	int error;
 
-	if (!error && !group && !(group = new_group(gid)))
+	if (!group && !(group = new_group(gid))) {
 		error = errno;
-	if (error || !group) {
 		quota_give(port->record.peer.uid, QUOTA_GROUPS, 1);
 	} else {
 		add_member(group, port);
-		error = -bpf_map_update_elem(programs.groups, gid, &group->members, BPF_ANY);
+		error = backend->set_group(gid, &group->members, port);
 		if (error)
 			remove_member(group, port);
 	}
@@ -208,16 +168,14 @@ void groups_leave_all(struct port *port)
 		remove_member(group, port);
 }
 
-static void adopt_group(const uint8_t *gid)
+void group_adopt(const uint8_t *gid, const struct xroce_group *members)
 {
-	struct xroce_group old;
-	struct joined_group *group =
-		bpf_map_lookup_elem(programs.groups, gid, &old) ? NULL : new_group(gid);
+	struct joined_group *group = new_group(gid);
 
 	if (!group)
 		return;
-	for (uint32_t i = 0; i < old.count; i++) {
-		struct port *port = port_by_ifindex(old.ifindexes[i]);
+	for (uint32_t i = 0; i < members->count; i++) {
+		struct port *port = port_by_id(members->ifindexes[i]);
 
 		if (port) {
 			add_member(group, port);
@@ -226,16 +184,8 @@ static void adopt_group(const uint8_t *gid)
 	}
 }
 
-void groups_adopt(void)
+void groups_publish(void)
 {
-	uint8_t gid[GID_SIZE], next[GID_SIZE];
-
-	for (bool more = !bpf_map_get_next_key(programs.groups, NULL, next); more;) {
-		memcpy(gid, next, GID_SIZE);
-		more = !bpf_map_get_next_key(programs.groups, gid, next);
-		adopt_group(gid);
-	}
-	/* Only now, since an update may move a key while the map is being walked. */
 	list_for_each(struct joined_group, group, &groups, node)
-		publish(group);
+		publish(group, NULL);
 }

@@ -8,8 +8,9 @@ int group_join(struct port *port, const uint8_t *gid, struct xroce_reply *reply)
 int group_leave(struct port *port, const uint8_t *gid, struct xroce_reply *reply);
 void groups_leave_all(struct port *port);
 
-/* Keeps the memberships of adopted ports, and drops the rest. */
-void groups_adopt(void);
-/* Joins on VLAN devices that have come since. */
+/* Joins on the GIDs' interfaces that have come since. */
 void groups_follow_device(void);
-void groups_delete_hub(void);
+
+/* Keeps the memberships of adopted ports, and drops the rest. The second tells the backend. */
+void group_adopt(const uint8_t *gid, const struct xroce_group *members);
+void groups_publish(void);

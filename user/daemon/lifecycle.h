@@ -6,9 +6,6 @@
 
 /* On failure the interface is as it was. */
 int daemon_start(void);
-/* Until root stops it, or the interface goes away. */
+/* Until its owner stops it, or the interface goes away. */
 bool daemon_should_run(void);
 void daemon_stop(void);
-
-/* Restores the interface of a daemon that died. The name is the interface's or the device's. */
-int daemon_clean_up(const char *name);

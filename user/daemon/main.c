@@ -18,28 +18,32 @@
 #include "cmdline/command.h"
 #include "cmdline/device_options.h"
 #include "cmdline/text.h"
+#include "daemon/backend.h"
 #include "daemon/core/loop.h"
 #include "daemon/core/quota.h"
 #include "daemon/device.h"
 #include "daemon/lifecycle.h"
+#include "daemon/lifetime.h"
 #include "daemon/log.h"
 #include "daemon/options.h"
 #include "daemon/server.h"
-#include "daemon/state.h"
-#include "daemon/takedown.h"
+#include "daemon/xdp/attachment.h"
+#include "daemon/xdp/takedown.h"
+#include "host/capabilities.h"
 #include "host/veth.h"
 #include "link/xdp/sockets.h"
 #include "xroce/protocol.h"
 
 enum {
 	OPTION_READY_FD = DEVICE_OPTION_COUNT,
+	OPTION_AUTOMATIC,
 	OPTION_CLEANUP,
 	OPTION_STOP,
 	OPTION_VERSION
 };
 
 static int ready_fd = -1;
-static bool signalled;
+static bool must_end;
 
 static bool parse_queues(const char *text)
 {
@@ -104,6 +108,37 @@ static void take_options(const char *const *options)
 	}
 }
 
+/* NULL if there is no reason. */
+static const char *why_sockets(const char *const *options)
+{
+	const char *name = daemon_options.interface;
+	struct interface interface;
+
+	if (!name)
+		return "no device was up";
+	if (options[DEVICE_OPTION_SOCKETS])
+		return "--sockets asks for them";
+	if (!interface_query(if_nametoindex(name), &interface) && !interface.ethernet)
+		return text_format("%s is not Ethernet", interface.name);
+	return geteuid() && capabilities_missing() ? "XDP needs root" : NULL;
+}
+
+static void choose_link(const char *const *options)
+{
+	static const struct command_option described[] = { DEVICE_OPTIONS };
+	static const enum device_option for_xdp[] = { DEVICE_OPTION_PRIORITY_TAG,
+						      DEVICE_OPTION_ROCE_V1, DEVICE_OPTION_GENERIC,
+						      DEVICE_OPTION_NATIVE,
+						      DEVICE_OPTION_ZERO_COPY_QUEUES };
+
+	daemon_options.why_sockets = why_sockets(options);
+	for (size_t i = 0; daemon_options.why_sockets && i < ARRAY_SIZE(for_xdp); i++)
+		if (options[for_xdp[i]])
+			die("--%s needs XDP, but this device would use UDP sockets, since %s.\n"
+			    "Leave it out, or run `sudo xroce up` on an Ethernet interface.",
+			    described[for_xdp[i]].name, printable(daemon_options.why_sockets));
+}
+
 static void notify_systemd(void)
 {
 	static const char ready[] = "READY=1";
@@ -130,7 +165,9 @@ static void announce_readiness(void)
 {
 	notify_systemd();
 	if (ready_fd < 0) {
-		log_error(0, "%s is up on %s", device.name, device.ifname);
+		log_error(0, "%s is up on %s%s%s", device.name, device.ifname,
+			  daemon_options.why_sockets ? ", with UDP sockets, since " : "",
+			  daemon_options.why_sockets ?: "");
 		return;
 	}
 	dprintf(ready_fd, "%s\n", device.name);
@@ -147,20 +184,14 @@ static void announce_readiness(void)
 
 static void note_signal(__attribute__((unused)) struct watch *watch)
 {
-	signalled = true;
+	must_end = true;
 }
 
-/* Polled: inotify would take one of root's 128 instances for each namespace's daemon. */
-static void keep_files(struct watch *watch)
+static void keep_up(struct watch *watch)
 {
-	watch_deadline(watch, clock_now() + UPKEEP_INTERVAL, keep_files);
-	if (!state_is_in_place()) {
-		if (state_put_back())
-			return;
-		log_error(0, "the files of %s in " XROCE_RUN_DIR " were deleted, and are back",
-			  device.name);
-	}
-	server_start();
+	watch_deadline(watch, clock_now() + UPKEEP_INTERVAL, keep_up);
+	backend->keep_up();
+	must_end |= lifetime_is_over(server_has_clients());
 }
 
 static int run(void)
@@ -182,8 +213,8 @@ static int run(void)
 	sigprocmask(SIG_UNBLOCK, &held, NULL);
 
 	announce_readiness();
-	watch_deadline(&upkeep, clock_now() + UPKEEP_INTERVAL, keep_files);
-	while (daemon_should_run() && !signalled)
+	watch_deadline(&upkeep, clock_now() + UPKEEP_INTERVAL, keep_up);
+	while (daemon_should_run() && !must_end)
 		loop_turn(true);
 	if (device.removed)
 		log_error(0, "%s has gone, and %s with it", device.ifname, device.name);
@@ -200,9 +231,12 @@ static int xroced(const struct arguments *arguments)
 		puts("xroced " XROCE_VERSION);
 		return EXIT_SUCCESS;
 	}
-	if (!arguments->count)
+	if (!arguments->count == !arguments->options[OPTION_AUTOMATIC])
 		usage_error("name one interface, as in `xroced eth0`.");
-	daemon_options.interface = trimmed(arguments->operands[0]);
+	if (arguments->count)
+		daemon_options.interface = trimmed(arguments->operands[0]);
+	else if (arguments->options[OPTION_CLEANUP] || arguments->options[OPTION_STOP])
+		usage_error("an automatic device leaves nothing to clean up.");
 	take_options(arguments->options);
 	signal(SIGPIPE, SIG_IGN);
 	/* A client takes seven descriptors. */
@@ -214,6 +248,7 @@ static int xroced(const struct arguments *arguments)
 		return daemon_clean_up(daemon_options.interface) ? EXIT_FAILURE : EXIT_SUCCESS;
 	if (arguments->options[OPTION_STOP])
 		return daemon_take_down(daemon_options.interface) ? EXIT_FAILURE : EXIT_SUCCESS;
+	choose_link(arguments->options);
 	return run();
 }
 
@@ -221,12 +256,13 @@ static const struct command xroced_command = {
 	.name = "xroced",
 	.is_program = true,
 	.operands = "IFACE",
-	.details = "Serves a RoCE device on an Ethernet interface, in the foreground.\n"
+	.details = "Serves a RoCE device on an interface, in the foreground.\n"
 		   "The quotas hold for each user but root. Their names are connections, ports,\n"
 		   "memory (in MiB), qpns, groups, cm-ids and reports.",
 	.options = {
 		DEVICE_OPTIONS,
 		[OPTION_READY_FD] = { "ready-fd", 0, "FD", "when ready, write the name there; log to syslog" },
+		[OPTION_AUTOMATIC] = { "automatic", 0, NULL, "be the device of `xroce run`, with no IFACE" },
 		[OPTION_CLEANUP] = { "cleanup", 0, NULL, "only restore the interface of a daemon that died" },
 		[OPTION_STOP] = { "stop", 0, NULL, "the same, after ending the daemon if it lives" },
 		[OPTION_VERSION] = { "version", 0, NULL, "show the version" },

@@ -2,6 +2,8 @@
 /* How the operator wants the device. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/util.h"
 
 enum xdp_choice {
@@ -11,7 +13,9 @@ enum xdp_choice {
 };
 
 struct daemon_options {
-	const char *interface;
+	const char *interface; /* NULL in an automatic device, which has them all */
+	const char *why_sockets; /* NULL for XDP */
+	uid_t owner; /* who may do what root may */
 	const char *name; /* the device's, or NULL for the first free xroceN */
 	bool priority_tag;
 	bool roce_v1;

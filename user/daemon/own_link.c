@@ -6,13 +6,13 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "daemon/backend.h"
 #include "daemon/faults.h"
 #include "daemon/log.h"
 #include "daemon/port.h"
 #include "daemon/qpn.h"
 #include "link/faults.h"
 #include "link/held_acks.h"
-#include "link/xdp/xdp_link.h"
 
 struct link *own_link;
 
@@ -26,14 +26,14 @@ static void port_opened(void *error, struct port *port, struct xroce_reply *repl
 
 static int open_link(void)
 {
-	struct xroce_port_layout layout = port_layout(own_port);
+	struct xroce_port_layout layout = backend->ports->layout(own_port);
 	int fds[XROCE_MAX_FDS];
 	struct link *link;
 
 	for (unsigned int i = 0; i < own_port->fds.count; i++)
 		fds[i] = fcntl(own_port->fds.fds[i], F_DUPFD_CLOEXEC, 0);
 
-	int error = xdp_link_kind.open(&link, &layout, fds, &saved->finished.link);
+	int error = backend->link_kind->open(&link, &layout, fds, &saved->finished.link);
 
 	if (error)
 		return error;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* A process's way to the wire: a veth pair with an AF_XDP socket on its inner end. */
+/* A process's way to the wire. What it is made of is the backend's business. */
 #pragma once
 
 #include "base/list.h"
@@ -8,7 +8,7 @@
 #include "daemon/state.h"
 
 struct port {
-	struct table_entry entry; /* by ifindex */
+	struct table_entry entry; /* by id */
 	struct saved_port record;
 	uint32_t slot;
 	uint32_t qpn_count;
@@ -24,11 +24,11 @@ struct port {
 	void *context;
 	int error;
 	const char *failed_step;
+
+	/* On XDP, once it is deleted. */
 	int socket_probe;
 	struct list retired;
 };
-
-int ports_start(void);
 
 /*
  * Makes a port for the connection's process, or with NULL for the daemon. Unless that is refused
@@ -44,20 +44,17 @@ void port_close(struct port *port);
 /* Turns the loop until every closed port has been deleted. */
 void ports_finish(void);
 
-struct port *port_by_ifindex(uint32_t ifindex);
+struct port *port_by_id(uint32_t id);
 /* The first open one from *slot on. It moves *slot past it. */
 struct port *port_next(uint32_t *slot);
 
-/* Takes over a dead daemon's ports. They are orphans until their clients come back. */
-void ports_adopt(void);
-/* Deletes them instead. */
-void ports_delete_saved(void);
+/* Takes over one of a dead daemon's ports. It is an orphan until its client comes back. */
+struct port *port_adopt(uint32_t slot);
 
-struct xroce_port_layout port_layout(const struct port *port);
-
+/* The one that it receives on. */
 static inline int port_socket(const struct port *port)
 {
-	return port->fds.fds[xroce_socket_fd(0)];
+	return port->fds.fds[0];
 }
 
 static inline bool port_is_orphan(const struct port *port)
@@ -67,5 +64,3 @@ static inline bool port_is_orphan(const struct port *port)
 
 /* The orphan whose socket this is, or NULL. */
 struct port *port_find_orphan(int socket, uid_t uid);
-
-void port_add_drops(const struct port *port, struct port_drops *drops);

@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <sys/random.h>
 
+#include "daemon/backend.h"
 #include "daemon/core/connection.h"
 #include "daemon/core/quota.h"
-#include "daemon/programs.h"
 #include "xroce/roce.h"
 
 enum {
@@ -14,16 +14,18 @@ enum {
 	DRAWS = 1000
 };
 
+union xroce_steering *steering_table;
+
 static union xroce_steering load(uint32_t qpn)
 {
-	__u64 *word = &programs.steering[qpn % XROCE_STEERING_SIZE].word;
+	__u64 *word = &steering_table[qpn % XROCE_STEERING_SIZE].word;
 
 	return (union xroce_steering){ .word = __atomic_load_n(word, __ATOMIC_RELAXED) };
 }
 
 static void store(uint32_t qpn, union xroce_steering entry)
 {
-	__atomic_store_n(&programs.steering[qpn % XROCE_STEERING_SIZE].word, entry.word,
+	__atomic_store_n(&steering_table[qpn % XROCE_STEERING_SIZE].word, entry.word,
 			 __ATOMIC_RELAXED);
 }
 
@@ -36,7 +38,7 @@ uint32_t qpn_holder(uint32_t qpn)
 
 bool qpn_belongs_to(uint32_t qpn, uid_t uid)
 {
-	const struct port *port = port_by_ifindex(qpn_holder(qpn));
+	const struct port *port = port_by_id(qpn_holder(qpn));
 
 	return port && qpn != ROCE_CM_QPN && port->record.peer.uid == uid;
 }
@@ -45,15 +47,15 @@ void qpn_assign(struct port *port, uint32_t qpn)
 {
 	store(qpn, (union xroce_steering){ .qpn = qpn,
 					   .direct = port->record.direct_queues != 0,
-					   .ifindex = port->record.ifindex });
+					   .ifindex = port->record.id });
 }
 
-static uint32_t draw_free_qpn(void)
+static uint32_t draw_free_qpn(const struct port *port)
 {
 	uint32_t qpn;
 
 	for (int draw = 0; draw < DRAWS && getrandom(&qpn, sizeof(qpn), 0) == sizeof(qpn); draw++) {
-		qpn &= ROCE_QPN_MASK;
+		qpn = backend->ports->pick_qpn(port, qpn);
 		if (qpn > ROCE_CM_QPN && qpn != ROCE_MULTICAST_QPN && !load(qpn).ifindex)
 			return qpn;
 	}
@@ -65,7 +67,7 @@ int qpn_allocate(struct port *port, struct xroce_reply *reply)
 	if (port->qpn_count >= XROCE_MAX_QP)
 		return refuse(reply, ENOMEM, "a process has at most %d QPs on a device",
 			      XROCE_MAX_QP);
-	reply->qpn = draw_free_qpn();
+	reply->qpn = draw_free_qpn(port);
 	if (!reply->qpn)
 		return refuse(reply, ENOMEM, "the device has no free QP number; end some programs");
 	if (!quota_take(port->record.peer.uid, QUOTA_QPNS, 1))
@@ -77,7 +79,7 @@ int qpn_allocate(struct port *port, struct xroce_reply *reply)
 
 bool qpn_free(struct port *port, uint32_t qpn)
 {
-	if (qpn_holder(qpn) != port->record.ifindex)
+	if (qpn_holder(qpn) != port->record.id)
 		return false;
 	store(qpn, (union xroce_steering){ .word = 0 });
 	port->qpn_count--;
@@ -88,14 +90,14 @@ bool qpn_free(struct port *port, uint32_t qpn)
 void qpn_free_except(struct port *port, const uint8_t *kept)
 {
 	for (uint32_t index = 0; port->qpn_count && index < XROCE_STEERING_SIZE; index++)
-		if (load(index).ifindex == port->record.ifindex && !(kept && isset(kept, index)))
+		if (load(index).ifindex == port->record.id && !(kept && isset(kept, index)))
 			qpn_free(port, load(index).qpn);
 }
 
 void qpns_adopt(void)
 {
 	for (uint32_t index = 0; index < XROCE_STEERING_SIZE; index++) {
-		struct port *port = port_by_ifindex(load(index).ifindex);
+		struct port *port = port_by_id(load(index).ifindex);
 
 		if (port) {
 			port->qpn_count++;

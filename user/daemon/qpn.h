@@ -4,11 +4,14 @@
 
 #include "daemon/port.h"
 
+/* Of XROCE_STEERING_SIZE entries. The backend provides it. */
+extern union xroce_steering *steering_table;
+
 int qpn_allocate(struct port *port, struct xroce_reply *reply);
 /* For QP 1, which counts against no quota. */
 void qpn_assign(struct port *port, uint32_t qpn);
 
-/* The ifindex of the port that holds it, or 0. Any thread may ask. */
+/* The id of the port that holds it, or 0. Any thread may ask. */
 uint32_t qpn_holder(uint32_t qpn);
 
 /* Whether a process of this user holds it. */

@@ -2,25 +2,24 @@
 #include "daemon/report.h"
 
 #include <arpa/inet.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <json-c/json.h>
-#include <linux/if_link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "daemon/backend.h"
 #include "daemon/cm/service.h"
 #include "daemon/core/connection.h"
 #include "daemon/core/loop.h"
 #include "daemon/core/quota.h"
 #include "daemon/device.h"
 #include "daemon/faults.h"
+#include "daemon/lifetime.h"
 #include "daemon/options.h"
-#include "daemon/programs.h"
 #include "daemon/qpn.h"
 #include "daemon/session.h"
 
@@ -30,7 +29,6 @@ struct counter {
 
 #define COUNTER(name, help) { #name, help },
 
-static const struct counter verdicts[] = { XROCE_VERDICTS(COUNTER) };
 static const struct counter drop_counters[] = { PORT_DROP_COUNTERS(COUNTER) };
 static const struct counter link_counters[] = { XROCE_LINK_COUNTERS(COUNTER) };
 static const struct counter qp_counters[] = { XROCE_QP_COUNTERS(COUNTER) };
@@ -57,17 +55,17 @@ struct report {
 	const char *separator;
 };
 
-static void put_number(struct json_object *object, const char *key, uint64_t value)
+void put_number(struct json_object *object, const char *key, uint64_t value)
 {
 	json_object_object_add(object, key, json_object_new_uint64(value));
 }
 
-static void put_text(struct json_object *object, const char *key, const char *text)
+void put_text(struct json_object *object, const char *key, const char *text)
 {
 	json_object_object_add(object, key, json_object_new_string(text));
 }
 
-static void put_flag(struct json_object *object, const char *key, bool flag)
+void put_flag(struct json_object *object, const char *key, bool flag)
 {
 	json_object_object_add(object, key, json_object_new_boolean(flag));
 }
@@ -183,30 +181,14 @@ static void write_process(struct report *report, const struct process *process)
 	put_number(object, "uid", process->peer.uid);
 	put_process_name(object, process->peer.pid);
 	put_flag(object, "connected", process->stats >= 0);
-	put_flag(object, "port", process->port.ifindex);
+	put_flag(object, "port", process->port.id);
 	put_flag(object, "trains", process->port.trains);
 	put_flag(object, "direct", process->port.direct_queues);
 	put_totals(put_object(object, "counters"), NULL, &process->totals);
 	write_object(report, object, "qps");
-	if (process->stats >= 0 && process->port.ifindex)
-		stats_for_each_qp(process->stats, process->port.ifindex, seen, write_qp, report);
+	if (process->stats >= 0 && process->port.id)
+		stats_for_each_qp(process->stats, process->port.id, seen, write_qp, report);
 	end_array(report);
-}
-
-/* Not through libxdp, whose version 1.3 leaks a descriptor with each look. */
-static void put_attachment(struct json_object *object)
-{
-	uint32_t id = 0;
-
-	bpf_xdp_query_id((int)saved->ifindex,
-			 saved->generic ? XDP_FLAGS_SKB_MODE : XDP_FLAGS_DRV_MODE, &id);
-
-	bool attached = saved->dispatcher ? id : id == saved->program_id;
-	const char *mode = saved->generic ? "generic" : "native";
-	const char *attacher = saved->detach_program ? "xroce" : "ip link";
-
-	put_text(object, "xdp_mode", attached ? mode : "detached");
-	put_text(object, "attached_by", saved->dispatcher ? "dispatcher" : attacher);
 }
 
 /* Ends the array before it. */
@@ -231,7 +213,7 @@ static void write_report(struct job *job)
 		json_object_put(report->device);
 		return;
 	}
-	put_attachment(report->device);
+	backend->report(report->device);
 	report->separator = "";
 	write_object(report, report->device, "processes");
 	for (unsigned int i = 0; i < report->process_count; i++)
@@ -264,7 +246,7 @@ static void deliver(struct job *job)
 	free(report);
 }
 
-static void add_counter(struct json_object *report, const char *name, const char *help,
+void report_add_counter(struct json_object *report, const char *name, const char *help,
 			uint64_t value)
 {
 	put_number(json_object_object_get(report, "counters"), name, value);
@@ -279,7 +261,7 @@ static void note_process(struct report *report, const struct peer *peer, const s
 
 	if (port) {
 		process.port = port->record;
-		port_add_drops(port, &process.totals.drops);
+		backend->ports->add_drops(port, &process.totals.drops);
 	}
 	if (stats >= 0)
 		stats_add_totals(stats, &process.totals);
@@ -302,8 +284,8 @@ static void note_processes(struct report *report, struct totals *totals)
 	for (uint32_t slot = 0; (port = port_next(&slot));) {
 		if (port_is_orphan(port))
 			note_process(report, &port->record.peer, port, -1, totals);
-		else if (port->record.ifindex == qpn_holder(ROCE_CM_QPN))
-			port_add_drops(port, &totals->drops);
+		else if (port->record.id == qpn_holder(ROCE_CM_QPN))
+			backend->ports->add_drops(port, &totals->drops);
 	}
 }
 
@@ -327,10 +309,11 @@ static void take_snapshot(struct report *report)
 {
 	struct json_object *object = report->device = json_object_new_object();
 	struct totals totals = saved->finished;
-	struct xroce_verdict_counts counts;
 
 	put_text(object, "name", device.name);
 	put_text(object, "interface", device.ifname);
+	put_flag(object, "automatic", device.automatic);
+	put_flag(object, "in_use", !list_empty(&sessions) || lifetime_has_programs());
 	put_flag(object, "priority_tag", daemon_options.priority_tag);
 	put_flag(object, "roce_v1", daemon_options.roce_v1);
 	put_flag(object, "trains", !daemon_options.no_trains);
@@ -343,9 +326,7 @@ static void take_snapshot(struct report *report)
 	struct json_object *help = put_object(object, "help");
 
 	put_totals(counters, help, &totals);
-	programs_read_counts(&counts);
-	put_counters(counters, help, verdicts, ARRAY_SIZE(verdicts), counts.of);
-	cm_service_report(object, add_counter);
+	cm_service_report(object, report_add_counter);
 }
 
 int report_start(uid_t uid, struct xroce_reply *refusal,

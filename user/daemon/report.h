@@ -11,3 +11,12 @@
 int report_start(uid_t uid, struct xroce_reply *refusal,
 		 void (*done)(void *context, struct xroce_reply *reply, const struct fd_list *fds),
 		 void *context);
+
+/* For a backend's part. */
+struct json_object;
+
+void put_number(struct json_object *object, const char *key, uint64_t value);
+void put_text(struct json_object *object, const char *key, const char *text);
+void put_flag(struct json_object *object, const char *key, bool flag);
+void report_add_counter(struct json_object *report, const char *name, const char *help,
+			uint64_t value);

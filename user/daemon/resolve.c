@@ -2,17 +2,11 @@
 #include "daemon/resolve.h"
 
 #include <errno.h>
-#include <linux/rtnetlink.h>
 
 #include "base/gid.h"
+#include "daemon/backend.h"
 #include "daemon/device.h"
-#include "daemon/options.h"
 #include "host/route.h"
-
-static bool is_link_local(const uint8_t *gid)
-{
-	return gid[0] == 0xfe && (gid[1] & 0xc0) == 0x80;
-}
 
 /* The index of a RoCEv2 GID, or -1. raw may be NULL, and ifindex 0, for any. */
 static int find_gid(const uint8_t *raw, uint32_t ifindex, uint8_t family)
@@ -34,7 +28,7 @@ int resolve_source(const uint8_t *dgid, uint32_t scope, uint32_t *sgid_index)
 	int index = find_gid(dgid, scope, family);
 	struct next_hop hop;
 
-	if (index < 0 && is_link_local(dgid) && (!scope || scope == device.ifindex))
+	if (index < 0 && gid_is_link_local(dgid) && (!scope || scope == device.ifindex))
 		index = 0;
 	if (index < 0) {
 		if (route_find_next_hop(NULL, dgid, scope, 0, &hop))
@@ -57,34 +51,6 @@ static void multicast_mac(uint8_t *mac, const uint8_t *gid)
 	memcpy(mac, gid_is_ipv4(gid) ? v4 : v6, sizeof(v4));
 }
 
-/* Reverses the derivation of GID 0, so that a peer needs no such address. */
-static bool mac_from_gid(uint8_t *mac, const uint8_t *gid)
-{
-	const uint8_t derived[6] = { gid[8] ^ 2, gid[9], gid[10], gid[13], gid[14], gid[15] };
-
-	if (!is_link_local(gid) || gid[11] != 0xff || gid[12] != 0xfe)
-		return false;
-	memcpy(mac, derived, sizeof(derived));
-	return true;
-}
-
-static int find_mac(const struct xroce_gid *source, const uint8_t *dgid, struct xroce_route *route)
-{
-	struct next_hop hop, matched;
-
-	if (mac_from_gid(route->dmac, dgid))
-		return 0;
-	if (route_find_next_hop(source->raw, dgid, source->ifindex, 0, &hop))
-		return ENETUNREACH;
-	/* Given an interface but no route, IPv4 takes any address to be on the link. */
-	if (gid_is_ipv4(dgid) && !hop.through_gateway &&
-	    route_find_next_hop(source->raw, dgid, source->ifindex, RTM_F_FIB_MATCH, &matched))
-		return ENETUNREACH;
-	route->routed = hop.ifindex == device.ifindex && !route->tagged && !route->roce_v1;
-	hop.ifindex = source->ifindex;
-	return route_find_neighbour(&hop, route->dmac);
-}
-
 int resolve_route(uint32_t sgid_index, const uint8_t *dgid, struct xroce_route *route)
 {
 	static const uint8_t unspecified[GID_SIZE];
@@ -99,7 +65,7 @@ int resolve_route(uint32_t sgid_index, const uint8_t *dgid, struct xroce_route *
 		return EINVAL;
 	*route = (struct xroce_route){
 		.vlan = source->vlan,
-		.tagged = source->vlan || daemon_options.priority_tag,
+		.ifindex = source->ifindex,
 		.roce_v1 = source->type == XROCE_GID_ROCE_V1,
 		.local = find_gid(dgid, 0, family_of(dgid)) >= 0,
 	};
@@ -110,7 +76,5 @@ int resolve_route(uint32_t sgid_index, const uint8_t *dgid, struct xroce_route *
 		memcpy(route->dmac, device.mac, sizeof(route->dmac));
 	else if (gid_is_multicast(dgid))
 		multicast_mac(route->dmac, dgid);
-	else
-		return find_mac(source, dgid, route);
-	return 0;
+	return backend->find_way(source, route);
 }

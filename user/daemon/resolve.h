@@ -14,6 +14,7 @@ int resolve_source(const uint8_t *dgid, uint32_t scope, uint32_t *sgid_index);
 /*
  * EAGAIN while the neighbour is being asked for: call again, at least every 100 ms. Then
  * EHOSTUNREACH if it never answered. ENETUNREACH: there is no route. EINVAL: there is no such
- * GID, or it is of another family.
+ * GID, or it is of another family. On sockets, EADDRINUSE: the device lacks the UDP port, and
+ * EADDRNOTAVAIL: the host lacks the address.
  */
 int resolve_route(uint32_t sgid_index, const uint8_t *dgid, struct xroce_route *route);

@@ -2,22 +2,21 @@
 #include "daemon/server.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "daemon/capture.h"
+#include "daemon/backend.h"
 #include "daemon/cm/service.h"
 #include "daemon/core/connection.h"
 #include "daemon/core/loop.h"
 #include "daemon/device.h"
 #include "daemon/faults.h"
 #include "daemon/groups.h"
+#include "daemon/lifetime.h"
+#include "daemon/options.h"
 #include "daemon/qpn.h"
 #include "daemon/report.h"
 #include "daemon/resolve.h"
@@ -50,7 +49,7 @@ enum needs {
 	NEEDS_FRESH_CONNECTION,
 	NEEDS_SESSION,
 	NEEDS_PORT,
-	NEEDS_ROOT
+	NEEDS_OWNER
 };
 
 static struct list clients = { &clients, &clients }, stoppers = { &stoppers, &stoppers };
@@ -72,8 +71,11 @@ static void close_client(struct client *client, const struct fd_list *strays)
 
 	if (client->session)
 		session_close(client->session);
-	if (client->capturing)
-		capture_stop();
+	if (client->capturing) {
+		backend->stop_capture();
+		device.capturing = false;
+		device_announce();
+	}
 	forget_client(client);
 	connection_close_with(connection, strays);
 }
@@ -174,6 +176,14 @@ static void resolve(struct call *call)
 	else if (error == ENETUNREACH)
 		refuse(&call->reply, error, "GID %u of %s has no route to the peer; see `ip route`",
 		       index, device.name);
+	else if (error == EADDRINUSE)
+		refuse(&call->reply, ENETUNREACH,
+		       "%s reaches only this host, since UDP port %d was taken; see `xroce doctor %s`",
+		       device.name, ROCE_UDP_PORT, device.name);
+	else if (error == EADDRNOTAVAIL)
+		refuse(&call->reply, error,
+		       "GID %u of %s is no address of this host, so it reaches no other; use GID 1",
+		       index, device.name);
 	else if (error == EAGAIN)
 		refuse(&call->reply, error, "the peer's MAC address is being asked for");
 	else if (error)
@@ -225,8 +235,35 @@ static void clear_fault(struct call *call)
 
 static void capture(struct call *call)
 {
-	if (!capture_start(&call->reply, &call->fds))
-		call->client->capturing = true;
+	if (device.capturing) {
+		refuse(&call->reply, EBUSY, "%s is already being captured; end that capture first",
+		       device.name);
+		return;
+	}
+
+	int error = backend->start_capture(&call->fds);
+
+	if (error) {
+		refuse(&call->reply, error, "the daemon could not make the capture's ring: %s",
+		       strerror(error));
+		return;
+	}
+	call->client->capturing = true;
+	device.capturing = true;
+	device_announce();
+	call->reply.device = device;
+}
+
+static void hold(struct call *call)
+{
+	int error = device.automatic && call->received.count == 1
+			    ? lifetime_hold(call->received.fds[0])
+			    : EINVAL;
+
+	if (error)
+		refuse(&call->reply, error, "holding takes a pidfd, and a device of `xroce run`");
+	else
+		call->received.count = 0;
 }
 
 static void stop(struct call *call)
@@ -252,11 +289,19 @@ static const struct {
 	[XROCE_OP_OPEN_CM] = { open_cm, NEEDS_FRESH_CONNECTION },
 	[XROCE_OP_REPORT] = { report, NEEDS_NOTHING },
 	[XROCE_OP_COUNTERS] = { count, NEEDS_NOTHING },
-	[XROCE_OP_ADD_FAULT] = { add_fault, NEEDS_ROOT },
-	[XROCE_OP_CLEAR_FAULT] = { clear_fault, NEEDS_ROOT },
-	[XROCE_OP_CAPTURE] = { capture, NEEDS_ROOT },
-	[XROCE_OP_STOP] = { stop, NEEDS_ROOT },
+	[XROCE_OP_HOLD] = { hold, NEEDS_OWNER },
+	[XROCE_OP_ADD_FAULT] = { add_fault, NEEDS_OWNER },
+	[XROCE_OP_CLEAR_FAULT] = { clear_fault, NEEDS_OWNER },
+	[XROCE_OP_CAPTURE] = { capture, NEEDS_OWNER },
+	[XROCE_OP_STOP] = { stop, NEEDS_OWNER },
 };
+
+static int refuse_stranger(struct xroce_reply *reply)
+{
+	return refuse(reply, EPERM,
+		      "%s serves only user %u; `xroce run` makes a device of your own", device.name,
+		      daemon_options.owner);
+}
 
 static int check_request(struct call *call, size_t size)
 {
@@ -267,15 +312,20 @@ static int check_request(struct call *call, size_t size)
 	if (strncmp(call->request.version, XROCE_VERSION, XROCE_VERSION_SIZE) != 0)
 		return refuse(reply, EPROTO, "the daemon is version " XROCE_VERSION);
 	if (size != sizeof(call->request) || op >= ARRAY_SIZE(operations) ||
-	    (call->received.count && op != XROCE_OP_RESUME_SESSION))
+	    (call->received.count && op != XROCE_OP_RESUME_SESSION && op != XROCE_OP_HOLD))
 		return refuse(reply, EINVAL, "the request is malformed");
 	if (device.removed && op != XROCE_OP_QUERY && op != XROCE_OP_STOP)
 		return refuse(reply, ENODEV, "%s is going down", device.name);
 
 	enum needs needs = operations[op].needs;
+	uid_t uid = client->connection->peer.uid;
 
-	if (needs == NEEDS_ROOT && client->connection->peer.uid)
+	if (needs == NEEDS_OWNER && uid && uid != daemon_options.owner)
 		return refuse(reply, EPERM, "only root may do that; use sudo");
+	/* Whoever holds one of its sockets could steer them all. */
+	if (needs == NEEDS_FRESH_CONNECTION && !backend->serves_everyone &&
+	    uid != daemon_options.owner)
+		return refuse_stranger(reply);
 	if (needs == NEEDS_FRESH_CONNECTION && (client->session || client->capturing))
 		return refuse(reply, EISCONN, "the connection is already in use");
 	if ((needs == NEEDS_SESSION || needs == NEEDS_PORT) && !client->session)
@@ -314,10 +364,24 @@ static void serve(struct watch *watch)
 	}
 }
 
+/* Tells it why not. */
+static bool may_connect(const struct connection *connection)
+{
+	struct xroce_reply reply = { .version = XROCE_VERSION };
+
+	if (backend->serves_everyone || !connection->peer.uid ||
+	    protocol_peer_is(connection->fd, protocol_user(daemon_options.owner)))
+		return true;
+	refuse_stranger(&reply);
+	protocol_send(connection->fd, &reply, sizeof(reply), NULL);
+	return false;
+}
+
 void server_add(int fd)
 {
 	struct connection *connection = connection_open(fd);
-	struct client *client = connection ? calloc(1, sizeof(*client)) : NULL;
+	struct client *client =
+		connection && may_connect(connection) ? calloc(1, sizeof(*client)) : NULL;
 
 	if (!client) {
 		if (connection)
@@ -346,49 +410,24 @@ static void listen_again(struct watch *watch)
 	watch_readable(watch, listener, accept_client);
 }
 
-/* It replaces a dead daemon's socket at one stroke: to a client, none means no device. */
-static int listen_at(int fd, const char *path)
+static void stop_listening(void)
 {
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	int error = protocol_path(address.sun_path, device.name, ".new");
-
-	if (error)
-		return error;
-	unlink(address.sun_path);
-	if (bind(fd, (struct sockaddr *)&address, sizeof(address)) ||
-	    chmod(address.sun_path, 0666) || listen(fd, SOMAXCONN) ||
-	    rename(address.sun_path, path)) {
-		error = errno;
-		unlink(address.sun_path);
-	}
-	return error;
-}
-
-int server_start(void)
-{
-	char path[PROTOCOL_PATH_SIZE];
-	int error = protocol_path(path, device.name, ".sock");
-
-	if (error)
-		return error;
-	if (listener >= 0 && !access(path, F_OK))
-		return 0;
-
-	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-	if (fd < 0)
-		return errno;
-	error = listen_at(fd, path);
-	if (error) {
-		close(fd);
-		return error;
-	}
 	watch_stop(&listening);
 	if (listener >= 0)
 		close(listener);
+	listener = -1;
+}
+
+void server_listen(int fd)
+{
+	stop_listening();
 	listener = fd;
 	listen_again(&listening);
-	return 0;
+}
+
+bool server_has_clients(void)
+{
+	return !list_empty(&clients);
 }
 
 bool server_is_asked_to_stop(void)
@@ -407,10 +446,8 @@ static bool all_know_of_removal(void)
 void server_wind_down(void)
 {
 	uint64_t deadline = clock_now() + SECOND / 2;
-	char path[PROTOCOL_PATH_SIZE];
 
-	if (state_is_in_place() && !protocol_path(path, device.name, ".sock"))
-		unlink(path);
+	stop_listening();
 	watch_deadline(&listening, deadline, watch_stop);
 	while (!all_know_of_removal() && clock_now() < deadline)
 		loop_turn(true);

@@ -4,13 +4,14 @@
 
 #include "base/util.h"
 
-/* A further call makes the socket anew if it has been deleted. */
-int server_start(void);
+/* Takes over a listening, non-blocking socket, in the place of any earlier one. */
+void server_listen(int fd);
 
 /* Serves a connected, non-blocking socket. */
 void server_add(int fd);
 
-/* Whether root has asked for XROCE_OP_STOP. */
+bool server_has_clients(void);
+/* Whether its owner has asked for XROCE_OP_STOP. */
 bool server_is_asked_to_stop(void);
 /* Takes no more connections, and waits a moment for the sessions to hear that the device is gone.
  */

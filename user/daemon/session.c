@@ -34,7 +34,7 @@ void stats_add_totals(int stats, struct totals *totals)
 		totals_add(totals, &read);
 }
 
-void stats_for_each_qp(int stats, uint32_t ifindex, uint8_t seen[XROCE_STEERING_SIZE / NBBY],
+void stats_for_each_qp(int stats, uint32_t port_id, uint8_t seen[XROCE_STEERING_SIZE / NBBY],
 		       void (*visit)(const struct xroce_qp_stats *qp, void *context), void *context)
 {
 	struct xroce_qp_stats qps[QPS_PER_READ];
@@ -51,7 +51,7 @@ void stats_for_each_qp(int stats, uint32_t ifindex, uint8_t seen[XROCE_STEERING_
 		for (ssize_t i = 0; i < size / (ssize_t)sizeof(*qps); i++) {
 			uint32_t index = qps[i].qpn % XROCE_STEERING_SIZE;
 
-			if (qpn_holder(qps[i].qpn) != ifindex || isset(seen, index))
+			if (qpn_holder(qps[i].qpn) != port_id || isset(seen, index))
 				continue;
 			setbit(seen, index);
 			if (visit)
@@ -121,7 +121,7 @@ struct session *session_resume(const struct peer *peer, struct fd_list *proof,
 		uint8_t listed[XROCE_STEERING_SIZE / NBBY] = { 0 };
 
 		port->fds.fds[port->fds.count++] = proof->fds[1];
-		stats_for_each_qp(session->stats, port->record.ifindex, listed, NULL, NULL);
+		stats_for_each_qp(session->stats, port->record.id, listed, NULL, NULL);
 		qpn_free_except(port, listed);
 		session_take_port(session, port);
 	}

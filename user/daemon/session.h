@@ -33,7 +33,7 @@ void totals_add(struct totals *sum, const struct totals *more);
 
 /* These read a stats memfd without mapping it, so that a hole in it costs no memory. */
 void stats_add_totals(int stats, struct totals *totals);
-/* Visits the QPs that the stats list and the port with this ifindex holds, each once. */
-void stats_for_each_qp(int stats, uint32_t ifindex, uint8_t seen[XROCE_STEERING_SIZE / NBBY],
+/* Visits the QPs that the stats list and the port with this id holds, each once. */
+void stats_for_each_qp(int stats, uint32_t port_id, uint8_t seen[XROCE_STEERING_SIZE / NBBY],
 		       void (*visit)(const struct xroce_qp_stats *qp, void *context),
 		       void *context);

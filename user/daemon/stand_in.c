@@ -98,8 +98,7 @@ static void answer(struct session *session)
 			return;
 		for (const struct xroce_qp_stats *qp = qps; qp < qps + count; qp++, ++*slot) {
 			share--;
-			if (!is_responder(qp) ||
-			    qpn_holder(qp->qpn) != session->port->record.ifindex)
+			if (!is_responder(qp) || qpn_holder(qp->qpn) != session->port->record.id)
 				continue;
 			if (!answer_for(qp))
 				return;

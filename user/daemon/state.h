@@ -1,18 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/*
- * What a daemon leaves for its successor. It is a mapped file under XROCE_RUN_DIR, so it is current
- * whenever the daemon dies, and its lock tells a live daemon from a dead one.
- */
+/* What a daemon would leave for its successor. On XDP it is a file; see xdp/state_file.h. */
 #pragma once
 
 #include "daemon/core/connection.h"
 #include "xroce/maps.h"
 #include "xroce/stats.h"
 
-/* X(name, help): what the kernel drops after the XDP program or the guard has steered it. */
+/* X(name, help): what the kernel drops after it has been steered. */
 #define PORT_DROP_COUNTERS(X)                                                                \
 	X(port_drop_queue_full, "Frames dropped on their way into a port")                   \
-	X(socket_drop_no_buffer, "Frames dropped because a process had no free frame")       \
+	X(socket_drop_no_buffer, "Frames dropped because a process had no free buffer")      \
 	X(socket_drop_ring_full, "Frames dropped because a process's receive ring was full") \
 	X(socket_drop_bad_descriptor, "Frames not sent because their descriptor was invalid")
 
@@ -26,11 +23,15 @@ struct totals {
 	struct port_drops drops;
 };
 
-/* How often a daemon looks whether its files are still there. */
+/* How often a daemon looks whether its files are still there, and whether it is still needed. */
 #define UPKEEP_INTERVAL SECOND
 
 struct saved_port {
-	uint32_t ifindex; /* of the outer end; 0 in a free slot */
+	/* It stands for the port in the steering table and in groups, and is 0 in a free slot. */
+	union {
+		uint32_t id;
+		uint32_t ifindex; /* on XDP: the outer end's */
+	};
 	struct peer peer;
 	uint64_t socket_cookie;
 	uint32_t direct_queues;
@@ -54,18 +55,3 @@ struct saved_state {
 };
 
 extern struct saved_state *saved;
-/* How the names of the device's veth pairs start: xroceN, whatever its own name. */
-extern char veth_prefix[XROCE_NAME_SIZE];
-
-/* These two print what is wrong. */
-/* Takes over the interface's dead daemon's state, or else starts a new one. */
-int state_claim(uint32_t ifindex, const char *ifname, bool *adopted);
-/* Takes over the dead daemon's state that has this device or interface name. */
-int state_claim_abandoned(const char *name);
-
-/* False once someone has deleted the file. */
-bool state_is_in_place(void);
-/* Writes it again, without waiting for anything. EEXIST: another daemon has taken its place. */
-int state_put_back(void);
-
-void state_remove(void);

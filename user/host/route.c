@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <linux/neighbour.h>
+#include <netinet/in.h>
 #include <unistd.h>
 
 #include "host/netlink.h"
@@ -12,6 +13,7 @@ enum {
 		NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE,
 	/* For so long a failure is the answer, and after that the neighbour is asked again. */
 	FAILURE_HOLDS_MS = 500,
+	DISCARD_PORT = 9,
 };
 
 struct neighbour {
@@ -126,6 +128,39 @@ int route_find_neighbour(const struct next_hop *hop, uint8_t *mac)
 	if (!(neighbour.state & NUD_INCOMPLETE) && neighbour_call(hop, NULL))
 		return EHOSTUNREACH;
 	return EAGAIN;
+}
+
+/* An empty datagram for the discard service, which the kernel needs the neighbour for. */
+static void nudge(const struct next_hop *hop)
+{
+	struct sockaddr_in v4 = { .sin_family = AF_INET, .sin_port = htons(DISCARD_PORT) };
+	struct sockaddr_in6 v6 = { .sin6_family = AF_INET6, .sin6_port = v4.sin_port };
+	bool ipv4 = gid_is_ipv4(hop->gid);
+	int fd = socket(family_of(hop->gid), SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	if (fd < 0)
+		return;
+	memcpy(&v4.sin_addr, hop->gid + GID_IPV4_OFFSET, sizeof(v4.sin_addr));
+	memcpy(&v6.sin6_addr, hop->gid, GID_SIZE);
+	if (!setsockopt(fd, SOL_SOCKET, SO_BINDTOIFINDEX, &hop->ifindex, sizeof(hop->ifindex)))
+		sendto(fd, NULL, 0, 0, ipv4 ? (struct sockaddr *)&v4 : (struct sockaddr *)&v6,
+		       ipv4 ? sizeof(v4) : sizeof(v6));
+	close(fd);
+}
+
+int route_await_neighbour(const struct next_hop *hop, uint8_t *mac)
+{
+	struct neighbour neighbour = { 0 };
+
+	neighbour_call(hop, &neighbour);
+	if (neighbour.state & NUD_FAILED && neighbour.age_ms < FAILURE_HOLDS_MS)
+		return EHOSTUNREACH;
+	if (!(neighbour.state & (NEIGHBOUR_KNOWN | NUD_INCOMPLETE))) {
+		nudge(hop);
+		neighbour_call(hop, &neighbour);
+	}
+	memcpy(mac, neighbour.mac, sizeof(neighbour.mac));
+	return neighbour.state & NUD_INCOMPLETE ? EAGAIN : 0;
 }
 
 /* The default route through the address, or with to_address the one to it, on the link. */

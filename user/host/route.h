@@ -20,6 +20,9 @@ int route_find_next_hop(const uint8_t *sgid, const uint8_t *dgid, uint32_t ifind
 /* EAGAIN while the kernel asks for the MAC address, and EHOSTUNREACH once it has given up. */
 int route_find_neighbour(const struct next_hop *hop, uint8_t *mac);
 
+/* The same without privilege. Where the kernel keeps no such neighbour, it returns 0 and no MAC. */
+int route_await_neighbour(const struct next_hop *hop, uint8_t *mac);
+
 /* The gateway is taken to be on the link. */
 int route_add_default(uint32_t ifindex, const uint8_t *gateway);
 

@@ -70,7 +70,7 @@ enum {
 	LINK_BATCH = 64
 };
 
-/* Returns the number of packets that it took, which is below LINK_BATCH once none wait. */
+/* Returns the number of packets that it took, but at least LINK_BATCH if more may wait. */
 static inline unsigned int link_receive(struct link *link, uint64_t now, link_receiver *receiver,
 					void *context)
 {

@@ -15,13 +15,14 @@ static bool fills_a_segment(const struct train *train, const struct tx_packet *p
 			     : size == train->segment_size;
 }
 
-static bool can_join(const struct train *train, const struct tx_packet *packet, uint32_t size)
+static bool can_join(const struct train *train, const struct tx_packet *packet, uint32_t size,
+		     uint32_t most_bytes)
 {
 	return train->local_qp == packet->local_qp && train->dest_qp == packet->headers.dest_qp &&
 	       size <= train->segment_size && !train->ended &&
 	       train->packets < XROCE_MAX_TRAIN_PACKETS &&
-	       train->path.header_size + train->packets * train->segment_size + size <=
-		       XROCE_MAX_TRAIN_FRAME &&
+	       train->packets * train->segment_size + size <=
+		       (most_bytes ?: (uint32_t)XROCE_MAX_TRAIN_FRAME - train->path.header_size) &&
 	       !memcmp(&train->path, packet->path, sizeof(train->path));
 }
 
@@ -30,7 +31,8 @@ int train_batch_add(struct train_batch *batch, const struct tx_packet *packet)
 	struct train *train = &batch->trains[batch->count];
 	uint32_t size = packet_body_size(packet);
 	uint8_t *end = batch->buffer + batch->used;
-	bool joins = batch->count > batch->sent && can_join(train - 1, packet, size);
+	bool joins =
+		batch->count > batch->sent && can_join(train - 1, packet, size, batch->most_bytes);
 	/* On AMD the kernel's copy is several times slower from just past a page's start. */
 	uint8_t *body =
 		joins ? train[-1].bodies + (size_t)train[-1].packets * train[-1].segment_size

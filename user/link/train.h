@@ -27,6 +27,7 @@ uint32_t train_body_size(const struct train *train, uint32_t nth);
 struct train_batch {
 	unsigned int sent, count; /* the trains between these two wait */
 	uint32_t used;
+	uint32_t most_bytes; /* of one train's bodies; 0 for all that a frame holds */
 	struct train trains[TRAINS_PER_BATCH];
 	uint8_t buffer[TRAIN_BUFFER_SIZE];
 };

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "protocol/socket.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -22,75 +20,27 @@ void fd_list_close(struct fd_list *list)
 		close(list->fds[--list->count]);
 }
 
-int protocol_directory(char path[PROTOCOL_PATH_SIZE])
-{
-	/* Unlike a namespace's inode number, its cookie is never used again. */
-	unsigned long long cookie;
-	socklen_t size = sizeof(cookie);
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0)
-		return errno;
-	int error = getsockopt(fd, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &size) ? errno : 0;
-
-	close(fd);
-	if (!error)
-		snprintf(path, PROTOCOL_PATH_SIZE, XROCE_RUN_DIR "/%llu", cookie);
-	return error;
-}
-
-int protocol_path(char path[PROTOCOL_PATH_SIZE], const char *device, const char *suffix)
-{
-	int error = protocol_directory(path);
-
-	if (error)
-		return error;
-	size_t used = strlen(path), room = PROTOCOL_PATH_SIZE - used;
-
-	return (size_t)snprintf(path + used, room, "/%s%s", device, suffix) < room ? 0
-										   : ENAMETOOLONG;
-}
-
-static int compare_names(const void *a, const void *b)
-{
-	return strverscmp(a, b);
-}
-
-/* A program's scandir() of sysfs leads here, and the sanitizers' scandir() cannot nest. */
-unsigned int protocol_list_devices(char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE])
-{
-	char path[PROTOCOL_PATH_SIZE];
-	DIR *directory = protocol_directory(path) ? NULL : opendir(path);
-	unsigned int count = 0;
-
-	if (!directory)
-		return 0;
-	for (struct dirent *entry; count < PROTOCOL_MAX_DEVICES && (entry = readdir(directory));) {
-		const char *name = entry->d_name;
-		int length = (int)strcspn(name, ".");
-
-		if (!strcmp(name + length, ".sock") && length < XROCE_NAME_SIZE)
-			snprintf(names[count++], XROCE_NAME_SIZE, "%.*s", length, name);
-	}
-	closedir(directory);
-	qsort(names, count, XROCE_NAME_SIZE, compare_names);
-	return count;
-}
-
 int protocol_connect_at(const char *path, int *fd)
 {
 	const struct timeval patience = { .tv_sec = 30 };
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct sockaddr_un address;
+	socklen_t size = protocol_address(&address, path);
 	int sock = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 
 	if (sock < 0)
 		return errno;
-	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
 	setsockopt(sock, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 	setsockopt(sock, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-	if (TEMP_FAILURE_RETRY(connect(sock, (struct sockaddr *)&address, sizeof(address)))) {
-		int error = errno;
 
+	int error =
+		TEMP_FAILURE_RETRY(connect(sock, (struct sockaddr *)&address, size)) ? errno : 0;
+
+	/* An abstract address goes with its daemon, and anybody may take it. */
+	if (path[0] == '@' && error == ECONNREFUSED)
+		error = ENOENT;
+	else if (path[0] == '@' && !error && !protocol_peer_is(sock, protocol_user_of(path)))
+		error = EPERM;
+	if (error) {
 		close(sock);
 		return error;
 	}
@@ -102,7 +52,7 @@ int protocol_connect(const char *device, int *fd)
 {
 	char path[PROTOCOL_PATH_SIZE];
 
-	return protocol_path(path, device, ".sock") ?: protocol_connect_at(path, fd);
+	return protocol_locate(path, device) ?: protocol_connect_at(path, fd);
 }
 
 int protocol_send(int fd, const void *message, size_t size, const struct fd_list *fds)

@@ -4,13 +4,7 @@
 
 #include <sys/types.h>
 
-#include "base/util.h"
-#include "xroce/protocol.h"
-
-enum {
-	PROTOCOL_PATH_SIZE = 108,
-	PROTOCOL_MAX_DEVICES = 64
-};
+#include "protocol/places.h"
 
 struct fd_list {
 	unsigned int count;
@@ -19,16 +13,12 @@ struct fd_list {
 
 void fd_list_close(struct fd_list *list);
 
-/* The caller's network namespace's folder under XROCE_RUN_DIR, or with a device, a file in it. */
-int protocol_directory(char path[PROTOCOL_PATH_SIZE]);
-int protocol_path(char path[PROTOCOL_PATH_SIZE], const char *device, const char *suffix);
-
-/* Names the devices that have a socket, in order, and returns how many. Some may be dead. */
-unsigned int protocol_list_devices(char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE]);
-
-/* ENOENT: no such device. ECONNREFUSED: its daemon died. Calls on *fd time out after 30 s. */
+/*
+ * ENOENT: no such device. ECONNREFUSED: its daemon died. EPERM: another user poses as its daemon.
+ * Calls on *fd time out after 30 s.
+ */
 int protocol_connect(const char *device, int *fd);
-/* The same by its socket's path, which holds in whatever network namespace the caller now is. */
+/* The same by its socket's path. A file's holds in whatever network namespace the caller now is. */
 int protocol_connect_at(const char *path, int *fd);
 
 /* One message each, with descriptors unless fds is NULL. Neither raises SIGPIPE. */
@@ -38,7 +28,8 @@ int protocol_receive(int fd, void *message, size_t *size, struct fd_list *fds);
 
 /* The two halves of protocol_call(), for a caller that does its own waiting in between. */
 int protocol_ask(int fd, struct xroce_request *request, const struct fd_list *fds);
-int protocol_take_reply(int fd, int ask_error, struct xroce_reply *reply, struct fd_list *reply_fds);
+int protocol_take_reply(int fd, int ask_error, struct xroce_reply *reply,
+			struct fd_list *reply_fds);
 
 /*
  * Stamps the request with our version, sends it and waits for the reply. Any error comes with

@@ -32,7 +32,7 @@ int cma_parse_address(const struct sockaddr *text, struct xroce_cm_address *addr
 	} else if (text->sa_family == AF_INET6) {
 		memcpy(address->gid, &ipv6->sin6_addr, GID_SIZE);
 		address->service_port = ntohs(ipv6->sin6_port);
-		address->scope = address_is_link_local(address->gid) ? ipv6->sin6_scope_id : 0;
+		address->scope = gid_is_link_local(address->gid) ? ipv6->sin6_scope_id : 0;
 	} else {
 		return refuse(EAFNOSUPPORT, "address family %d is neither IPv4 nor IPv6",
 			      text->sa_family);

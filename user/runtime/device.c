@@ -28,7 +28,7 @@ void device_update(struct device *device, const struct xroce_device_info *info)
 	device_enter(device);
 	device->info = *info;
 	if (pump->link)
-		link_configure(pump->link, info);
+		pump_configure(pump, info);
 	device->owner->changed(device, &before);
 	device_leave(device);
 }

@@ -21,6 +21,12 @@ void pump_connect(struct pump *pump, struct link *link)
 	pump->engine->window = link->traits.window;
 }
 
+void pump_configure(struct pump *pump, const struct xroce_device_info *device)
+{
+	link_configure(pump->link, device);
+	pump->engine->window = pump->link->traits.window;
+}
+
 static void receive_packet(void *engine, const struct rx_packet *packet)
 {
 	engine_receive(engine, packet);

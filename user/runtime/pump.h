@@ -20,6 +20,8 @@ struct pump {
 
 void pump_init(struct pump *pump, struct engine *engine);
 void pump_connect(struct pump *pump, struct link *link);
+/* Gives the link a new description of the device, on which its window may depend. */
+void pump_configure(struct pump *pump, const struct xroce_device_info *device);
 
 /* The program's calls. */
 void pump_polled(struct pump *pump, bool cq_has_news);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "link/socket/socket_link.h"
 #include "link/xdp/xdp_link.h"
 #include "runtime/client.h"
 #include "runtime/control.h"
@@ -34,7 +35,8 @@ static struct device *create(const char *name, const char *path, const struct de
 	if (error)
 		goto free_device;
 	device->info = reply.device;
-	device->link_kind = &xdp_link_kind;
+	device->link_kind =
+		reply.device.link == XROCE_LINK_SOCKET ? &socket_link_kind : &xdp_link_kind;
 	lane_init(&device->lane, device->link_kind, &owner->events, &device->keys,
 		  device->session.stats);
 	owner->init(device);
@@ -64,7 +66,7 @@ static struct device *find_alive(const char *path)
 struct device *registry_get(const char *name, const struct device_owner *owner)
 {
 	char path[PROTOCOL_PATH_SIZE];
-	int error = protocol_path(path, name, ".sock"), cancel_state;
+	int error = protocol_locate(path, name), cancel_state;
 
 	if (error)
 		return refuse_null(error, "cannot tell the network namespace");

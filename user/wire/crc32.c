@@ -78,3 +78,31 @@ uint32_t crc32_add_and_copy(uint32_t crc, void *to, const void *from, size_t siz
 		crc, memcpy((uint8_t *)to + done, (const uint8_t *)from + done, size - done),
 		size - done);
 }
+
+/* Polynomials are reflected: the top bit is x^0. */
+#define POLYNOMIAL 0xedb88320U
+#define ONE 0x80000000U
+#define ONE_OVER_X (POLYNOMIAL << 1 | 1)
+
+uint32_t crc32_multiply(uint32_t a, uint32_t b)
+{
+	uint32_t product = 0;
+
+	for (; a; a <<= 1) {
+		product ^= a & ONE ? b : 0;
+		b = b >> 1 ^ (b & 1 ? POLYNOMIAL : 0);
+	}
+	return product;
+}
+
+uint32_t crc32_rewinding_factor(size_t distance)
+{
+	uint32_t factor = ONE, square = ONE_OVER_X;
+
+	for (size_t bits = distance * NBBY; bits; bits >>= 1) {
+		if (bits & 1)
+			factor = crc32_multiply(factor, square);
+		square = crc32_multiply(square, square);
+	}
+	return factor;
+}

@@ -77,6 +77,8 @@ enum parse_result packet_parse(struct rx_packet *packet, const uint8_t *frame, s
 bool packet_parse_network(struct rx_packet *packet, const uint8_t *frame, size_t size,
 			  const uint8_t **body, uint32_t *body_size);
 enum parse_result packet_parse_body(struct rx_packet *packet, const uint8_t *body, uint32_t size);
+/* The second without a look at the ICRC. False if it is malformed. */
+bool packet_parse_unchecked(struct rx_packet *packet, const uint8_t *body, uint32_t size);
 
 /*
  * Segmentation needs packets of one size, and a message's first or last has more headers than the

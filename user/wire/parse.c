@@ -164,30 +164,32 @@ bool packet_parse_network(struct rx_packet *packet, const uint8_t *frame, size_t
 	return true;
 }
 
-enum parse_result packet_parse_body(struct rx_packet *packet, const uint8_t *body, uint32_t size)
+bool packet_parse_unchecked(struct rx_packet *packet, const uint8_t *body, uint32_t size)
 {
-	uint32_t icrc;
-
 	if (size < sizeof(struct roce_bth) + ROCE_ICRC_SIZE)
-		return PARSE_MALFORMED;
+		return false;
 
 	const struct opcode_info *opcode = &opcode_table[body[0]];
 	uint32_t covered = size - ROCE_ICRC_SIZE, pad = body[1] >> ROCE_BTH_PAD_SHIFT & 3;
 
 	if (!opcode->header_size || body[1] & ROCE_BTH_VERSION_MASK || covered % 4 ||
 	    covered < opcode->header_size + pad)
-		return PARSE_MALFORMED;
+		return false;
 	packet->flags = opcode->flags;
 	packet->payload = body + opcode->header_size;
 	packet->length = covered - opcode->header_size - pad;
 	if (packet->length > (opcode->flags & HAS_PAYLOAD ? XROCE_MAX_MTU : 0))
-		return PARSE_MALFORMED;
-
-	memcpy(&icrc, body + covered, sizeof(icrc));
-	if (le32toh(icrc) != icrc_compute(packet->network, packet->network_header, body, covered))
-		return PARSE_BAD_ICRC;
+		return false;
 	read_headers(&packet->headers, body, opcode->flags);
-	return PARSE_OK;
+	return true;
+}
+
+enum parse_result packet_parse_body(struct rx_packet *packet, const uint8_t *body, uint32_t size)
+{
+	if (!packet_parse_unchecked(packet, body, size))
+		return PARSE_MALFORMED;
+	return icrc_error(packet->network, packet->network_header, body, size) ? PARSE_BAD_ICRC
+									       : PARSE_OK;
 }
 
 enum parse_result packet_parse(struct rx_packet *packet, const uint8_t *frame, size_t size)

@@ -37,6 +37,7 @@ void path_init(struct path *path, const struct xroce_route *route,
 
 	*path = (struct path){ .local = route->local,
 			       .routed = route->routed,
+			       .ifindex = route->ifindex,
 			       .network = NETWORK_ROCE_V1 };
 	if (!route->roce_v1) {
 		path->network = gid_is_ipv4(route->dgid) ? NETWORK_IPV4 : NETWORK_IPV6;
@@ -73,6 +74,19 @@ void path_init(struct path *path, const struct xroce_route *route,
 		at = store_be32(at, 0);
 	}
 	path->header_size = at - path->header;
+}
+
+void path_read_gids(const struct path *path, uint8_t *sgid, uint8_t *dgid)
+{
+	const uint8_t *network = path->header + path->network_offset;
+
+	if (path->network == NETWORK_IPV4) {
+		gid_from_ipv4(sgid, network + 12);
+		gid_from_ipv4(dgid, network + 16);
+	} else {
+		memcpy(sgid, network + 8, GID_SIZE);
+		memcpy(dgid, network + 24, GID_SIZE);
+	}
 }
 
 bool path_is_sound(const struct path *path)

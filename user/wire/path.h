@@ -39,10 +39,14 @@ struct path {
 	uint8_t network_offset;
 	uint8_t network; /* enum network */
 	uint8_t local, routed; /* as in the route */
+	uint8_t zero;
+	uint32_t ifindex; /* as in the route */
 };
 
 void path_init(struct path *path, const struct xroce_route *route,
 	       const struct path_options *options);
+
+void path_read_gids(const struct path *path, uint8_t *sgid, uint8_t *dgid);
 
 /* Whether its sizes fit its kind of network, for one that comes from another process. */
 bool path_is_sound(const struct path *path);

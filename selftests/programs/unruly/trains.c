@@ -11,7 +11,6 @@
 
 enum {
 	PACKETS = 4,
-	LOOPBACK_IFINDEX = 1,
 };
 
 static uint8_t bodies[PACKETS * XROCE_MAX_FRAME] __attribute__((aligned(4096)));

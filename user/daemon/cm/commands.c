@@ -34,7 +34,7 @@ static void describe_local_end(struct call *call, int gid_index)
 	path->traffic_class = call->command->path.traffic_class;
 	path->sl = cm_device->gid_priority_to_sl(gid_index, priority_of(path->traffic_class));
 	memcpy(call->reply.source.gid, gid->raw, GID_SIZE);
-	call->reply.source.scope = address_is_link_local(gid->raw) ? gid->ifindex : 0;
+	call->reply.source.scope = gid_is_link_local(gid->raw) ? gid->ifindex : 0;
 }
 
 static int bind_id(struct call *call)

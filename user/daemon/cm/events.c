@@ -40,9 +40,9 @@ int cm_admit_request(void *context, struct cm_connection *connection,
 		return CM_REJECT_UNSUPPORTED;
 	if (gid_index < 0 || !addresses_are_true(&header, &connection->peer))
 		return CM_REJECT_INVALID_GID;
-	if (address_is_link_local(header.destination.gid))
+	if (gid_is_link_local(header.destination.gid))
 		header.destination.scope = cm_device->info->gids[gid_index].ifindex;
-	if (address_is_link_local(header.source.gid))
+	if (gid_is_link_local(header.source.gid))
 		header.source.scope = cm_device->info->gids[gid_index].ifindex;
 	struct cm_id *listener = port_space_find_listener(header.port_space, &header.destination);
 

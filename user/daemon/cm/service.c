@@ -35,7 +35,7 @@ int cm_gid_of_peer(const struct cm_peer *peer)
 
 int cm_gid_of_address(const struct xroce_cm_address *address)
 {
-	bool scoped = address->scope && address_is_link_local(address->gid);
+	bool scoped = address->scope && gid_is_link_local(address->gid);
 
 	for (int i = 0; i < XROCE_MAX_GIDS; i++) {
 		const struct xroce_gid *gid = &cm_device->info->gids[i];

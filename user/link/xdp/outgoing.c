@@ -6,9 +6,6 @@
 
 #include "link/xdp/private.h"
 
-#define SHORTEST_RETRY (50 * MICROSECOND)
-#define LONGEST_RETRY (100 * MILLISECOND)
-
 static void commit_frame(struct xdp_link *link, struct queue *queue, const struct path *path,
 			 uint32_t size)
 {
@@ -153,12 +150,9 @@ void xdp_link_flush(struct link *base, uint64_t now)
 	struct xdp_link *link = xdp_link_of(base);
 	bool all_sent = push(link);
 
-	if (all_sent && !link->refused) {
-		link->stuck_since = link->retry_at = NEVER;
-		return;
-	}
-	/* Ever more slowly, so that a link that is down costs no CPU. */
+	if (all_sent && !link->refused)
+		backoff_end(&link->backoff);
+	else
+		backoff_extend(&link->backoff, now);
 	link->refused = false;
-	link->stuck_since = MIN(link->stuck_since, now);
-	link->retry_at = now + MIN(SHORTEST_RETRY + (now - link->stuck_since) / 256, LONGEST_RETRY);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #pragma once
 
+#include "link/backoff.h"
 #include "link/xdp/queue.h"
 #include "link/xdp/train_socket.h"
 #include "link/xdp/xdp_link.h"
@@ -12,7 +13,7 @@ struct xdp_link {
 
 	struct queue *sending; /* the queue that was given frames last */
 	bool refused; /* a packet has met EAGAIN since the last flush */
-	uint64_t stuck_since, retry_at;
+	struct backoff backoff;
 
 	int train_socket;
 	bool trains_go_direct; /* those that are too short for the socket */

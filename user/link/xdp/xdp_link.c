@@ -54,7 +54,7 @@ static void configure(struct link *link, const struct xroce_device_info *device)
 
 static uint64_t deadline(const struct link *link)
 {
-	return xdp_link_of(link)->retry_at;
+	return xdp_link_of(link)->backoff.retry_at;
 }
 
 static void close_link(struct link *link)
@@ -111,7 +111,7 @@ static int open_link(struct link **link, const struct xroce_port_layout *layout,
 	};
 	self->layout = *layout;
 	self->sending = self->queues;
-	self->stuck_since = self->retry_at = NEVER;
+	backoff_end(&self->backoff);
 
 	int error = take_sockets(self, fds);
 

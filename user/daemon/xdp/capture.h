@@ -4,9 +4,8 @@
 
 #include "protocol/socket.h"
 
-/* The descriptors in fds stay the daemon's. */
-int capture_start(struct xroce_reply *reply, struct fd_list *fds);
-void capture_stop(void);
+int xdp_capture_start(struct fd_list *fds);
+void xdp_capture_stop(void);
 
 /* Ends a capture that a dead daemon left on. */
-void capture_forget(void);
+void xdp_capture_forget(void);

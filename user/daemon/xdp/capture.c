@@ -1,24 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/capture.h"
+#include "daemon/xdp/capture.h"
 
 #include <bpf/bpf.h>
-#include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "daemon/core/connection.h"
-#include "daemon/device.h"
-#include "daemon/programs.h"
+#include "daemon/xdp/programs.h"
 #include "xroce/capture.h"
 
 static const uint32_t only_key;
 static int ring;
 
-int capture_start(struct xroce_reply *reply, struct fd_list *fds)
+int xdp_capture_start(struct fd_list *fds)
 {
-	if (device.capturing)
-		return refuse(reply, EBUSY, "%s is already being captured; end that capture first",
-			      device.name);
 	ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "xroce_ring", 0, 0, XROCE_CAPTURE_RING_SIZE,
 			      NULL);
 
@@ -31,19 +24,16 @@ int capture_start(struct xroce_reply *reply, struct fd_list *fds)
 	if (error) {
 		if (ring >= 0)
 			close(ring);
-		return refuse(reply, -error, "the daemon could not make the capture's ring: %s",
-			      strerror(-error));
+		return -error;
 	}
-	programs.config->capturing = device.capturing = true;
-	device_announce();
-	reply->device = device;
+	programs.config->capturing = true;
 	fds->count = XROCE_CAPTURE_FDS;
 	fds->fds[XROCE_CAPTURE_FD_RING] = ring;
 	fds->fds[XROCE_CAPTURE_FD_MISSED] = programs.missed;
 	return 0;
 }
 
-void capture_forget(void)
+void xdp_capture_forget(void)
 {
 	if (programs.config->capturing) {
 		programs.config->capturing = false;
@@ -51,10 +41,8 @@ void capture_forget(void)
 	}
 }
 
-void capture_stop(void)
+void xdp_capture_stop(void)
 {
-	capture_forget();
+	xdp_capture_forget();
 	close(ring);
-	device.capturing = false;
-	device_announce();
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/port_build.h"
+#include "daemon/xdp/port_build.h"
 
 #include <errno.h>
 #include <linux/sockios.h>
@@ -12,7 +12,9 @@
 
 #include "base/clock.h"
 #include "daemon/options.h"
-#include "daemon/programs.h"
+#include "daemon/xdp/ports.h"
+#include "daemon/xdp/programs.h"
+#include "daemon/xdp/state_file.h"
 #include "host/interface.h"
 #include "host/ethtool.h"
 #include "host/route.h"
@@ -40,7 +42,7 @@ static int add_train_socket(struct port *port, uint32_t ifindex)
 {
 	static const uint8_t gateway_v4[GID_SIZE] = { [10] = 0xff, 0xff, 169, 254, 0, 1 };
 	static const uint8_t gateway_v6[GID_SIZE] = { 0xfe, 0x80, [15] = 1 };
-	struct xroce_port_layout layout = port_layout(port);
+	struct xroce_port_layout layout = xdp_port_ops.layout(port);
 
 	port->failed_step = "make a socket for trains";
 	if (!ethtool_stop_scatter_gather(ifindex))
@@ -111,7 +113,7 @@ static int bind_interface_queues(struct port *port)
 /* The inner end gets a new network namespace, which lasts as long as a socket in it. */
 int port_build(struct port *port, int home_namespace)
 {
-	struct xroce_port_layout layout = port_layout(port);
+	struct xroce_port_layout layout = xdp_port_ops.layout(port);
 
 	for (port->fds.count = 0; port->fds.count < xroce_port_fds(&layout);)
 		port->fds.fds[port->fds.count++] = -1;

@@ -20,6 +20,9 @@ struct roster {
 
 void roster_read(struct roster *roster);
 
+/* Whether the socket device of root, or under sudo of the caller, has it. */
+bool roster_name_is_callers(const char *name);
+
 /* These three give NULL if there is none. */
 /* By the name of the interface or of the device. */
 const struct listing *roster_find(const struct roster *roster, const char *name);

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/privileges.h"
+#include "host/capabilities.h"
 
 #include <errno.h>
-#include <string.h>
+#include <stdio.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
-#include <sys/utsname.h>
 
-#include "daemon/log.h"
-#include "host/kernel.h"
+#include "base/util.h"
 
 static const cap_value_t needed[] = {
 	CAP_NET_ADMIN, /* veth pairs, their programs, neighbours */
@@ -17,19 +15,13 @@ static const cap_value_t needed[] = {
 	CAP_IPC_LOCK, /* pinning frames, which the quotas bound instead of RLIMIT_MEMLOCK */
 };
 
-int check_kernel_and_privilege(void)
+const char *capabilities_missing(void)
 {
-	struct utsname system;
-
-	uname(&system);
-	if (kernel_is_too_old(system.release))
-		return log_error(ENOSYS, "this is " KERNEL_TOO_OLD "\n       " KERNEL_ADVICE,
-				 system.release);
-
+	static char names[128];
 	cap_t held = cap_get_proc();
-	int error = 0;
+	int length = 0;
 
-	for (size_t i = 0; !error && i < ARRAY_SIZE(needed); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
 		cap_flag_value_t value = CAP_CLEAR;
 
 		cap_get_flag(held, needed[i], CAP_EFFECTIVE, &value);
@@ -38,26 +30,34 @@ int check_kernel_and_privilege(void)
 
 		char *name = cap_to_name(needed[i]);
 
-		error = log_error(EPERM,
-				  "the daemon needs root, and this process lacks %s.\n"
-				  "       Use sudo, or in a container, grant that capability.",
-				  name);
+		length += sprintf(names + length, "%s%.20s", length ? ", " : "", name);
 		cap_free(name);
 	}
 	cap_free(held);
-	return error;
+	return length ? names : NULL;
 }
 
-int drop_privileges(void)
+static int keep(int count)
 {
 	cap_t kept = cap_init();
 	int error = 0;
 
 	/* With no_new_privs, not even running a program as root gives the others back. */
-	if (!kept || cap_set_flag(kept, CAP_PERMITTED, ARRAY_SIZE(needed), needed, CAP_SET) ||
-	    cap_set_flag(kept, CAP_EFFECTIVE, ARRAY_SIZE(needed), needed, CAP_SET) ||
+	if (!kept ||
+	    (count && (cap_set_flag(kept, CAP_PERMITTED, count, needed, CAP_SET) ||
+		       cap_set_flag(kept, CAP_EFFECTIVE, count, needed, CAP_SET))) ||
 	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || cap_set_proc(kept))
-		error = log_error(errno, "cannot drop capabilities: %s", strerror(errno));
+		error = errno;
 	cap_free(kept);
 	return error;
+}
+
+int capabilities_keep_only_needed(void)
+{
+	return keep(ARRAY_SIZE(needed));
+}
+
+int capabilities_drop_all(void)
+{
+	return keep(0);
 }

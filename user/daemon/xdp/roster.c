@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/roster.h"
+#include "daemon/xdp/roster.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,8 +11,9 @@
 
 #include "base/clock.h"
 #include "daemon/log.h"
-#include "daemon/programs.h"
+#include "daemon/xdp/programs.h"
 #include "daemon/state.h"
+#include "host/sudo.h"
 
 #define SUFFIX ".state"
 
@@ -80,15 +81,29 @@ const struct listing *roster_name_holder(const struct roster *roster, const char
 	return NULL;
 }
 
+bool roster_name_is_callers(const char *name)
+{
+	char callers[XROCE_NAME_SIZE];
+	uid_t uid = geteuid();
+	gid_t gid;
+
+	sudo_caller(&uid, &gid);
+	return protocol_find_user_device(uid, callers) && !strcasecmp(callers, name);
+}
+
+static bool name_is_free(const struct roster *roster, const char *name)
+{
+	return !roster_name_holder(roster, name) && !roster_name_is_callers(name);
+}
+
 const struct listing *roster_free_place(const struct roster *roster, const char *name)
 {
 	/* The ports of a device that asks to be xroce3 should start so too. */
 	for_each_place(place, roster) if (name && !strcasecmp(place->default_name, name) &&
 					  !is_taken(place)) return place;
-	for_each_place(place,
-		       roster) if (!is_taken(place) &&
-				   (name ||
-				    !roster_name_holder(roster, place->default_name))) return place;
+	for_each_place(place, roster) if (!is_taken(place) &&
+					  (name ||
+					   name_is_free(roster, place->default_name))) return place;
 	return NULL;
 }
 

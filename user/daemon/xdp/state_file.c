@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/state.h"
+#include "daemon/xdp/state_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,9 +14,8 @@
 #include "base/clock.h"
 #include "daemon/log.h"
 #include "daemon/options.h"
-#include "daemon/roster.h"
+#include "daemon/xdp/roster.h"
 
-struct saved_state *saved;
 char veth_prefix[XROCE_NAME_SIZE];
 
 static char saved_path[PROTOCOL_PATH_SIZE];
@@ -140,6 +139,11 @@ static int start_afresh(struct roster *roster, uint32_t ifindex)
 				 "the device on %s is named %s already.\n"
 				 "       Choose another name, or run `xroce down %s` first.",
 				 holder->ifname, holder->name, holder->name);
+	if (name && roster_name_is_callers(name))
+		return log_error(ENOTUNIQ,
+				 "your socket device is named %s already.\n"
+				 "       Choose another name, or run `xroce down %s` first.",
+				 name, name);
 	if (!place)
 		return log_error(ENOSPC,
 				 "a network namespace has at most %d devices; take one down",

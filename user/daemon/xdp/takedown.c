@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/takedown.h"
+#include "daemon/xdp/takedown.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -9,9 +9,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/lifecycle.h"
 #include "daemon/log.h"
-#include "daemon/roster.h"
+#include "daemon/xdp/attachment.h"
+#include "daemon/xdp/roster.h"
 
 enum {
 	PATIENCE_MS = 5000,

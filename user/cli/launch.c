@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "cli/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/device.h"
+#include "cmdline/text.h"
+
+enum {
+	READY_FD = 3
+};
+
+void become_daemon(const char **argv)
+{
+	execv(argv[0], (char **)argv);
+	die("cannot run %s: %s", printable(argv[0]), strerror(errno));
+}
+
+/* Keeps only standard error, which the daemon gives up once it is ready. */
+static void detach(int ready_fd)
+{
+	ready_fd = fcntl(ready_fd, F_DUPFD, READY_FD + 1);
+	int null = open("/dev/null", O_RDWR);
+
+	if (ready_fd < 0 || null < 0 || setsid() < 0 || chdir("/") ||
+	    dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0 ||
+	    dup2(ready_fd, READY_FD) < 0)
+		die("cannot start the daemon: %s", strerror(errno));
+	closefrom(READY_FD + 1);
+}
+
+/* It serves later runs too, and the program may wait for all its children. */
+static void disown(void)
+{
+	cpu_set_t every_cpu;
+	sigset_t no_signal;
+	pid_t pid = fork();
+
+	if (pid < 0)
+		die("cannot start the daemon: %s", strerror(errno));
+	if (pid)
+		_exit(EXIT_SUCCESS);
+	memset(&every_cpu, 0xff, sizeof(every_cpu));
+	sched_setaffinity(0, sizeof(every_cpu), &every_cpu);
+	sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 });
+	sigemptyset(&no_signal);
+	sigprocmask(SIG_SETMASK, &no_signal, NULL);
+	unsetenv("LD_PRELOAD");
+	unsetenv("NOTIFY_SOCKET");
+}
+
+/* Leaves the name empty if the daemon fails. */
+static pid_t launch(const char **argv, bool disowned, char name[XROCE_NAME_SIZE + 1])
+{
+	int ready[2];
+
+	argv[0] = own_file("xroced");
+	argv[1] = text_format("--ready-fd=%d", READY_FD);
+
+	pid_t pid = pipe(ready) ? -1 : fork();
+
+	if (pid < 0)
+		die("cannot start the daemon: %s", strerror(errno));
+	if (!pid) {
+		detach(ready[1]);
+		if (disowned)
+			disown();
+		become_daemon(argv);
+	}
+	close(ready[1]);
+
+	ssize_t length = read(ready[0], name, XROCE_NAME_SIZE);
+
+	name[MAX(length, 1) - 1] = 0;
+	close(ready[0]);
+	return pid;
+}
+
+int launch_daemon(const char **argv, char name[XROCE_NAME_SIZE + 1])
+{
+	pid_t pid = launch(argv, false, name);
+	int status;
+
+	if (*name)
+		return EXIT_SUCCESS;
+	if (waitpid(pid, &status, 0) < 0)
+		return EXIT_FAILURE;
+	if (WIFEXITED(status))
+		return WEXITSTATUS(status) ?: EXIT_FAILURE;
+	while (argv[1])
+		argv++;
+	die("the daemon died while starting: %s.\n`sudo xroce down %s` restores the interface.",
+	    strsignal(WTERMSIG(status)), printable(*argv));
+}
+
+bool launch_automatic_daemon(char name[XROCE_NAME_SIZE + 1])
+{
+	waitpid(launch((const char *[]){ NULL, NULL, "--automatic", NULL }, true, name), NULL, 0);
+	return *name;
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Starting a daemon that outlives the command. */
+#pragma once
+
+#include "base/util.h"
+#include "xroce/limits.h"
+
+/* Both wait until it is ready, and give its device's name. If it fails, it has said why. */
+
+/* argv[0] and argv[1] are left for this to fill. Returns the command's exit status. */
+int launch_daemon(const char **argv, char name[XROCE_NAME_SIZE + 1]);
+/* As nobody's child, and with nothing of the caller's that a program might have set. */
+bool launch_automatic_daemon(char name[XROCE_NAME_SIZE + 1]);
+
+__attribute__((noreturn)) void become_daemon(const char **argv);

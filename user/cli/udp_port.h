@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Who has RoCE's UDP port in this network namespace. */
+#pragma once
+
+/* Such as "a program of user bob", or NULL if it is free. */
+const char *udp_port_holder(void);
+/* What a socket device that lacks the port can still do, and the way out. */
+const char *udp_port_trouble(const char *device);

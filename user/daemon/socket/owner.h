@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The one user of a socket device, and the addresses that are theirs. These print what is wrong. */
+#pragma once
+
+#include "base/util.h"
+#include "xroce/limits.h"
+
+/* Under sudo it becomes the caller, unless the device is automatic. It keeps no capability. */
+int owner_become(void);
+
+/* Takes the user's one place in this network namespace, and picks the device's name. */
+int owner_claim(char name[XROCE_NAME_SIZE]);
+int owner_listen(const char *name, int *fd);
+void owner_let_go(void);

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/xdp/attachment.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "daemon/log.h"
+#include "daemon/xdp/capture.h"
+#include "daemon/xdp/hub.h"
+#include "daemon/xdp/ports.h"
+#include "daemon/xdp/privileges.h"
+#include "daemon/xdp/programs.h"
+#include "daemon/xdp/state_file.h"
+#include "host/ethtool.h"
+#include "host/xdp.h"
+
+static int take_program(const struct interface *interface)
+{
+	struct attachment found;
+
+	xdp_inspect(saved->ifindex, &found);
+	if (found.foreign_id)
+		return log_error(
+			EBUSY,
+			"%s already has an XDP program (id %u, \"%s\") that libxdp did not attach.\n"
+			"       Remove it with `ip link set dev %s %s off`, or load it with xdp-loader.",
+			saved->ifname, found.foreign_id, found.foreign_name, saved->ifname,
+			found.generic ? "xdpgeneric" : "xdp");
+	if (!ethtool_show_vlan_tags(saved->ifindex))
+		log_error(0, "%s always strips VLAN tags, so VLANs and priorities will not arrive",
+			  saved->ifname);
+	if (found.id && found.id == saved->program_id)
+		return programs_open(found.id);
+
+	/* Ports of a dead daemon are of no use without its program. */
+	ports_delete_saved();
+	hub_delete();
+	/* A daemon that died while attaching has left the flag, and no id. */
+	saved->detach_program = !found.id || (saved->detach_program && !saved->program_id);
+	if (!found.id) {
+		enum xdp_choice joined = found.generic ? XDP_CHOICE_GENERIC : XDP_CHOICE_NATIVE;
+		int error =
+			programs_attach(interface, found.dispatcher ? joined : daemon_options.xdp);
+
+		if (error)
+			return error;
+		xdp_inspect(saved->ifindex, &found);
+	}
+	saved->program_id = found.id;
+	saved->generic = found.generic;
+	saved->dispatcher = found.dispatcher;
+
+	int error = programs_open(found.id);
+
+	if (error)
+		return error;
+	if (programs.config->ifindex && programs.config->ifindex != saved->ifindex) {
+		programs.config = NULL;
+		return log_error(EBUSY,
+				 "%s shares its XDP program with another device.\n"
+				 "       Remove it with `ip link set dev %s xdp off`.",
+				 saved->ifname, saved->ifname);
+	}
+	programs_reset();
+	return 0;
+}
+
+/* Besides those that we turn off, the kernel gives up LRO and hardware GRO for generic XDP. */
+static int take_interface(const struct interface *before)
+{
+	/* All of them, until we know which went: this process may die in between. */
+	saved->features_to_restore |= ethtool_requested_features(saved->ifindex);
+
+	int error = take_program(before);
+
+	saved->features_to_restore &= ~ethtool_requested_features(saved->ifindex);
+	/* Many drivers reset the interface for either change, and a cable takes seconds to come
+	 * back. */
+	if (!error && before->running)
+		interface_wait_until_running(saved->ifindex);
+	return error;
+}
+
+int attachment_make(const struct interface *interface)
+{
+	int error = take_interface(interface);
+
+	if (error)
+		return error;
+	error = programs_load_port_programs();
+	if (error)
+		return error;
+	error = programs_raise_fence(interface->ifindex);
+	if (error)
+		return error;
+	return saved->generic ? programs_attach_twin(interface->ifindex) : 0;
+}
+
+void attachment_undo(void)
+{
+	struct attachment found;
+
+	if (programs.config) {
+		xdp_capture_forget();
+		programs_reset();
+	}
+	ports_delete_saved();
+	hub_delete();
+	programs_detach_twin(saved->ifindex);
+	xdp_inspect(saved->ifindex, &found);
+
+	int error = saved->detach_program && found.id ? xdp_detach(saved->ifindex, found.id) : 0;
+
+	if (error)
+		log_error(error, "cannot detach the XDP program from %s: %s", saved->ifname,
+			  strerror(error));
+	if (saved->dispatcher && !found.id)
+		xdp_unpin(saved->ifindex, saved->program_id);
+	ethtool_request_features(saved->ifindex, saved->features_to_restore);
+	state_remove();
+}
+
+int daemon_clean_up(const char *name)
+{
+	struct attachment found;
+
+	xdp_quiet_libraries();
+
+	int error = check_kernel_and_privilege();
+
+	if (error)
+		return error;
+	error = state_claim_abandoned(name);
+	if (error)
+		return error;
+	xdp_inspect(saved->ifindex, &found);
+	if (found.id && found.id == saved->program_id)
+		programs_open(found.id);
+	else if (saved->program_id)
+		saved->detach_program = false;
+	attachment_undo();
+	return 0;
+}

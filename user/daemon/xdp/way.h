@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The Ethernet header of a route, which on XDP is ours to write. */
+#pragma once
+
+#include "xroce/device.h"
+
+int xdp_find_way(const struct xroce_gid *source, struct xroce_route *route);

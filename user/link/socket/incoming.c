@@ -1,0 +1,302 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* From datagrams to packets. A socket shows no headers, so they are put together again. */
+#include <net/ethernet.h>
+#include <netinet/udp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/bytes.h"
+#include "link/socket/parcel.h"
+#include "link/socket/private.h"
+#include "link/socket/steering.h"
+
+enum {
+	/* From here on one inbox serves, so that it stays in the cache. */
+	BULK_SIZE = 16 << 10,
+	MOST_BATCH_BYTES = 120 << 10,
+	IPV4_ID_OFFSET = 4,
+};
+
+/* A socket does not show the sender's MAC address either. */
+static const uint8_t unknown_mac[ETH_ALEN] = { 2 };
+
+struct arrival {
+	struct path path;
+	uint8_t *bodies;
+	uint32_t size, segment_size;
+	uint16_t next_id; /* a guess */
+	bool is_recorded; /* by the link that sent it, if there is a capture */
+	struct rx_packet packet;
+};
+
+static int int_option(const struct cmsghdr *option)
+{
+	int value;
+
+	memcpy(&value, CMSG_DATA(option), sizeof(value));
+	return value;
+}
+
+static void read_option(const struct cmsghdr *option, struct xroce_route *route,
+			struct path_options *options, uint32_t *segment_size)
+{
+	const struct in6_pktinfo *to6 = (const void *)CMSG_DATA(option);
+	const struct in_pktinfo *to4 = (const void *)CMSG_DATA(option);
+
+	switch (option->cmsg_level << 8 | option->cmsg_type) {
+	case SOL_UDP << 8 | UDP_GRO:
+		*segment_size = int_option(option);
+		break;
+	case SOL_IP << 8 | IP_PKTINFO:
+		gid_from_ipv4(route->dgid, &to4->ipi_addr);
+		route->ifindex = to4->ipi_ifindex;
+		break;
+	case SOL_IPV6 << 8 | IPV6_PKTINFO:
+		memcpy(route->dgid, &to6->ipi6_addr, GID_SIZE);
+		route->ifindex = to6->ipi6_ifindex;
+		break;
+	case SOL_IP << 8 | IP_TOS:
+		options->traffic_class = *CMSG_DATA(option);
+		break;
+	case SOL_IPV6 << 8 | IPV6_FLOW_INFO:
+		options->flow_label = load_be32(CMSG_DATA(option));
+		options->traffic_class = options->flow_label >> 20;
+		break;
+	case SOL_IP << 8 | IP_TTL:
+	case SOL_IPV6 << 8 | IPV6_HOPLIMIT:
+		options->hop_limit = int_option(option);
+		break;
+	default:
+		break;
+	}
+}
+
+static void rebuild_headers(struct arrival *arrival, struct msghdr *message)
+{
+	const struct inbox *inbox = container_of(message->msg_iov, struct inbox, room);
+	struct path *path = &arrival->path;
+	struct path_options options = { 0 };
+	struct xroce_route route = { 0 };
+
+	if (inbox->from.v4.sin_family == AF_INET)
+		gid_from_ipv4(route.sgid, &inbox->from.v4.sin_addr);
+	else
+		memcpy(route.sgid, &inbox->from.v6.sin6_addr, GID_SIZE);
+	for (struct cmsghdr *option = CMSG_FIRSTHDR(message); option;
+	     option = CMSG_NXTHDR(message, option))
+		read_option(option, &route, &options, &arrival->segment_size);
+	path_init(path, &route, &options);
+
+	/* Those two as they came, and not as we would send them. */
+	uint8_t *ecn = path->header + path->network_offset + 1;
+	unsigned int shift = path->network == NETWORK_IPV4 ? 0 : 4;
+
+	*ecn = (*ecn & ~(ECN_MASK << shift)) | (options.traffic_class & ECN_MASK) << shift;
+	memcpy(path->header + path->header_size - UDP_HEADER_SIZE, &inbox->from.v4.sin_port,
+	       sizeof(__be16));
+}
+
+static bool unwrap(const struct socket_link *link, struct arrival *arrival)
+{
+	struct parcel parcel;
+
+	if (arrival->size <= sizeof(parcel) || arrival->bodies[0] != PARCEL_MARK)
+		return false;
+	memcpy(&parcel, arrival->bodies, sizeof(parcel));
+	if (parcel.secret != link->layout.secret || !parcel.segment_size ||
+	    !path_is_sound(&parcel.path))
+		return false;
+	arrival->path = parcel.path;
+	arrival->bodies += sizeof(parcel);
+	arrival->size -= sizeof(parcel);
+	arrival->segment_size = parcel.segment_size;
+	arrival->next_id = parcel.first_id;
+	arrival->is_recorded = true;
+	return true;
+}
+
+/* VLAN devices may share an address, so the interface's own comes first. */
+static const struct xroce_gid *find_gid(const struct socket_link *link, const uint8_t *raw,
+					uint32_t ifindex)
+{
+	const struct xroce_gid *found = NULL;
+
+	for (const struct xroce_gid *gid = link->gids; gid < link->gids + link->gid_count; gid++) {
+		if (raw && memcmp(gid->raw, raw, GID_SIZE) != 0)
+			continue;
+		if (gid->ifindex == ifindex)
+			return gid;
+		found = found ?: raw ? gid : NULL;
+	}
+	return found;
+}
+
+/* Fills in what its packets share. False if it is for none of the device's GIDs. */
+static bool describe(const struct socket_link *link, struct arrival *arrival)
+{
+	struct rx_packet *packet = &arrival->packet;
+	struct path *path = &arrival->path;
+	const uint8_t *ip = path->header + path->network_offset;
+
+	path_read_gids(path, packet->sgid, packet->dgid);
+
+	const struct xroce_gid *own =
+		find_gid(link, gid_is_multicast(packet->dgid) ? NULL : packet->dgid, path->ifindex);
+	bool from_here = find_gid(link, packet->sgid, 0);
+
+	if (!own)
+		return false;
+	memcpy(path->header, link->mac, ETH_ALEN);
+	packet->source_mac =
+		memcpy(path->header + ETH_ALEN, from_here ? link->mac : unknown_mac, ETH_ALEN);
+	packet->network = path->network;
+	packet->in_whole_train = false;
+	packet->traffic_class = path->network == NETWORK_IPV4 ? ip[1] : load_be16(ip) >> 4;
+	packet->stamp = (struct xroce_stamp){ .vlan = own->vlan };
+	arrival->is_recorded |= from_here;
+	return true;
+}
+
+/* Leaves the packet's headers in the frame, and its IPv4 ID and flags as the guess for the next. */
+static enum parse_result parse(struct socket_link *link, struct arrival *arrival,
+			       const uint8_t *body, uint32_t size, uint8_t *frame)
+{
+	struct path *path = &arrival->path;
+	uint8_t *ip = frame + path->network_offset;
+
+	if (!packet_parse_unchecked(&arrival->packet, body, size))
+		return PARSE_MALFORMED;
+	path_write_invariants(path, frame, size, arrival->next_id);
+
+	uint32_t error = icrc_error(path->network, ip, body, size);
+
+	if (error) {
+		if (path->network != NETWORK_IPV4 || !icrc_solve(&link->solver, ip, size, error))
+			return PARSE_BAD_ICRC;
+		arrival->next_id = load_be16(ip + IPV4_ID_OFFSET);
+		memcpy(path->header + path->network_offset + IPV4_ID_OFFSET + 2,
+		       ip + IPV4_ID_OFFSET + 2, 2);
+	}
+	/* Only a datagram's receiver gets to see the header's checksum. */
+	if (arrival->packet.flags & HAS_DETH)
+		path_write_header(path, frame, size, arrival->next_id);
+	arrival->packet.network_header = ip;
+	return PARSE_OK;
+}
+
+/* GRO joins by addresses and ports, and the first packet has steered them all. */
+static bool is_stray(const struct socket_link *link, const struct arrival *arrival)
+{
+	uint32_t first = load_be32(arrival->bodies + offsetof(struct roce_bth, dest_qp)) &
+			 ROCE_QPN_MASK,
+		 own = arrival->packet.headers.dest_qp, scramble = link->layout.scramble;
+
+	return own != first && !gid_is_multicast(arrival->packet.dgid) &&
+	       steering_slot(scramble, own) != steering_slot(scramble, first);
+}
+
+static unsigned int deliver(struct socket_link *link, struct arrival *arrival,
+			    link_receiver *receiver, void *context)
+{
+	struct xroce_link_counters *counters = link->link.counters;
+	bool records = !arrival->is_recorded && capture_ring_is_on(link->capture);
+	uint8_t frame[PATH_MAX_HEADER];
+	unsigned int packets = 0;
+	uint32_t at = 0;
+
+	do {
+		uint32_t size = MIN(arrival->segment_size, arrival->size - at);
+		uint8_t *body = arrival->bodies + at;
+		enum parse_result result = parse(link, arrival, body, size, frame);
+
+		if (unlikely(records))
+			capture_ring_add(link->capture, &arrival->path, body, size,
+					 arrival->next_id, false);
+		if (unlikely(result == PARSE_MALFORMED))
+			counters->drop_malformed++;
+		else if (unlikely(result == PARSE_BAD_ICRC))
+			counters->drop_bad_icrc++;
+		else if (unlikely(is_stray(link, arrival)))
+			socket_link_pass_on(
+				link,
+				&(struct train){ .path = arrival->path,
+						 .dest_qp = arrival->packet.headers.dest_qp,
+						 .packets = 1,
+						 .segment_size = size,
+						 .size = size,
+						 .bodies = body },
+				arrival->next_id);
+		else
+			receiver(context, &arrival->packet);
+		arrival->next_id++;
+		packets++;
+		at += size;
+	} while (at < arrival->size);
+	counters->rcvd_trains += packets > 1;
+	return packets;
+}
+
+static unsigned int take_datagram(struct socket_link *link, struct mmsghdr *message,
+				  link_receiver *receiver, void *context)
+{
+	struct arrival arrival;
+
+	arrival.bodies = message->msg_hdr.msg_iov->iov_base;
+	arrival.size = arrival.segment_size = message->msg_len;
+	arrival.next_id = 0;
+	arrival.is_recorded = false;
+
+	bool wrapped = unwrap(link, &arrival);
+
+	if (!wrapped)
+		rebuild_headers(&arrival, &message->msg_hdr);
+	if ((wrapped || !socket_link_is_local_only(link)) && describe(link, &arrival))
+		return deliver(link, &arrival, receiver, context);
+	link->link.counters->drop_foreign_address++;
+	return 1;
+}
+
+static void prepare_inbox(struct socket_link *link, unsigned int index)
+{
+	struct inbox *inbox = &link->inboxes[index];
+
+	inbox->room = (struct iovec){ link->datagrams[index], INBOX_SIZE };
+	link->messages[index].msg_hdr = (struct msghdr){ .msg_name = &inbox->from,
+							 .msg_namelen = sizeof(inbox->from),
+							 .msg_iov = &inbox->room,
+							 .msg_iovlen = 1,
+							 .msg_control = inbox->options,
+							 .msg_controllen = sizeof(inbox->options) };
+}
+
+void socket_link_prepare_inboxes(struct socket_link *link)
+{
+	for (unsigned int i = 0; i < INBOXES; i++)
+		prepare_inbox(link, i);
+}
+
+unsigned int socket_link_receive(struct link *base, uint64_t now, link_receiver *receiver,
+				 void *context)
+{
+	struct socket_link *link = socket_link_of(base);
+	/* The ACKs wait for the batch's end, and the peer's window must not. */
+	uint32_t bytes = 0, most_bytes = MIN(MOST_BATCH_BYTES, link->buffer_size / 4);
+	unsigned int packets = 0;
+
+	(void)now;
+	while (packets < LINK_BATCH && bytes < most_bytes) {
+		int wanted = link->in_bulk ? 1 : INBOXES;
+		int count = (int)syscall(SYS_recvmmsg, link->receiving, link->messages, wanted,
+					 MSG_DONTWAIT, NULL);
+
+		for (int i = 0; i < count; i++) {
+			bytes += link->messages[i].msg_len;
+			link->in_bulk = link->messages[i].msg_len >= BULK_SIZE;
+			packets += take_datagram(link, &link->messages[i], receiver, context);
+			prepare_inbox(link, i);
+		}
+		if (count < wanted)
+			return packets;
+	}
+	return MAX(packets, LINK_BATCH);
+}

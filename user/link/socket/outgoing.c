@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* From packets to trains, and from trains to the sending socket. */
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/bytes.h"
+#include "link/socket/parcel.h"
+#include "link/socket/private.h"
+#include "link/socket/sockets.h"
+
+struct outbox {
+	struct udp_room room;
+	struct parcel parcel;
+};
+
+static struct msghdr wrap(const struct socket_link *link, const struct train *train,
+			  uint16_t first_id, struct outbox *outbox)
+{
+	bool to_group = train->dest_qp == ROCE_MULTICAST_QPN;
+	struct udp_room *room = &outbox->room;
+
+	outbox->parcel = (struct parcel){ .mark = PARCEL_MARK,
+					  .segment_size = train->segment_size,
+					  .dest_qp = htobe32(train->dest_qp),
+					  .secret = link->layout.secret,
+					  .path = train->path,
+					  .first_id = first_id };
+	room->to.v4 = (struct sockaddr_in){
+		.sin_family = AF_INET,
+		.sin_port = htobe16(link->layout.udp_port),
+		.sin_addr.s_addr = htobe32(to_group ? PARCEL_GROUP : INADDR_LOOPBACK),
+	};
+	room->parts[0] = (struct iovec){ &outbox->parcel, sizeof(outbox->parcel) };
+	room->parts[1] = (struct iovec){ train->bodies, train->size };
+	return (struct msghdr){ .msg_name = &room->to,
+				.msg_namelen = sizeof(room->to.v4),
+				.msg_iov = room->parts,
+				.msg_iovlen = ARRAY_SIZE(room->parts) };
+}
+
+static struct msghdr address(const struct socket_link *link, const struct train *train,
+			     struct outbox *outbox)
+{
+	const struct path *path = &train->path;
+	const uint8_t *ip = path->header + path->network_offset;
+	bool ipv4 = path->network == NETWORK_IPV4;
+	uint8_t sgid[GID_SIZE], dgid[GID_SIZE];
+
+	path_read_gids(path, sgid, dgid);
+
+	/* The kernel's routes choose the interface for all other addresses. */
+	bool scoped = gid_is_link_local(sgid) || gid_is_link_local(dgid) || gid_is_multicast(dgid);
+
+	if (socket_link_is_local_only(link) || (path->local && scoped))
+		return wrap(link, train, 0, outbox);
+
+	struct msghdr message = udp_message(&outbox->room, train, htobe16(ROCE_UDP_PORT),
+					    scoped ? path->ifindex : 0);
+	int hop_limit = ip[ipv4 ? 8 : 7];
+
+	if (hop_limit != SOCKET_HOP_LIMIT)
+		udp_message_add(&message, ipv4 ? SOL_IP : SOL_IPV6, ipv4 ? IP_TTL : IPV6_HOPLIMIT,
+				&hop_limit, sizeof(hop_limit));
+	return message;
+}
+
+static int send_one(const struct socket_link *link, const struct msghdr *message)
+{
+	return syscall(SYS_sendmsg, link->sending, message, MSG_DONTWAIT) < 0 ? errno : 0;
+}
+
+static struct train nth_packet(const struct train *train, uint32_t nth)
+{
+	struct train one = *train;
+
+	one.packets = 1;
+	one.bodies += nth * train->segment_size;
+	one.size = MIN(train->segment_size, train->size - nth * train->segment_size);
+	return one;
+}
+
+static void note_sent(struct socket_link *link, const struct train *train)
+{
+	link->link.counters->sent_trains += train->packets > 1;
+	if (likely(!capture_ring_is_on(link->capture)))
+		return;
+	for (uint32_t nth = 0; nth < train->packets; nth++) {
+		struct train one = nth_packet(train, nth);
+
+		capture_ring_add(link->capture, &one.path, one.bodies, one.size, nth, true);
+	}
+}
+
+/* Turns an ICRC for the one IPv4 ID into that for the other. A spoilt one stays spoilt. */
+static void renumber(const struct train *one, uint16_t from, uint16_t to)
+{
+	const struct path *path = &one->path;
+	uint8_t header[PATH_MAX_HEADER], *icrc = one->bodies + one->size - ROCE_ICRC_SIZE;
+	uint32_t change = 0;
+
+	for (int i = 0; i < 2; i++) {
+		path_write_invariants(path, header, one->size, i ? to : from);
+		change ^= icrc_error(path->network, header + path->network_offset, one->bodies,
+				     one->size);
+	}
+	store_be32(icrc, load_be32(icrc) ^ __builtin_bswap32(change));
+}
+
+/* False if there is no room. The train then keeps what is left of it. */
+static bool send_one_by_one(struct socket_link *link, const struct train *train)
+{
+	for (; link->split < train->packets; link->split++) {
+		struct train one = nth_packet(train, link->split);
+		struct outbox outbox;
+		struct msghdr message = address(link, &one, &outbox);
+
+		renumber(&one, link->split, 0);
+
+		int error = send_one(link, &message);
+
+		if (error == EAGAIN) {
+			renumber(&one, 0, link->split);
+			return false;
+		}
+		if (error)
+			link->link.counters->drop_send_failed++;
+		else
+			note_sent(link, &one);
+	}
+	link->split = 0;
+	return true;
+}
+
+/* Returns how many of the waiting trains the socket took, or -1 with errno if not the first. */
+static int send_trains(struct socket_link *link)
+{
+	const struct train *trains = link->trains.trains + link->trains.sent;
+	unsigned int count = link->trains.count - link->trains.sent;
+	struct outbox outboxes[TRAINS_PER_BATCH];
+	struct mmsghdr messages[TRAINS_PER_BATCH];
+
+	for (unsigned int i = 0; i < count; i++)
+		messages[i].msg_hdr = address(link, &trains[i], &outboxes[i]);
+
+	int taken = (int)syscall(SYS_sendmmsg, link->sending, messages, count, MSG_DONTWAIT);
+
+	for (int i = 0; i < taken; i++)
+		note_sent(link, &trains[i]);
+	return taken;
+}
+
+/* True if nothing is left. */
+static bool push(struct socket_link *link)
+{
+	struct train_batch *batch = &link->trains;
+
+	while (batch->sent < batch->count) {
+		int taken = link->split ? 0 : send_trains(link);
+
+		if (taken < 0 && errno == EAGAIN)
+			return false;
+		/* Before Linux 6.11, a route without checksum offload takes no trains. */
+		if (taken <= 0 && !send_one_by_one(link, &batch->trains[batch->sent]))
+			return false;
+		batch->sent += MAX(taken, 1);
+	}
+	train_batch_clear(batch);
+	return true;
+}
+
+int socket_link_transmit(struct link *base, const struct tx_packet *packet)
+{
+	struct socket_link *link = socket_link_of(base);
+	struct tx_packet ours = *packet;
+	struct path path = *packet->path;
+
+	/* The ICRC covers the source port, and a socket has only one. */
+	memcpy(path.header + path.header_size - UDP_HEADER_SIZE, &link->source_port,
+	       sizeof(link->source_port));
+	ours.path = &path;
+	link->trains.most_bytes = link->layout.trains && ours.headers.dest_qp != ROCE_MULTICAST_QPN
+					  ? PARCEL_MOST_BYTES
+					  : 1;
+
+	int error = train_batch_add(&link->trains, &ours);
+
+	if (error == EAGAIN && push(link))
+		error = train_batch_add(&link->trains, &ours);
+	link->refused |= error == EAGAIN;
+	return error;
+}
+
+void socket_link_flush(struct link *base, uint64_t now)
+{
+	struct socket_link *link = socket_link_of(base);
+
+	if (push(link) && !link->refused)
+		backoff_end(&link->backoff);
+	else
+		backoff_extend(&link->backoff, now);
+	link->refused = false;
+}
+
+void socket_link_pass_on(struct socket_link *link, const struct train *train, uint16_t ip_id)
+{
+	struct outbox outbox;
+	struct msghdr message = wrap(link, train, ip_id, &outbox);
+
+	if (send_one(link, &message))
+		link->link.counters->drop_send_failed++;
+	else
+		link->link.counters->forwarded_pkts++;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * A parcel takes a train from one of a device's sockets to another, over IPv4 loopback, with the
+ * headers that it is to arrive with. It is for what cannot travel as itself: packets from a GID
+ * that is no address of the host, all on a device that lacks RoCE's port, and those that are passed
+ * on.
+ */
+#pragma once
+
+#include "wire/path.h"
+
+enum {
+	PARCEL_MARK = 0xff, /* a manufacturer's opcode */
+	PARCEL_MOST_BYTES = 65000, /* of its bodies */
+};
+
+/* 239.255.47.91. Parcels for any multicast group go to this one, on the loopback interface. */
+#define PARCEL_GROUP 0xefff2f5bU
+
+/* The bodies follow it. */
+struct parcel {
+	uint8_t mark;
+	uint8_t zero;
+	uint16_t segment_size;
+	__be32 dest_qp; /* where a BTH has it, for steering */
+	uint64_t secret; /* the device's, or else any local user could choose a packet's source */
+	struct path path;
+	uint32_t first_id; /* in IPv4 */
+};
