@@ -8,6 +8,14 @@
 /* By port slot. */
 DEFINE_MAP(xroce_sockets, XSKMAP, __u32, __u32, XROCE_MAX_PORTS, 0);
 
+enum {
+	/* Marks a copy that enters a port's outer end only to be passed on. A process's marks are
+	 * cleared. */
+	FOR_THE_PEER = 0x78726f63,
+	/* What generic XDP wants before a frame, and room for a tag. */
+	HEADROOM = XDP_PACKET_HEADROOM + 32,
+};
+
 struct packet_start {
 	struct roce_bth bth;
 	struct roce_deth deth;
@@ -26,6 +34,7 @@ struct packet_walk {
 struct group_walk {
 	struct __sk_buff *skb;
 	const struct xroce_group *group;
+	__u32 flags;
 };
 
 static __always_inline long load_bytes(void *context, __u32 offset, void *to, __u64 size)
@@ -163,18 +172,22 @@ static long copy_to_member(__u32 index, struct group_walk *walk)
 	__u64 member = index;
 
 	if (within(&member, 0, XROCE_MAX_GROUP_PORTS - 1))
-		bpf_clone_redirect(walk->skb, walk->group->ifindexes[member], 0);
+		bpf_clone_redirect(walk->skb, walk->group->ifindexes[member], walk->flags);
 	return 0;
 }
 
-static __always_inline void copy_to_members(struct __sk_buff *skb, const struct frame *frame)
+/* Generic XDP skips what a redirect sends out, but not what it hands in. */
+static __always_inline void
+copy_to_members(struct __sk_buff *skb, const struct xroce_config *config, const struct frame *frame)
 {
 	struct xroce_address address;
 
 	read_address(&address, frame, DESTINATION);
 
-	struct group_walk walk = { skb, bpf_map_lookup_elem(&xroce_groups, address.gid) };
+	struct group_walk walk = { skb, bpf_map_lookup_elem(&xroce_groups, address.gid),
+				   config->relay_ifindex ? BPF_F_INGRESS : 0 };
 
+	skb->mark = FOR_THE_PEER;
 	if (walk.group)
 		bpf_loop(walk.group->count, copy_to_member, &walk, 0);
 }
@@ -197,6 +210,8 @@ int xroce_guard(struct __sk_buff *skb)
 
 	if (!config || !config->ifindex)
 		return TC_ACT_SHOT;
+	if (skb->mark == FOR_THE_PEER)
+		return bpf_redirect_peer(skb->ifindex, 0);
 
 	struct frame frame = { .size = skb->len };
 	bool routed = take_routed_bit(skb);
@@ -206,8 +221,7 @@ int xroce_guard(struct __sk_buff *skb)
 			frame.dest_qp == ROCE_MULTICAST_QPN;
 	bool stays = verdict == VERDICT_guard_looped || to_group;
 	/* What stays on this host skips the XDP program, so the guard does its work. */
-	enum udp_checksum checksum =
-		stays && !skb->gso_size ? check_udp(skb, &frame) : CHECKSUM_ABSENT;
+	enum udp_checksum checksum = stays ? check_udp(skb, &frame) : CHECKSUM_ABSENT;
 
 	if (checksum == CHECKSUM_WRONG)
 		verdict = VERDICT_guard_drop_malformed;
@@ -231,9 +245,29 @@ int xroce_guard(struct __sk_buff *skb)
 	if (bpf_skb_store_bytes(skb, 0, &found, sizeof(found), 0))
 		return TC_ACT_SHOT;
 	if (!to_group)
-		return bpf_redirect(target, 0);
-	copy_to_members(skb, &frame);
+		return config->relay_ifindex ? bpf_redirect_peer(target, 0)
+					     : bpf_redirect(target, 0);
+	copy_to_members(skb, config, &frame);
 	return TC_ACT_STOLEN;
+}
+
+/*
+ * Each generic XDP program copies a frame, page by page, unless it is in one piece and has
+ * headroom. One copy here saves them all. Resizing also marks a train as unverified, and the kernel
+ * then passes it on as it is, though the port has no scatter-gather. False if the frame is spoiled.
+ */
+static __always_inline bool shape_train(struct __sk_buff *skb, bool for_generic_xdp)
+{
+	const __u64 flags = BPF_F_ADJ_ROOM_FIXED_GSO | BPF_F_ADJ_ROOM_NO_CSUM_RESET;
+	const __s32 room = for_generic_xdp ? HEADROOM : 0;
+
+	if (bpf_skb_adjust_room(skb, room, BPF_ADJ_ROOM_MAC, flags) || !for_generic_xdp)
+		return true;
+	if (bpf_skb_adjust_room(skb, -room, BPF_ADJ_ROOM_MAC, flags))
+		return false;
+	/* If memory is short, it stays in pieces. */
+	bpf_skb_pull_data(skb, skb->len);
+	return true;
 }
 
 /*
@@ -260,12 +294,9 @@ int xroce_label(struct __sk_buff *skb)
 	 */
 	if (load_bytes(skb, udp + offsetof(struct udp_header, dest_port), ports, sizeof(*ports)) ||
 	    bpf_skb_store_bytes(skb, udp, ports, sizeof(ports), 0) ||
-	    bpf_skb_store_bytes(skb, 0, macs, sizeof(macs), 0))
+	    bpf_skb_store_bytes(skb, 0, macs, sizeof(macs), 0) ||
+	    !shape_train(skb, config->relay_ifindex))
 		return TC_ACT_SHOT;
-	/* Marks the train as unverified, and the kernel then passes it on without linearizing it.
-	 */
-	bpf_skb_adjust_room(skb, 0, BPF_ADJ_ROOM_MAC,
-			    BPF_F_ADJ_ROOM_FIXED_GSO | BPF_F_ADJ_ROOM_NO_CSUM_RESET);
 	if (label.way & XROCE_LABEL_TAGGED &&
 	    bpf_skb_vlan_push(skb, bpf_htons(ETH_P_8021Q), label.way & ~XROCE_LABEL_TAGGED))
 		return TC_ACT_SHOT;
@@ -284,26 +315,21 @@ int xroce_twin(struct __sk_buff *skb)
 		return TC_ACT_UNSPEC;
 
 	__u32 verdict = judge_arrival(skb, config, &frame, &checksum);
-	__u32 port = find_qp(frame.dest_qp).ifindex;
 
 	if (verdict == VERDICT_xdp_passed)
 		return TC_ACT_UNSPEC;
-	if (verdict == VERDICT_xdp_delivered && !port)
+	if (verdict == VERDICT_xdp_delivered && !find_qp(frame.dest_qp).ifindex)
 		verdict = VERDICT_xdp_drop_unknown_qp;
 	count_verdict(verdict);
 	if (config->capturing)
 		record(skb, verdict, false);
 
-	/* The port splits a train. */
 	struct xroce_stamp found = make_stamp(&frame, checksum);
 
 	if ((verdict != VERDICT_xdp_delivered && verdict != VERDICT_xdp_multicast) ||
-	    bpf_skb_store_bytes(skb, 0, &found, sizeof(found), 0))
+	    bpf_skb_vlan_pop(skb) || bpf_skb_store_bytes(skb, 0, &found, sizeof(found), 0))
 		return TC_ACT_SHOT;
-	if (verdict == VERDICT_xdp_delivered)
-		return bpf_redirect(port, 0);
-	copy_to_members(skb, &frame);
-	return TC_ACT_STOLEN;
+	return bpf_redirect(config->relay_ifindex, 0);
 }
 
 /*
@@ -377,11 +403,39 @@ int xroce_hub_in(__attribute__((unused)) struct xdp_md *context)
 SEC("tc")
 int xroce_hub_out(struct __sk_buff *skb)
 {
+	const struct xroce_config *config = only_value(&xroce_config);
 	struct frame frame = { .size = skb->len };
 
-	if (parse_frame(skb, &frame))
-		copy_to_members(skb, &frame);
+	if (config && parse_frame(skb, &frame))
+		copy_to_members(skb, config, &frame);
 	return TC_ACT_STOLEN;
+}
+
+/*
+ * What the twin takes, the ports' generic XDP would skip too. Native XDP on the hub makes a new
+ * frame of it. It is checked, and has no tag.
+ */
+SEC("xdp.frags")
+int xroce_relay(struct xdp_md *context)
+{
+	__be16 type;
+	__be32 word;
+
+	if (bpf_xdp_load_bytes(context, 2 * ETH_ALEN, &type, sizeof(type)))
+		return XDP_DROP;
+
+	__u32 network = type == bpf_htons(ETH_P_IP) ? sizeof(struct ipv4_header)
+						    : sizeof(struct ipv6_header);
+	__u32 bth = ETH_HLEN + network +
+		    (type == bpf_htons(ROCE_V1_ETHERTYPE) ? 0 : sizeof(struct udp_header));
+
+	if (bpf_xdp_load_bytes(context, bth + offsetof(struct roce_bth, dest_qp), &word,
+			       sizeof(word)))
+		return XDP_DROP;
+
+	__u32 qpn = bpf_ntohl(word) & ROCE_QPN_MASK;
+
+	return qpn == ROCE_MULTICAST_QPN ? XDP_TX : bpf_redirect(find_qp(qpn).ifindex, 0);
 }
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -64,7 +64,8 @@ test_lent_pages_cannot_change_a_train_after_the_check() {
 }
 
 test_a_user_sees_neither_the_frames_nor_the_details_of_another() {
-	xroce_hosts
+	# In generic mode the guard hands frames in past the interfaces' counters.
+	xroce_hosts 1500 --native
 	share_build
 	start_listener other a as-user 1002 xroce run -- "$PROGRAMS/datagram"
 	start_listener owner a as-user 1001 xroce run -- "$PROGRAMS/datagram"

@@ -47,6 +47,11 @@ bool ethtool_stop_scatter_gather(uint32_t ifindex)
 	return ethtool_ask(ifindex, &(struct ethtool_value){ ETHTOOL_SSG, 0 });
 }
 
+bool ethtool_start_gro(uint32_t ifindex)
+{
+	return ethtool_ask(ifindex, &(struct ethtool_value){ ETHTOOL_SGRO, 1 });
+}
+
 uint64_t ethtool_requested_features(uint32_t ifindex)
 {
 	union {

@@ -11,6 +11,7 @@ bool ethtool_ask(uint32_t ifindex, void *command);
 bool ethtool_show_vlan_tags(uint32_t ifindex);
 
 bool ethtool_stop_scatter_gather(uint32_t ifindex);
+bool ethtool_start_gro(uint32_t ifindex);
 
 /* The features that are asked for, a bit each, and the way to ask for some of them again. */
 uint64_t ethtool_requested_features(uint32_t ifindex);

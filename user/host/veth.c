@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "host/ethtool.h"
 #include "host/netlink.h"
 #include "xroce/limits.h"
 
@@ -76,7 +77,7 @@ static int attach_tc(uint32_t ifindex, enum bpf_tc_attach_point point, int progr
 	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = (int)ifindex, .attach_point = point);
 	LIBBPF_OPTS(bpf_tc_opts, options, .prog_fd = program);
 
-	if (program < 0)
+	if (!program)
 		return 0;
 
 	int error = -bpf_tc_hook_create(&hook);
@@ -102,21 +103,25 @@ static int keep_ipv6_silent(uint32_t ifindex)
 	return error == EAFNOSUPPORT ? 0 : error;
 }
 
-int veth_start(uint32_t ifindex, int xdp_program, int ingress_program, int egress_program,
-	       bool sends_ipv6)
+int veth_start(uint32_t ifindex, const struct veth_setup *setup)
 {
 	const struct ifinfomsg up = { .ifi_index = (int)ifindex,
 				      .ifi_flags = IFF_UP | IFF_NOARP,
 				      .ifi_change = IFF_UP | IFF_NOARP };
 	union netlink_request request;
-	int error = sends_ipv6 ? keep_ipv6_silent(ifindex) : turn_ipv6_off(ifindex);
+	int error = setup->sends_ipv6 ? keep_ipv6_silent(ifindex) : turn_ipv6_off(ifindex);
 
-	if (!error && xdp_program >= 0)
-		error = -bpf_xdp_attach((int)ifindex, xdp_program, XDP_FLAGS_DRV_MODE, NULL);
+	if (!error && setup->xdp)
+		error = -bpf_xdp_attach((int)ifindex, setup->xdp,
+					setup->generic ? XDP_FLAGS_SKB_MODE : XDP_FLAGS_DRV_MODE,
+					NULL);
+	/* Without native XDP, that is what lets XDP on another interface send to it. */
+	if (!error && setup->generic && !ethtool_start_gro(ifindex))
+		error = EOPNOTSUPP;
 	if (!error)
-		error = attach_tc(ifindex, BPF_TC_INGRESS, ingress_program);
+		error = attach_tc(ifindex, BPF_TC_INGRESS, setup->ingress);
 	if (!error)
-		error = attach_tc(ifindex, BPF_TC_EGRESS, egress_program);
+		error = attach_tc(ifindex, BPF_TC_EGRESS, setup->egress);
 	if (error)
 		return error;
 	return netlink_call(netlink_start(&request, RTM_SETLINK, 0, &up, sizeof(up)), NULL, NULL);

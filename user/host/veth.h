@@ -12,9 +12,15 @@ struct veth_end {
 /* The peer goes to the namespace peer_namespace, unless that is -1. Both ends start down. */
 int veth_create(const struct veth_end *end, const struct veth_end *peer, int peer_namespace);
 
-/* Attaches the programs that are not -1, silences IPv6, and only then brings the end up. */
-int veth_start(uint32_t ifindex, int xdp_program, int ingress_program, int egress_program,
-	       bool sends_ipv6);
+/* A program that is 0 is left out. */
+struct veth_setup {
+	int xdp, ingress, egress;
+	bool generic; /* XDP */
+	bool sends_ipv6;
+};
+
+/* Attaches the programs, silences IPv6, and only then brings the end up. */
+int veth_start(uint32_t ifindex, const struct veth_setup *setup);
 
 /* Whether it exists, and its name starts so. An ifindex from a saved state may be another's now. */
 bool veth_exists(uint32_t ifindex, const char *name_prefix);

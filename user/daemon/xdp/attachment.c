@@ -91,9 +91,12 @@ int attachment_make(const struct interface *interface)
 	if (error)
 		return error;
 	error = programs_raise_fence(interface->ifindex);
-	if (error)
+	if (error || !saved->generic)
 		return error;
-	return saved->generic ? programs_attach_twin(interface->ifindex) : 0;
+	error = hub_make();
+	if (error)
+		return log_error(error, "cannot make a veth pair: %s", strerror(error));
+	return programs_attach_twin(interface->ifindex);
 }
 
 void attachment_undo(void)

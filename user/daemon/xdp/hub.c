@@ -11,11 +11,13 @@
 #include "daemon/xdp/state_file.h"
 #include "host/veth.h"
 
-/* The XDP program sends into the first end, and the second copies to the members. */
-static int make_hub(void)
+/* The XDP program sends into the first end and the twin into the second. */
+int hub_make(void)
 {
 	char in[XROCE_NAME_SIZE], out[XROCE_NAME_SIZE];
 
+	if (programs.config->hub_ifindex)
+		return 0;
 	snprintf(in, sizeof(in), "%.8sm0", veth_prefix);
 	snprintf(out, sizeof(out), "%.8sm1", veth_prefix);
 	/* One that a dead daemon had not finished. */
@@ -29,17 +31,21 @@ static int make_hub(void)
 
 	uint32_t ifindex = saved->hub_ifindex = if_nametoindex(in);
 
-	error = veth_start(if_nametoindex(out), programs.hub_in, programs.hub_out, programs.gate,
-			   false);
+	error = veth_start(
+		if_nametoindex(out),
+		&(struct veth_setup){ programs.hub_in, programs.hub_out, .egress = programs.gate });
 	if (!error)
-		error = veth_start(ifindex, -1, -1, programs.gate, false);
+		error = veth_start(ifindex,
+				   &(struct veth_setup){ programs.relay, .egress = programs.gate });
 	if (!error)
 		error = -bpf_map_update_elem(programs.ports, &ifindex, &ifindex, BPF_ANY);
-	if (error)
+	if (error) {
 		hub_delete();
-	else
-		programs.config->hub_ifindex = ifindex;
-	return error;
+		return error;
+	}
+	programs.config->relay_ifindex = saved->generic ? if_nametoindex(out) : 0;
+	programs.config->hub_ifindex = ifindex;
+	return 0;
 }
 
 void hub_delete(void)
@@ -55,7 +61,7 @@ int hub_set_group(const uint8_t *gid, const struct xroce_group *members,
 	if (!members->count)
 		return -bpf_map_delete_elem(programs.groups, gid);
 
-	int error = programs.config->hub_ifindex ? 0 : make_hub();
+	int error = hub_make();
 
 	return error ? error : -bpf_map_update_elem(programs.groups, gid, members, BPF_ANY);
 }

@@ -78,7 +78,9 @@ static int build_inner_end(struct port *port, int home_namespace)
 	port->record.ifindex = interface.lower_ifindex;
 
 	port->failed_step = "make an AF_XDP socket";
-	error = veth_start(inner.ifindex, programs.port_program, -1, programs.label, true);
+	error = veth_start(inner.ifindex,
+			   &(struct veth_setup){ programs.port_program, .egress = programs.label,
+						 .generic = saved->generic, .sends_ipv6 = true });
 	if (error)
 		return error;
 	error = add_queue(port, 0, inner.ifindex, 0, false);
@@ -132,7 +134,8 @@ int port_build(struct port *port, int home_namespace)
 		return error;
 
 	port->failed_step = "attach the guard";
-	error = veth_start(port->record.ifindex, -1, programs.guard, programs.gate, false);
+	error = veth_start(port->record.ifindex, &(struct veth_setup){ .ingress = programs.guard,
+								       .egress = programs.gate });
 	/* The end that came up first drops frames until the kernel has noticed its carrier. */
 	if (!error && setns(inner_namespace, CLONE_NEWNET))
 		error = errno;

@@ -211,6 +211,7 @@ int programs_load_port_programs(void)
 	programs.port_program = program_fd(object, "xroce_port");
 	programs.label = program_fd(object, "xroce_label");
 	programs.twin = program_fd(object, TWIN_NAME);
+	programs.relay = program_fd(object, "xroce_relay");
 	programs.guard = program_fd(object, "xroce_guard");
 	programs.gate = program_fd(object, "xroce_gate");
 	programs.fence = program_fd(object, FENCE_NAME);
