@@ -32,9 +32,9 @@ struct xroce_device_info {
 	__u32 ifindex;
 	__u32 mtu; /* active MTU in payload bytes: 256 to 4096 */
 	__u32 speed_mbps; /* 0 when the driver does not say */
-	__u32 link_changes; /* counts each up and each down, so that no short flap goes unseen */
+	__u32 carrier_changes; /* counts each up and each down, so that no short flap goes unseen */
 	__u8 mac[6];
-	__u8 link_up;
+	__u8 has_carrier;
 	__u8 capturing; /* direct clients then send through their port, where the capture sees it */
 	__u8 removed; /* the interface is gone, or the device was taken down */
 	__u8 link; /* enum xroce_link */

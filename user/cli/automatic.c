@@ -66,7 +66,7 @@ static void announce(const struct xroce_device_info *info, bool is_new)
 {
 	const char *trouble = "";
 
-	if (info->link == XROCE_LINK_SOCKET && !info->link_up)
+	if (info->link == XROCE_LINK_SOCKET && !info->has_carrier)
 		trouble = text_format("%s is down until %s is up.", info->name,
 				      printable(info->ifname));
 	else if (info->local_only)

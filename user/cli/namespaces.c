@@ -118,7 +118,7 @@ static bool add_device(const char *path, void *devices)
 	if (trouble) {
 		add_text(entry, "state", pid ? "NO ANSWER" : "DEAD");
 	} else {
-		add_text(entry, "state", device.info.link_up ? "ACTIVE" : "DOWN");
+		add_text(entry, "state", device.info.has_carrier ? "ACTIVE" : "DOWN");
 		add_text(entry, "interface", valid_utf8(device.info.ifname));
 		close(device.fd);
 	}

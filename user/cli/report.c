@@ -129,7 +129,7 @@ struct json_object *report_fetch(const struct device *device)
 	if (!report)
 		die("cannot read the report of %s: %s", device->info.name,
 		    json_util_get_last_err());
-	add_text(report, "state", state.device.link_up ? "ACTIVE" : "DOWN");
+	add_text(report, "state", state.device.has_carrier ? "ACTIVE" : "DOWN");
 	add_number(report, "mtu", state.device.mtu);
 	add_number(report, "daemon_pid", daemon_pid(device->fd));
 	json_object_object_add(report, "gids", describe_gids(&state.device));

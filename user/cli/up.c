@@ -99,7 +99,7 @@ static void describe_new_device(const char *name)
 		printf("It uses UDP sockets, since %s, and serves only %s.\n",
 		       member_text(report, "why_sockets"),
 		       user_name(member_number(report, "owner")));
-	if (!info->link_up)
+	if (!info->has_carrier)
 		printf("Its port is down until %s is up and has a carrier.\n",
 		       printable(info->ifname));
 	fflush(stdout);

@@ -32,8 +32,8 @@ void device_announce(void)
 
 static void set_running(bool up)
 {
-	device.link_changes += up != device.link_up;
-	device.link_up = up;
+	device.carrier_changes += up != device.has_carrier;
+	device.has_carrier = up;
 }
 
 void device_describe(const struct interface *interface)
@@ -57,7 +57,7 @@ static int refresh(void)
 	}
 	memcpy(saved->ifname, device.ifname, sizeof(saved->ifname));
 	memcpy(saved->gids, device.gids, sizeof(saved->gids));
-	saved->link_changes = device.link_changes;
+	saved->carrier_changes = device.carrier_changes;
 	return error;
 }
 
@@ -131,8 +131,8 @@ int device_start(void (*changed)(void))
 	device.link = backend->link;
 	memcpy(device.ifname, saved->ifname, sizeof(device.ifname));
 	/* The interface starts down, so the count is odd while it is up. */
-	device.link_changes = saved->link_changes;
-	device.link_up = saved->link_changes % 2;
+	device.carrier_changes = saved->carrier_changes;
+	device.has_carrier = saved->carrier_changes % 2;
 	return refresh();
 }
 

@@ -48,7 +48,7 @@ struct saved_state {
 	bool detach_program; /* false for one that was attached by hand */
 	uint32_t program_id;
 	uint32_t hub_ifindex;
-	uint32_t link_changes;
+	uint32_t carrier_changes;
 	struct xroce_gid gids[XROCE_MAX_GIDS];
 	struct totals finished; /* of the clients that have gone, and of the daemon's own link */
 	struct saved_port ports[XROCE_MAX_PORTS];

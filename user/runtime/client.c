@@ -21,7 +21,7 @@ static void declare_removed(struct device *device)
 	struct xroce_device_info info = device->info;
 
 	info.removed = true;
-	info.link_up = false;
+	info.has_carrier = false;
 	device_update(device, &info);
 }
 

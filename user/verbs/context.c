@@ -162,11 +162,13 @@ static void follow_device(struct device *device, const struct xroce_device_info 
 	const struct xroce_device_info *info = &device->info;
 
 	/* A flap that is over by now still gives both of its events. */
-	if (before->link_up != info->link_up || before->link_changes != info->link_changes) {
-		events_device(device, before->link_up ? IBV_EVENT_PORT_ERR : IBV_EVENT_PORT_ACTIVE);
-		if (before->link_up == info->link_up)
-			events_device(device,
-				      info->link_up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+	if (before->has_carrier != info->has_carrier ||
+	    before->carrier_changes != info->carrier_changes) {
+		events_device(device,
+			      before->has_carrier ? IBV_EVENT_PORT_ERR : IBV_EVENT_PORT_ACTIVE);
+		if (before->has_carrier == info->has_carrier)
+			events_device(device, info->has_carrier ? IBV_EVENT_PORT_ACTIVE
+								: IBV_EVENT_PORT_ERR);
 	}
 	if (!info->removed && memcmp(before->gids, info->gids, sizeof(info->gids)) != 0)
 		events_device(device, IBV_EVENT_GID_CHANGE);

@@ -23,8 +23,8 @@ struct ibv_port_attr describe_port(const struct xroce_device_info *info)
 	const struct port_rate *rate = describe_rate(info);
 
 	return (struct ibv_port_attr){
-		.state = info->link_up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
-		.phys_state = info->link_up ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
+		.state = info->has_carrier ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
+		.phys_state = info->has_carrier ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
 		.max_mtu = IBV_MTU_4096,
 		.active_mtu = __builtin_ctz(MAX(info->mtu, XROCE_MIN_MTU) / 128),
 		.gid_tbl_len = XROCE_MAX_GIDS,

@@ -138,7 +138,7 @@ static int show_data_words(const struct sysfs_place *place, int fd)
 /* The link starts down, so every second change takes it down. */
 static int show_link_downed(const struct sysfs_place *place, int fd)
 {
-	return put(fd, "%u\n", place->device.link_changes / 2);
+	return put(fd, "%u\n", place->device.carrier_changes / 2);
 }
 
 #define COUNTER(field) .counter = offsetof(struct xroce_counters, field)
