@@ -94,10 +94,11 @@ test_the_daemon_rests_once_nothing_waits() {
 	xroce_hosts
 	stop_held_server b before
 	wait_until counter_is a sent_stand_ins -gt 0
-	kill -STOP "${PID[client]}"
+	# Its daemon too, which would otherwise stand in for it.
+	kill -STOP "${PID[client]}" "$(daemon_pid b)"
 	kill -CONT "${PID[server]}"
 	wait_until daemon_sleeps "$(daemon_pid a)"
-	kill -CONT "${PID[client]}"
+	kill -CONT "${PID[client]}" "$(daemon_pid b)"
 	finish client server
 }
 

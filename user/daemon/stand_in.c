@@ -78,6 +78,7 @@ static bool answer_for(const struct xroce_qp_stats *qp)
 	if (link_transmit(own_link, &packet))
 		return false;
 	own_link->counters->sent_stand_ins++;
+	saved->finished.qp.sent_pkts++;
 	return true;
 }
 
