@@ -222,12 +222,31 @@ static void reuse_descriptors(void)
 	expect_nothing_more(end);
 }
 
+static bool has_userfaultfd(void)
+{
+	char path[32], target[64];
+
+	for (int fd = 0; fd < DESCRIPTORS; fd++) {
+		snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+
+		ssize_t size = readlink(path, target, sizeof(target));
+
+		if (size > 0 && memmem(target, size, "userfaultfd", strlen("userfaultfd")))
+			return true;
+	}
+	return false;
+}
+
 static void open_again(void)
 {
 	open_loop(&first);
 	listen_on(made(rdma_create_event_channel()), "0.0.0.0", 0, 1);
+
+	bool watched = has_userfaultfd();
+
 	close_all();
 	open_loop(&second);
+	check(has_userfaultfd() == watched);
 
 	struct rdma_event_channel *channel = made(rdma_create_event_channel());
 

@@ -45,7 +45,7 @@ static void show_life(struct xroce_client_stats *stats)
 	pthread_mutex_t *life = (pthread_mutex_t *)stats->life;
 	pthread_mutexattr_t robust;
 
-	_Static_assert(sizeof(*life) <= sizeof(stats->life) &&
+	_Static_assert(sizeof(pthread_mutex_t) <= sizeof(stats->life) &&
 			       !offsetof(pthread_mutex_t, __data.__lock),
 		       "the daemon must find the futex");
 	pthread_mutexattr_init(&robust);

@@ -212,6 +212,7 @@ static int catch_up(struct session *session)
 	}
 	while (!session->overdue && !list_empty(&session->errands)) {
 		struct errand *errand = list_first(&session->errands, struct errand, link);
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a freed one has left the list. */
 		struct xroce_request request = errand->request;
 
 		list_remove(&errand->link);

@@ -209,13 +209,8 @@ static bool disarm_mapping(const struct mapping *mapping, void *unused)
 	return true;
 }
 
-void userfault_stop(void)
+static void stop(void)
 {
-	int cancel_state;
-
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	pthread_mutex_lock(&lock);
-
 	bool runs = own.fd >= 0;
 
 	if (is_still_open(&own))
@@ -225,8 +220,28 @@ void userfault_stop(void)
 	close_own();
 	if (runs)
 		pthread_join(thread, NULL);
+}
+
+static void stop_if(bool (*is_due)(void))
+{
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&lock);
+	if (!is_due || is_due())
+		stop();
 	pthread_mutex_unlock(&lock);
 	pthread_setcancelstate(cancel_state, NULL);
+}
+
+void userfault_stop(void)
+{
+	stop_if(NULL);
+}
+
+static bool is_lost(void)
+{
+	return descriptor_is_lost(fd_of(&own));
 }
 
 /* A child's memory is under no userfaultfd, and the ones that it inherits act on its parent's. */
@@ -278,6 +293,9 @@ void userfault_cover(uintptr_t start, size_t length)
 	uintptr_t end = roundup(start + length, (uintptr_t)getpagesize());
 
 	start -= start % getpagesize();
+	/* The program has closed its descriptors, and opened the device again. */
+	if (is_lost())
+		stop_if(is_lost);
 	if (fd_of(&own) < 0)
 		start_once();
 	if (fd_of(&overheard) >= 0)
