@@ -202,6 +202,19 @@ static void signalled_request_after_many_others_leaves_at_once(void **state)
 	assert_int_equal(post_until_sent(lanes, 8, true), 1);
 }
 
+static void idle_qp_gathers_unsignalled_requests_only_after_a_burst(void **state)
+{
+	struct lanes *lanes = *state;
+
+	widen_window(lanes->a.end);
+	take_over(lanes, &lanes->a);
+	assert_int_equal(post_until_sent(lanes, 8, false), 1);
+	assert_int_equal(post_until_sent(lanes, 8, false), BATCH_PACKETS);
+	poll_for(lanes, &lanes->a, 4 * ROUND_TRIP);
+	assert_false(qp_has_packets_in_flight(lanes->a.end->qp));
+	assert_int_equal(post_until_sent(lanes, 8, false), BATCH_PACKETS);
+}
+
 static void gather_one_request(struct lanes *lanes)
 {
 	uint32_t before = count_sent(lanes->pair, ROCE_WRITE_ONLY);
@@ -445,6 +458,7 @@ int main(void)
 		lanes_test(busy_qp_gathers_a_batch_and_an_idle_one_sends_at_once),
 		lanes_test(nothing_is_gathered_while_the_thread_is_in_charge),
 		lanes_test(signalled_request_after_many_others_leaves_at_once),
+		lanes_test(idle_qp_gathers_unsignalled_requests_only_after_a_burst),
 		lanes_test(gathered_posts_leave_at_a_poll_at_arming_or_by_the_watchdog),
 		lanes_test(held_ack_leaves_behind_the_reply_in_one_batch),
 		lanes_test(program_that_polls_without_replying_has_no_more_acks_held),

@@ -6,21 +6,26 @@ bool doorbell_rings(struct doorbell *doorbell, const struct qp *qp, uint32_t fir
 {
 	bool awaited = false;
 
-	if (doorbell->batch != batch)
-		doorbell->bytes = 0;
+	if (doorbell->batch != batch) {
+		doorbell->bursts = doorbell->requests >= link->batch_packets / 4;
+		doorbell->bytes = doorbell->requests = 0;
+	}
 	doorbell->batch = batch;
 	for (uint32_t i = first; i != qp->sq.ring.tail; i++) {
 		const struct send_wqe *wqe = ring_at(&qp->sq.ring, i);
 		bool signalled = qp->sq.signal_all || wqe->flags & IBV_SEND_SIGNALED;
 
 		doorbell->bytes += wqe->length;
+		doorbell->requests++;
 		/* The program will soon wait for it, so its round trip should overlap what follows.
 		 */
 		awaited |= signalled && doorbell->unsignalled >= link->batch_packets / 4;
 		doorbell->unsignalled = signalled ? 0 : doorbell->unsignalled + 1;
 	}
-	doorbell->urgent = awaited || !qp_has_packets_in_flight(qp) ||
-			   qp_unsent_requests(qp) >= link->batch_packets;
+	doorbell->urgent =
+		awaited ||
+		(!qp_has_packets_in_flight(qp) && !(doorbell->bursts && doorbell->unsignalled)) ||
+		qp_unsent_requests(qp) >= link->batch_packets;
 	return doorbell->urgent || doorbell->bytes >= MIN(link->batch_bytes, qp_turn_bytes(qp));
 }
 

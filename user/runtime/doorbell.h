@@ -9,6 +9,8 @@ struct doorbell {
 	uint64_t batch; /* the one that bytes were gathered for */
 	uint64_t bytes;
 	uint32_t unsignalled; /* requests posted in a row */
+	uint32_t requests; /* posted for that batch */
+	bool bursts; /* the batch before took many, so even an idle QP will soon have more */
 	bool urgent; /* the last post rang for more than its size */
 };
 

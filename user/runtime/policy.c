@@ -124,7 +124,7 @@ void policy_woke(struct policy *policy, uint64_t now)
 	if (policy->reply.awaited && now - policy->reply.asked_at >= LONGEST_HOLD)
 		policy->reply.prompt = policy->reply.awaited = false;
 	policy->state = THREAD_WORKS;
-	policy->spin.until = 0;
+	policy->spin.until = policy->spin.busy_turns = 0;
 	policy->spin.tried = policy->spin.paid = policy->spin.woke_program = false;
 }
 
@@ -182,6 +182,7 @@ bool policy_turn_ended(struct policy *policy, uint64_t now, bool worked, bool co
 	if (policy->reply.awaited) {
 		fall_asleep(policy);
 	} else if (worked) {
+		policy->spin.busy_turns++;
 		policy->spin.paid = policy->spin.tried;
 		policy->spin.until = now + SPIN;
 		policy->state = THREAD_WORKS;

@@ -56,6 +56,7 @@ struct policy {
 		bool watchdog; /* it was what woke the thread */
 		bool tried, paid, woke_program;
 		unsigned int backoff, skips;
+		unsigned int busy_turns; /* since it woke */
 	} spin;
 };
 
@@ -84,7 +85,13 @@ bool policy_turn_ended(struct policy *policy, uint64_t now, bool worked, bool co
 /* Sets alarm_at, after any of the above. deadline: when there is work though no packet comes. */
 void policy_schedule(struct policy *policy, uint64_t deadline);
 
+enum {
+	TURNS_OF_A_STREAM = 32
+};
+
+/* In a stream the thread is awake anyway, and each packet's sender would pay for calling it. */
 static inline bool policy_watches_link(const struct policy *policy)
 {
-	return policy->state != PROGRAM_DRIVES;
+	return policy->state == THREAD_SLEEPS ||
+	       (policy->state != PROGRAM_DRIVES && policy->spin.busy_turns < TURNS_OF_A_STREAM);
 }
