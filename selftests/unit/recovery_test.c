@@ -251,6 +251,7 @@ static void psn_of_32_bits_is_masked_and_wraps_under_loss(void **state)
 	pair->a.attr.sq_psn = 0xabfffffb;
 	for (int read = 0; read < 2; read++) {
 		connect_qps(pair, IBV_QPT_RC);
+		widen_window(&pair->a);
 		memcpy(pair->b.memory, pair->b.original, MEMORY_SIZE);
 		add_rule(pair, (struct rule){ DROPPED, ANY_OPCODE, .skip = 4, .count = 3 });
 		post(&pair->a, read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE, 20 * MTU);

@@ -21,7 +21,7 @@ enum {
 	PACKET = 1 << 16,
 	LEAST_WINDOW = PACKET / 16,
 	USUAL_LEAST_WINDOW = 4 * PACKET,
-	SMALL_WINDOW = WINDOW_INITIAL * PACKET,
+	SMALL_WINDOW = 8 * PACKET,
 	WINDOW_PER_RING_TIME = 1024,
 	WINDOW_MOST = 60000
 };
@@ -77,17 +77,17 @@ static bool path_is_long(const struct congestion *congestion)
 }
 
 /*
- * Many senders that each add a packet every round trip lose a large share of what they send. If
- * each adds only a share of its window for each packet, and a loss takes a share, the loss rate is
- * the same for any number of them.
+ * Behind a full queue, each packet that a window gains is a packet lost. So a limit on the gain for
+ * each packet sent limits the loss rate, however many senders there are. The constant lets the
+ * smallest windows catch up.
  */
 static uint64_t growth_limit(const struct congestion *congestion)
 {
 	uint64_t window = congestion->window;
 
-	/* About 3%. The constant lets the smallest windows catch up. */
+	/* Under 3%. Where losses are rare, it soon ceases to matter. */
 	if (round_trip_shows_queue(&congestion->round_trip) && !congestion->reordering)
-		return window * congestion->since_loss / 4096 + PACKET / 192;
+		return MIN(window, PACKET) * congestion->since_loss / 4096 + PACKET / 192;
 	/* Losses are probably random, though a long path may be a queue that was always full. */
 	return window / (path_is_long(congestion) && !congestion->reordering ? 32 : 12) +
 	       PACKET / 192;
@@ -148,11 +148,16 @@ static void shrink(struct congestion *congestion, uint32_t eighths, uint32_t lea
 	congestion->window = congestion->threshold = MAX(window / 8 * eighths, MIN(window, least));
 }
 
-/* Frequent losses, behind a queue that so small a window cannot have filled. */
+/* Whether a loss is the doing of many other senders, since this window is too small for it. */
 static bool is_crowded(const struct congestion *congestion)
 {
-	return congestion->window <= SMALL_WINDOW && congestion->since_loss < 48 &&
-	       round_trip_shows_queue(&congestion->round_trip);
+	if (congestion->window < congestion->threshold)
+		return congestion->window <= 2 * SMALL_WINDOW;
+	if (congestion->window > SMALL_WINDOW)
+		return false;
+	if (round_trip_shows_queue(&congestion->round_trip))
+		return congestion->since_loss < 48;
+	return path_is_long(congestion) && congestion->since_loss < 8;
 }
 
 static bool begins_round(struct congestion *congestion, int64_t oldest, int64_t unused)

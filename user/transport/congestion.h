@@ -8,7 +8,7 @@
 
 /* In packets. */
 enum {
-	WINDOW_INITIAL = 8,
+	WINDOW_INITIAL = 4,
 	WINDOW_SHORT_PATH = 256, /* the most, unless the path is long */
 };
 
@@ -18,9 +18,9 @@ struct congestion {
 	uint32_t threshold; /* below it, the window doubles each round trip */
 	struct round_trip round_trip;
 	uint16_t since_loss; /* packets acknowledged */
-	bool loss_in_doubt; /* until the next ACK */
 	uint8_t reordering; /* for so many more losses, a packet may only be late */
-	bool window_is_used;
+	bool loss_in_doubt : 1; /* until the next ACK */
+	bool window_is_used : 1;
 	uint64_t lossy_until;
 	uint64_t pace; /* when the next packet is due */
 	int64_t round_end; /* signs of congestion before this PSN have been acted on */

@@ -50,7 +50,7 @@ struct requester {
 	int64_t resent_end; /* unused, when it last went back after a loss */
 	uint8_t adjacent_repairs;
 	uint8_t flight_repairs; /* of gaps that were all in flight together */
-	uint32_t probes;
+	uint16_t probes;
 	bool probe_due;
 	bool after_rnr; /* one packet at a time, until the peer takes it */
 	bool timed_twice; /* a probe or a timeout has sent again what is being timed */

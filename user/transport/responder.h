@@ -44,19 +44,18 @@ struct responder {
 	uint32_t offset;
 	uint32_t srq_number;
 	struct remote_access target; /* a WRITE's whole range */
-	bool has_receive;
 	struct recv_wqe *receive; /* a copy: other QPs go on taking from a shared queue */
+	bool has_receive;
 
 	uint8_t syndrome; /* how things stand: SYNDROME_ACK, or the NAK that was or will be sent */
-	bool ack_due;
+	bool ack_due, cnp_due;
+	bool established;
 	/* Of the last SEND or WRITE: rxe takes an ACK of a READ's or atomic's PSN for its response.
 	 */
 	uint32_t ack_psn;
 	uint32_t failed_psn; /* for a NAK that ends the connection */
 	uint64_t reported_gap; /* expected, at the last sequence NAK */
 	uint64_t nak_missed_before; /* a duplicate before this shows that the peer did not get it */
-	bool established;
-	bool cnp_due;
 	uint64_t next_cnp_at;
 
 	struct replies *replies;
