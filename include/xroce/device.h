@@ -33,6 +33,7 @@ struct xroce_device_info {
 	__u32 mtu; /* active MTU in payload bytes: 256 to 4096 */
 	__u32 speed_mbps; /* 0 when the driver does not say */
 	__u32 carrier_changes; /* counts each up and each down, so that no short flap goes unseen */
+	__u32 route_edition; /* changes when routes that were given out may no longer hold */
 	__u8 mac[6];
 	__u8 has_carrier;
 	__u8 capturing; /* direct clients then send through their port, where the capture sees it */
@@ -58,4 +59,5 @@ struct xroce_route {
 	__u8 routed; /* untagged, and dmac is what the kernel's routes and neighbours give */
 	__u8 zero[2];
 	__u32 ifindex; /* sgid's */
+	__u32 edition; /* the device's route_edition, when this was true */
 };

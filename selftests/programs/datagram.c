@@ -9,8 +9,9 @@
 
 static const char usage[] =
 	"usage: datagram [-j GROUP] [-r]\n"
-	"       datagram [-g GID_INDEX] [-i ID] [-s SIZE] [-l SL] [-c] [-r] ADDRESS QPN\n"
-	"-j joins a group, -r sends or awaits a reply, and -c fills in the UDP checksum.";
+	"       datagram [-g GID_INDEX] [-i ID] [-s SIZE] [-l SL] [-c] [-r] [-e MS] ADDRESS QPN\n"
+	"-j joins a group, -r sends or awaits a reply, and -c fills in the UDP checksum.\n"
+	"-e sends again every MS milliseconds, with one address handle.";
 
 enum {
 	RECEIVES = 16,
@@ -22,6 +23,7 @@ static uint8_t slots[RECEIVES + 1][SLOT_SIZE];
 static struct ibv_comp_channel *channel;
 static struct ibv_qp *qp;
 static struct ibv_mr *mr;
+static long repeat_ms;
 
 static union ibv_gid parse_gid(const char *text)
 {
@@ -71,11 +73,13 @@ static void send_one(struct ibv_ah_attr *to, uint32_t qpn, uint32_t id, uint32_t
 
 	for (int i = 0; i < SLOT_SIZE; i++)
 		slots[RECEIVES][i] = i;
-	done(ibv_post_send(qp, &wr, &bad));
-	if (!await_completion(qp->send_cq, &wc))
-		errx(1, "the send did not complete");
-	if (wc.status)
-		errx(1, "send: %s", ibv_wc_status_str(wc.status));
+	do {
+		done(ibv_post_send(qp, &wr, &bad));
+		if (!await_completion(qp->send_cq, &wc))
+			errx(1, "the send did not complete");
+		if (wc.status)
+			errx(1, "send: %s", ibv_wc_status_str(wc.status));
+	} while (repeat_ms && !usleep(repeat_ms * 1000));
 	done(ibv_destroy_ah(wr.wr.ud.ah));
 }
 
@@ -126,7 +130,7 @@ int main(int argc, char **argv)
 
 	setlinebuf(stdout);
 	set_up();
-	while ((letter = getopt(argc, argv, "g:i:s:l:j:cr")) != -1) {
+	while ((letter = getopt(argc, argv, "g:i:s:l:j:e:cr")) != -1) {
 		if (letter == '?')
 			errx(2, usage);
 		numbers[letter] = optarg ? strtol(optarg, NULL, 0) : 1;
@@ -141,6 +145,7 @@ int main(int argc, char **argv)
 		gid = parse_gid(argv[optind]);
 		to = connection_to(&gid, 0, numbers['g']).ah_attr;
 		to.sl = numbers['l'];
+		repeat_ms = numbers['e'];
 		send_one(&to, strtol(argv[optind + 1], NULL, 0), numbers['i'], numbers['s'],
 			 numbers['c'] ? IBV_SEND_IP_CSUM : 0);
 		if (numbers['r'])

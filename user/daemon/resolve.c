@@ -66,6 +66,7 @@ int resolve_route(uint32_t sgid_index, const uint8_t *dgid, struct xroce_route *
 	*route = (struct xroce_route){
 		.vlan = source->vlan,
 		.ifindex = source->ifindex,
+		.edition = device.route_edition,
 		.roce_v1 = source->type == XROCE_GID_ROCE_V1,
 		.local = find_gid(dgid, 0, family_of(dgid)) >= 0,
 	};

@@ -16,12 +16,6 @@ enum {
 	DISCARD_PORT = 9,
 };
 
-struct neighbour {
-	uint16_t state;
-	uint64_t age_ms;
-	uint8_t mac[6];
-};
-
 static void put_address(struct nlmsghdr *header, uint16_t type, const uint8_t *gid)
 {
 	size_t offset = gid_is_ipv4(gid) ? GID_IPV4_OFFSET : 0;
@@ -47,6 +41,7 @@ static int take_route(const struct nlmsghdr *message, void *context)
 
 	netlink_attributes(message, sizeof(struct rtmsg), table, RTA_MAX);
 	hop->ifindex = table[RTA_OIF] ? mnl_attr_get_u32(table[RTA_OIF]) : 0;
+	hop->local = ((const struct rtmsg *)mnl_nlmsg_get_payload(message))->rtm_type == RTN_LOCAL;
 	hop->through_gateway = table[RTA_GATEWAY] || table[RTA_VIA];
 	if (table[RTA_GATEWAY])
 		get_address(hop->gid, table[RTA_GATEWAY], 0);
@@ -78,22 +73,63 @@ int route_find_next_hop(const uint8_t *sgid, const uint8_t *dgid, uint32_t ifind
 	return netlink_call(header, take_route, hop) ? ENETUNREACH : 0;
 }
 
-static int take_neighbour(const struct nlmsghdr *message, void *context)
+static bool is_ip(uint8_t family)
+{
+	return family == AF_INET || family == AF_INET6;
+}
+
+bool route_parse_prefix(const struct nlmsghdr *message, struct prefix *prefix)
+{
+	const struct rtmsg *fixed = mnl_nlmsg_get_payload(message);
+	const struct nlattr *table[RTA_MAX + 1];
+
+	if (!is_ip(fixed->rtm_family))
+		return false;
+	netlink_attributes(message, sizeof(*fixed), table, RTA_MAX);
+	*prefix = (struct prefix){ .bits = fixed->rtm_dst_len };
+	if (fixed->rtm_family == AF_INET) {
+		gid_from_ipv4(prefix->gid, &(uint32_t){ 0 });
+		prefix->bits += NBBY * GID_IPV4_OFFSET;
+	}
+	if (table[RTA_DST])
+		get_address(prefix->gid, table[RTA_DST], 0);
+	return true;
+}
+
+bool prefix_holds(const struct prefix *prefix, const uint8_t *gid)
+{
+	unsigned int bytes = prefix->bits / NBBY, rest = prefix->bits % NBBY;
+
+	return !memcmp(prefix->gid, gid, bytes) &&
+	       (!rest || !((prefix->gid[bytes] ^ gid[bytes]) >> (NBBY - rest)));
+}
+
+bool route_parse_neighbour(const struct nlmsghdr *message, struct neighbour *neighbour)
 {
 	const struct ndmsg *fixed = mnl_nlmsg_get_payload(message);
 	const struct nlattr *table[NDA_MAX + 1];
-	struct neighbour *neighbour = context;
 
 	netlink_attributes(message, sizeof(*fixed), table, NDA_MAX);
-	neighbour->state = fixed->ndm_state;
+	if (!is_ip(fixed->ndm_family) || !table[NDA_DST])
+		return false;
+	*neighbour = (struct neighbour){ .ifindex = fixed->ndm_ifindex,
+					 .state = fixed->ndm_state,
+					 .known = fixed->ndm_state & NEIGHBOUR_KNOWN };
+	get_address(neighbour->gid, table[NDA_DST], 0);
 	if (table[NDA_LLADDR])
 		memcpy(neighbour->mac, mnl_attr_get_payload(table[NDA_LLADDR]),
-		       sizeof(neighbour->mac));
+		       MIN(sizeof(neighbour->mac), mnl_attr_get_payload_len(table[NDA_LLADDR])));
 	if (table[NDA_CACHEINFO]) {
 		const struct nda_cacheinfo *ticks = mnl_attr_get_payload(table[NDA_CACHEINFO]);
 
 		neighbour->age_ms = ticks->ndm_updated * UINT64_C(1000) / sysconf(_SC_CLK_TCK);
 	}
+	return true;
+}
+
+static int take_neighbour(const struct nlmsghdr *message, void *neighbour)
+{
+	route_parse_neighbour(message, neighbour);
 	return MNL_CB_OK;
 }
 
@@ -116,7 +152,7 @@ int route_find_neighbour(const struct next_hop *hop, uint8_t *mac)
 	struct neighbour neighbour = { 0 };
 
 	neighbour_call(hop, &neighbour);
-	if (neighbour.state & NEIGHBOUR_KNOWN) {
+	if (neighbour.known) {
 		/* Our frames bypass the kernel, which would otherwise never check the entry. */
 		if (neighbour.state & NUD_STALE)
 			neighbour_call(hop, NULL);

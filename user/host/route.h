@@ -2,6 +2,7 @@
 /* The kernel's routes and neighbours, with addresses as GIDs. No call waits for the network. */
 #pragma once
 
+#include <linux/netlink.h>
 #include <sys/socket.h>
 
 #include "base/gid.h"
@@ -9,6 +10,7 @@
 struct next_hop {
 	uint32_t ifindex;
 	bool through_gateway;
+	bool local; /* the address is this host's */
 	uint8_t gid[GID_SIZE];
 	uint8_t source[GID_SIZE];
 };
@@ -22,6 +24,26 @@ int route_find_neighbour(const struct next_hop *hop, uint8_t *mac);
 
 /* The same without privilege. Where the kernel keeps no such neighbour, it returns 0 and no MAC. */
 int route_await_neighbour(const struct next_hop *hop, uint8_t *mac);
+
+struct neighbour {
+	uint32_t ifindex;
+	uint8_t gid[GID_SIZE];
+	uint16_t state;
+	bool known; /* its MAC address is */
+	uint8_t mac[6];
+	uint64_t age_ms;
+};
+
+struct prefix {
+	uint8_t gid[GID_SIZE];
+	unsigned int bits; /* of the GID */
+};
+
+/* These take the kernel's news, and return false for what is not IP. */
+bool route_parse_neighbour(const struct nlmsghdr *message, struct neighbour *neighbour);
+bool route_parse_prefix(const struct nlmsghdr *message, struct prefix *prefix);
+
+bool prefix_holds(const struct prefix *prefix, const uint8_t *gid);
 
 /* The gateway is taken to be on the link. */
 int route_add_default(uint32_t ifindex, const uint8_t *gateway);

@@ -46,7 +46,7 @@ static void unlock_session(struct device *device, int cancel_state)
 }
 
 /* It must watch other descriptors, look for the next daemon, or wait for an overdue reply. */
-static void tell_control_thread(const struct device *device)
+void client_tell_control_thread(const struct device *device)
 {
 	if (!descriptor_is_lost(device->control_bell))
 		eventfd_write(device->control_bell, 1);
@@ -87,7 +87,7 @@ static void resume(struct device *device)
 				   link ? link->traits.sockets[0] : -1, &reply);
 
 	if (!error) {
-		tell_control_thread(device);
+		client_tell_control_thread(device);
 		device_update(device, &reply.device);
 		rejoin_groups(device);
 	} else if (reply.version[0] || error == ENOENT || interface_is_gone(device)) {
@@ -116,7 +116,7 @@ static int call(struct device *device, struct xroce_request *request, struct xro
 			return error;
 		if (reply->version[0])
 			return refuse(error, "%s", reply->reason);
-		tell_control_thread(device);
+		client_tell_control_thread(device);
 		if (session->socket >= 0)
 			return refuse(error, "the daemon of %s does not answer; is it stopped?",
 				      device->name);
@@ -131,7 +131,7 @@ static void tell(struct device *device, struct xroce_request request)
 {
 	session_tell(&device->session, &request);
 	if (device->session.overdue)
-		tell_control_thread(device);
+		client_tell_control_thread(device);
 }
 
 bool client_refresh(struct device *device)
@@ -157,7 +157,7 @@ bool client_device_is_gone(struct device *device)
 {
 	/* The control thread may not have heard yet of what the program did just before. */
 	if (!client_refresh(device) && !device->inherited)
-		tell_control_thread(device);
+		client_tell_control_thread(device);
 	lock_take(&device->lock);
 
 	bool removed = device->info.removed;
@@ -222,7 +222,7 @@ static int open_port(struct device *device)
 	if (error) {
 		/* A session gets one port. The daemon takes this one back with the session. */
 		session_hang_up(session);
-		tell_control_thread(device);
+		client_tell_control_thread(device);
 	}
 	return error;
 }
@@ -306,6 +306,21 @@ static int ask_for_route(struct device *device, struct xroce_request *request,
 	int error = call(device, request, reply, NULL);
 
 	unlock_session(device, cancel_state);
+	return error;
+}
+
+int client_try_resolve(struct device *device, uint32_t sgid_index, const uint8_t *dgid,
+		       struct xroce_route *route)
+{
+	struct xroce_request request = { .op = XROCE_OP_RESOLVE, .address.sgid_index = sgid_index };
+	struct xroce_reply reply;
+
+	memcpy(request.address.gid, dgid, sizeof(request.address.gid));
+
+	int error = ask_for_route(device, &request, &reply);
+
+	if (!error)
+		*route = reply.route;
 	return error;
 }
 

@@ -19,6 +19,13 @@ int client_detach(struct device *device, struct qp *qp, const union ibv_gid *gro
 int client_resolve(struct device *device, const struct ibv_ah_attr *vector,
 		   struct xroce_route *route);
 
+/* Asks once, and says EAGAIN while the neighbour has not answered. */
+int client_try_resolve(struct device *device, uint32_t sgid_index, const uint8_t *dgid,
+		       struct xroce_route *route);
+
+/* Has the control thread look again. It waits for nothing, so any lock may be held. */
+void client_tell_control_thread(const struct device *device);
+
 /* Fetches the description, from a new daemon if the last died. False while none answers. */
 bool client_refresh(struct device *device);
 

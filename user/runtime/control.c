@@ -11,11 +11,12 @@
 #include "runtime/thread.h"
 
 enum {
-	RETRY_MILLISECONDS = 100
+	RETRY_MILLISECONDS = 100,
+	NEIGHBOUR_MILLISECONDS = 20
 };
 
 /* False if the thread is to end. */
-static bool await_news(struct device *device, bool daemon_answers)
+static bool await_news(struct device *device, int milliseconds)
 {
 	struct session *session = &device->session;
 	eventfd_t rings;
@@ -28,7 +29,7 @@ static bool await_news(struct device *device, bool daemon_answers)
 
 	pthread_mutex_unlock(&session->lock);
 	/* It fails while RLIMIT_NOFILE is below the number of sources. */
-	if (poll(sources, ARRAY_SIZE(sources), daemon_answers ? -1 : RETRY_MILLISECONDS) < 0)
+	if (poll(sources, ARRAY_SIZE(sources), milliseconds) < 0)
 		clock_sleep(RETRY_MILLISECONDS * MILLISECOND);
 	if (descriptor_is_lost(device->control_bell)) {
 		client_refresh(device);
@@ -60,8 +61,13 @@ static void *run(void *argument)
 
 	VERB_NAMED("control thread");
 	show_life(device->session.stats);
-	for (bool daemon_answers = true; await_news(device, daemon_answers);)
-		daemon_answers = client_refresh(device);
+	for (int patience = -1; await_news(device, patience);) {
+		if (client_refresh(device))
+			patience =
+				device->owner->follow_routes(device) ? -1 : NEIGHBOUR_MILLISECONDS;
+		else
+			patience = RETRY_MILLISECONDS;
+	}
 	return NULL;
 }
 

@@ -13,6 +13,8 @@ struct device_owner {
 	void (*init)(struct device *device);
 	/* The device has been entered, and has its new description. */
 	void (*changed)(struct device *device, const struct xroce_device_info *before);
+	/* For the control thread, with no lock. False while a neighbour is being asked for. */
+	bool (*follow_routes)(struct device *device);
 	struct engine_ops events; /* as lane_init() takes them */
 };
 

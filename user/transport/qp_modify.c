@@ -168,7 +168,7 @@ static void copy_attributes(struct ibv_qp_attr *to, const struct ibv_qp_attr *fr
 	to->dest_qp_num &= ROCE_QPN_MASK;
 }
 
-static void set_path(struct qp *qp, const struct xroce_route *route)
+void qp_set_path(struct qp *qp, const struct xroce_route *route)
 {
 	const struct ibv_ah_attr *vector = &qp->attr.ah_attr;
 	struct path_options options = path_options_of(vector);
@@ -210,7 +210,7 @@ int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask,
 		return error;
 	copy_attributes(&qp->attr, attr, mask);
 	if (mask & IBV_QP_AV)
-		set_path(qp, around->route);
+		qp_set_path(qp, around->route);
 	if (mask & IBV_QP_PATH_MTU || qp->service == ROCE_UD)
 		qp->stats->mtu = qp->mtu =
 			qp->service == ROCE_UD ? around->mtu : mtu_bytes(attr->path_mtu);

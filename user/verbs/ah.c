@@ -2,25 +2,22 @@
 /* Address handles. */
 #include "base/bytes.h"
 #include "base/gid.h"
-#include "verbs/objects.h"
+#include "verbs/routes.h"
 #include "runtime/client.h"
-
-struct verbs_ah {
-	struct address_handle handle;
-	struct object object;
-};
 
 struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
 	VERB();
-	struct path_options options = path_options_of(attr);
 	struct device *device = device_of(pd);
 	struct xroce_route route;
 	struct verbs_ah *ah = client_resolve(device, attr, &route) ? NULL : malloc(sizeof(*ah));
 
 	if (!ah)
 		return NULL;
+	ah->options = path_options_of(attr);
+	device->link_kind->make_path(&ah->handle.path, &route, &ah->options);
 	lock_take(&device->lock);
+	route_follow(device, &ah->route, attr->grh.sgid_index, &route);
 
 	int error = object_add(pd->context, &ah->object, OBJECT_AH, &ah->handle.ibv);
 
@@ -31,7 +28,6 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 		return NULL;
 	}
 	ah->handle.ibv = (struct ibv_ah){ pd->context, pd, ah->object.handle };
-	device->link_kind->make_path(&ah->handle.path, &route, &options);
 	return &ah->handle.ibv;
 }
 

@@ -114,12 +114,30 @@ struct verbs_srq {
 	bool from_allocator;
 };
 
+/* The route that a path was made from. It changes only while the device's lock is held. */
+struct followed_route {
+	struct route_ends {
+		uint8_t sgid[16], dgid[16];
+		uint32_t sgid_index;
+	} ends;
+	uint32_t edition;
+	bool exists;
+};
+
+struct verbs_ah {
+	struct address_handle handle;
+	struct object object;
+	struct path_options options;
+	struct followed_route route;
+};
+
 /* An XRC target can be opened many times, and lives until its last handle is destroyed. */
 struct shared_qp {
 	struct qp qp;
 	struct doorbell doorbell;
 	struct list link;
 	struct list handles; /* changes under the lane's lock too */
+	struct followed_route route;
 };
 
 struct verbs_qp {

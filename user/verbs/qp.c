@@ -2,6 +2,7 @@
 /* Creating, changing and destroying queue pairs. */
 #include "base/user_memory.h"
 #include "verbs/events.h"
+#include "verbs/routes.h"
 #include "runtime/client.h"
 
 #define KNOWN_MASK                                                                     \
@@ -318,6 +319,11 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 				  &(struct qp_surroundings){ device->info.mtu, &route });
 		error = explain(lane, error);
 	}
+	if (!error && mask & IBV_QP_AV)
+		route_follow(device, &qp_of(ibv)->shared->route, attr->ah_attr.grh.sgid_index,
+			     &route);
+	if (qp->state == IBV_QPS_RESET)
+		qp_of(ibv)->shared->route.exists = false;
 	ibv->state = qp->state;
 	pump_send(&lane->pump);
 	device_leave(device);

@@ -26,6 +26,7 @@
 #include "daemon/xdp/programs.h"
 #include "daemon/xdp/state_file.h"
 #include "daemon/xdp/way.h"
+#include "daemon/xdp/way_watch.h"
 #include "host/ethtool.h"
 #include "host/xdp.h"
 #include "link/xdp/xdp_link.h"
@@ -71,7 +72,7 @@ static int prepare(void)
 	error = drop_privileges();
 	if (error)
 		return error;
-	error = xdp_ports_start();
+	error = xdp_ports_start() ?: way_watch_start();
 	if (error)
 		return log_error(error, "cannot start: %s", strerror(error));
 	xdp_capture_forget();
@@ -139,10 +140,11 @@ static void keep_files(void)
 		make_socket(path);
 }
 
-static void remove_socket(void)
+static void close_to_clients(void)
 {
 	char path[PROTOCOL_PATH_SIZE];
 
+	way_watch_stop();
 	if (state_is_in_place() && !protocol_path(path, device.name, ".sock"))
 		unlink(path);
 }
@@ -161,6 +163,7 @@ static int refresh(void)
 	programs.config->mtu = interface.mtu;
 	programs.config->priority_tag = daemon_options.priority_tag;
 	programs.config->ifindex = device.ifindex;
+	way_watch_doubt_all();
 	return error;
 }
 
@@ -201,7 +204,7 @@ const struct backend xdp_backend = {
 	.prepare = prepare,
 	.open = open_to_clients,
 	.keep_up = keep_files,
-	.close = remove_socket,
+	.close = close_to_clients,
 	.restore = attachment_undo,
 	.refresh = refresh,
 	.interface_gone = xdp_ports_forget_gone,

@@ -6,7 +6,7 @@
 
 #include "daemon/device.h"
 #include "daemon/options.h"
-#include "host/route.h"
+#include "daemon/xdp/way_watch.h"
 
 /* Reverses the derivation of GID 0, so that a peer needs no such address. */
 static bool mac_from_gid(uint8_t *mac, const uint8_t *gid)
@@ -19,21 +19,55 @@ static bool mac_from_gid(uint8_t *mac, const uint8_t *gid)
 	return true;
 }
 
-int xdp_find_way(const struct xroce_gid *source, struct xroce_route *route)
+/* Another interface of this host ignores an ARP request from the host's own address. */
+static bool mac_of_sibling(struct xroce_route *route, struct way *way)
+{
+	struct interface sibling;
+	struct next_hop owner;
+
+	if (route_find_next_hop(NULL, route->dgid, 0, RTM_F_FIB_MATCH, &owner) || !owner.local ||
+	    interface_query(owner.ifindex, &sibling) || !sibling.ethernet)
+		return false;
+	memcpy(route->dmac, sibling.mac, sizeof(route->dmac));
+	way->hop.ifindex = sibling.ifindex;
+	return true;
+}
+
+static int find_mac(const struct xroce_gid *source, struct xroce_route *route, struct way *way)
 {
 	const uint8_t *dgid = route->dgid;
 	struct next_hop hop, matched;
 
-	route->tagged = source->vlan || daemon_options.priority_tag;
 	if (route->local || gid_is_multicast(dgid) || mac_from_gid(route->dmac, dgid))
 		return 0;
 	if (route_find_next_hop(source->raw, dgid, source->ifindex, 0, &hop))
 		return ENETUNREACH;
-	/* Given an interface but no route, IPv4 takes any address to be on the link. */
-	if (gid_is_ipv4(dgid) && !hop.through_gateway &&
-	    route_find_next_hop(source->raw, dgid, source->ifindex, RTM_F_FIB_MATCH, &matched))
-		return ENETUNREACH;
+	if (gid_is_ipv4(dgid) && !hop.through_gateway) {
+		/* Given an interface but no route, IPv4 takes any address to be on the link. */
+		if (route_find_next_hop(source->raw, dgid, source->ifindex, RTM_F_FIB_MATCH,
+					&matched))
+			return ENETUNREACH;
+		if (mac_of_sibling(route, way))
+			return 0;
+	}
 	route->routed = hop.ifindex == device.ifindex && !route->tagged && !route->roce_v1;
-	hop.ifindex = source->ifindex;
+	way->hop.ifindex = hop.ifindex = source->ifindex;
+	memcpy(way->hop.gid, hop.gid, GID_SIZE);
 	return route_find_neighbour(&hop, route->dmac);
+}
+
+int xdp_find_way(const struct xroce_gid *source, struct xroce_route *route)
+{
+	struct way way = { 0 };
+
+	route->tagged = source->vlan || daemon_options.priority_tag;
+
+	int error = find_mac(source, route, &way);
+
+	memcpy(way.dgid, route->dgid, GID_SIZE);
+	memcpy(way.hop.mac, route->dmac, sizeof(way.hop.mac));
+	/* After a failure too, since whoever keeps an old path wants to hear of a new one. */
+	if (error != EAGAIN)
+		way_watch_add(&way);
+	return error;
 }
