@@ -9,6 +9,7 @@
 #include <sys/pidfd.h>
 #include <unistd.h>
 
+#include "cli/adapters.h"
 #include "cli/commands.h"
 #include "cli/launch.h"
 #include "cli/namespaces.h"
@@ -86,6 +87,19 @@ static void refuse_sockets_beside_xdp(const char *interface, bool wants_sockets)
 		die("%s", list->trouble);
 }
 
+static void warn_of_adapters(uint32_t ifindex)
+{
+	struct interface interface;
+
+	if (interface_query(ifindex, &interface))
+		return;
+
+	struct rivals rivals = adapters_find_rivals(&interface);
+
+	if (rivals.take_the_port)
+		notice("%s", rivals.advice);
+}
+
 static void describe_new_device(const char *name)
 {
 	const struct device *device = devices_require(name)->devices;
@@ -105,6 +119,7 @@ static void describe_new_device(const char *name)
 	fflush(stdout);
 	if (info->local_only)
 		notice("%s", udp_port_trouble(info->name));
+	warn_of_adapters(info->ifindex);
 	json_object_put(report);
 }
 

@@ -61,6 +61,14 @@ static int refresh(void)
 	return error;
 }
 
+static bool is_or_was_member(const struct interface *interface)
+{
+	for (unsigned int i = 0; i < MOST_MEMBERS; i++)
+		if (saved->members[i].ifindex == interface->ifindex)
+			return true;
+	return interface->master_ifindex == device.ifindex;
+}
+
 static void note_interface(const struct nlmsghdr *message)
 {
 	struct interface interface;
@@ -71,7 +79,8 @@ static void note_interface(const struct nlmsghdr *message)
 		monitor.stale = true;
 		return;
 	}
-	monitor.stale |= interface.vlan || gids_use_vlan_device(interface.ifindex);
+	monitor.stale |= interface.vlan || gids_use_vlan_device(interface.ifindex) ||
+			 is_or_was_member(&interface);
 	if (message->nlmsg_type == RTM_DELLINK)
 		backend->interface_gone(interface.ifindex);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/core/connection.h"
+#include "host/interface.h"
 #include "xroce/maps.h"
 #include "xroce/stats.h"
 
@@ -44,6 +45,10 @@ struct saved_state {
 	char ifname[XROCE_NAME_SIZE];
 	uint32_t ifindex;
 	uint64_t features_to_restore;
+	struct saved_member {
+		uint32_t ifindex; /* 0 in a free slot */
+		uint64_t features_to_restore;
+	} members[MOST_MEMBERS];
 	bool generic, dispatcher;
 	bool detach_program; /* false for one that was attached by hand */
 	uint32_t program_id;

@@ -4,6 +4,7 @@
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/if.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -22,24 +23,86 @@ bool ethtool_ask(uint32_t ifindex, void *command)
 	return done;
 }
 
-static uint32_t offloads(uint32_t ifindex)
-{
-	struct ethtool_value flags = { .cmd = ETHTOOL_GFLAGS };
+enum {
+	MOST_FEATURES = 256
+};
 
-	return ethtool_ask(ifindex, &flags) ? flags.data : 0;
+/* The bits of those that have one of these names. */
+static uint64_t features_named(uint32_t ifindex, const char *const *wanted)
+{
+	union {
+		struct ethtool_gstrings set;
+		char room[sizeof(struct ethtool_gstrings) + MOST_FEATURES * ETH_GSTRING_LEN];
+	} names = { .set = { .cmd = ETHTOOL_GSTRINGS, .string_set = ETH_SS_FEATURES } };
+	uint64_t features = 0;
+
+	if (!ethtool_ask(ifindex, &names))
+		return 0;
+	for (; *wanted; wanted++)
+		for (size_t i = 0; i < MIN(names.set.len, 64); i++)
+			if (!strcmp((char *)names.set.data + i * ETH_GSTRING_LEN, *wanted))
+				features |= UINT64_C(1) << i;
+	return features;
 }
 
-static void turn_off(uint32_t ifindex, uint32_t flag)
+#define FEATURES_NAMED(ifindex, ...) \
+	features_named(ifindex, (const char *const[]){ __VA_ARGS__, NULL })
+
+struct features {
+	uint64_t changeable, requested, active;
+};
+
+static struct features get_features(uint32_t ifindex)
 {
-	ethtool_ask(ifindex, &(struct ethtool_value){ ETHTOOL_SFLAGS, offloads(ifindex) & ~flag });
+	union {
+		struct ethtool_gfeatures get;
+		char room[sizeof(struct ethtool_gfeatures) +
+			  2 * sizeof(struct ethtool_get_features_block)];
+	} command = { .get = { ETHTOOL_GFEATURES, 2 } };
+	const struct ethtool_get_features_block *halves = command.get.features;
+
+	if (!ethtool_ask(ifindex, &command))
+		return (struct features){ 0 };
+	return (struct features){ halves[0].available | (uint64_t)halves[1].available << 32,
+				  halves[0].requested | (uint64_t)halves[1].requested << 32,
+				  halves[0].active | (uint64_t)halves[1].active << 32 };
 }
 
-/* One at a time, since one that is fixed fails the request. On a veth, the sender's matters. */
-bool ethtool_show_vlan_tags(uint32_t ifindex)
+/* The kernel passes over those that are fixed. */
+static void set_features(uint32_t ifindex, uint64_t features, bool on)
 {
-	turn_off(ifindex, ETH_FLAG_RXVLAN);
-	turn_off(ifindex, ETH_FLAG_TXVLAN);
-	return !(offloads(ifindex) & ETH_FLAG_RXVLAN);
+	union {
+		struct ethtool_sfeatures set;
+		char room[sizeof(struct ethtool_sfeatures) +
+			  2 * sizeof(struct ethtool_set_features_block)];
+	} command = { .set = { ETHTOOL_SFEATURES, 2 } };
+
+	for (int i = 0; i < 2; i++) {
+		command.set.features[i].valid = features >> 32 * i;
+		command.set.features[i].requested = on ? features >> 32 * i : 0;
+	}
+	if (features)
+		ethtool_ask(ifindex, &command);
+}
+
+/*
+ * In one request, since bnxt toggles stripping at every change while only one kind of tag is asked
+ * for. On a veth, the sender's offload matters.
+ */
+bool ethtool_make_way_for_xdp(uint32_t ifindex)
+{
+	uint64_t in_the_way = FEATURES_NAMED(ifindex, "rx-vlan-hw-parse", "rx-vlan-stag-hw-parse",
+					     "tx-vlan-hw-insert", "rx-lro");
+
+	set_features(ifindex, in_the_way & get_features(ifindex).changeable, false);
+	return !(get_features(ifindex).active & FEATURES_NAMED(ifindex, "rx-vlan-hw-parse"));
+}
+
+bool ethtool_always_strips_tags(uint32_t ifindex)
+{
+	struct features features = get_features(ifindex);
+
+	return features.active & ~features.changeable & FEATURES_NAMED(ifindex, "rx-vlan-hw-parse");
 }
 
 bool ethtool_stop_scatter_gather(uint32_t ifindex)
@@ -54,31 +117,12 @@ bool ethtool_start_gro(uint32_t ifindex)
 
 uint64_t ethtool_requested_features(uint32_t ifindex)
 {
-	union {
-		struct ethtool_gfeatures get;
-		char room[sizeof(struct ethtool_gfeatures) +
-			  2 * sizeof(struct ethtool_get_features_block)];
-	} command = { .get = { ETHTOOL_GFEATURES, 2 } };
-
-	if (!ethtool_ask(ifindex, &command))
-		return 0;
-	return command.get.features[0].requested | (uint64_t)command.get.features[1].requested
-							   << 32;
+	return get_features(ifindex).requested;
 }
 
 void ethtool_request_features(uint32_t ifindex, uint64_t features)
 {
-	union {
-		struct ethtool_sfeatures set;
-		char room[sizeof(struct ethtool_sfeatures) +
-			  2 * sizeof(struct ethtool_set_features_block)];
-	} command = { .set = { ETHTOOL_SFEATURES, 2 } };
-
-	for (int i = 0; i < 2; i++)
-		command.set.features[i].valid = command.set.features[i].requested =
-			features >> 32 * i;
-	if (features)
-		ethtool_ask(ifindex, &command);
+	set_features(ifindex, features, true);
 }
 
 uint32_t ethtool_speed_mbps(uint32_t ifindex)

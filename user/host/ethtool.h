@@ -7,8 +7,12 @@
 /* Takes any ETHTOOL_* command's structure. False if the driver does not answer it. */
 bool ethtool_ask(uint32_t ifindex, void *command);
 
-/* VLAN offload hides the tag from XDP. False if the driver still strips it. */
-bool ethtool_show_vlan_tags(uint32_t ifindex);
+/*
+ * Turns off VLAN offload, which hides the tag from XDP, and LRO, with which drivers refuse XDP.
+ * False if the driver still strips tags.
+ */
+bool ethtool_make_way_for_xdp(uint32_t ifindex);
+bool ethtool_always_strips_tags(uint32_t ifindex);
 
 bool ethtool_stop_scatter_gather(uint32_t ifindex);
 bool ethtool_start_gro(uint32_t ifindex);

@@ -41,6 +41,7 @@ void interface_parse(const struct nlmsghdr *message, struct interface *interface
 	*interface = (struct interface){
 		.ifindex = fixed->ifi_index,
 		.lower_ifindex = table[IFLA_LINK] ? mnl_attr_get_u32(table[IFLA_LINK]) : 0,
+		.master_ifindex = table[IFLA_MASTER] ? mnl_attr_get_u32(table[IFLA_MASTER]) : 0,
 		.mtu = table[IFLA_MTU] ? mnl_attr_get_u32(table[IFLA_MTU]) : 0,
 		.ethernet = fixed->ifi_type == ARPHRD_ETHER && table[IFLA_ADDRESS],
 		/* The flag follows the carrier up to a second late. */
@@ -102,4 +103,28 @@ bool interface_suits_generic_xdp(const struct interface *interface)
 {
 	/* A bond passes native XDP on to its members' drivers. */
 	return interface->kind[0] && strcmp(interface->kind, "bond") != 0;
+}
+
+static int take_member(const struct nlmsghdr *message, void *context)
+{
+	struct members *members = context;
+
+	if (members->count < MOST_MEMBERS)
+		interface_parse(message, &members->of[members->count++]);
+	return MNL_CB_OK;
+}
+
+int interface_list_members(const struct interface *interface, struct members *members)
+{
+	const struct ifinfomsg fixed = { 0 };
+	union netlink_request request;
+	struct nlmsghdr *header =
+		netlink_start(&request, RTM_GETLINK, NLM_F_DUMP, &fixed, sizeof(fixed));
+
+	members->count = 0;
+	/* A bridge's ports have a master too. */
+	if (interface_suits_generic_xdp(interface))
+		return 0;
+	mnl_attr_put_u32(header, IFLA_MASTER, interface->ifindex);
+	return netlink_call(header, take_member, members);
 }

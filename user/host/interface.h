@@ -6,7 +6,8 @@
 #include "xroce/limits.h"
 
 enum {
-	VLAN_PRIORITIES = 16
+	VLAN_PRIORITIES = 16,
+	MOST_MEMBERS = 32
 };
 
 struct interface {
@@ -14,6 +15,7 @@ struct interface {
 	char kind[XROCE_NAME_SIZE]; /* such as "veth"; empty for hardware */
 	uint32_t ifindex;
 	uint32_t lower_ifindex; /* a VLAN device's parent, or a veth's peer */
+	uint32_t master_ifindex;
 	uint32_t mtu;
 	uint8_t mac[6];
 	bool ethernet;
@@ -33,6 +35,14 @@ int interface_wait_until_running(uint32_t ifindex);
  * turns the peer's segmentation offload off, for all its traffic.
  */
 bool interface_suits_generic_xdp(const struct interface *interface);
+
+/* The NICs that receive for it: a bond's members, or the virtual function behind hv_netvsc. */
+struct members {
+	unsigned int count;
+	struct interface of[MOST_MEMBERS];
+};
+
+int interface_list_members(const struct interface *interface, struct members *members);
 
 /* The largest RDMA MTU that fits. */
 static inline uint32_t active_mtu(uint32_t interface_mtu)

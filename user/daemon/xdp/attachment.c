@@ -7,6 +7,7 @@
 #include "daemon/log.h"
 #include "daemon/xdp/capture.h"
 #include "daemon/xdp/hub.h"
+#include "daemon/xdp/members.h"
 #include "daemon/xdp/ports.h"
 #include "daemon/xdp/privileges.h"
 #include "daemon/xdp/programs.h"
@@ -26,7 +27,8 @@ static int take_program(const struct interface *interface)
 			"       Remove it with `ip link set dev %s %s off`, or load it with xdp-loader.",
 			saved->ifname, found.foreign_id, found.foreign_name, saved->ifname,
 			found.generic ? "xdpgeneric" : "xdp");
-	if (!ethtool_show_vlan_tags(saved->ifindex))
+	members_follow(interface);
+	if (!ethtool_make_way_for_xdp(saved->ifindex))
 		log_error(0, "%s always strips VLAN tags, so VLANs and priorities will not arrive",
 			  saved->ifname);
 	if (found.id && found.id == saved->program_id)
@@ -65,7 +67,7 @@ static int take_program(const struct interface *interface)
 	return 0;
 }
 
-/* Besides those that we turn off, the kernel gives up LRO and hardware GRO for generic XDP. */
+/* Besides those that we turn off, the kernel gives up hardware GRO for generic XDP. */
 static int take_interface(const struct interface *before)
 {
 	/* All of them, until we know which went: this process may die in between. */
@@ -120,6 +122,7 @@ void attachment_undo(void)
 	if (saved->dispatcher && !found.id)
 		xdp_unpin(saved->ifindex, saved->program_id);
 	ethtool_request_features(saved->ifindex, saved->features_to_restore);
+	members_restore();
 	state_remove();
 }
 

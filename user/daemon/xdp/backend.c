@@ -21,6 +21,7 @@
 #include "daemon/xdp/attachment.h"
 #include "daemon/xdp/capture.h"
 #include "daemon/xdp/hub.h"
+#include "daemon/xdp/members.h"
 #include "daemon/xdp/ports.h"
 #include "daemon/xdp/privileges.h"
 #include "daemon/xdp/programs.h"
@@ -164,7 +165,7 @@ static int refresh(void)
 	programs.config->priority_tag = daemon_options.priority_tag;
 	programs.config->ifindex = device.ifindex;
 	way_watch_doubt_all();
-	return error;
+	return error ?: members_follow(&interface);
 }
 
 /* Not through libxdp, whose version 1.3 leaks a descriptor with each look. */

@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "daemon/core/quota.h"
 #include "daemon/options.h"
+#include "daemon/xdp/members.h"
 #include "daemon/xdp/port_build.h"
 #include "daemon/xdp/programs.h"
 #include "daemon/xdp/state_file.h"
@@ -115,6 +116,13 @@ static int admit(struct port *port, bool direct, struct xroce_reply *refusal)
 
 	if (direct && uid)
 		return refuse(refusal, EPERM, "direct mode needs root; use sudo, or drop --direct");
+	/* A socket takes frames only from the interface that it is bound to. */
+	if (direct && !saved->generic && members_exist())
+		return refuse(
+			refusal, EOPNOTSUPP,
+			"%s receives through its members, as a bond does, so it has no queues for "
+			"direct mode; drop --direct",
+			saved->ifname);
 	if (direct && direct_port)
 		return refuse(
 			refusal, EBUSY,

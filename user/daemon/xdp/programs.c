@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "daemon/log.h"
+#include "host/driver.h"
 #include "host/xdp.h"
 #include "port.skel.h"
 #include "xroce.skel.h"
@@ -80,17 +81,20 @@ int programs_attach(const struct interface *interface, enum xdp_choice choice)
 
 	if (!error)
 		return 0;
+
+	char advice[DRIVER_ADVICE_SIZE];
+	bool advised = !generic && driver_advise(interface, advice);
+
 	if (choice == XDP_CHOICE_BEST && !generic &&
 	    !attach_in_mode(interface->ifindex, true, second_refusal))
 		return log_error(
 			0,
 			"%s runs in generic XDP mode, which is slower. Native mode was refused:\n"
-			"       %s.",
-			ifname, refusal);
-	return log_error(error,
-			 "cannot attach the XDP program to %s: %s.\n"
-			 "       XROCE_LOG=debug shows what libbpf and libxdp say.",
-			 ifname, refusal);
+			"       %s.%s%s",
+			ifname, refusal, advised ? "\n       " : "", advised ? advice : "");
+	return log_error(error, "cannot attach the XDP program to %s: %s.\n       %s", ifname,
+			 refusal,
+			 advised ? advice : "XROCE_LOG=debug shows what libbpf and libxdp say.");
 }
 
 /* Keeps the map if it is a shared one, and laid out as in the object that this daemon carries. */
