@@ -145,7 +145,8 @@ Shows the rules with their hit counts, or removes one or all of them.
 ## doctor [--sockets] IFACE [PEER]
 
 Checks the kernel, the interface and, with _PEER_, the route and path MTU to that
-host. Each finding says what to do. It changes nothing. Some checks need root.
+host. With a device up on both hosts, it also sends RoCE, as single packets and as
+trains. Each finding says what to do. It changes nothing. Some checks need root.
 Without root, an XDP program that it cannot identify is a failure.
 
 *--sockets*

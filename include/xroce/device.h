@@ -41,6 +41,7 @@ struct xroce_device_info {
 	__u8 link; /* enum xroce_link */
 	__u8 automatic; /* `xroce run` made it, for all interfaces, and it ends by itself */
 	__u8 local_only; /* its sockets could not have RoCE's UDP port */
+	__u32 splits_trains; /* the daemon has found that trains fail, and single packets do not */
 	__u32 fault_count;
 	struct xroce_fault_rule faults[XROCE_MAX_FAULT_RULES];
 	struct xroce_gid gids[XROCE_MAX_GIDS];

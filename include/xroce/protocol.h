@@ -7,6 +7,7 @@
 #pragma once
 
 #include "xroce/device.h"
+#include "xroce/path_test.h"
 #include "xroce/stats.h"
 
 #define XROCE_VERSION "0.1.0"
@@ -71,6 +72,11 @@ enum xroce_op {
 	XROCE_OP_COUNTERS,
 	/* Carries a pidfd. An automatic device then lasts at least as long as that process. */
 	XROCE_OP_HOLD,
+	/*
+	 * Takes .address and gives .path_test, within seconds. EAGAIN while the neighbour is being
+	 * asked for or another test runs. Needs no session.
+	 */
+	XROCE_OP_TEST_PATH,
 };
 
 enum xroce_session_fd {
@@ -150,6 +156,7 @@ struct xroce_reply {
 		struct xroce_device_info device;
 		struct xroce_route route;
 		struct xroce_counters counters;
+		struct xroce_path_test path_test;
 		__u32 qpn;
 		__u32 fault_id;
 		struct xroce_port_layout port;

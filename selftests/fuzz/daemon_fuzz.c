@@ -163,7 +163,8 @@ static bool is_affordable(const struct fuzzed_client *client, uint32_t op)
 	/* Stopping is once only, and a capture's ring takes long to make. */
 	if (op == XROCE_OP_STOP || op == XROCE_OP_CAPTURE)
 		return client != &clients[CONNECTIONS - 1];
-	return op != XROCE_OP_OPEN_PORT || may_make_ports;
+	/* A path's test would outlast the input. */
+	return op != XROCE_OP_TEST_PATH && (op != XROCE_OP_OPEN_PORT || may_make_ports);
 }
 
 static void send_request(struct fuzzed_client *client, const struct step *step,

@@ -37,4 +37,8 @@ test_doctor_names_soft_roce_on_the_interface() {
 	guest_hosts 1500
 	start_soft_roce
 	expect_match 'rdma link delete rxe0' "$(on guest xroce doctor "$NIC")"
+	start_xroce
+	on a xroce doctor "$NIC" "$GUEST_IPV4" >"$WORK/doctor.log"
+	expect_match '^ok +RoCE .*is not xroce' "$(output doctor)"
+	expect_match '^ok +trains .*48 at 256' "$(output doctor)"
 }

@@ -175,3 +175,10 @@ relayed_hosts() {
 	spawn relay relay "$PROGRAMS/relay" to-a to-b "$1" "${2:-$1}"
 	wait_for_output relay ready
 }
+
+# spoil_trains HOST drop|drop_small|renumber: what becomes of those that it sends into the switch.
+spoil_trains() {
+	on switch tc qdisc replace dev "to-$1" clsact
+	on switch tc filter replace dev "to-$1" ingress priority 1 handle 1 \
+		bpf direct-action object-file "$BUILD/selftests/bad_nic.bpf.o" section "tc/$2"
+}

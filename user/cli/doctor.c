@@ -157,8 +157,9 @@ const struct command doctor_command = {
 	.summary = "check that xroce can run on an interface, and reach a peer",
 	.details =
 		"Checks the kernel, the interface, its driver and its XDP program. With PEER, an\n"
-		"address or a host name, it also checks the route and the path MTU. It changes\n"
-		"nothing, and exits 0 when xroce can run there. Some checks need root.",
+		"address or a host name, it also checks the route and the path MTU, and with a\n"
+		"device up on both hosts it sends real RoCE. It changes nothing, and exits 0 when\n"
+		"xroce can run there. Some checks need root.",
 	.options = {
 		[OPTION_SOCKETS] = { "sockets", 0, NULL, "check for a device on UDP sockets, not XDP" },
 	},

@@ -30,3 +30,5 @@ void check_kernel(const struct patient *patient);
 bool check_interface(const struct patient *patient);
 void check_sockets(const struct patient *patient);
 void check_peer(const struct patient *patient, const char *name);
+/* True if RoCE packets came back. The interface must have a device. */
+bool check_roce(const struct patient *patient, uint32_t sgid_index, const uint8_t *dgid);

@@ -20,9 +20,10 @@ struct remote {
 	struct addrinfo *address;
 	uint8_t gid[GID_SIZE];
 	const char *shown;
+	int gid_index; /* of ours that reaches it, or -1 */
 };
 
-static void name_gid_index(const struct patient *patient, const struct remote *peer,
+static void name_gid_index(const struct patient *patient, struct remote *peer,
 			   const uint8_t *source)
 {
 	for (unsigned int i = 0; patient->device && i < XROCE_MAX_GIDS; i++) {
@@ -33,13 +34,14 @@ static void name_gid_index(const struct patient *patient, const struct remote *p
 				"GID index %1$u is the one for %2$s. That is `-x %1$u` for perftest, and "
 				"`-g %1$u` for the ping-pongs.",
 				i, peer->shown);
+			peer->gid_index = (int)i;
 			return;
 		}
 	}
 }
 
 /* True if the peer is another host that the interface leads to. */
-static bool check_route(const struct patient *patient, const struct remote *peer)
+static bool check_route(const struct patient *patient, struct remote *peer)
 {
 	struct sockaddr_in6 *ipv6 = (void *)peer->address->ai_addr;
 	struct interface out;
@@ -80,12 +82,17 @@ static bool check_route(const struct patient *patient, const struct remote *peer
 	return true;
 }
 
-static bool check_answer(const struct remote *peer)
+static bool check_answer(const struct remote *peer, bool answers_roce)
 {
 	enum probe_result result = probe(peer->address, SMALL_PACKET);
 
 	if (result == PROBE_ARRIVED)
 		finding(FINE, "peer", "%s answers.", peer->shown);
+	else if (answers_roce)
+		finding(NOTE, "peer",
+			"%s does not answer on UDP port " PROBE_UDP_PORT
+			", which RoCE does not need.",
+			peer->shown);
 	else if (result == PROBE_SILENCE)
 		finding(FAIL, "peer",
 			"%s does not answer. Check that it is up. If a firewall drops this probe to "
@@ -128,7 +135,7 @@ static void check_path_mtu(const struct patient *patient, const struct remote *p
 void check_peer(const struct patient *patient, const char *name)
 {
 	const struct addrinfo hints = { .ai_socktype = SOCK_DGRAM };
-	struct remote peer;
+	struct remote peer = { .gid_index = -1 };
 
 	/* A GID as ibv_devinfo prints it. */
 	if (!strncasecmp(name, "::ffff:", strlen("::ffff:")) && strchr(name, '.'))
@@ -142,7 +149,15 @@ void check_peer(const struct patient *patient, const char *name)
 	}
 	address_to_gid(peer.gid, peer.address->ai_addr);
 	peer.shown = gid_text(peer.gid);
-	if (check_route(patient, &peer) && check_answer(&peer))
-		check_path_mtu(patient, &peer);
+	if (check_route(patient, &peer)) {
+		bool answers_roce =
+			peer.gid_index >= 0 && check_roce(patient, peer.gid_index, peer.gid);
+
+		if (!patient->device)
+			finding(NOTE, "RoCE",
+				"With a device up on both hosts, this sends real RoCE too.");
+		if (check_answer(&peer, answers_roce))
+			check_path_mtu(patient, &peer);
+	}
 	freeaddrinfo(peer.address);
 }

@@ -171,6 +171,7 @@ const char *user_name(uid_t uid)
 const char *device_headline(struct json_object *report)
 {
 	const char *mode = member_text(report, "xdp_mode");
+	const char *trains = member_flag(report, "splits_trains") ? "split" : "on";
 	const char *sockets =
 		member_flag(report, "automatic") ? "UDP sockets on all interfaces" : "UDP sockets";
 
@@ -178,6 +179,6 @@ const char *device_headline(struct json_object *report)
 			   member_text(report, "interface"), member_text(report, "state"),
 			   member_text(report, "mtu"),
 			   *mode ? text_format("%s XDP", mode) : sockets,
-			   member_flag(report, "trains") ? "on" : "off",
+			   member_flag(report, "trains") ? trains : "off",
 			   member_flag(report, "priority_tag") ? ", priority tags" : "");
 }

@@ -67,6 +67,8 @@ static void print_device(struct json_object *report)
 	puts(device_headline(report));
 	if (member_flag(report, "local_only"))
 		printf("  %s\n", udp_port_trouble(member_text(report, "name")));
+	if (member_flag(report, "splits_trains"))
+		puts("  Trains failed while single packets arrived, so they are split in software.");
 	print_gids(member(report, "gids"));
 	if (member_length(report, "faults")) {
 		putchar('\n');

@@ -13,6 +13,7 @@
 #include "daemon/log.h"
 #include "daemon/options.h"
 #include "daemon/own_link.h"
+#include "daemon/path_test.h"
 #include "daemon/qpn.h"
 #include "daemon/resolve.h"
 #include "daemon/server.h"
@@ -24,7 +25,7 @@ struct saved_state *saved;
 
 static void device_changed(void)
 {
-	link_configure(own_link, &device);
+	own_link_configure(false);
 	sessions_signal();
 	if (device.removed)
 		return;
@@ -38,7 +39,8 @@ static int start_services(bool adopted)
 						 .resolve_source = resolve_source,
 						 .resolve_route = resolve_route,
 						 .gid_priority_to_sl = gid_priority_to_sl,
-						 .qpn_belongs_to = qpn_belongs_to };
+						 .qpn_belongs_to = qpn_belongs_to,
+						 .echo_answered = path_test_take_answer };
 	int error = loop_open();
 
 	if (!error)
@@ -54,7 +56,7 @@ static int start_services(bool adopted)
 	error = device_start(device_changed);
 	if (error)
 		return log_error(error, "cannot follow %s: %s", saved->ifname, strerror(error));
-	link_configure(own_link, &device);
+	own_link_configure(false);
 	error = cm_service_start(&for_cm, own_link, adopted);
 	if (!error)
 		error = backend->open();

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "daemon/backend.h"
+#include "daemon/device.h"
 #include "daemon/faults.h"
 #include "daemon/log.h"
 #include "daemon/port.h"
@@ -63,6 +64,14 @@ void own_link_close(void)
 	if (own_link)
 		link_close(own_link);
 	own_link = NULL;
+}
+
+void own_link_configure(bool with_trains)
+{
+	struct xroce_device_info info = device;
+
+	info.splits_trains = !with_trains;
+	link_configure(own_link, &info);
 }
 
 void own_link_execute_will(int stats)

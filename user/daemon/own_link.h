@@ -10,6 +10,8 @@ extern struct link *own_link;
 /* Prints what is wrong. */
 int own_link_open(void);
 void own_link_close(void);
+/* Takes up the device's description. Only a test of a path has a use for trains. */
+void own_link_configure(bool with_trains);
 
 /* Takes a client's stats memfd. */
 void own_link_execute_will(int stats);

@@ -72,7 +72,7 @@ static void build(struct job *job)
 {
 	struct port *port = container_of(job, struct port, job);
 
-	port->record.trains = port->connection && !daemon_options.no_trains;
+	port->record.trains = !daemon_options.no_trains;
 	port->error = backend->ports->build(port);
 }
 

@@ -317,6 +317,7 @@ static void take_snapshot(struct report *report)
 	put_flag(object, "priority_tag", daemon_options.priority_tag);
 	put_flag(object, "roce_v1", daemon_options.roce_v1);
 	put_flag(object, "trains", !daemon_options.no_trains);
+	put_flag(object, "splits_trains", device.splits_trains);
 	put_number(object, "zero_copy_queues", daemon_options.zero_copy_queues);
 	json_object_object_add(object, "faults", describe_faults());
 	note_processes(report, &totals);

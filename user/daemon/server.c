@@ -17,6 +17,7 @@
 #include "daemon/groups.h"
 #include "daemon/lifetime.h"
 #include "daemon/options.h"
+#include "daemon/path_test.h"
 #include "daemon/qpn.h"
 #include "daemon/report.h"
 #include "daemon/resolve.h"
@@ -163,10 +164,9 @@ static void free_qpn(struct call *call)
 		       call->request.qpn);
 }
 
-static void resolve(struct call *call)
+static void explain_route(struct call *call, int error)
 {
 	uint32_t index = call->request.address.sgid_index;
-	int error = resolve_route(index, call->request.address.gid, &call->reply.route);
 
 	if (error == EINVAL)
 		refuse(&call->reply, error,
@@ -190,6 +190,37 @@ static void resolve(struct call *call)
 		refuse(&call->reply, error,
 		       "neither the peer nor its gateway answers on %s; try `xroce doctor`",
 		       device.ifname);
+}
+
+static void resolve(struct call *call)
+{
+	explain_route(call, resolve_route(call->request.address.sgid_index,
+					  call->request.address.gid, &call->reply.route));
+}
+
+static void path_tested(void *client, const struct xroce_path_test *result)
+{
+	struct xroce_reply reply = { .version = XROCE_VERSION };
+
+	if (result)
+		reply.path_test = *result;
+	else
+		refuse(&reply, ENODEV, "%s is going down", device.name);
+	reply_late(client, &reply, NULL);
+}
+
+static void test_path(struct call *call)
+{
+	int error = path_test_start(call->request.address.sgid_index, call->request.address.gid,
+				    EVERY_SIZE, path_tested, call->client);
+
+	if (error == EAGAIN)
+		refuse(&call->reply, error,
+		       "another test is running, or the peer's MAC address is being asked for");
+	else if (error)
+		explain_route(call, error);
+	else
+		call->next = REPLY_LATER;
 }
 
 static void join(struct call *call)
@@ -289,6 +320,7 @@ static const struct {
 	[XROCE_OP_OPEN_CM] = { open_cm, NEEDS_FRESH_CONNECTION },
 	[XROCE_OP_REPORT] = { report, NEEDS_NOTHING },
 	[XROCE_OP_COUNTERS] = { count, NEEDS_NOTHING },
+	[XROCE_OP_TEST_PATH] = { test_path, NEEDS_NOTHING },
 	[XROCE_OP_HOLD] = { hold, NEEDS_OWNER },
 	[XROCE_OP_ADD_FAULT] = { add_fault, NEEDS_OWNER },
 	[XROCE_OP_CLEAR_FAULT] = { clear_fault, NEEDS_OWNER },

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/stand_in.h"
+#include "daemon/train_watch.h"
 
 struct session {
 	struct list node;
@@ -13,6 +14,7 @@ struct session {
 	bool knows_of_removal;
 	struct port *port; /* or NULL */
 	struct stand_in stand_in; /* with a port */
+	struct train_watch train_watch;
 };
 
 extern struct list sessions;

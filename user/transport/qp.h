@@ -66,8 +66,6 @@ int qp_check_modify(const struct qp *qp, const struct ibv_qp_attr *attr, int mas
 int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask,
 	      const struct qp_surroundings *around);
 void qp_query(const struct qp *qp, struct ibv_qp_attr *attr);
-/* Takes another route to the peer that it has. */
-void qp_set_path(struct qp *qp, const struct xroce_route *route);
 
 /* Unless this follows the change to RTS, the peer is taken to have the QP's own rnr_retry. */
 static inline void qp_learn_peers_rnr_retry(struct qp *qp, uint8_t rnr_retry)

@@ -2,7 +2,7 @@
 /* The specification's state transitions, and the attributes that each takes. */
 #include <stdio.h>
 
-#include "transport/qp.h"
+#include "transport/qp_path.h"
 
 #define BASIC (IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS | IBV_QP_QKEY)
 #define PEER (IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN)

@@ -2,6 +2,7 @@
 #include "verbs/routes.h"
 
 #include "runtime/client.h"
+#include "transport/qp_path.h"
 
 struct question {
 	struct route_ends ends; /* first, so that it is its own key */

@@ -48,8 +48,7 @@ int cm_gid_of_address(const struct xroce_cm_address *address)
 }
 
 /* Answers go back the way that the question came, so a flood of them costs no look-ups. */
-static bool route_to(const struct cm_peer *peer, enum cm_attribute attribute,
-		     struct xroce_route *route)
+static bool route_to(const struct cm_peer *peer, bool may_have_moved, struct xroce_route *route)
 {
 	static const uint8_t no_mac[sizeof(peer->mac)];
 	bool has_mac = memcmp(peer->mac, no_mac, sizeof(no_mac)) != 0;
@@ -57,8 +56,7 @@ static bool route_to(const struct cm_peer *peer, enum cm_attribute attribute,
 
 	if (gid_index < 0)
 		return false;
-	/* A DREQ may come days after the last answer, and the way may have changed. */
-	if ((!has_mac || attribute == CM_DREQ) &&
+	if ((!has_mac || may_have_moved) &&
 	    !cm_device->resolve_route(gid_index, peer->remote_gid, route))
 		return true;
 	/* The route to ourselves has all that is local: source, VLAN and tagging. */
@@ -71,22 +69,14 @@ static bool route_to(const struct cm_peer *peer, enum cm_attribute attribute,
 }
 
 /* A message that cannot leave now is as good as lost, and the protocol recovers from that. */
-static void send_message(void *context, const struct cm_peer *peer, enum cm_attribute attribute,
-			 const uint8_t mad[CM_MAD_SIZE])
+static void send_datagram(const struct xroce_route *route, struct path_options options,
+			  const uint8_t *bytes, uint32_t size)
 {
-	struct iovec payload = { (void *)mad, CM_MAD_SIZE };
-	struct xroce_route route;
+	struct iovec payload = { (void *)bytes, size };
 	struct path path;
 
-	(void)context;
-	if (!route_to(peer, attribute, &route))
-		return;
-	qp1_link->traits.kind->make_path(
-		&path, &route,
-		&(struct path_options){ .sl = peer->sl,
-					.traffic_class = peer->traffic_class,
-					.source_port =
-						path_source_port(0, ROCE_CM_QPN, ROCE_CM_QPN) });
+	options.source_port = path_source_port(0, ROCE_CM_QPN, ROCE_CM_QPN);
+	qp1_link->traits.kind->make_path(&path, route, &options);
 	link_transmit(qp1_link, &(struct tx_packet){
 		.headers = { .opcode = ROCE_UD | ROCE_SEND_ONLY,
 			     .pkey = ROCE_DEFAULT_PKEY,
@@ -97,8 +87,40 @@ static void send_message(void *context, const struct cm_peer *peer, enum cm_attr
 		.path = &path,
 		.payload = &payload,
 		.payload_count = 1,
-		.length = CM_MAD_SIZE,
+		.length = size,
 		.local_qp = ROCE_CM_QPN, });
+}
+
+static void send_message(void *context, const struct cm_peer *peer, enum cm_attribute attribute,
+			 const uint8_t mad[CM_MAD_SIZE])
+{
+	struct path_options options = { .sl = peer->sl, .traffic_class = peer->traffic_class };
+	struct xroce_route route;
+
+	(void)context;
+	/* A DREQ may come days after the last answer, and the way may have changed. */
+	if (route_to(peer, attribute == CM_DREQ, &route))
+		send_datagram(&route, options, mad, CM_MAD_SIZE);
+}
+
+void cm_service_send_echo(const struct xroce_route *route, const struct echo *echo, uint32_t size)
+{
+	static uint8_t payload[XROCE_MAX_MTU];
+
+	echo_build(echo, payload);
+	send_datagram(route, (struct path_options){ 0 }, payload, size);
+}
+
+/* Short and alone, so that the way back has no part in what is being tested. */
+static void answer_echo(const struct cm_peer *peer, uint64_t id, uint32_t size)
+{
+	struct xroce_route route;
+
+	if (!route_to(peer, false, &route))
+		return;
+	cm_service_send_echo(&route, &(struct echo){ .id = id, .is_answer = true },
+			     MIN(size, ECHO_MAD_SIZE));
+	link_flush(qp1_link, clock_now());
 }
 
 static void receive_packet(void *context, const struct rx_packet *packet)
@@ -108,6 +130,7 @@ static void receive_packet(void *context, const struct rx_packet *packet)
 				.roce_v1 = packet->network == NETWORK_ROCE_V1,
 				.sl = packet->stamp.sl,
 				.traffic_class = packet->traffic_class };
+	struct echo echo;
 
 	(void)context;
 	if (headers->opcode != (ROCE_UD | ROCE_SEND_ONLY) || headers->dest_qp != ROCE_CM_QPN ||
@@ -119,7 +142,12 @@ static void receive_packet(void *context, const struct rx_packet *packet)
 	memcpy(from.local_gid, packet->dgid, GID_SIZE);
 	memcpy(from.remote_gid, packet->sgid, GID_SIZE);
 	memcpy(from.mac, packet->source_mac, sizeof(from.mac));
-	cm_receive(&cm_manager, &from, packet->payload, packet->length, clock_now());
+	if (!echo_parse(&echo, packet->payload, packet->length))
+		cm_receive(&cm_manager, &from, packet->payload, packet->length, clock_now());
+	else if (echo.is_answer)
+		cm_device->echo_answered(&echo);
+	else
+		answer_echo(&from, echo.id, packet->length);
 }
 
 static void make_progress(struct watch *watch)

@@ -4,6 +4,7 @@
 
 #include "daemon/core/connection.h"
 #include "link/link.h"
+#include "wire/echo.h"
 
 struct cm_id_list;
 struct json_object;
@@ -16,6 +17,8 @@ struct cm_device {
 	int (*resolve_route)(uint32_t sgid_index, const uint8_t *dgid, struct xroce_route *route);
 	uint8_t (*gid_priority_to_sl)(uint32_t gid_index, uint8_t priority);
 	bool (*qpn_belongs_to)(uint32_t qpn, uid_t uid);
+	/* It shares QP 1 with the tests of paths. */
+	void (*echo_answered)(const struct echo *echo);
 };
 
 /*
@@ -26,6 +29,8 @@ struct cm_device {
 int cm_service_start(const struct cm_device *device, struct link *link, bool adopted);
 /* Disconnects every peer, flushes the link and closes every connection. */
 void cm_service_stop(void);
+/* Adds an echo of this many bytes to the link's batch. */
+void cm_service_send_echo(const struct xroce_route *route, const struct echo *echo, uint32_t size);
 /* Takes over a connection whose XROCE_OP_OPEN_CM has been answered. */
 void cm_service_accept(struct connection *connection);
 /* The device's info has changed, and the link knows. */

@@ -179,7 +179,7 @@ int socket_link_transmit(struct link *base, const struct tx_packet *packet)
 	memcpy(path.header + path.header_size - UDP_HEADER_SIZE, &link->source_port,
 	       sizeof(link->source_port));
 	ours.path = &path;
-	link->trains.most_bytes = link->layout.trains && ours.headers.dest_qp != ROCE_MULTICAST_QPN
+	link->trains.most_bytes = link->makes_trains && ours.headers.dest_qp != ROCE_MULTICAST_QPN
 					  ? PARCEL_MOST_BYTES
 					  : 1;
 

@@ -28,6 +28,7 @@ struct inbox {
 struct socket_link {
 	struct link link;
 	struct xroce_port_layout layout;
+	bool makes_trains;
 	int receiving, sending;
 	struct capture_ring *capture;
 	uint32_t buffer_size; /* of the receiving socket, as the kernel counts */

@@ -49,7 +49,10 @@ static unsigned int receive(struct link *link, uint64_t now, link_receiver *rece
 
 static void configure(struct link *link, const struct xroce_device_info *device)
 {
-	xdp_link_of(link)->capturing = device->capturing;
+	struct xdp_link *self = xdp_link_of(link);
+
+	self->capturing = device->capturing;
+	self->layout.trains = self->train_socket >= 0 && !device->splits_trains;
 }
 
 static uint64_t deadline(const struct link *link)
@@ -63,7 +66,7 @@ static void close_link(struct link *link)
 
 	for (unsigned int i = 0; i < link->traits.socket_count; i++)
 		queue_close(&self->queues[i]);
-	if (self->layout.trains)
+	if (self->train_socket >= 0)
 		descriptor_close(self->train_socket);
 	free(self);
 }
@@ -80,8 +83,7 @@ static int take_sockets(struct xdp_link *self, const int *fds)
 		self->sockets[i] = queue.socket;
 		error = queue_open(&self->queues[i], &queue, i && layout->zero_copy) ?: error;
 	}
-	if (layout->trains)
-		self->train_socket = fds[xroce_train_fd(layout)];
+	self->train_socket = layout->trains ? fds[xroce_train_fd(layout)] : -1;
 	return error;
 }
 
