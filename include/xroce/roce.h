@@ -79,9 +79,8 @@ enum {
 #define ROCE_BTH_BECN 0x40000000U
 #define ROCE_BTH_ACK_REQUEST 0x80000000U
 /*
- * In the reserved bits above dest_qp and psn: "your trains reach me whole". Only a sender on a
- * virtual link ever gets it. It has 13 bits, so that a careless peer's reserved bits do not pass
- * for it.
+ * In the reserved bits above dest_qp and psn: "your trains reach me whole". It has 13 bits,
+ * so that a careless peer's reserved bits do not pass for it.
  */
 #define XROCE_WHOLE_IN_QP_WORD 0x2b000000U
 #define XROCE_WHOLE_IN_PSN_WORD 0x35000000U

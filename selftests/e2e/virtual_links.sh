@@ -111,11 +111,7 @@ test_padding_ends_when_the_link_begins_to_split_trains() {
 	on switch tc qdisc replace dev to-a root tbf rate 20mbit burst 10kb limit 2mb
 	split_trains
 	wait_until counter_is a rx_write_requests -gt $(($(counter a rx_write_requests) + 300))
-
-	local dropped
-	dropped=$(nonzero_counters a '^drop_')
-	wait_until counter_is a rx_write_requests -gt $(($(counter a rx_write_requests) + 100))
-	expect "$(nonzero_counters a '^drop_')" = "$dropped"
+	expect_no_damage a b
 }
 
 test_the_hosts_firewall_and_nat_do_not_touch_trains() {
@@ -140,4 +136,13 @@ test_the_hosts_firewall_and_nat_do_not_touch_trains() {
 	exchange_everything "$(ipv6 a)"
 	expect_counter b sent_trains -gt 0
 	expect "$(on b nft --json list table inet host | jq -c '[.. | .packets? | numbers]')" = '[0,0]'
+}
+
+# It splits what is above its burst, so short trains still arrive whole.
+test_a_shaper_that_splits_long_trains_loses_nothing() {
+	bridged_hosts 4296 a b
+	start_xroce
+	on switch tc qdisc replace dev to-a root tbf rate 1gbit burst 20kb limit 8mb
+	pair a b ib_write_bw -F -x 1 -s 12288 -n 500
+	expect_no_damage a b
 }

@@ -62,6 +62,7 @@ static void note_packet(void *arrived, enum parse_result result, const struct rx
 	assert_int_equal(packet->length, sent[packet->headers.psn].length);
 	assert_memory_equal(packet->payload, payload, packet->length);
 	assert_int_equal(packet->in_whole_train, added > 1);
+	assert_false(packet->lost_its_train);
 	*(uint64_t *)arrived |= UINT64_C(1) << packet->headers.psn;
 }
 
@@ -175,6 +176,47 @@ static void padding_shows_nothing_that_was_sent_before(NO_STATE)
 	assert_memory_equal(batch.trains->bodies + size, zeros, batch.trains->segment_size - size);
 }
 
+static void keep_packet(void *kept, enum parse_result result, const struct rx_packet *packet)
+{
+	assert_int_equal(result, PARSE_OK);
+	*(struct rx_packet *)kept = *packet;
+}
+
+static void a_padded_packet_that_is_split_off_arrives_and_says_so(NO_STATE)
+{
+	for (enum network network = NETWORK_IPV4; network <= NETWORK_IPV6; network++) {
+		start_train(network);
+		add(ROCE_WRITE_FIRST, 1024, true);
+		add(ROCE_WRITE_MIDDLE, 1024, true);
+		add(ROCE_WRITE_LAST, 1024, true);
+
+		uint32_t step = batch.trains->segment_size;
+		struct rx_packet packet;
+
+		for (uint32_t nth = 0; nth < added; nth++) {
+			uint32_t size = MIN(step, batch.trains->size - nth * step);
+
+			path_write_header(&path, frame, size, nth);
+			memset(frame, 0, sizeof(struct xroce_stamp));
+			memcpy(frame + path.header_size, batch.trains->bodies + (size_t)nth * step,
+			       size);
+			assert_int_equal(
+				frame_unpack(frame, path.header_size + size, keep_packet, &packet),
+				1);
+			assert_int_equal(packet.headers.psn, nth);
+			assert_int_equal(packet.length, 1024);
+			assert_false(packet.in_whole_train);
+			assert_int_equal(packet.lost_its_train, nth < added - 1);
+		}
+
+		/* GRO may join some of them again. */
+		batch.trains->size = 2 * step;
+		frame_size = write_whole_train(batch.trains, frame);
+		assert_int_equal(frame_unpack(frame, frame_size, keep_packet, &packet), 2);
+		assert_true(packet.lost_its_train);
+	}
+}
+
 static void only_the_first_datagrams_source_is_believed(NO_STATE)
 {
 	start_train(NETWORK_IPV4);
@@ -206,6 +248,7 @@ int main(void)
 		cmocka_unit_test(payload_that_looks_like_headers_misleads_nobody),
 		cmocka_unit_test(a_train_spans_messages_only_if_it_may_be_padded),
 		cmocka_unit_test(padding_shows_nothing_that_was_sent_before),
+		cmocka_unit_test(a_padded_packet_that_is_split_off_arrives_and_says_so),
 		cmocka_unit_test(only_the_first_datagrams_source_is_believed),
 		cmocka_unit_test(a_frame_with_a_finished_checksum_is_one_packet),
 	};

@@ -105,8 +105,10 @@ static void receive_on(struct qp *qp, const struct rx_packet *packet)
 	if (!admit(qp, packet))
 		return;
 	/* Only an answer could tell the sender that the path has changed. */
-	if (packet->length == qp->mtu && qp_is_reliable(qp))
-		qp->gets_whole_trains = packet->in_whole_train;
+	if (packet->length == qp->mtu && qp_is_reliable(qp)) {
+		qp->padding_was_split |= packet->lost_its_train;
+		qp->gets_whole_trains = packet->in_whole_train && !qp->padding_was_split;
+	}
 	qp->peer_gets_whole_trains = packet->headers.gets_whole_trains && qp_is_reliable(qp);
 	if (unlikely((packet->traffic_class & ECN_MASK) == ECN_CONGESTED) &&
 	    packet->network != NETWORK_ROCE_V1)

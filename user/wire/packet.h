@@ -62,6 +62,7 @@ struct rx_packet {
 	uint8_t traffic_class; /* with its ECN bits */
 	struct xroce_stamp stamp;
 	bool in_whole_train;
+	bool lost_its_train; /* it was padded, and yet something on its way split the train */
 };
 
 enum parse_result {

@@ -76,7 +76,7 @@ static bool parse_up_to_body(struct rx_packet *packet, struct cursor *cursor)
 		return false;
 	memcpy(&packet->stamp, ethernet, sizeof(packet->stamp));
 	packet->source_mac = ethernet + ETH_ALEN;
-	packet->in_whole_train = false;
+	packet->in_whole_train = packet->lost_its_train = false;
 	packet->network_header = cursor->at;
 
 	switch (load_be16(cursor->at - 2)) {

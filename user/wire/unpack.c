@@ -65,7 +65,7 @@ static enum parse_result parse_nth(struct whole_train *train, uint32_t step, uin
 	const uint8_t *body = train->bodies + (size_t)nth * step;
 	uint32_t left = train->size - nth * step;
 
-	if (left <= step || !could_be_padded(step))
+	if (left < step || !could_be_padded(step))
 		return parse_as(train, body, MIN(step, left), nth);
 
 	const uint32_t sizes[] = { step, MIN(step, padded_body_size(body, step)) };
@@ -172,6 +172,13 @@ static bool has_checked_source(const struct whole_train *train)
 		train->packet.headers.source_qp == (load_be32(deth + 4) & ROCE_QPN_MASK));
 }
 
+/* A link that splits a padded train leaves each packet its padding. */
+static bool is_one_padded_packet(struct whole_train *train)
+{
+	return train->packet.network != NETWORK_ROCE_V1 && could_be_padded(train->size) &&
+	       first_confirms(train, train->size);
+}
+
 unsigned int frame_unpack(const uint8_t *frame, size_t size, packet_handler *handler, void *context)
 {
 	struct whole_train train;
@@ -180,7 +187,9 @@ unsigned int frame_unpack(const uint8_t *frame, size_t size, packet_handler *han
 
 	if (open_frame(&train, frame, size)) {
 		result = packet_parse_body(&train.packet, train.bodies, train.size);
-		if (result != PARSE_OK && train.packet.stamp.may_be_train)
+		if (result != PARSE_OK && is_one_padded_packet(&train))
+			step = train.size;
+		else if (result != PARSE_OK && train.packet.stamp.may_be_train)
 			step = find_step(&train);
 	}
 	if (!step) {
@@ -190,9 +199,12 @@ unsigned int frame_unpack(const uint8_t *frame, size_t size, packet_handler *han
 
 	unsigned int count = howmany(train.size, step);
 
-	train.packet.in_whole_train = true;
+	train.packet.in_whole_train = count > 1;
 	for (unsigned int nth = 0; nth < count; nth++) {
 		result = parse_nth(&train, step, nth);
+		/* A sender never pads a train's last packet. */
+		train.packet.lost_its_train =
+			nth == count - 1 && nth * step + train.body_size < train.size;
 		if (result == PARSE_OK && !has_checked_source(&train))
 			result = PARSE_MALFORMED;
 		handler(context, result, &train.packet);

@@ -150,7 +150,7 @@ static bool describe(const struct socket_link *link, struct arrival *arrival)
 	packet->source_mac =
 		memcpy(path->header + ETH_ALEN, from_here ? link->mac : unknown_mac, ETH_ALEN);
 	packet->network = path->network;
-	packet->in_whole_train = false;
+	packet->in_whole_train = packet->lost_its_train = false;
 	packet->traffic_class = path->network == NETWORK_IPV4 ? ip[1] : load_be16(ip) >> 4;
 	packet->stamp = (struct xroce_stamp){ .vlan = own->vlan };
 	arrival->is_recorded |= from_here;
