@@ -138,6 +138,17 @@ test_the_hosts_firewall_and_nat_do_not_touch_trains() {
 	expect "$(on b nft --json list table inet host | jq -c '[.. | .packets? | numbers]')" = '[0,0]'
 }
 
+# The kernel keeps frames for as long as it asks for their neighbour, and they count as unsent.
+test_a_peer_that_falls_silent_does_not_stop_the_link() {
+	xroce_hosts 1500 --no-trains
+	start_pair a b ib_write_bw -F -x 1 -c UC -s 64 --run_infinitely
+	wait_until counter_is b sent_pkts -gt 100
+	on b sysctl -qw "net.ipv4.neigh.$NIC.retrans_time_ms=600000"
+	on a ip link set "$NIC" arp off
+	on b ip neighbour delete "$(ipv4 a)" dev "$NIC"
+	TIME_LIMIT=10 wait_until counter_is b sent_pkts -gt $(($(counter b sent_pkts) + 2000))
+}
+
 # It splits what is above its burst, so short trains still arrive whole.
 test_a_shaper_that_splits_long_trains_loses_nothing() {
 	bridged_hosts 4296 a b

@@ -22,6 +22,8 @@ enum {
 	HOT_CHUNKS = 128,
 	COLD_CHUNKS = RX_RING_SIZE - HOT_CHUNKS,
 	TX_CHUNKS = 128,
+	/* Also has places for the frames that queue_write_off() gives up on. */
+	COMPLETION_RING_SIZE = 2048,
 	/* Each area ends in a spare chunk, so that a frame that starts in its last is in one piece.
 	 */
 	TX_AREA = (RX_RING_SIZE + 1) * CHUNK_SIZE,

@@ -6,6 +6,9 @@
 
 #include "link/xdp/private.h"
 
+/* A queue that completes no frame for this long is not merely slow. */
+#define WRITE_OFF_INTERVAL (4 * MILLISECOND)
+
 static void commit_frame(struct xdp_link *link, struct queue *queue, const struct path *path,
 			 uint32_t size)
 {
@@ -145,14 +148,28 @@ int xdp_link_transmit(struct link *base, const struct tx_packet *packet)
 	return error;
 }
 
+/*
+ * The kernel keeps a routed frame for seconds while it asks for a silent peer's address. That must
+ * not stop the frames for other peers.
+ */
+static void look_for_stuck_frames(struct xdp_link *link, uint64_t now)
+{
+	if (now < link->next_write_off)
+		return;
+	link->next_write_off = now + WRITE_OFF_INTERVAL;
+	queue_write_off(link->queues);
+}
+
 void xdp_link_flush(struct link *base, uint64_t now)
 {
 	struct xdp_link *link = xdp_link_of(base);
 	bool all_sent = push(link);
 
-	if (all_sent && !link->refused)
+	if (all_sent && !link->refused) {
 		backoff_end(&link->backoff);
-	else
+	} else {
 		backoff_extend(&link->backoff, now);
+		look_for_stuck_frames(link, now);
+	}
 	link->refused = false;
 }

@@ -14,6 +14,7 @@ struct xdp_link {
 	struct queue *sending; /* the queue that was given frames last */
 	bool refused; /* a packet has met EAGAIN since the last flush */
 	struct backoff backoff;
+	uint64_t next_write_off;
 
 	int train_socket;
 	bool trains_go_direct; /* those that are too short for the socket */

@@ -59,7 +59,7 @@ static int map_all(struct queue *queue, int umem)
 		      XDP_PGOFF_TX_RING) ||
 	    !MAP_RING(queue, fill, offsets.fr, FILL_RING_SIZE, sizeof(__u64),
 		      XDP_UMEM_PGOFF_FILL_RING) ||
-	    !MAP_RING(queue, completions, offsets.cr, TX_CHUNKS, sizeof(__u64),
+	    !MAP_RING(queue, completions, offsets.cr, COMPLETION_RING_SIZE, sizeof(__u64),
 		      XDP_UMEM_PGOFF_COMPLETION_RING))
 		return errno;
 	return 0;
@@ -193,8 +193,24 @@ static uint64_t tx_address(const struct queue *queue)
 
 static void reap_completions(struct queue *queue)
 {
-	queue->tx_done = __atomic_load_n(queue->completions.producer, __ATOMIC_ACQUIRE);
-	__atomic_store_n(queue->completions.consumer, queue->tx_done, __ATOMIC_RELEASE);
+	uint32_t completed = __atomic_load_n(queue->completions.producer, __ATOMIC_ACQUIRE);
+	/* The kernel may show that a frame is complete before it shows that it took it. */
+	int32_t kept = (int32_t)(__atomic_load_n(queue->tx.consumer, __ATOMIC_ACQUIRE) - completed);
+
+	__atomic_store_n(queue->completions.consumer, completed, __ATOMIC_RELEASE);
+	queue->written_off = MIN(queue->written_off, (uint32_t)MAX(kept, 0));
+	queue->tx_done = completed + queue->written_off;
+}
+
+void queue_write_off(struct queue *queue)
+{
+	uint32_t completed = __atomic_load_n(queue->completions.producer, __ATOMIC_RELAXED);
+
+	if (completed == queue->completed_at_last_look) {
+		queue->written_off = COMPLETION_RING_SIZE - TX_CHUNKS;
+		reap_completions(queue);
+	}
+	queue->completed_at_last_look = completed;
 }
 
 static bool has_room(const struct queue *queue)

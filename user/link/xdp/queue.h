@@ -22,6 +22,9 @@ struct queue {
 	bool zero_copy;
 	uint32_t next_cold;
 	uint32_t tx_done; /* chunks given back; tx.cached_prod counts those handed out */
+	uint32_t written_off; /* chunks that count as given back, though the kernel keeps their
+				 copies */
+	uint32_t completed_at_last_look;
 	uint8_t joined[XROCE_MAX_TRAIN_FRAME];
 };
 
@@ -45,6 +48,12 @@ void queue_commit(struct queue *queue, uint32_t size);
 
 /* Returns how many frames the kernel dropped. */
 unsigned int queue_flush(struct queue *queue);
+
+/*
+ * Stops waiting for the frames that the kernel has taken, if it has completed none since the last
+ * call. Only for a port's queue, where it has copied them.
+ */
+void queue_write_off(struct queue *queue);
 
 /* Whether committed frames still wait for the kernel. */
 static inline bool queue_has_unsent(const struct queue *queue)

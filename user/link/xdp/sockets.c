@@ -74,7 +74,7 @@ int queue_socket_create(struct queue_fds *fds, int ifindex, uint32_t queue, bool
 	if (error)
 		goto close_umem;
 	if (set_option(fds->socket, SOL_XDP, XDP_UMEM_FILL_RING, FILL_RING_SIZE) ||
-	    set_option(fds->socket, SOL_XDP, XDP_UMEM_COMPLETION_RING, TX_CHUNKS) ||
+	    set_option(fds->socket, SOL_XDP, XDP_UMEM_COMPLETION_RING, COMPLETION_RING_SIZE) ||
 	    set_option(fds->socket, SOL_XDP, XDP_RX_RING, RX_RING_SIZE) ||
 	    set_option(fds->socket, SOL_XDP, XDP_TX_RING, TX_CHUNKS) ||
 	    set_option(fds->socket, SOL_SOCKET, SO_SNDBUFFORCE, SEND_BUFFER) ||
