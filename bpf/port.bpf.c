@@ -343,8 +343,12 @@ int xroce_gate(struct __sk_buff *skb)
 	return skb->ingress_ifindex ? TC_ACT_OK : TC_ACT_SHOT;
 }
 
+/* A train has come in through the guard, and its socket has the daemon's user, root or not. */
 static __always_inline bool is_from_users_udp_socket(struct __sk_buff *skb)
 {
+	if (skb->ingress_ifindex)
+		return false;
+
 	struct bpf_sock *socket = skb->sk;
 
 	if (socket)

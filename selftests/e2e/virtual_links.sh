@@ -157,3 +157,13 @@ test_a_shaper_that_splits_long_trains_loses_nothing() {
 	pair a b ib_write_bw -F -x 1 -s 12288 -n 500
 	expect_no_damage a b
 }
+
+test_a_daemon_with_capabilities_and_another_user_id_sends_trains() {
+	local all=+net_admin,+net_raw,+ipc_lock,+sys_admin,+bpf,+perfmon,+dac_override,+setpcap
+
+	two_hosts
+	on a xroce up "$NIC"
+	on b setpriv --reuid 1001 --inh-caps "$all" --ambient-caps "$all" xroce up "$NIC"
+	exchange_everything "$(ipv4 a)"
+	expect_counter b sent_trains -gt 0
+}
