@@ -153,21 +153,22 @@ void set_udp_checksum(struct frame *frame, enum udp_checksum_kind kind)
 	memcpy(udp + 6, &field, 2);
 }
 
-struct outcome run(const struct frame *frame, uint32_t port)
+/* Without a context, it is an XDP program. */
+static struct outcome run_program(int program, struct __sk_buff *skb, const struct frame *frame,
+				  uint8_t out[sizeof(frame->bytes)])
 {
-	uint8_t out[sizeof(frame->bytes)];
-	struct __sk_buff skb = { .ifindex = port, .gso_size = frame->gso_size, .priority = 6 };
 	struct xroce_verdict_counts before, after;
 	struct outcome outcome = { .verdict = -1 };
 	LIBBPF_OPTS(bpf_test_run_opts, test, .data_in = frame->bytes, .data_size_in = frame->size,
-		    .data_out = out, .data_size_out = sizeof(out));
+		    .data_out = out, .data_size_out = sizeof(frame->bytes));
 
-	if (port) {
-		test.ctx_in = test.ctx_out = &skb;
-		test.ctx_size_in = test.ctx_size_out = sizeof(skb);
+	if (skb) {
+		skb->gso_size = frame->gso_size;
+		test.ctx_in = test.ctx_out = skb;
+		test.ctx_size_in = test.ctx_size_out = sizeof(*skb);
 	}
 	assert_int_equal(programs_read_counts(&before), 0);
-	assert_int_equal(bpf_prog_test_run_opts(port ? programs.guard : rig.xdp_program, &test), 0);
+	assert_int_equal(bpf_prog_test_run_opts(program, &test), 0);
 	assert_int_equal(programs_read_counts(&after), 0);
 	for (int verdict = 0; verdict < XROCE_VERDICT_COUNT; verdict++) {
 		if (after.of[verdict] == before.of[verdict])
@@ -178,10 +179,26 @@ struct outcome run(const struct frame *frame, uint32_t port)
 	}
 	assert_int_equal(test.data_size_out, frame->size);
 	outcome.action = test.retval;
-	outcome.priority = skb.priority;
+	outcome.priority = skb ? skb->priority : 0;
 	memcpy(&outcome.in_frame, out, sizeof(outcome.in_frame));
 	outcome.unchanged = !memcmp(out, frame->bytes, frame->size);
 	outcome.only_destination_changed =
 		!memcmp(out + ETH_ALEN, frame->bytes + ETH_ALEN, frame->size - ETH_ALEN);
 	return outcome;
+}
+
+struct outcome run(const struct frame *frame, uint32_t port)
+{
+	struct __sk_buff skb = { .ifindex = port, .priority = 6 };
+	uint8_t out[sizeof(frame->bytes)];
+
+	return port ? run_program(programs.guard, &skb, frame, out)
+		    : run_program(rig.xdp_program, NULL, frame, out);
+}
+
+struct outcome run_tc(int program, struct __sk_buff *skb, const struct frame *frame,
+		      struct frame *result)
+{
+	*result = *frame;
+	return run_program(program, skb, frame, result->bytes);
 }

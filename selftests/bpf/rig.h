@@ -2,6 +2,7 @@
 /* The BPF programs, loaded in a network namespace of the test's own, and frames to run them on. */
 #pragma once
 
+#include <linux/bpf.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
@@ -75,3 +76,6 @@ struct outcome {
 
 /* With a port, the frame comes to the guard from there. With 0, it comes from the wire. */
 struct outcome run(const struct frame *frame, uint32_t port);
+/* Any tc program. Leaves the context and *result as the program has made them. */
+struct outcome run_tc(int program, struct __sk_buff *skb, const struct frame *frame,
+		      struct frame *result);
