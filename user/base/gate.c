@@ -1,7 +1,30 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "base/gate.h"
 
+#include <errno.h>
+
 __thread struct gate *gate_entered;
+
+struct gate *gate_step_out(void)
+{
+	struct gate *gate = gate_entered;
+
+	if (!gate || gate->passes % 2 == 0)
+		return NULL;
+	gate_leave(gate);
+	return gate;
+}
+
+void gate_step_back(struct gate *gate)
+{
+	if (!gate)
+		return;
+
+	int saved = errno;
+
+	gate_enter(gate);
+	errno = saved;
+}
 
 void gate_await(const struct gate *gate, uint64_t deadline)
 {

@@ -21,27 +21,36 @@ struct gate {
 	} probed;
 };
 
-/* The gate that this thread is inside, for a signal handler that unmaps memory. */
+/* For a signal handler that unmaps memory. It is set for longer than passes is odd. */
 extern __thread struct gate *gate_entered __attribute__((tls_model("initial-exec")));
 
 static inline void gate_leave(struct gate *gate)
 {
-	gate_entered = NULL;
 	__atomic_store_n(&gate->passes, gate->passes + 1, __ATOMIC_RELEASE);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	gate_entered = NULL;
 }
 
 static inline void gate_enter(struct gate *gate)
 {
 	for (;;) {
+		gate_entered = gate;
+		__atomic_signal_fence(__ATOMIC_SEQ_CST);
 		/* A full barrier: either the other thread sees this, or the batch sees its news. */
 		__atomic_store_n(&gate->passes, gate->passes + 1, __ATOMIC_SEQ_CST);
-		gate_entered = gate;
 		if (likely(!__atomic_load_n(&gate->closed, __ATOMIC_SEQ_CST)))
 			return;
 		gate_leave(gate);
 		clock_sleep(10 * MICROSECOND);
 	}
 }
+
+/*
+ * Around a wait for any thread that may itself wait for the gates. If a signal handler has
+ * interrupted a batch, the first leaves its gate and returns it, and otherwise NULL.
+ */
+struct gate *gate_step_out(void);
+void gate_step_back(struct gate *gate);
 
 /* Returns once the batch that is under way has ended, or at the deadline. */
 void gate_await(const struct gate *gate, uint64_t deadline);

@@ -51,6 +51,7 @@ const char *loss_text(enum loss loss)
 		[LOSS_MADVISE] = "was discarded by madvise() or free()",
 		[LOSS_RAW_UNMAP] = "was unmapped or mapped over by a raw system call",
 		[LOSS_RAW_MOVE] = "was moved by a raw system call",
+		[LOSS_RAW_DISCARD] = "was discarded by a raw system call",
 		[LOSS_MPROTECT] = "was protected by mprotect()",
 		[LOSS_ABSENT] = "is not mapped, or is protected",
 	};
@@ -83,12 +84,11 @@ struct holding {
  */
 static struct holding lock(void)
 {
-	struct holding holding = { .saved_errno = errno, .gate = gate_entered };
+	struct holding holding = { .saved_errno = errno };
 
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){ UINT64_MAX }, &holding.signals,
 		sizeof(uint64_t));
-	if (holding.gate)
-		gate_leave(holding.gate);
+	holding.gate = gate_step_out();
 	if (__sync_val_compare_and_swap(&state->lock, 0, 1))
 		while (__atomic_exchange_n(&state->lock, 2, __ATOMIC_ACQUIRE))
 			syscall(SYS_futex, &state->lock, FUTEX_WAIT_PRIVATE, 2, NULL);
@@ -99,14 +99,12 @@ static void unlock(struct holding holding)
 {
 	if (__atomic_exchange_n(&state->lock, 0, __ATOMIC_RELEASE) == 2)
 		syscall(SYS_futex, &state->lock, FUTEX_WAKE_PRIVATE, 1);
-	if (holding.gate)
-		gate_enter(holding.gate);
+	gate_step_back(holding.gate);
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &holding.signals, NULL, sizeof(uint64_t));
 	errno = holding.saved_errno;
 }
 
-/* A fork handler could not take the lock: fork() then takes malloc()'s, whose holder may want it.
- */
+/* No fork handler may take the lock: fork() then takes malloc()'s, whose holder may want it. */
 static bool make_state(void)
 {
 	if (load(state))
@@ -290,7 +288,8 @@ static struct change *publish(enum loss loss, struct pages pages, int protection
 	store(change->mapped_again, false);
 	store(change->serial, ++state->serial);
 	store(state->changing, state->changing | UINT64_C(1) << index);
-	intervals_visit(state->watches, pages.start, pages.end, cast_doubt, change);
+	if (loss)
+		intervals_visit(state->watches, pages.start, pages.end, cast_doubt, change);
 	return change;
 }
 
@@ -312,10 +311,15 @@ struct change *change_begin(enum loss loss, uintptr_t start, size_t length, int 
 		clock_sleep(100 * MICROSECOND);
 		holding = lock();
 	}
-	if (change)
+	if (change && loss)
 		await_gates(NEVER);
 	unlock(holding);
 	return change;
+}
+
+static bool takes_for_good(const struct change *change)
+{
+	return change->loss != LOSS_NONE && change->loss != LOSS_MPROTECT;
 }
 
 void change_end(struct change *change, bool happened)
@@ -325,7 +329,7 @@ void change_end(struct change *change, bool happened)
 
 	struct holding holding = lock();
 
-	if (happened && change->loss != LOSS_MPROTECT)
+	if (happened && takes_for_good(change))
 		intervals_visit(state->watches, change->pages.start, change->pages.end, mark_lost,
 				change);
 	store(change->serial, 0);
@@ -360,9 +364,22 @@ void watch_lose(enum loss loss, uintptr_t start, size_t length)
 		return;
 	/* A call through the C library makes news too, and knows its own name. */
 	for_each_change(change, state)
-		if (overlap(change, news.pages) && change->loss != LOSS_MPROTECT)
+		if (overlap(change, news.pages) && takes_for_good(change))
 			news.loss = change->loss;
 	intervals_visit(state->watches, news.pages.start, news.pages.end, mark_lost, &news);
+}
+
+bool watch_is_unannounced(uintptr_t start, size_t length)
+{
+	struct pages pages = pages_of(start, length);
+	const struct change *change;
+
+	if (!watch_any())
+		return false;
+	for_each_change(change, state)
+		if (overlap(change, pages) && change->loss != LOSS_MPROTECT)
+			return false;
+	return intervals_visit(state->watches, pages.start, pages.end, NULL, NULL);
 }
 
 void watch_note_mapped(uintptr_t start, size_t length)

@@ -21,6 +21,7 @@ enum loss {
 	LOSS_MADVISE,
 	LOSS_RAW_UNMAP,
 	LOSS_RAW_MOVE,
+	LOSS_RAW_DISCARD,
 	/* These two can be undone. */
 	LOSS_MPROTECT,
 	LOSS_ABSENT,
@@ -61,7 +62,7 @@ bool watch_overlaps(uintptr_t start, size_t length);
 /*
  * Around a call that changes the map. From the first, no lane touches what the change takes away;
  * the second makes that last, or takes it back. protection is what the addresses allow afterwards.
- * Both keep errno.
+ * LOSS_NONE is for a call that takes nothing, but whose news looks as if it did. Both keep errno.
  */
 struct change *change_begin(enum loss loss, uintptr_t start, size_t length, int protection);
 void change_end(struct change *change, bool happened);
@@ -74,7 +75,10 @@ void watch_note_mapped(uintptr_t start, size_t length);
 
 /*
  * For news that comes after the fact. take_news runs while no lane is inside its gate, though it
- * waits for them only until the deadline. It must not block, and calls watch_lose() for each item.
+ * waits for them only until the deadline. It waits for no news, and calls watch_lose() for each
+ * item.
  */
 void watch_hold_lanes(uint64_t deadline, void (*take_news)(void *context), void *context);
 void watch_lose(enum loss loss, uintptr_t start, size_t length);
+/* Also for take_news: whether a watch has some of the range, and no call under way explains it. */
+bool watch_is_unannounced(uintptr_t start, size_t length);

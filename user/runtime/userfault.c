@@ -16,7 +16,7 @@
 #include "runtime/log.h"
 #include "runtime/thread.h"
 
-#define EVENTS (UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMAP)
+#define EVENTS (UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMAP | UFFD_FEATURE_EVENT_REMOVE)
 /* UFFD_FEATURE_WP_ASYNC, with which Linux 6.7 takes files too. No page is ever protected. */
 #define ANY_MEMORY (1 << 15)
 /* For what another's thread must do, which may itself be waiting for us. */
@@ -88,6 +88,26 @@ struct reading {
 	int error;
 };
 
+static bool lose_if_private(const struct mapping *mapping, void *context)
+{
+	const struct uffd_msg *news = context;
+	uintptr_t start = MAX(mapping->start, news->arg.remove.start);
+	uintptr_t end = MIN(mapping->end, news->arg.remove.end);
+
+	if (start < end && !mapping->shared)
+		watch_lose(LOSS_RAW_DISCARD, start, end - start);
+	return mapping->end < news->arg.remove.end;
+}
+
+/* It does not name the advice, so that is taken to be the usual one, MADV_DONTNEED. */
+static void take_news_of_advice(struct uffd_msg *news)
+{
+	uintptr_t start = news->arg.remove.start;
+
+	if (watch_is_unannounced(start, news->arg.remove.end - start))
+		mappings_walk(start, lose_if_private, news);
+}
+
 static void take_news(void *context)
 {
 	struct reading *reading = context;
@@ -102,15 +122,20 @@ static void take_news(void *context)
 				   news.arg.remove.end - news.arg.remove.start);
 		else if (news.event == UFFD_EVENT_REMAP)
 			watch_lose(LOSS_RAW_MOVE, news.arg.remap.from, news.arg.remap.len);
+		else if (news.event == UFFD_EVENT_REMOVE)
+			take_news_of_advice(&news);
 	}
 }
 
-/* The unmapping call returns as soon as its news is read, so no lane may run from then on. */
-static ssize_t read_news(int fd, void *buffer, size_t size, uint64_t deadline)
+/*
+ * The unmapping call returns as soon as its news is read, so no lane may run from then on. A batch
+ * may never end, though: the call may come from a signal handler that has interrupted it.
+ */
+static ssize_t read_news(int fd, void *buffer, size_t size)
 {
 	struct reading reading = { fd, buffer, .size = size };
 
-	watch_hold_lanes(deadline, take_news, &reading);
+	watch_hold_lanes(clock_now() + PATIENCE, take_news, &reading);
 	errno = reading.error;
 	return reading.result;
 }
@@ -121,7 +146,7 @@ static bool await_news(int fd)
 	struct uffd_msg news;
 
 	syscall(SYS_ppoll, &(struct pollfd){ fd, .events = POLLIN }, 1, NULL, NULL, 0);
-	if (read_news(fd, &news, sizeof(news), NEVER) < 0)
+	if (read_news(fd, &news, sizeof(news)) < 0)
 		return errno == EAGAIN;
 	return news.event != UFFD_EVENT_UNMAP || news.arg.remove.start != (uintptr_t)last_page;
 }
@@ -328,5 +353,5 @@ bool userfault_is_overheard(int fd)
 
 ssize_t userfault_read(int fd, void *buffer, size_t size)
 {
-	return read_news(fd, buffer, size, clock_now() + PATIENCE);
+	return read_news(fd, buffer, size);
 }

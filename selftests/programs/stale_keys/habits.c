@@ -94,6 +94,54 @@ static void reuse_addresses_among_threads_signals_and_forks(void)
 	done(ibv_dereg_mr(all));
 }
 
+enum {
+	PAGES_TO_UNMAP = 300,
+	RAW_ONE_IN = 100
+};
+
+static uint8_t *doomed;
+static volatile sig_atomic_t unmapped;
+
+static void unmap_the_next_page(int signal_number)
+{
+	uint8_t *page = doomed + unmapped * PAGE;
+
+	(void)signal_number;
+	if (unmapped == PAGES_TO_UNMAP)
+		return;
+	/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): as a handler that calls exit() does */
+	if (++unmapped % RAW_ONE_IN)
+		munmap(page, PAGE);
+	else
+		raw_call(SYS_munmap, (long)page, (long)PAGE, 0, 0, 0);
+	/* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
+}
+
+/* Half of the pages are registered, and the others only share their mapping. */
+static void unmap_in_a_handler_that_interrupts_a_batch(void)
+{
+	struct connection connection = connection_open();
+	struct ibv_mr *target = made(ibv_reg_mr(pd, map_anywhere(MESSAGE), MESSAGE, FULL_ACCESS));
+
+	story = __func__;
+	doomed = map_anywhere(PAGES_TO_UNMAP * PAGE);
+
+	struct ibv_mr *mr = made(ibv_reg_mr(pd, doomed, PAGES_TO_UNMAP / 2 * PAGE, FULL_ACCESS));
+
+	signal(SIGALRM, unmap_the_next_page);
+	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 500 }, { 0, 500 } }, NULL);
+	while (unmapped < PAGES_TO_UNMAP) {
+		post(connection, IBV_WR_RDMA_WRITE, (struct place){ target->addr, target->rkey },
+		     MESSAGE, false);
+		require(next_status(connection) == IBV_WC_SUCCESS);
+	}
+	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
+	connection_close(connection);
+	expect_lost((struct place){ doomed, mr->rkey });
+	done(ibv_dereg_mr(mr));
+	done(ibv_dereg_mr(target));
+}
+
 /* Such a child runs no fork handler, and so keeps every descriptor. */
 static void unmap_after_closing_while_a_clone_lives(void)
 {
@@ -116,5 +164,6 @@ void run_habits(void)
 {
 	register_every_other_page();
 	reuse_addresses_among_threads_signals_and_forks();
+	unmap_in_a_handler_that_interrupts_a_batch();
 	unmap_after_closing_while_a_clone_lives();
 }

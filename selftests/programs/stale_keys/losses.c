@@ -122,6 +122,12 @@ static void discard(uint8_t *page)
 	require(!madvise(page, PAGE, MADV_DONTNEED));
 }
 
+static void raw_discard(uint8_t *page)
+{
+	STORY();
+	require(!raw_call(SYS_madvise, (long)page, (long)PAGE, MADV_DONTNEED, 0, 0));
+}
+
 static void raw_unmap_then_map(uint8_t *page)
 {
 	STORY();
@@ -261,6 +267,19 @@ static void detach_a_segment(void)
 	done(ibv_dereg_mr(mr));
 }
 
+/* The call fails, and discards what is mapped all the same. */
+static void discard_across_a_hole(void)
+{
+	struct ibv_mr *mr = enroll(map_anywhere(3 * PAGE), 3 * PAGE, 0);
+
+	STORY();
+	require(!munmap(page_of(mr, 1).bytes, PAGE));
+	require(madvise(mr->addr, 3 * PAGE, MADV_DONTNEED) && errno == ENOMEM);
+	memset(page_of(mr, 2).bytes, FRESH, PAGE);
+	expect_untouched(page_of(mr, 2));
+	done(ibv_dereg_mr(mr));
+}
+
 static void leave_a_hole(int more_access)
 {
 	struct ibv_mr *mr = enroll(map_anywhere(3 * PAGE), 3 * PAGE, more_access);
@@ -324,6 +343,7 @@ void run_losses(void)
 	free_a_large_buffer();
 	reallocate_a_large_buffer();
 	detach_a_segment();
+	discard_across_a_hole();
 	leave_a_hole(0);
 	leave_a_hole(IBV_ACCESS_ON_DEMAND);
 	use_a_window_and_reregister();
@@ -334,6 +354,7 @@ void run_raw_losses(void)
 	lose_the_middle_page(raw_unmap);
 	lose_the_middle_page(raw_map_over);
 	lose_the_middle_page(raw_move_away);
+	lose_the_middle_page(raw_discard);
 }
 
 static void free_within_the_heap(void)
@@ -384,6 +405,18 @@ static void discard_shared_pages(void)
 
 	STORY();
 	require(!madvise(mr->addr, PAGE, MADV_DONTNEED));
+	require(!raw_call(SYS_madvise, (long)mr->addr, (long)PAGE, MADV_DONTNEED, 0, 0));
+	expect_reachable(page_of(mr, 0));
+	done(ibv_dereg_mr(mr));
+}
+
+/* The kernel leaves pinned pages where they are. */
+static void free_pages_lazily(void)
+{
+	struct ibv_mr *mr = enroll(map_anywhere(PAGE), PAGE, 0);
+
+	STORY();
+	require(!madvise(mr->addr, PAGE, MADV_FREE));
 	expect_reachable(page_of(mr, 0));
 	done(ibv_dereg_mr(mr));
 }
@@ -393,4 +426,5 @@ void run_survivals(void)
 	free_within_the_heap();
 	make_calls_that_take_nothing();
 	discard_shared_pages();
+	free_pages_lazily();
 }

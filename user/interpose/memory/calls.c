@@ -199,39 +199,85 @@ static bool discards_pages(uintptr_t start, size_t length, int advice)
 	return !range.shared;
 }
 
-long watched_call(long number, const long arguments[6])
+static long advise(const long *arguments)
 {
 	uintptr_t start = arguments[0];
 	size_t length = arguments[1];
-	int how = (int)arguments[2];
+	int advice = (int)arguments[2];
 	struct change *change = NULL;
 
-	switch (watch_any() ? number : -1) {
+	if (advice == MADV_FREE)
+		change = begin(LOSS_NONE, start, length, READ_WRITE);
+	else if (discards_pages(start, length, advice))
+		change = begin(LOSS_MADVISE, start, length, READ_WRITE);
+
+	long result = kernel(SYS_madvise, arguments);
+
+	/* ENOMEM reports a hole, after all around it has been done. */
+	change_end(change, result != -1 || errno == ENOMEM);
+	return result;
+}
+
+static long unmap(const long *arguments)
+{
+	return call_within(begin(LOSS_MUNMAP, arguments[0], arguments[1], PROT_NONE), SYS_munmap,
+			   arguments);
+}
+
+static long protect(const long *arguments)
+{
+	int rights = (int)arguments[2];
+	struct change *change = NULL;
+
+	if (READ_WRITE & ~rights)
+		change = begin(LOSS_MPROTECT, arguments[0], arguments[1], rights);
+	return call_within(change, SYS_mprotect, arguments);
+}
+
+static long resize_or_move(const long *arguments)
+{
+	return remapped(remap(arguments), arguments);
+}
+
+typedef long call_fn(const long *arguments);
+
+static call_fn *watcher_of(long number)
+{
+	switch (number) {
 	case SYS_mmap:
-		return map(arguments);
+		return map;
 	case SYS_mremap:
-		return remapped(remap(arguments), arguments);
+		return resize_or_move;
 	case SYS_brk:
-		return set_break(arguments);
+		return set_break;
 	case SYS_shmdt:
-		return detach(arguments);
+		return detach;
 	case SYS_shmat:
-		return attach(arguments);
+		return attach;
 	case SYS_munmap:
-		change = begin(LOSS_MUNMAP, start, length, PROT_NONE);
-		break;
+		return unmap;
 	case SYS_mprotect:
-		if (READ_WRITE & ~how)
-			change = begin(LOSS_MPROTECT, start, length, how);
-		break;
+		return protect;
 	case SYS_madvise:
-		if (discards_pages(start, length, how))
-			change = begin(LOSS_MADVISE, start, length, READ_WRITE);
-		break;
+		return advise;
 	default:
-		break;
+		return NULL;
 	}
-	return call_within(change, number, arguments);
+}
+
+long watched_call(long number, const long arguments[6])
+{
+	call_fn *watcher = watcher_of(number);
+
+	if (!watcher)
+		return kernel(number, arguments);
+
+	/* Even with no watch left, the kernel may wait for the reader of the userfaultfd. */
+	struct gate *interrupted = gate_step_out();
+	long result = watch_any() ? watcher(arguments) : kernel(number, arguments);
+
+	gate_step_back(interrupted);
+	return result;
 }
 
 /* UCX, libfabric and Open MPI overwrite the C library's functions, and then end up here. */
