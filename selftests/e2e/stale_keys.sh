@@ -43,6 +43,12 @@ test_watching_stays_out_of_the_programs_way() {
 	verbs a "$FORBID" "$KEYS" habits losses
 }
 
+test_many_regions_do_not_use_up_the_mappings() {
+	needs_userfaultfd
+	xroce_hosts
+	verbs a "$KEYS" many_mappings
+}
+
 test_raw_system_calls_are_noticed() {
 	needs_userfaultfd
 	xroce_hosts

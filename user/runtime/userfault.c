@@ -22,6 +22,11 @@
 /* For what another's thread must do, which may itself be waiting for us. */
 #define PATIENCE SECOND
 
+enum {
+	MOST_MAPPINGS = 32768, /* half of the default vm.max_map_count */
+	ARMINGS_PER_COUNT = 4096
+};
+
 /* The program may close a descriptor and open another, so each is known by its inode too. */
 struct source {
 	int fd;
@@ -313,6 +318,27 @@ static bool arm_mapping(const struct mapping *mapping, void *context)
 	return mapping->end < end;
 }
 
+static bool count_mapping(const struct mapping *mapping, void *count)
+{
+	(void)mapping;
+	return ++*(unsigned int *)count < MOST_MAPPINGS;
+}
+
+/* New memory does not merge with an armed mapping, so each arming may cost the process one more. */
+static bool has_mappings_to_spare(void)
+{
+	static unsigned int armings, last_count;
+	unsigned int count = 0;
+
+	if (__atomic_add_fetch(&armings, 1, __ATOMIC_RELAXED) % ARMINGS_PER_COUNT)
+		return __atomic_load_n(&last_count, __ATOMIC_RELAXED) < MOST_MAPPINGS;
+	mappings_walk(0, count_mapping, &count);
+	__atomic_store_n(&last_count, count, __ATOMIC_RELAXED);
+	if (count == MOST_MAPPINGS)
+		log_debug("the process has %u mappings, so userfaultfd covers no more", count);
+	return count < MOST_MAPPINGS;
+}
+
 void userfault_cover(uintptr_t start, size_t length)
 {
 	uintptr_t end = roundup(start + length, (uintptr_t)getpagesize());
@@ -325,7 +351,7 @@ void userfault_cover(uintptr_t start, size_t length)
 		start_once();
 	if (fd_of(&overheard) >= 0)
 		settle(fd_of(&overheard), 0, 0);
-	if (fd_of(&own) >= 0 && settle(fd_of(&own), start, end - start))
+	if (fd_of(&own) >= 0 && settle(fd_of(&own), start, end - start) && has_mappings_to_spare())
 		mappings_walk_with(maps, start, arm_mapping, &end);
 }
 

@@ -38,6 +38,20 @@ static void register_every_other_page(void)
 		done(ibv_dereg_mr(mrs[i]));
 }
 
+/* These would merge into one mapping, but not once a userfaultfd has come between them. */
+void run_many_mappings(void)
+{
+	enum {
+		USUAL_LIMIT = 65530,
+		COUNT = 45000
+	};
+
+	story = __func__;
+	for (size_t i = 0; i < COUNT; i++)
+		done(ibv_dereg_mr(made(ibv_reg_mr(pd, map_anywhere(PAGE), PAGE, FULL_ACCESS))));
+	require(mapping_count() < USUAL_LIMIT * 2 / 3);
+}
+
 static void map_and_unmap(int signal_number)
 {
 	(void)signal_number;
@@ -104,12 +118,12 @@ static volatile sig_atomic_t unmapped;
 
 static void unmap_the_next_page(int signal_number)
 {
+	/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): as a handler that calls exit() does */
 	uint8_t *page = doomed + unmapped * PAGE;
 
 	(void)signal_number;
 	if (unmapped == PAGES_TO_UNMAP)
 		return;
-	/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): as a handler that calls exit() does */
 	if (++unmapped % RAW_ONE_IN)
 		munmap(page, PAGE);
 	else

@@ -17,6 +17,7 @@ static const struct {
 	{ "survivals", run_survivals },
 	{ "races", run_races },
 	{ "habits", run_habits },
+	{ "many_mappings", run_many_mappings },
 	{ "raw_losses", run_raw_losses },
 	{ "raw_races", run_raw_races },
 	{ "neighbour", run_beside_userfaultfd },

@@ -62,6 +62,7 @@ void run_losses(void);
 void run_survivals(void);
 void run_raw_losses(void);
 void run_habits(void);
+void run_many_mappings(void);
 void run_races(void);
 void run_raw_races(void);
 void run_beside_userfaultfd(void);
