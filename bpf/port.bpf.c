@@ -126,6 +126,17 @@ static __always_inline bool is_from_device(const struct __sk_buff *skb,
 	       is_own_address(&address, frame->type == ROCE_V1_ETHERTYPE);
 }
 
+/* The kernel would take such a frame's MAC addresses from the loopback interface. */
+static __always_inline bool would_be_routed_home(const struct frame *frame)
+{
+	struct xroce_address address;
+
+	if (frame->type != ETH_P_IP)
+		return false;
+	read_address(&address, frame, DESTINATION);
+	return is_own_address(&address, false);
+}
+
 /* The kernel has taken the tag out, so one that is still in the frame is a second. */
 static __always_inline bool parse_socket_buffer(struct __sk_buff *skb, struct frame *frame)
 {
@@ -225,6 +236,8 @@ int xroce_guard(struct __sk_buff *skb)
 
 	if (checksum == CHECKSUM_WRONG)
 		verdict = VERDICT_guard_drop_malformed;
+	if (verdict == VERDICT_guard_sent && routed && would_be_routed_home(&frame))
+		verdict = VERDICT_guard_drop_foreign_source;
 	count_verdict(verdict);
 	if (config->capturing)
 		record(skb, verdict, true);

@@ -182,6 +182,15 @@ static void the_routed_bit_is_cleared_and_spares_no_check(UNUSED void **state)
 			 VERDICT_guard_drop_reserved_qp);
 }
 
+static void no_frame_is_routed_to_the_devices_own_address(UNUSED void **state)
+{
+	build(&frame, (struct recipe){ .outgoing = true, .to_self = true, .dest_qp = PEERS_QP });
+	frame.bytes[ETH_ALEN - 1] ^= 4;
+	assert_int_equal(run(&frame, rig.own_port).verdict, VERDICT_guard_sent);
+	frame.bytes[ETH_ALEN] |= ROUTED;
+	assert_int_equal(run(&frame, rig.own_port).verdict, VERDICT_guard_drop_foreign_source);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -191,6 +200,7 @@ int main(void)
 		cmocka_unit_test(the_label_makes_the_frame_that_the_process_means),
 		cmocka_unit_test(nothing_leaves_a_ports_stack_without_a_label),
 		cmocka_unit_test(the_routed_bit_is_cleared_and_spares_no_check),
+		cmocka_unit_test(no_frame_is_routed_to_the_devices_own_address),
 	};
 
 	return cmocka_run_group_tests(tests, rig_set_up, NULL);
