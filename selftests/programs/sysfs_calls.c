@@ -186,6 +186,20 @@ TEST(programs_built_for_an_older_c_library_see_it_too)
 	assert_true(S_ISDIR(status.st_mode));
 }
 
+/* Before glibc 2.27, glob() did not use gl_lstat, and so make did not set it. */
+TEST(a_program_gets_the_glob_that_it_was_built_for)
+{
+	__typeof__(glob) *first = dlvsym(RTLD_DEFAULT, "glob", "GLIBC_2.2.5")
+					  ?: dlvsym(RTLD_DEFAULT, "glob", "GLIBC_2.17");
+	glob_t found = { .gl_stat = stat };
+
+	assert_int_equal(first("/proc/version", GLOB_ALTDIRFUNC, NULL, &found), 0);
+	globfree(&found);
+	assert_int_equal(first(PORT "/*state", 0, NULL, &found), 0);
+	assert_int_equal(found.gl_pathc, 2);
+	globfree(&found);
+}
+
 TEST(other_calls_behave_as_before)
 {
 	int (*probe)(int, const char *, int, unsigned int, void *) = dlsym(RTLD_DEFAULT, "statx");
@@ -210,6 +224,7 @@ int main(void)
 		cmocka_unit_test(scandir_and_glob_find_entries),
 		cmocka_unit_test(the_working_directory_may_lie_inside),
 		cmocka_unit_test(programs_built_for_an_older_c_library_see_it_too),
+		cmocka_unit_test(a_program_gets_the_glob_that_it_was_built_for),
 		cmocka_unit_test(other_calls_behave_as_before),
 	};
 

@@ -89,8 +89,6 @@ static void close_folder(void *dir)
 static int glob_anywhere(const char *pattern, int flags, int (*on_error)(const char *, int),
 			 glob_t *found)
 {
-	if (flags & GLOB_ALTDIRFUNC)
-		return libc(glob)(pattern, flags, on_error, found);
 	found->gl_opendir = open_folder;
 	found->gl_readdir = read_folder;
 	found->gl_closedir = close_folder;
@@ -103,11 +101,29 @@ static int glob_anywhere(const char *pattern, int flags, int (*on_error)(const c
 	return result;
 }
 
-#define WRAP_GLOB(name, type)                                                                     \
-	WRAP_PATH(int, name,                                                                      \
-		  (const char *path, int flags, int (*on_error)(const char *, int), type *found), \
-		  (path, flags, on_error, found),                                                 \
-		  glob_anywhere(path, flags, on_error, (glob_t *)found))
+/*
+ * A program that was built before glibc 2.27 and brings its own functions, as make does, has set no
+ * gl_lstat, which today's glob() would call. So each must reach the version that it was built for.
+ */
+#ifdef __x86_64__
+#define FIRST_VERSION "GLIBC_2.2.5"
+#else
+#define FIRST_VERSION "GLIBC_2.17"
+#endif
 
-WRAP_GLOB(glob, glob_t)
-WRAP_GLOB(glob64, glob64_t)
+#define WRAP_GLOB(wrapper, symbol, real)                                                   \
+	EXPORT __typeof__(glob) wrapper __attribute__((symver(symbol)));                   \
+	int wrapper(const char *path, int flags, int (*on_error)(const char *, int),       \
+		    glob_t *found)                                                         \
+	{                                                                                  \
+		if (flags & GLOB_ALTDIRFUNC || !may_be_ours(path))                         \
+			return ((__typeof__(glob) *)(real))(path, flags, on_error, found); \
+		return glob_anywhere(path, flags, on_error, found);                        \
+	}
+
+/* NOLINTBEGIN(clang-diagnostic-unknown-attributes) */
+WRAP_GLOB(wrapped_glob, "glob@@GLIBC_2.27", libc(glob))
+WRAP_GLOB(wrapped_glob64, "glob64@@GLIBC_2.27", (void *)libc(glob64))
+WRAP_GLOB(wrapped_first_glob, "glob@" FIRST_VERSION, dlvsym(RTLD_NEXT, "glob", FIRST_VERSION))
+WRAP_GLOB(wrapped_first_glob64, "glob64@" FIRST_VERSION, dlvsym(RTLD_NEXT, "glob64", FIRST_VERSION))
+/* NOLINTEND(clang-diagnostic-unknown-attributes) */
