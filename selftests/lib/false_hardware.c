@@ -14,6 +14,7 @@
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -61,7 +62,8 @@ static void ask_ethtool(void *command)
 
 static size_t feature_index(const char *name)
 {
-	union feature_names names = { .set = { ETHTOOL_GSTRINGS, ETH_SS_FEATURES } };
+	union feature_names names = { .set = { .cmd = ETHTOOL_GSTRINGS,
+					       .string_set = ETH_SS_FEATURES } };
 	size_t index = 0;
 
 	ask_ethtool(&names);
@@ -131,16 +133,19 @@ static void answer_as_driver(const char *driver, void *answer)
 {
 	uint32_t command = *(uint32_t *)answer;
 	struct ethtool_channels *channels = answer;
+	struct ethtool_drvinfo *info = answer;
 	char *names = (char *)((struct ethtool_gstrings *)answer)->data;
 
 	if (command == ETHTOOL_GDRVINFO)
-		strcpy(((struct ethtool_drvinfo *)answer)->driver, driver);
+		snprintf(info->driver, sizeof(info->driver), "%s", driver);
 	if (command == ETHTOOL_GCHANNELS && driver_is("ena"))
 		*channels = (struct ethtool_channels){ .max_combined = channels->max_rx,
 						       .combined_count = channels->rx_count };
 	if (command == ETHTOOL_GSTRINGS) {
-		strcpy(names + feature_index("rx-lro") * ETH_GSTRING_LEN, FALSE_LRO);
-		strcpy(names + feature_index(FALSE_LRO) * ETH_GSTRING_LEN, "rx-lro");
+		memcpy(names + feature_index("rx-lro") * ETH_GSTRING_LEN, FALSE_LRO,
+		       sizeof(FALSE_LRO));
+		memcpy(names + feature_index(FALSE_LRO) * ETH_GSTRING_LEN, "rx-lro",
+		       sizeof("rx-lro"));
 	}
 	if (driver_is("bnxt_en"))
 		answer_as_bnxt(answer);
