@@ -25,6 +25,7 @@ test_trains_that_are_dropped_get_split() {
 }
 
 test_trains_whose_ids_change_get_split() {
+	on_xdp || skip 'a socket works out the IPv4 ID, so nothing fails'
 	splits_after renumber
 	expect_counter a drop_bad_icrc -gt 0
 }
