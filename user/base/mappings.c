@@ -5,13 +5,15 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 /* struct procmap_query of Linux 6.11, which older headers lack. */
 struct query {
 	uint64_t size, flags, address;
 	uint64_t start, end, rights, page_size, offset, inode;
-	uint64_t unused[4];
+	uint32_t major, minor;
+	uint64_t unused[3];
 };
 
 #define QUERY_MAPPING _IOWR('f', 17, struct query)
@@ -70,7 +72,10 @@ static bool read_mapping(struct text *text, uintptr_t address, struct mapping *m
 		mapping->end = next_number(text, 16);
 		mapping->shared = skip_past(text, ' ') == 's';
 		mapping->offset = next_number(text, 16);
-		skip_past(text, ' ');
+
+		uint64_t major = next_number(text, 16);
+
+		mapping->file_system = makedev(major, next_number(text, 16));
 		mapping->inode = next_number(text, 10);
 		skip_past(text, '\n');
 	} while (mapping->end && mapping->end <= address);
@@ -83,8 +88,12 @@ static int query_mapping(int fd, uintptr_t address, struct mapping *mapping)
 	struct query query = { sizeof(query), COVERING_OR_NEXT, .address = address };
 	int error = syscall(SYS_ioctl, fd, QUERY_MAPPING, &query) ? errno : 0;
 
-	*mapping = (struct mapping){ query.start, query.end, query.offset, query.inode,
-				     query.rights & RIGHTS_SHARED };
+	*mapping = (struct mapping){ query.start,
+				     query.end,
+				     query.offset,
+				     query.inode,
+				     query.rights & RIGHTS_SHARED,
+				     makedev(query.major, query.minor) };
 	return error;
 }
 

@@ -2,12 +2,15 @@
 /* The process's memory map. It uses neither the heap nor a lock, so an allocator may call it. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/util.h"
 
 struct mapping {
 	uintptr_t start, end;
 	uint64_t offset, inode;
 	bool shared;
+	dev_t file_system;
 };
 
 /* Visits in order those that end above the address, while visit returns true. Needs /proc. */

@@ -78,11 +78,34 @@ static int arm(int fd, uintptr_t start, size_t length)
 		&(struct uffdio_register){ { start, length }, .mode = UFFDIO_REGISTER_MODE_WP });
 }
 
-/* Arming fails on another's range, which some kernels would let us disarm. */
-static void disarm(int fd, uintptr_t start, size_t length)
+static bool copy_mapping(const struct mapping *mapping, void *copy)
 {
-	if (!arm(fd, start, length))
-		control(fd, UFFDIO_UNREGISTER, &(struct uffdio_range){ start, length });
+	*(struct mapping *)copy = *mapping;
+	return false;
+}
+
+/*
+ * Anonymous memory, or what shares its file system with last_page. From Linux 6.7 to 6.16,
+ * disarming any other file's mapping is a kernel BUG if it then merges with the next. Closing is
+ * safe.
+ */
+static bool is_safe_to_disarm(const struct mapping *mapping)
+{
+	struct mapping shared_memory = { 0 };
+
+	if (mapping->inode)
+		mappings_walk_with(maps, (uintptr_t)last_page, copy_mapping, &shared_memory);
+	return !mapping->inode ||
+	       (shared_memory.inode && mapping->file_system == shared_memory.file_system);
+}
+
+/* Arming fails on another's range, which some kernels would let us disarm. */
+static void disarm(const struct mapping *mapping)
+{
+	struct uffdio_range range = { mapping->start, mapping->end - mapping->start };
+
+	if (is_safe_to_disarm(mapping) && !arm(fd_of(&own), range.start, range.len))
+		control(fd_of(&own), UFFDIO_UNREGISTER, &range);
 }
 
 struct reading {
@@ -235,7 +258,7 @@ static bool disarm_mapping(const struct mapping *mapping, void *unused)
 {
 	(void)unused;
 	if (mapping->start != (uintptr_t)last_page)
-		disarm(own.fd, mapping->start, mapping->end - mapping->start);
+		disarm(mapping);
 	return true;
 }
 
@@ -355,10 +378,10 @@ void userfault_cover(uintptr_t start, size_t length)
 		mappings_walk_with(maps, start, arm_mapping, &end);
 }
 
-void userfault_release(uintptr_t start, size_t length)
+void userfault_release(const struct mapping *part)
 {
 	if (fd_of(&own) >= 0)
-		disarm(fd_of(&own), start, length);
+		disarm(part);
 }
 
 void userfault_reclaim(uintptr_t start, size_t length)

@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "base/util.h"
+#include "base/mappings.h"
 
 /* Before a watch is made for the range. The first call starts a thread. */
 void userfault_cover(uintptr_t start, size_t length);
@@ -18,7 +18,7 @@ void userfault_stop(void);
  * A range takes one userfaultfd only, and registration caches want it too. So another's gets the
  * range, and its news is overheard as its owner reads it.
  */
-void userfault_release(uintptr_t start, size_t length);
+void userfault_release(const struct mapping *part);
 void userfault_reclaim(uintptr_t start, size_t length);
 void userfault_overhear(int fd);
 bool userfault_is_overheard(int fd);

@@ -17,10 +17,13 @@
 static bool release_mapping(const struct mapping *mapping, void *context)
 {
 	const struct uffdio_range *range = context;
-	uintptr_t start = MAX(mapping->start, range->start), end = range->start + range->len;
+	uintptr_t end = range->start + range->len;
+	struct mapping part = *mapping;
 
-	if (start < end)
-		userfault_release(start, MIN(mapping->end, end) - start);
+	part.start = MAX(mapping->start, range->start);
+	part.end = MIN(mapping->end, end);
+	if (part.start < part.end)
+		userfault_release(&part);
 	return mapping->end < end;
 }
 
