@@ -18,7 +18,7 @@ struct xroce_gid {
 	__u32 ifindex; /* the interface, or the VLAN device that has the address */
 	__u16 vlan; /* 0 on the interface itself */
 	__u8 type; /* enum xroce_gid_type */
-	__u8 zero;
+	__u8 keeps_trains; /* its interface is a veth, which joins no packets by default */
 };
 
 enum xroce_link {

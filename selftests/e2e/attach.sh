@@ -32,7 +32,7 @@ test_a_failed_up_names_the_cause_and_changes_nothing() {
 	before=$(host_state a)
 	expect_failure 'no interface eth9' on a xroced eth9
 	expect_failure '--generic needs XDP.*lo is not Ethernet' on a xroced --generic lo
-	expect_failure 'needs root' on a as-user 1001 xroced "$NIC"
+	expect_failure 'needs root' on a as-user 1001 xroced --native "$NIC"
 	expect_failure 'lacks cap_sys_admin' on a setpriv --bounding-set -sys_admin xroced "$NIC"
 	expect_failure 'needs 6.6 or later' on a setarch --uname-2.6 xroced "$NIC"
 	expect_failure 'only queues 0 to 3' on a xroced --zero-copy-queues 3-4 "$NIC"
@@ -90,7 +90,8 @@ test_up_waits_for_a_link_that_attaching_resets() {
 	sleep 0.5
 	on b ip link set "$NIC" up
 	finish up
-	expect "$(output up)" = "xroce0 is ready on $NIC, with MTU 1024."
+	expect "$(output up)" = "xroce0 is ready on $NIC, with MTU 1024.
+It uses XDP, as root's devices on Ethernet do, and serves every user."
 }
 
 # kill_starting_daemon CONDITION: as soon as that shell command holds on a.

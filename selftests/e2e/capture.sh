@@ -30,7 +30,13 @@ expect_well_formed() {
 	expect "$(count "eth.src == $(mac a) && udp.checksum.status == 0")" -eq 0
 }
 
+# A socket does not show who sent a frame, so there the source MAC is left out.
 frame_hashes() {
+	if ! on_xdp; then
+		dissect "$1" 'udp.dstport == 4791' -F pcap -w - | editcap -F pcap -C 6:6 - - |
+			dissect - frame -o frame.generate_md5_hash:TRUE -T fields -e frame.md5_hash | sort
+		return
+	fi
 	dissect "$1" 'udp.dstport == 4791' -o frame.generate_md5_hash:TRUE -T fields -e frame.md5_hash | sort
 }
 
@@ -113,7 +119,7 @@ test_dropped_frames_are_captured_and_a_count_ends_the_capture() {
 	send_to_unknown_qp
 	finish record
 	expect "$(count 'infiniband.bth.destqp == 0x777777')" -eq 1
-	expect_match '^1 of them dropped by xroce: xdp_drop_unknown_qp' "$(output record)"
+	! on_xdp || expect_match '^1 of them dropped by xroce: xdp_drop_unknown_qp' "$(output record)"
 }
 
 test_a_pipe_gets_each_frame_at_once() {

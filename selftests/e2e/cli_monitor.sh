@@ -28,7 +28,7 @@ test_status_shows_the_device_and_its_gids() {
 	xroce_hosts 4296
 	local text
 	text=$(on a xroce status)
-	expect_match "^xroce0 on $NIC: ACTIVE, MTU 4096, generic XDP, trains on$" "$text"
+	expect_match "^xroce0 on $NIC: ACTIVE, MTU 4096, $(on_xdp && echo generic XDP || echo UDP sockets), trains on$" "$text"
 	expect_match "^  0 +fe80::ff:fe00:1 +RoCE v2 +$NIC$" "$text"
 	expect_match "^  1 +192.0.2.1 +RoCE v2 +$NIC$" "$text"
 	expect_match 'No process uses it' "$text"
@@ -43,7 +43,7 @@ test_status_shows_each_process_with_its_qps_and_peers() {
 	start_endless_pair
 	local text
 	text=$(on a xroce status)
-	expect_match "ibv_rc_pingpong \(pid ${PID[server]}, user root\)$" "$text"
+	expect_match "ibv_rc_pingpong \(pid ${PID[server]}, user $(verbs a id -un)\)$" "$text"
 	expect_match "^ +$(qp_of a) +RC +RTS +1 +0 +1024 192.0.2.2 QP $(qp_of b)$" "$text"
 }
 
@@ -126,7 +126,7 @@ test_top_shows_rates_in_80_columns() {
 	qp=$(qp_of a)
 	start_oddly_named_process
 	terminal new-session -d -x 80 -y 24 \
-		"LC_ALL=C.UTF-8 ip netns exec $(namespace a) $BUILD/xroce top; echo status \$?; sleep 60"
+		"LC_ALL=C.UTF-8 ip netns exec $(namespace a) $XROCE top; echo status \$?; sleep 60"
 	wait_until screen_shows "^ +$qp RC RTS( 192.0.2.2)?( +[1-9][0-9.]*[kMG]?){3} +[0-9]+ +0 +[0-9.]+[um]s .*█"
 	wait_until screen_shows "^${PID[server]} ibv_rc_pingpong +[1-9]"
 	wait_until screen_shows "^${PID[odd]} a\".\\\\x1b\[2J"

@@ -167,7 +167,7 @@ expect_fatal_event_after() {
 test_programs_get_the_fatal_event_when_the_interface_goes() {
 	expect_fatal_event_after on a ip link delete "$NIC"
 	wait_until has_no_daemon b
-	expect "$(ls /run/xroce)" = lock
+	! on_xdp || expect "$(ls /run/xroce)" = lock
 }
 
 test_programs_get_the_fatal_event_when_the_device_is_taken_down() {

@@ -11,7 +11,7 @@ test_suite() {
 	cp -r "$SUITE" "$WORK/tests"
 	gunzip "$WORK"/tests/*.gz
 	rm "$WORK"/tests/test_{mlx5,efa,cuda}*
+	cp "$ROOT/selftests/middleware/rdma_core_suite.py" "$WORK"
 	xroce_hosts 4296
-	TIME_LIMIT=380 verbs a /usr/bin/python3 "$ROOT/selftests/middleware/rdma_core_suite.py" \
-		"$WORK" "${SUITE_TESTS:-}"
+	TIME_LIMIT=380 verbs a /usr/bin/python3 "$WORK/rdma_core_suite.py" "$WORK" "${SUITE_TESTS:-}"
 }

@@ -41,6 +41,14 @@ test_every_byte_is_right_at_mtu_1024() {
 	bytes_on_both_families 1024
 }
 
+test_every_byte_is_right_on_the_socket_link() {
+	soft_roce_hosts 4296 --sockets
+	check_bytes -g 1 -S 1 --atomics
+	check_bytes -g 2 -S 2
+	expect_nothing_lost
+	expect_match 'UDP port 4791 is taken by Soft-RoCE' "$(on guest xroce run true 2>&1)"
+}
+
 test_every_byte_is_right_at_mtu_4096() {
 	soft_roce_hosts 4296
 	bytes_on_both_families 4096

@@ -2,6 +2,9 @@
 # shellcheck shell=bash
 # xroce devices, programs on them, and their counters.
 
+# For a command that does not inherit PATH.
+XROCE=$BUILD/xroce
+
 # What `pair` puts before each side's command.
 SERVER_RUN=(xroce run --)
 CLIENT_RUN=(xroce run --)
@@ -110,12 +113,12 @@ use_socket_link() {
 	share_build
 	chmod 1777 "$WORK"
 	mkdir "$WORK/unprivileged"
-	printf '#!/bin/sh\nHOME=%q exec nobody %q "$@"\n' "$WORK" "$WORK/build/xroce" >"$WORK/unprivileged/xroce"
+	printf '#!/bin/sh\nHOME=%q exec %q %q "$@"\n' "$WORK" "$WORK"/build/{nobody,xroce} >"$WORK/unprivileged/xroce"
 	chmod -R a+rx "$WORK/unprivileged"
 	PATH=$WORK/unprivileged:$PATH
-	LINK=sockets
+	XROCE=$WORK/unprivileged/xroce
 }
 
 on_xdp() {
-	[[ ${LINK:-} != sockets ]]
+	[[ $XROCE == "$BUILD/xroce" ]]
 }

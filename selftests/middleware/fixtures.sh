@@ -19,7 +19,7 @@ carried() {
 	expect_counter "$1" "$2" -ge $((before + $3))
 }
 
-# Writes $WORK/agent, a remote shell for MPI's launchers, which only ever has to reach b.
+# Writes $WORK/agent, a remote shell for MPI's launchers, which only ever has to reach b. Sets LAUNCHER.
 make_agent() {
 	cat >"$WORK/agent" <<-EOF
 		#!/bin/sh
@@ -27,14 +27,19 @@ make_agent() {
 		exec ip netns exec $(namespace b) unshare --uts sh -c "hostname b; \$*"
 	EOF
 	chmod +x "$WORK/agent"
+
+	# A launcher must be its ranks' user. It keeps what the agent needs, and they drop that.
+	local kept=+sys_admin,+net_admin,+setuid,+setgid,+setpcap
+	LAUNCHER=(env)
+	on_xdp || LAUNCHER=(setpriv --reuid 65534 --regid 65534 --clear-groups --inh-caps "$kept" --ambient-caps "$kept" env HOME="$WORK")
 }
 
 # default_open_mpi RANKS_PER_HOST PROGRAM...
 default_open_mpi() {
 	make_agent
-	TMPDIR=$WORK TIME_LIMIT=200 on a mpirun --allow-run-as-root --mca plm_rsh_agent "$WORK/agent" \
+	TMPDIR=$WORK TIME_LIMIT=200 on a "${LAUNCHER[@]}" mpirun --allow-run-as-root --mca plm_rsh_agent "$WORK/agent" \
 		--mca mpi_yield_when_idle 1 --bind-to none -H "$(ipv4 a):$1,$(ipv4 b):$1" \
-		"${transport[@]}" "$BUILD/xroce" run -- "${@:2}" 2>&1 | tee "$WORK/mpi.log"
+		"${transport[@]}" "$XROCE" run -- "${@:2}" 2>&1 | tee "$WORK/mpi.log"
 }
 
 # open_mpi RANKS_PER_HOST PROGRAM...: on UCX.
@@ -47,7 +52,7 @@ open_mpi() {
 # mpich RANKS_PER_HOST PROGRAM...
 mpich() {
 	make_agent
-	TIME_LIMIT=200 on a mpiexec -launcher rsh -launcher-exec "$WORK/agent" -localhost "$(ipv4 a)" \
-		-hosts "$(ipv4 a):$1,$(ipv4 b):$1" -n $((2 * $1)) "$BUILD/xroce" run -- "${@:2}" 2>&1 |
+	TIME_LIMIT=200 on a "${LAUNCHER[@]}" mpiexec -launcher rsh -launcher-exec "$WORK/agent" -localhost "$(ipv4 a)" \
+		-hosts "$(ipv4 a):$1,$(ipv4 b):$1" -n $((2 * $1)) "$XROCE" run -- "${@:2}" 2>&1 |
 		tee "$WORK/mpi.log"
 }

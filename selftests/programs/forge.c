@@ -10,8 +10,9 @@
 #include "common/reference.h"
 
 static const char usage[] =
-	"usage: forge [-i ID] [-s SIZE] [-p PRIORITY] [-c zero|correct|pseudo-header|wrong]\n"
-	"             INTERFACE FROM_MAC TO_MAC FROM_ADDRESS TO_ADDRESS QPN";
+	"usage: forge [-i ID] [-s SIZE] [-p PRIORITY] [-c zero|correct|pseudo-header|wrong] [-d]\n"
+	"             INTERFACE FROM_MAC TO_MAC FROM_ADDRESS TO_ADDRESS QPN\n"
+	"-d damages the payload after the ICRC is made.";
 
 static uint8_t frame[8192], *end = frame;
 
@@ -88,14 +89,17 @@ int main(int argc, char **argv)
 	struct reference_packet packet = { 0 };
 	long id = 0, size = 8, priority = -1;
 	const char *checksum = "zero";
+	bool damaged = false;
 	size_t udp_length;
 	int letter;
 
-	while ((letter = getopt(argc, argv, "i:s:p:c:")) != -1) {
+	while ((letter = getopt(argc, argv, "i:s:p:c:d")) != -1) {
 		if (letter == '?')
 			errx(2, usage);
 		if (letter == 'c')
 			checksum = optarg;
+		else if (letter == 'd')
+			damaged = true;
 		else
 			*(letter == 'i'	  ? &id
 			  : letter == 's' ? &size
@@ -117,6 +121,7 @@ int main(int argc, char **argv)
 	put_datagram(udp_length, strtol(argv[5], NULL, 0), id, size);
 	packet.length = end - packet.bytes;
 	put_number(__builtin_bswap32(reference_icrc(&packet)), 4);
+	end[-8] ^= damaged;
 	patch_word(end - udp_length + 6, udp_checksum(&packet, checksum));
 
 	if (send(open_raw_socket(argv[0]), frame, end - frame, 0) < 0)

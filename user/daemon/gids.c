@@ -112,7 +112,9 @@ static int take_address(const struct nlmsghdr *message, void *context)
 
 	struct xroce_gid *gid = &list->gids[list->count++];
 
-	*gid = (struct xroce_gid){ .ifindex = interface->ifindex, .vlan = interface->vlan };
+	*gid = (struct xroce_gid){ .ifindex = interface->ifindex,
+				   .vlan = interface->vlan,
+				   .keeps_trains = !strcmp(interface->kind, "veth") };
 	if (fixed->ifa_family == AF_INET)
 		gid_from_ipv4(gid->raw, mnl_attr_get_payload(address));
 	else
@@ -185,23 +187,25 @@ static void fill_first_two(const struct address_list *list, const uint8_t *secon
 	}
 }
 
-uint32_t gids_least_mtu(uint32_t most)
+uint32_t gids_least_mtu(void)
 {
+	uint32_t least = interfaces[0].mtu;
+
 	for (const struct xroce_gid *gid = device.gids; gid < device.gids + XROCE_MAX_GIDS; gid++) {
 		const struct interface *interface = find_interface(gid->ifindex);
 
-		if (interface && interface->mtu && !gid_is_link_local(gid->raw))
-			most = MIN(most, interface->mtu);
+		if (interface && !gid_is_link_local(gid->raw))
+			least = MIN(least, interface->mtu);
 	}
-	return most;
+	return least;
 }
 
-int gids_refresh(const uint8_t *second)
+int gids_refresh(const struct interface *own, const uint8_t *second)
 {
 	struct address_list list;
 	int error = EINTR;
 
-	interfaces[0] = (struct interface){ .ifindex = device.ifindex };
+	interfaces[0] = *own;
 	memcpy(interfaces[0].mac, device.mac, sizeof(device.mac));
 	for (int attempt = 0; error == EINTR && attempt < DUMP_ATTEMPTS; attempt++) {
 		error = device.automatic ? find_all_interfaces() : find_vlan_devices();

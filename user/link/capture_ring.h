@@ -9,7 +9,7 @@
 #include "xroce/capture.h"
 
 enum {
-	CAPTURE_RING_SLOTS = 8192
+	CAPTURE_RING_SLOTS = 4096
 };
 
 struct capture_slot {

@@ -78,8 +78,8 @@ static int refresh_automatic(void)
 	/* Without a network its programs still reach each other. */
 	interface.running |= loopback.running;
 	device_describe(&interface);
-	error = gids_refresh(main.gid);
-	device.mtu = active_mtu(gids_least_mtu(interface.mtu));
+	error = gids_refresh(&interface, main.gid);
+	device.mtu = active_mtu(gids_least_mtu());
 	return error;
 }
 
@@ -95,7 +95,7 @@ int host_refresh(void)
 	if (error)
 		return error;
 	device_describe(&interface);
-	return gids_refresh(NULL);
+	return gids_refresh(&interface, NULL);
 }
 
 /* GID 0 exists whether or not the interface has that address. */

@@ -158,7 +158,7 @@ static int refresh(void)
 	if (error)
 		return error;
 	device_describe(&interface);
-	error = gids_refresh(NULL);
+	error = gids_refresh(&interface, NULL);
 	programs_set_addresses(device.gids);
 	memcpy(programs.config->mac, device.mac, sizeof(device.mac));
 	programs.config->mtu = interface.mtu;

@@ -17,6 +17,8 @@ enum {
 	IPV4_ID_OFFSET = 4,
 };
 
+#define FRESH (5 * MICROSECOND)
+
 /* A socket does not show the sender's MAC address either. */
 static const uint8_t unknown_mac[ETH_ALEN] = { 2 };
 
@@ -150,7 +152,10 @@ static bool describe(const struct socket_link *link, struct arrival *arrival)
 	packet->source_mac =
 		memcpy(path->header + ETH_ALEN, from_here ? link->mac : unknown_mac, ETH_ALEN);
 	packet->network = path->network;
-	packet->in_whole_train = packet->lost_its_train = false;
+	/* On any other way GRO may have joined what crossed a wire as packets. */
+	packet->in_whole_train =
+		arrival->size > arrival->segment_size &&
+		(from_here || (own->keeps_trains && own->ifindex == path->ifindex));
 	packet->traffic_class = path->network == NETWORK_IPV4 ? ip[1] : load_be16(ip) >> 4;
 	packet->stamp = (struct xroce_stamp){ .vlan = own->vlan };
 	arrival->is_recorded |= from_here;
@@ -158,8 +163,8 @@ static bool describe(const struct socket_link *link, struct arrival *arrival)
 }
 
 /* Leaves the packet's headers in the frame, and its IPv4 ID and flags as the guess for the next. */
-static enum parse_result parse(struct socket_link *link, struct arrival *arrival,
-			       const uint8_t *body, uint32_t size, uint8_t *frame)
+static enum parse_result parse_as(struct arrival *arrival, const uint8_t *body, uint32_t size,
+				  uint8_t *frame, struct icrc_solver *solver)
 {
 	struct path *path = &arrival->path;
 	uint8_t *ip = frame + path->network_offset;
@@ -171,7 +176,7 @@ static enum parse_result parse(struct socket_link *link, struct arrival *arrival
 	uint32_t error = icrc_error(path->network, ip, body, size);
 
 	if (error) {
-		if (path->network != NETWORK_IPV4 || !icrc_solve(&link->solver, ip, size, error))
+		if (path->network != NETWORK_IPV4 || !icrc_solve(solver, ip, size, error))
 			return PARSE_BAD_ICRC;
 		arrival->next_id = load_be16(ip + IPV4_ID_OFFSET);
 		memcpy(path->header + path->network_offset + IPV4_ID_OFFSET + 2,
@@ -181,6 +186,33 @@ static enum parse_result parse(struct socket_link *link, struct arrival *arrival
 	if (arrival->packet.flags & HAS_DETH)
 		path_write_header(path, frame, size, arrival->next_id);
 	arrival->packet.network_header = ip;
+	return PARSE_OK;
+}
+
+/* The size of the body in a slot, if the slot looks padded, and otherwise the slot's. */
+static uint32_t without_padding(const uint8_t *slot, uint32_t size)
+{
+	static const uint8_t zeros[PADDED_OVERHEAD];
+
+	if (size < XROCE_MIN_MTU + PADDED_OVERHEAD || !powerof2(size - PADDED_OVERHEAD))
+		return size;
+
+	uint32_t body_size = MIN(padded_body_size(slot, size), size);
+
+	return memcmp(slot + body_size, zeros, size - body_size) ? size : body_size;
+}
+
+/* Shortens *size to the body's. */
+static enum parse_result parse(struct socket_link *link, struct arrival *arrival,
+			       const uint8_t *slot, uint32_t *size, uint8_t *frame)
+{
+	uint32_t shorter = without_padding(slot, *size);
+
+	arrival->packet.lost_its_train = false;
+	if (shorter == *size || parse_as(arrival, slot, shorter, frame, &link->solver) != PARSE_OK)
+		return parse_as(arrival, slot, *size, frame, &link->solver);
+	arrival->packet.lost_its_train = !arrival->packet.in_whole_train;
+	*size = shorter;
 	return PARSE_OK;
 }
 
@@ -207,7 +239,7 @@ static unsigned int deliver(struct socket_link *link, struct arrival *arrival,
 	do {
 		uint32_t size = MIN(arrival->segment_size, arrival->size - at);
 		uint8_t *body = arrival->bodies + at;
-		enum parse_result result = parse(link, arrival, body, size, frame);
+		enum parse_result result = parse(link, arrival, body, &size, frame);
 
 		if (unlikely(records))
 			capture_ring_add(link->capture, &arrival->path, body, size,
@@ -230,30 +262,10 @@ static unsigned int deliver(struct socket_link *link, struct arrival *arrival,
 			receiver(context, &arrival->packet);
 		arrival->next_id++;
 		packets++;
-		at += size;
+		at += arrival->segment_size;
 	} while (at < arrival->size);
 	counters->rcvd_trains += packets > 1;
 	return packets;
-}
-
-static unsigned int take_datagram(struct socket_link *link, struct mmsghdr *message,
-				  link_receiver *receiver, void *context)
-{
-	struct arrival arrival;
-
-	arrival.bodies = message->msg_hdr.msg_iov->iov_base;
-	arrival.size = arrival.segment_size = message->msg_len;
-	arrival.next_id = 0;
-	arrival.is_recorded = false;
-
-	bool wrapped = unwrap(link, &arrival);
-
-	if (!wrapped)
-		rebuild_headers(&arrival, &message->msg_hdr);
-	if ((wrapped || !socket_link_is_local_only(link)) && describe(link, &arrival))
-		return deliver(link, &arrival, receiver, context);
-	link->link.counters->drop_foreign_address++;
-	return 1;
 }
 
 static void prepare_inbox(struct socket_link *link, unsigned int index)
@@ -275,6 +287,42 @@ void socket_link_prepare_inboxes(struct socket_link *link)
 		prepare_inbox(link, i);
 }
 
+static unsigned int take_datagram(struct socket_link *link, unsigned int inbox,
+				  link_receiver *receiver, void *context)
+{
+	struct mmsghdr *message = &link->messages[inbox];
+	struct arrival arrival;
+
+	arrival.bodies = message->msg_hdr.msg_iov->iov_base;
+	arrival.size = arrival.segment_size = message->msg_len;
+	arrival.next_id = 0;
+	arrival.is_recorded = false;
+
+	bool wrapped = unwrap(link, &arrival);
+
+	if (!wrapped)
+		rebuild_headers(&arrival, &message->msg_hdr);
+	link->in_bulk = message->msg_len >= BULK_SIZE;
+	prepare_inbox(link, inbox);
+	if ((wrapped || !socket_link_is_local_only(link)) && describe(link, &arrival))
+		return deliver(link, &arrival, receiver, context);
+	link->link.counters->drop_foreign_address++;
+	return 1;
+}
+
+/* For a caller that spins: a second datagram has hardly had the time to come. */
+static unsigned int take_first(struct socket_link *link, uint64_t now, link_receiver *receiver,
+			       void *context)
+{
+	long size = syscall(SYS_recvmsg, link->receiving, &link->messages[0].msg_hdr, MSG_DONTWAIT);
+
+	link->empty_at = size < 0 ? now : 0;
+	if (size < 0)
+		return 0;
+	link->messages[0].msg_len = size;
+	return take_datagram(link, 0, receiver, context);
+}
+
 unsigned int socket_link_receive(struct link *base, uint64_t now, link_receiver *receiver,
 				 void *context)
 {
@@ -283,7 +331,8 @@ unsigned int socket_link_receive(struct link *base, uint64_t now, link_receiver 
 	uint32_t bytes = 0, most_bytes = MIN(MOST_BATCH_BYTES, link->buffer_size / 4);
 	unsigned int packets = 0;
 
-	(void)now;
+	if (now < link->empty_at + FRESH)
+		return take_first(link, now, receiver, context);
 	while (packets < LINK_BATCH && bytes < most_bytes) {
 		int wanted = link->in_bulk ? 1 : INBOXES;
 		int count = (int)syscall(SYS_recvmmsg, link->receiving, link->messages, wanted,
@@ -291,12 +340,12 @@ unsigned int socket_link_receive(struct link *base, uint64_t now, link_receiver 
 
 		for (int i = 0; i < count; i++) {
 			bytes += link->messages[i].msg_len;
-			link->in_bulk = link->messages[i].msg_len >= BULK_SIZE;
-			packets += take_datagram(link, &link->messages[i], receiver, context);
-			prepare_inbox(link, i);
+			packets += take_datagram(link, i, receiver, context);
 		}
-		if (count < wanted)
+		if (count < wanted) {
+			link->empty_at = packets ? 0 : now;
 			return packets;
+		}
 	}
 	return MAX(packets, LINK_BATCH);
 }

@@ -76,7 +76,7 @@ static struct train nth_packet(const struct train *train, uint32_t nth)
 
 	one.packets = 1;
 	one.bodies += nth * train->segment_size;
-	one.size = MIN(train->segment_size, train->size - nth * train->segment_size);
+	one.size = one.segment_size = train_body_size(train, nth);
 	return one;
 }
 

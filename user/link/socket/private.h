@@ -43,6 +43,7 @@ struct socket_link {
 	uint32_t split; /* packets of the first waiting train that have left one by one */
 	struct train_batch trains;
 
+	uint64_t empty_at; /* when it last found nothing, or 0 if it has found something since */
 	bool in_bulk; /* the last datagram was long */
 	struct icrc_solver solver;
 	struct mmsghdr messages[INBOXES];

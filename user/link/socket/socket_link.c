@@ -8,18 +8,17 @@
 #include "link/socket/private.h"
 
 enum {
-	/* What the kernel counts for a packet besides its payload, in a train or as a small one. */
 	PACKET_OVERHEAD = 1024,
 	MOST_WINDOW = 1024,
 };
 
 /*
- * What fits into a buffer like ours. The kernel gives back up to a quarter of it late, and the
- * peer's ACKs need room too.
+ * What fits into a buffer like ours even if no packet comes in a train: the kernel then rounds each
+ * up to a power of two, which its headers just push to twice the MTU. An eighth is left for ACKs.
  */
 static uint32_t window_for(uint32_t buffer_size, uint32_t mtu)
 {
-	return MIN(MAX(buffer_size / 4 * 3 / (mtu + PACKET_OVERHEAD), 4), MOST_WINDOW);
+	return MIN(MAX(buffer_size / 8 * 7 / (2 * mtu + PACKET_OVERHEAD), 4), MOST_WINDOW);
 }
 
 static void configure(struct link *link, const struct xroce_device_info *device)

@@ -1,0 +1,285 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * The least that a RoCE transport on UDP sockets or on shared memory could cost. On sockets it pays
+ * for both CRCs, the copy into the program's buffer, acknowledgements and a window. On shared
+ * memory it pays for the copies into and out of a ring.
+ */
+#include <arpa/inet.h>
+#include <err.h>
+#include <fcntl.h>
+#include <isa-l/crc.h>
+#include <netinet/udp.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "xroce/limits.h"
+#include "xroce/roce.h"
+
+static const char usage[] =
+	"usage: socket_floor ping|pong|send|recv SELF PEER PAYLOAD [shm]\n"
+	"ping prints microseconds one way, and recv Gb/s. With shm, SELF and PEER name the rings.";
+
+enum {
+	BTH = sizeof(struct roce_bth),
+	ACK = BTH + 4 + ROCE_ICRC_SIZE,
+	MESSAGE = 64 << 10,
+	/* In trains. One ACK answers two. */
+	WINDOW = 12,
+	RING_SIZE = 512 << 10,
+	CACHE_LINE = 64,
+	RING_BATCH = 64,
+};
+
+#define WARM_UP (400 * MILLISECOND)
+#define DURATION SECOND
+/* For which the side that prints nothing goes on, since it may have started earlier. */
+#define GRACE (500 * MILLISECOND)
+
+struct ring {
+	_Alignas(2 * CACHE_LINE) atomic_ulong head;
+	_Alignas(2 * CACHE_LINE) atomic_ulong tail;
+	_Alignas(2 * CACHE_LINE) uint8_t bytes[RING_SIZE];
+};
+
+/* Each moves what it can without waiting. Those that take in return the number of packets. */
+struct medium {
+	void (*open)(const char *self, const char *peer);
+	void (*send_one)(void);
+	unsigned int (*take_one)(void);
+	void (*send_many)(void);
+	unsigned int (*take_many)(void);
+};
+
+static _Alignas(4096) uint8_t source[2 * MESSAGE], destination[2 * MESSAGE];
+static unsigned int payload;
+
+static int udp;
+static struct sockaddr_in peer_address;
+static unsigned int train_packets;
+static volatile uint32_t last_crc;
+
+static void set_option(int level, int name, int value)
+{
+	if (setsockopt(udp, level, name, &value, sizeof(value)))
+		err(1, "setsockopt");
+}
+
+static void open_socket(const char *self, const char *peer)
+{
+	struct sockaddr_in own = { .sin_family = AF_INET, .sin_port = htons(ROCE_UDP_PORT) };
+
+	peer_address = own;
+	if (!inet_aton(self, &own.sin_addr) || !inet_aton(peer, &peer_address.sin_addr))
+		errx(2, usage);
+	train_packets = MIN(65000 / (BTH + payload + ROCE_ICRC_SIZE), XROCE_MAX_TRAIN_PACKETS);
+	udp = socket(AF_INET, SOCK_DGRAM, 0);
+	set_option(SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
+	set_option(SOL_UDP, UDP_GRO, 1);
+	set_option(SOL_UDP, UDP_SEGMENT, (int)(BTH + payload + ROCE_ICRC_SIZE));
+	set_option(SOL_SOCKET, SO_RCVBUF, 4 << 20);
+	if (bind(udp, (struct sockaddr *)&own, sizeof(own)))
+		err(1, "bind");
+}
+
+/* The kernel gathers the payloads. A seam is one packet's ICRC and the next one's header. */
+static void send_train(unsigned int packets, bool with_ack)
+{
+	static uint8_t seams[XROCE_MAX_TRAIN_PACKETS + 1][ROCE_ICRC_SIZE + ACK];
+	struct iovec parts[2 * XROCE_MAX_TRAIN_PACKETS + 1], *part = parts;
+
+	for (size_t i = 0; i < packets; i++) {
+		uint8_t *bytes = source + i * payload;
+
+		last_crc = crc32_gzip_refl(crc32_gzip_refl(0, seams[i], BTH), bytes, payload);
+		*part++ = (struct iovec){ seams[i], (i ? ROCE_ICRC_SIZE : 0) + BTH };
+		*part++ = (struct iovec){ bytes, payload };
+	}
+	*part++ = (struct iovec){ seams[packets],
+				  (packets ? ROCE_ICRC_SIZE : 0) + (with_ack ? ACK : 0) };
+	if (sendmsg(udp,
+		    &(struct msghdr){ .msg_name = &peer_address,
+				      .msg_namelen = sizeof(peer_address),
+				      .msg_iov = parts,
+				      .msg_iovlen = part - parts },
+		    0) < 0)
+		err(1, "sendmsg");
+}
+
+static unsigned int take_train(void)
+{
+	static _Alignas(4096) uint8_t datagram[MESSAGE];
+	static unsigned int at;
+	size_t size = BTH + payload + ROCE_ICRC_SIZE;
+	ssize_t length = recv(udp, datagram, sizeof(datagram), MSG_DONTWAIT);
+	unsigned int packets = MAX(length, 0) / size;
+
+	for (size_t i = 0; i < packets; i++, at = (at + payload) % MESSAGE) {
+		last_crc = crc32_gzip_refl(0, datagram + i * size, BTH + payload);
+		memcpy(destination + at, datagram + i * size + BTH, payload);
+	}
+	return packets;
+}
+
+static void send_reply_and_ack(void)
+{
+	send_train(1, true);
+}
+
+static void fill_window(void)
+{
+	static int in_flight;
+	uint8_t ack[ACK];
+
+	for (; in_flight < WINDOW; in_flight++)
+		send_train(train_packets, false);
+	while (recv(udp, ack, sizeof(ack), MSG_DONTWAIT) > 0)
+		in_flight -= 2;
+}
+
+static unsigned int take_and_acknowledge(void)
+{
+	static unsigned int trains;
+	unsigned int packets = take_train();
+
+	if (packets && ++trains % 2 == 0)
+		send_train(0, true);
+	return packets;
+}
+
+static struct ring *inbound, *outbound;
+static unsigned long slot_size, ring_room;
+
+static struct ring *map_ring(const char *name)
+{
+	int fd = shm_open(name, O_RDWR | O_CREAT, 0600);
+	void *ring = fd < 0 || ftruncate(fd, sizeof(struct ring))
+			     ? MAP_FAILED
+			     : mmap(NULL, sizeof(struct ring), PROT_READ | PROT_WRITE,
+				    MAP_SHARED | MAP_POPULATE, fd, 0);
+
+	if (ring == MAP_FAILED)
+		err(1, "%s", name);
+	return ring;
+}
+
+/* A slot has a line for the headers. */
+static void open_rings(const char *self, const char *peer)
+{
+	slot_size = CACHE_LINE + roundup(payload, CACHE_LINE);
+	ring_room = RING_SIZE - RING_SIZE % slot_size;
+	inbound = map_ring(self);
+	outbound = map_ring(peer);
+}
+
+/* Each side reads the other's index only when its last look says that it must. */
+static void put(void)
+{
+	static unsigned long head, tail;
+	static unsigned int at;
+
+	if (head - tail >= ring_room)
+		tail = outbound->tail;
+	if (head - tail >= ring_room)
+		return;
+	memcpy(outbound->bytes + head % ring_room + CACHE_LINE, source + at, payload);
+	at = (at + payload) % MESSAGE;
+	head += slot_size;
+	atomic_store_explicit(&outbound->head, head, memory_order_release);
+}
+
+static unsigned int get(void)
+{
+	static unsigned long head, tail;
+	static unsigned int at;
+
+	if (tail == head)
+		head = inbound->head;
+	if (tail == head)
+		return 0;
+	memcpy(destination + at, inbound->bytes + tail % ring_room + CACHE_LINE, payload);
+	at = (at + payload) % MESSAGE;
+	tail += slot_size;
+	atomic_store_explicit(&inbound->tail, tail, memory_order_release);
+	return 1;
+}
+
+static void put_many(void)
+{
+	for (int i = 0; i < RING_BATCH; i++)
+		put();
+}
+
+static unsigned int get_many(void)
+{
+	unsigned int packets = 0;
+
+	for (int i = 0; i < RING_BATCH; i++)
+		packets += get();
+	return packets;
+}
+
+static void ping(const struct medium *medium, uint64_t start)
+{
+	uint64_t rounds = 0, now = start;
+
+	for (; now < start + DURATION; now = clock_now(), rounds++) {
+		medium->send_one();
+		while (!medium->take_one())
+			if (clock_now() > now + SECOND)
+				errx(1, "no answer");
+	}
+	printf("%.3f us\n", (double)(now - start) / MICROSECOND / 2 / (double)rounds);
+}
+
+static void count(const struct medium *medium, uint64_t start)
+{
+	uint64_t packets = 0;
+
+	while (clock_now() < start + WARM_UP)
+		medium->take_many();
+	while (clock_now() < start + WARM_UP + DURATION)
+		packets += medium->take_many();
+	printf("%.2f Gb/s\n", (double)(packets * payload * NBBY) / DURATION);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct medium sockets = { open_socket, send_reply_and_ack, take_train,
+					       fill_window, take_and_acknowledge };
+	static const struct medium memory = { open_rings, put, get, put_many, get_many };
+	bool shm = argc == 6 && !strcmp(argv[5], "shm");
+	const struct medium *medium = shm ? &memory : &sockets;
+
+	payload = argc == 5 + shm ? strtoul(argv[4], NULL, 10) : 0;
+	if (payload < ACK || payload > XROCE_MAX_MTU)
+		errx(2, usage);
+	memset(source, 1, sizeof(source));
+	memset(destination, 2, sizeof(destination));
+	medium->open(argv[2], argv[3]);
+	/* Nothing is sent again, so the other side must be there first. */
+	clock_sleep(!strcmp(argv[1], "ping") || !strcmp(argv[1], "send") ? 300 * MILLISECOND
+									 : 200 * MILLISECOND);
+
+	uint64_t start = clock_now();
+
+	if (!strcmp(argv[1], "ping")) {
+		ping(medium, start);
+	} else if (!strcmp(argv[1], "recv")) {
+		count(medium, start);
+	} else if (!strcmp(argv[1], "pong")) {
+		while (clock_now() < start + DURATION + GRACE)
+			if (medium->take_one())
+				medium->send_one();
+	} else {
+		while (clock_now() < start + WARM_UP + DURATION + GRACE)
+			medium->send_many();
+	}
+	if (shm)
+		shm_unlink(argv[2]);
+	return 0;
+}
