@@ -92,7 +92,7 @@ static void start_daemon(void)
 		err(1, "a sandbox needs root");
 	daemon_options.interface = "nic";
 	if (veth_create(&(struct veth_end){ "nic", 10 }, &(struct veth_end){ "peer", 11 }, -1) ||
-	    veth_start(10, -1, -1, -1, false) || veth_start(11, -1, -1, -1, false))
+	    veth_start(10, &(struct veth_setup){ 0 }) || veth_start(11, &(struct veth_setup){ 0 }))
 		errx(1, "cannot make the daemon's interface");
 	add_address();
 	if (pthread_create(&thread, NULL, start_in_thread, NULL) || pthread_join(thread, NULL))

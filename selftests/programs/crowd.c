@@ -143,7 +143,9 @@ static void run_senders(int channel, long senders, uint64_t duration)
 	double unit = 8.0 * MESSAGE / (double)duration;
 	int gate[2], status;
 
-	done(writes == MAP_FAILED ? errno : pipe(gate));
+	if (writes == MAP_FAILED)
+		err(1, "mmap");
+	done(pipe(gate));
 	for (long i = 0; i < senders; i++)
 		start_sender(channel, gate, duration, &writes[i]);
 	side_channel_meet(channel);
