@@ -68,10 +68,13 @@ counting-fuzzers:
 # $(call prepare,GROUPS,TARGETS): a make of its own, since packages must come before any compiler.
 prepare = +@scripts/packages install build $(1) && $(MAKE) $(PARALLEL) $(2)
 
-.PHONY: test vmtest bench soak fuzz fuzz-coverage
+.PHONY: test test-arm64 vmtest bench soak fuzz fuzz-coverage
 test:
 	$(call prepare,test,selftests)
 	@selftests/run $(TESTS)
+test-arm64:
+	@scripts/packages install build arm64
+	@scripts/cross
 vmtest:
 	$(call prepare,test vmtest,selftests)
 	@selftests/vmtest.sh

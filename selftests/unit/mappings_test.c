@@ -64,6 +64,10 @@ static void so_it_does_on_a_kernel_that_has_only_the_text(void **state)
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 
+	if (prctl(PR_GET_SECCOMP) < 0) {
+		print_message("there is no seccomp here, as under qemu-user\n");
+		skip();
+	}
 	assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
 	assert_int_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
 			       (&(struct sock_fprog){ ARRAY_SIZE(rules), rules })),
