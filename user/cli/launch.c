@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,8 +37,17 @@ static void detach(int ready_fd)
 	closefrom(READY_FD + 1);
 }
 
+/*
+ * A container's first process inherits every orphan, so there the daemon's parent has to stay.
+ * wait() overlooks a child that has no exit signal.
+ */
+static pid_t fork_unseen(void)
+{
+	return (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, 0);
+}
+
 /* It serves later runs too, and the program may wait for all its children. */
-static void disown(void)
+static void disown(bool parent_stays)
 {
 	cpu_set_t every_cpu;
 	sigset_t no_signal;
@@ -45,6 +55,10 @@ static void disown(void)
 
 	if (pid < 0)
 		die("cannot start the daemon: %s", strerror(errno));
+	if (pid && parent_stays) {
+		closefrom(STDERR_FILENO);
+		waitpid(pid, NULL, 0);
+	}
 	if (pid)
 		_exit(EXIT_SUCCESS);
 	memset(&every_cpu, 0xff, sizeof(every_cpu));
@@ -59,19 +73,20 @@ static void disown(void)
 /* Leaves the name empty if the daemon fails. */
 static pid_t launch(const char **argv, bool disowned, char name[XROCE_NAME_SIZE + 1])
 {
+	bool parent_stays = disowned && getpid() == 1;
 	int ready[2];
 
 	argv[0] = own_file("xroced");
 	argv[1] = text_format("--ready-fd=%d", READY_FD);
 
-	pid_t pid = pipe(ready) ? -1 : fork();
+	pid_t pid = pipe(ready) ? -1 : parent_stays ? fork_unseen() : fork();
 
 	if (pid < 0)
 		die("cannot start the daemon: %s", strerror(errno));
 	if (!pid) {
 		detach(ready[1]);
 		if (disowned)
-			disown();
+			disown(parent_stays);
 		become_daemon(argv);
 	}
 	close(ready[1]);
@@ -102,6 +117,7 @@ int launch_daemon(const char **argv, char name[XROCE_NAME_SIZE + 1])
 
 bool launch_automatic_daemon(char name[XROCE_NAME_SIZE + 1])
 {
+	/* This too overlooks a parent that stays. */
 	waitpid(launch((const char *[]){ NULL, NULL, "--automatic", NULL }, true, name), NULL, 0);
 	return *name;
 }
