@@ -75,6 +75,13 @@ test_the_daemon_keeps_nothing_of_its_starter() {
 	expect "$(verbs a ls /proc/self/fd)" = "$(on a ls /proc/self/fd)"
 }
 
+test_a_containers_first_process_has_no_child_to_wait_for() {
+	bare_host
+	# shellcheck disable=SC2016
+	expect "$(on a unshare --pid --kill-child --mount-proc nobody "$WORK/build/xroce" run -- \
+		perl -e 'alarm 20; $SIG{ALRM} = sub { die }; print wait')" = -1
+}
+
 test_it_waits_for_programs_that_have_not_opened_it_yet() {
 	bare_host
 	# The first hides its environment and its library, and the second is left in the background.
@@ -218,4 +225,13 @@ test_up_replaces_it_once_it_is_idle() {
 	on a xroce down "$NIC"
 	verbs a true
 	expect_match '^xroce0 is ready' "$(on a env SUDO_UID=65534 SUDO_GID=65534 "$WORK/build/xroce" up "$NIC")"
+}
+
+test_up_under_sudo_replaces_roots_idle_one_too() {
+	local sudo=(env SUDO_UID=65534 SUDO_GID=65534 "$WORK/build/xroce")
+
+	bare_host
+	on a "${sudo[@]}" run true
+	on a "${sudo[@]}" up lo
+	expect "$(device_status a .local_only)" = false
 }

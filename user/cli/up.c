@@ -44,15 +44,12 @@ static void stop(const struct device *device)
 }
 
 /* One that is about to end would take the name, the UDP port or the user's one place. */
-static void stop_idle_automatic_device(void)
+static void stop_idle_automatic_device(uid_t uid)
 {
 	char name[XROCE_NAME_SIZE], path[PROTOCOL_PATH_SIZE];
 	struct device device;
-	uid_t uid = geteuid();
-	gid_t gid;
 	pid_t pid;
 
-	sudo_caller(&uid, &gid);
 	if (!protocol_find_user_device(uid, name) || protocol_user_path(path, uid, name) ||
 	    device_open(&device, path, &pid))
 		return;
@@ -129,6 +126,8 @@ static int up(const struct arguments *arguments)
 	const char *interface = trimmed(arguments->operands[0]);
 	char name[XROCE_NAME_SIZE + 1];
 	int count = 2;
+	uid_t caller;
+	gid_t group;
 
 	for (int i = 0; up_command.options[i].name; i++)
 		if (arguments->options[i])
@@ -138,7 +137,9 @@ static int up(const struct arguments *arguments)
 	argv[count++] = "--";
 	argv[count] = interface;
 	refuse_sockets_beside_xdp(interface, arguments->options[DEVICE_OPTION_SOCKETS]);
-	stop_idle_automatic_device();
+	stop_idle_automatic_device(geteuid());
+	if (sudo_caller(&caller, &group))
+		stop_idle_automatic_device(caller);
 
 	int status = launch_daemon(argv, name);
 
