@@ -158,6 +158,7 @@ static int refresh(void)
 	if (error)
 		return error;
 	device_describe(&interface);
+	way_follow_interface(&interface);
 	error = gids_refresh(&interface, NULL);
 	programs_set_addresses(device.gids);
 	memcpy(programs.config->mac, device.mac, sizeof(device.mac));

@@ -33,6 +33,14 @@ static bool mac_of_sibling(struct xroce_route *route, struct way *way)
 	return true;
 }
 
+/* Only there can a frame meet generic XDP with no wire in between, which makes routing it pay. */
+static bool on_virtual_link;
+
+void way_follow_interface(const struct interface *interface)
+{
+	on_virtual_link = interface_suits_generic_xdp(interface);
+}
+
 static int find_mac(const struct xroce_gid *source, struct xroce_route *route, struct way *way)
 {
 	const uint8_t *dgid = route->dgid;
@@ -50,7 +58,8 @@ static int find_mac(const struct xroce_gid *source, struct xroce_route *route, s
 		if (mac_of_sibling(route, way))
 			return 0;
 	}
-	route->routed = hop.ifindex == device.ifindex && !route->tagged && !route->roce_v1;
+	route->routed = on_virtual_link && hop.ifindex == device.ifindex && !route->tagged &&
+			!route->roce_v1;
 	way->hop.ifindex = hop.ifindex = source->ifindex;
 	memcpy(way->hop.gid, hop.gid, GID_SIZE);
 	return route_find_neighbour(&hop, route->dmac);

@@ -3,5 +3,8 @@
 #pragma once
 
 #include "xroce/device.h"
+#include "host/interface.h"
 
 int xdp_find_way(const struct xroce_gid *source, struct xroce_route *route);
+
+void way_follow_interface(const struct interface *interface);
