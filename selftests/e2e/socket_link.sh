@@ -23,7 +23,7 @@ test_up_says_which_link_it_chose_and_why() {
 	on a xroce down rxe0
 	expect_match 'UDP sockets, since lo is not Ethernet' "$(on a xroce up lo)"
 	expect_match '^xroce1 is ready' "$(on a xroce up "$NIC")"
-	expect_match 'xroce1.*xroce0' "$(verbs a ibv_devices | tr -d '\n')"
+	expect_match 'xroce0.*xroce1' "$(verbs a ibv_devices | tr -d '\n')"
 	on a xroce down lo
 }
 

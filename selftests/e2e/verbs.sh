@@ -12,7 +12,8 @@ api_hosts() {
 	on a ip link set eth1 up
 	on a ip address add 203.0.113.1/24 dev eth1
 	wait_until has_link_local_address a eth1
-	on a xroce up eth1
+	# As root, and so on XDP: a user has only one socket device.
+	on a "$BUILD/xroce" up --name xroce1 eth1
 	PEER_NAMESPACE=/run/netns/$(namespace b)
 	export PEER_NAMESPACE
 }

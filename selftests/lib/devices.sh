@@ -113,7 +113,11 @@ use_socket_link() {
 	share_build
 	chmod 1777 "$WORK"
 	mkdir "$WORK/unprivileged"
-	printf '#!/bin/sh\nHOME=%q exec %q %q "$@"\n' "$WORK" "$WORK"/build/{nobody,xroce} >"$WORK/unprivileged/xroce"
+		cat >"$WORK/unprivileged/xroce" <<-EOF
+		#!/bin/sh
+		[ "\$(id -u)" = 0 ] || exec $WORK/build/xroce "\$@"
+		HOME=$WORK exec $WORK/build/nobody $WORK/build/xroce "\$@"
+	EOF
 	chmod -R a+rx "$WORK/unprivileged"
 	PATH=$WORK/unprivileged:$PATH
 	XROCE=$WORK/unprivileged/xroce

@@ -237,5 +237,6 @@ unsigned int protocol_list_devices(char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_S
 	for (unsigned int i = 0; i < count; i++)
 		if (!strcmp(names[i], names[count]))
 			return count;
+	qsort(names, count + 1, XROCE_NAME_SIZE, compare_names);
 	return count + 1;
 }

@@ -27,7 +27,7 @@ socklen_t protocol_address(struct sockaddr_un *address, const char *path);
 
 /* Each names devices that have a socket, in order, and returns how many. Some may be dead. */
 unsigned int protocol_list_shared_devices(char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE]);
-/* Those, and then the caller's own. */
+/* Those, and the caller's own. */
 unsigned int protocol_list_devices(char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE]);
 bool protocol_find_user_device(uid_t uid, char name[XROCE_NAME_SIZE]);
 /* Visits the address of every user's socket device, until that returns true. */

@@ -15,6 +15,10 @@
 
 static void use_second_device(void)
 {
+	if (geteuid()) {
+		print_message("only root can signal that daemon\n");
+		skip();
+	}
 	close_fixture(NULL);
 	open_fixture(&(void *){ "xroce1" });
 }

@@ -36,7 +36,13 @@ static struct greeting meet_peer(void)
 	return peer;
 }
 
-/* The child opens a device for itself, on the other host if asked, and ends with exit(). */
+static bool may_enter_other_host(void)
+{
+	return !geteuid();
+}
+
+/* The child opens a device for itself, on the other host if asked and able, and ends with exit().
+ */
 static struct greeting fork_peer(bool other_host, void (*body)(void))
 {
 	int ends[2];
@@ -47,7 +53,7 @@ static struct greeting fork_peer(bool other_host, void (*body)(void))
 		setenv("CMOCKA_TEST_ABORT", "1", 1);
 		channel = ends[1];
 		close(ends[0]);
-		if (other_host)
+		if (other_host && may_enter_other_host())
 			done(setns(open(made(getenv("PEER_NAMESPACE")), O_RDONLY), CLONE_NEWNET));
 		open_fixture(NULL);
 		meet_peer();
@@ -121,7 +127,8 @@ static unsigned long counter(bool other_host, const char *name)
 {
 	char text[256];
 
-	snprintf(text, sizeof(text), "LD_PRELOAD= %s xroce stats --json | jq '.[0].counters.%s'",
+	snprintf(text, sizeof(text),
+		 "LD_PRELOAD= %s xroce stats --json xroce0 | jq '.[0].counters.%s'",
 		 other_host ? "nsenter --net=\"$PEER_NAMESPACE\"" : "", name);
 
 	FILE *output = made(popen(text, "re")); /* NOLINT(cert-env33-c) */
@@ -152,7 +159,7 @@ TEST(a_receiver_that_ends_without_exit_still_acknowledges)
 	void (*const ends[])(void) = { skip_exit_handlers, be_killed, become_another_program };
 
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(ends); i++) {
-		bool other_host = i % 2;
+		bool other_host = i % 2 && may_enter_other_host();
 		unsigned long held = counter(other_host, "held_acks");
 		unsigned long inherited = counter(other_host, "inherited_acks");
 

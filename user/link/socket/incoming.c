@@ -29,6 +29,7 @@ struct arrival {
 	uint16_t next_id; /* a guess */
 	bool is_recorded; /* by the link that sent it, if there is a capture */
 	struct rx_packet packet;
+	uint8_t frame[PATH_MAX_HEADER]; /* the headers of the packet at hand */
 };
 
 static int int_option(const struct cmsghdr *option)
@@ -162,12 +163,12 @@ static bool describe(const struct socket_link *link, struct arrival *arrival)
 	return true;
 }
 
-/* Leaves the packet's headers in the frame, and its IPv4 ID and flags as the guess for the next. */
+/* Leaves the packet's IPv4 ID and flags as the guess for the next. */
 static enum parse_result parse_as(struct arrival *arrival, const uint8_t *body, uint32_t size,
-				  uint8_t *frame, struct icrc_solver *solver)
+				  struct icrc_solver *solver)
 {
 	struct path *path = &arrival->path;
-	uint8_t *ip = frame + path->network_offset;
+	uint8_t *frame = arrival->frame, *ip = frame + path->network_offset;
 
 	if (!packet_parse_unchecked(&arrival->packet, body, size))
 		return PARSE_MALFORMED;
@@ -204,13 +205,13 @@ static uint32_t without_padding(const uint8_t *slot, uint32_t size)
 
 /* Shortens *size to the body's. */
 static enum parse_result parse(struct socket_link *link, struct arrival *arrival,
-			       const uint8_t *slot, uint32_t *size, uint8_t *frame)
+			       const uint8_t *slot, uint32_t *size)
 {
 	uint32_t shorter = without_padding(slot, *size);
 
 	arrival->packet.lost_its_train = false;
-	if (shorter == *size || parse_as(arrival, slot, shorter, frame, &link->solver) != PARSE_OK)
-		return parse_as(arrival, slot, *size, frame, &link->solver);
+	if (shorter == *size || parse_as(arrival, slot, shorter, &link->solver) != PARSE_OK)
+		return parse_as(arrival, slot, *size, &link->solver);
 	arrival->packet.lost_its_train = !arrival->packet.in_whole_train;
 	*size = shorter;
 	return PARSE_OK;
@@ -232,14 +233,13 @@ static unsigned int deliver(struct socket_link *link, struct arrival *arrival,
 {
 	struct xroce_link_counters *counters = link->link.counters;
 	bool records = !arrival->is_recorded && capture_ring_is_on(link->capture);
-	uint8_t frame[PATH_MAX_HEADER];
 	unsigned int packets = 0;
 	uint32_t at = 0;
 
 	do {
 		uint32_t size = MIN(arrival->segment_size, arrival->size - at);
 		uint8_t *body = arrival->bodies + at;
-		enum parse_result result = parse(link, arrival, body, &size, frame);
+		enum parse_result result = parse(link, arrival, body, &size);
 
 		if (unlikely(records))
 			capture_ring_add(link->capture, &arrival->path, body, size,
