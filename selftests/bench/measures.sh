@@ -194,6 +194,10 @@ measure_connections() {
 	spawn client b xroce run -- "$PROGRAMS/cm_load" connect "$(ipv4 a)" 1000
 	finish client server
 	sample connect_time "$(result 4)"
+	spawn client a xroce run -- "$BENCH/registration"
+	finish client
+	sample register_time "$(result 1)"
+	sample unmap_time "$(result 3)"
 }
 
 set_up_mtu1500() {
