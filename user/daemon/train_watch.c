@@ -1,22 +1,35 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "daemon/train_watch.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
+#include "daemon/core/loop.h"
 #include "daemon/device.h"
 #include "daemon/log.h"
 #include "daemon/path_test.h"
 #include "daemon/session.h"
 
+#define SHORTEST_REST (SECOND / 2)
 #define LONGEST_REST (64 * SECOND)
+#define VERDICT_LIFE (300 * SECOND)
 
 enum {
 	/* Suspicious: so many packets sent again, and more than one in eight. */
 	MANY_RESENT = 32,
 	SAMPLE = 8 * MANY_RESENT,
-	RESPONSES_PER_READ = 16
+	RESPONSES_PER_READ = 16,
+	/* A second apart, while another test runs or the neighbour is being resolved. */
+	RETEST_TRIES = 30
 };
 
-static uint64_t rest = SECOND / 2, next_test_at;
+static uint64_t rest = SHORTEST_REST, next_test_at;
+/* The QP whose path was tested last. */
+static struct xroce_qp_stats witness;
+static struct watch retest_timer;
+static unsigned int retest_tries;
+
+static void retest(struct watch *watch);
 
 /* Responses that are sent again have no counter, so a request that comes again stands for some. */
 static uint64_t resent(const struct xroce_qp_counters *counters)
@@ -25,18 +38,55 @@ static uint64_t resent(const struct xroce_qp_counters *counters)
 	       (counters->rx_read_requests ? RESPONSES_PER_READ * counters->duplicate_request : 0);
 }
 
+static void set_verdict(bool split)
+{
+	if (split) {
+		retest_tries = 0;
+		watch_deadline(&retest_timer, clock_now() + VERDICT_LIFE, retest);
+	}
+	if (split == device.splits_trains)
+		return;
+	log_error(0, "trains from %s %s", device.ifname,
+		  split ? "fail while single packets arrive, so they are now split"
+			: "are no longer seen to fail, so they are whole again");
+	rest = SHORTEST_REST;
+	next_test_at = 0;
+	device.splits_trains = split;
+	device_announce();
+}
+
 static void judge(__attribute__((unused)) void *context, const struct xroce_path_test *result)
 {
-	for (uint32_t i = 0; result && i < result->size_count; i++) {
-		if (!xroce_only_trains_fail(&result->sizes[i]))
-			continue;
-		log_error(0,
-			  "trains from %s fail while single packets arrive, so they are now split",
-			  device.ifname);
-		device.splits_trains = true;
-		device_announce();
+	bool split = false;
+
+	if (!result)
+		return;
+	for (uint32_t i = 0; i < result->size_count; i++)
+		split |= xroce_only_trains_fail(&result->sizes[i]);
+	set_verdict(split);
+}
+
+static int test_path(const struct xroce_qp_stats *qp)
+{
+	return path_test_start(qp->sgid_index, qp->dgid, UNTIL_TRAINS_FAIL, judge, NULL);
+}
+
+/* One peer's word slows every user, so it holds only while that peer bears it out. */
+static void retest(struct watch *watch)
+{
+	if (device.removed)
+		return;
+	if (device.fault_count) {
+		watch_deadline(watch, clock_now() + VERDICT_LIFE, retest);
 		return;
 	}
+
+	int error = test_path(&witness);
+
+	if (error == EAGAIN && ++retest_tries < RETEST_TRIES)
+		watch_deadline(watch, clock_now() + SECOND, retest);
+	else if (error)
+		set_verdict(false);
 }
 
 static void keep_worst(const struct xroce_qp_stats *qp, void *context)
@@ -53,8 +103,10 @@ static void test_worst_path(const struct session *session)
 	struct xroce_qp_stats worst = { 0 };
 
 	stats_for_each_qp(session->stats, session->port->record.id, seen, keep_worst, &worst);
-	if (!path_test_start(worst.sgid_index, worst.dgid, UNTIL_TRAINS_FAIL, judge, NULL))
+	if (!test_path(&worst)) {
+		witness = worst;
 		rest = MIN(2 * rest, LONGEST_REST);
+	}
 	next_test_at = clock_now() + rest;
 }
 

@@ -2,7 +2,7 @@
 /*
  * A NIC may drop trains, or give their packets other IPv4 IDs than their ICRCs cover. When a
  * process sends much again, the path to its worst peer is tested, and if only trains fail, all are
- * split.
+ * split for as long as further tests of that path agree.
  */
 #pragma once
 
