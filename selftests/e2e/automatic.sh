@@ -235,3 +235,48 @@ test_up_under_sudo_replaces_roots_idle_one_too() {
 	on a "${sudo[@]}" up lo
 	expect "$(device_status a .local_only)" = false
 }
+
+test_a_full_backlog_does_not_hold_up_the_list_of_all() {
+	local i
+
+	bare_host
+	on a xroce up lo
+	for i in 1 2 3 4; do
+		spawn "clog$i" a as-user 1001 "$PROGRAMS/stranger" clog "@xroce/1/1001/clog$i"
+		wait_for_output "clog$i" ready
+	done
+	expect_match 'xroce0 +lo ' "$(on a timeout 60 "$WORK/build/xroce" status --all)"
+}
+
+test_xdp_warns_of_a_socket_device_and_keeps_new_ones_away() {
+	local xroce=$WORK/build/xroce
+
+	two_hosts
+	use_socket_link
+	on a xroce up lo
+	expect -z "$(on a "$xroce" up "$NIC" 2>&1 | grep 'socket device' || true)"
+	on a xroce down lo
+	expect_failure 'already up, as xroce0' on a nobody timeout 60 "$WORK/build/xroced" "$NIC"
+	on a "$xroce" down "$NIC"
+	spawn program a xroce run -- sleep 100
+	wait_for_output program started
+	expect_match 'user nobody has a socket device' "$(on a "$xroce" up "$NIC" 2>&1)"
+}
+
+# The first daemon that it starts loses to another, which then ends.
+test_a_run_starts_again_if_the_winner_of_a_race_has_ended() {
+	bare_host
+	mkdir -m 777 "$WORK/race"
+	cp "$WORK/build/"{xroce,libxroce.so} "$WORK/race"
+	cat >"$WORK/race/xroced" <<-EOF
+		#!/bin/sh
+		mkdir "$WORK/race/lost" 2>/dev/null || exec "$WORK/build/xroced" "\$@"
+		"$WORK/build/xroce" up lo
+		"$WORK/build/xroced" "\$@" 3>"$WORK/race/answer"
+		"$WORK/build/xroce" down lo
+		cat "$WORK/race/answer" >&3
+	EOF
+	chmod 755 "$WORK/race/"*
+	expect_match 'so started xroce0' "$(on a nobody "$WORK/race/xroce" run true 2>&1)"
+	expect -s "$WORK/race/answer"
+}

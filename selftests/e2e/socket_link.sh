@@ -67,6 +67,23 @@ test_down_ends_a_stopped_daemon() {
 	has_no_daemon a
 }
 
+test_down_ends_a_stopped_daemon_only_by_its_names() {
+	local daemon name
+
+	add_host a
+	use_socket_link
+	on a ip link add other type veth
+	on a xroce up lo
+	daemon=$(daemon_pid a)
+	kill -STOP "$daemon"
+	for name in other xroce1; do
+		expect_failure 'daemon of xroce0 is stopped' on a xroce down "$name"
+	done
+	expect_match '^State:.T' "$(<"/proc/$daemon/status")"
+	on a xroce down XROCE0
+	has_no_daemon a
+}
+
 # tunnel HOST ADDRESS PEER: tun0, whose packets cross $NIC inside UDP.
 tunnel() {
 	spawn "tunnel-$1" "$1" socat "TUN:$2/24,tun-name=tun0,iff-up,iff-no-pi" "UDP-DATAGRAM:$(ipv4 "$3"):5000,bind=:5000"

@@ -46,12 +46,27 @@ static void pose(char *path)
 			puts("a request came");
 }
 
+/* A backlog of 0 has room for one. */
+static void fill_backlog(const char *path)
+{
+	struct sockaddr_un address;
+
+	if (listen(bind_to(SOCK_SEQPACKET, path), 0) ||
+	    connect(socket(AF_UNIX, SOCK_SEQPACKET, 0), (struct sockaddr *)&address,
+		    protocol_address(&address, path)))
+		err(1, "clog");
+	fputs("ready\n", stderr);
+	pause();
+}
+
 int main(int argc, char **argv)
 {
 	if (argc != 3)
-		errx(2, "usage: stranger ask|pose @ADDRESS");
+		errx(2, "usage: stranger ask|pose|clog @ADDRESS");
 	if (!strcmp(argv[1], "pose"))
 		pose(argv[2]);
+	else if (!strcmp(argv[1], "clog"))
+		fill_backlog(argv[2]);
 	else
 		printf("query: %s, session: %s, cm: %s\n", try(argv[2], XROCE_OP_QUERY),
 		       try(argv[2], XROCE_OP_OPEN_SESSION), try(argv[2], XROCE_OP_OPEN_CM));

@@ -99,8 +99,10 @@ void automatic_provide_device(void)
 		if (has_failed || attempt == ATTEMPTS)
 			die("no device is up, and none could be started.");
 		refuse_hidden_xdp_device();
-		/* It fails too when another run has been quicker. */
-		is_new = launch_automatic_daemon(name);
-		has_failed = !is_new;
+
+		enum launch_outcome outcome = launch_automatic_daemon(name);
+
+		is_new = outcome == LAUNCH_STARTED;
+		has_failed = outcome == LAUNCH_FAILED;
 	}
 }

@@ -82,7 +82,9 @@ const char *device_open(struct device *device, const char *path, pid_t *pid)
 {
 	const char *name = name_in(path), *sudo = path[0] == '@' ? "" : "sudo ";
 	struct xroce_reply reply;
-	int error = protocol_connect_at(path, &device->fd);
+	/* Anybody can listen at an abstract address, and keep its backlog full. */
+	int error = devices_hurry && path[0] == '@' ? protocol_connect_now(path, &device->fd)
+						    : protocol_connect_at(path, &device->fd);
 
 	*pid = 0;
 	if (error == ENOENT)
@@ -123,6 +125,23 @@ static bool is_named(const struct xroce_device_info *info, const char *name)
 	       if_nametoindex(name) == info->ifindex;
 }
 
+/* A daemon that does not answer still shows its interface among its arguments. */
+static bool was_started_on(pid_t pid, unsigned int ifindex)
+{
+	FILE *file = ifindex ? fopen(text_format("/proc/%d/cmdline", pid), "re") : NULL;
+	char *argument = NULL;
+	size_t size = 0;
+	bool found = false;
+
+	if (!file)
+		return false;
+	for (int i = 0; !found && getdelim(&argument, &size, 0, file) > 0; i++)
+		found = i && if_nametoindex(trimmed(argument)) == ifindex;
+	free(argument);
+	fclose(file);
+	return found;
+}
+
 static void add_device(struct device_list *list, const char *path, const char *name)
 {
 	struct device *device = &list->devices[list->count];
@@ -139,7 +158,9 @@ static void add_device(struct device_list *list, const char *path, const char *n
 		close(device->fd);
 	} else if (*trouble) {
 		snprintf(list->trouble, sizeof(list->trouble), "%s", trouble);
-		if (path[0] == '@')
+		if (path[0] == '@' && name &&
+		    (!strcasecmp(trimmed(name), name_in(path)) ||
+		     was_started_on(pid, if_nametoindex(trimmed(name)))))
 			list->stuck_pid = pid;
 	}
 }

@@ -15,7 +15,7 @@ struct device_list {
 	struct device devices[PROTOCOL_MAX_DEVICES];
 	/* Why a device that has a socket is not in the list, or "". */
 	char trouble[512];
-	pid_t stuck_pid; /* of a socket device's daemon that is not in it */
+	pid_t stuck_pid; /* the daemon of such a socket device, if it is the one named */
 };
 
 /* Set it to pass over a daemon that has not answered within seconds. */

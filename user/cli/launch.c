@@ -70,8 +70,9 @@ static void disown(bool parent_stays)
 	unsetenv("NOTIFY_SOCKET");
 }
 
-/* Leaves the name empty if the daemon fails. */
-static pid_t launch(const char **argv, bool disowned, char name[XROCE_NAME_SIZE + 1])
+/* Leaves the name empty unless the daemon has started. */
+static pid_t launch(const char **argv, bool disowned, char name[XROCE_NAME_SIZE + 1],
+		    enum launch_outcome *outcome)
 {
 	bool parent_stays = disowned && getpid() == 1;
 	int ready[2];
@@ -94,16 +95,21 @@ static pid_t launch(const char **argv, bool disowned, char name[XROCE_NAME_SIZE 
 	ssize_t length = read(ready[0], name, XROCE_NAME_SIZE);
 
 	name[MAX(length, 1) - 1] = 0;
+	if (*name)
+		*outcome = LAUNCH_STARTED;
+	else
+		*outcome = length > 0 ? LAUNCH_LOST_RACE : LAUNCH_FAILED;
 	close(ready[0]);
 	return pid;
 }
 
 int launch_daemon(const char **argv, char name[XROCE_NAME_SIZE + 1])
 {
-	pid_t pid = launch(argv, false, name);
+	enum launch_outcome outcome;
+	pid_t pid = launch(argv, false, name, &outcome);
 	int status;
 
-	if (*name)
+	if (outcome == LAUNCH_STARTED)
 		return EXIT_SUCCESS;
 	if (waitpid(pid, &status, 0) < 0)
 		return EXIT_FAILURE;
@@ -115,9 +121,12 @@ int launch_daemon(const char **argv, char name[XROCE_NAME_SIZE + 1])
 	    strsignal(WTERMSIG(status)), printable(*argv));
 }
 
-bool launch_automatic_daemon(char name[XROCE_NAME_SIZE + 1])
+enum launch_outcome launch_automatic_daemon(char name[XROCE_NAME_SIZE + 1])
 {
+	const char *argv[] = { NULL, NULL, "--automatic", NULL };
+	enum launch_outcome outcome;
+
 	/* This too overlooks a parent that stays. */
-	waitpid(launch((const char *[]){ NULL, NULL, "--automatic", NULL }, true, name), NULL, 0);
-	return *name;
+	waitpid(launch(argv, true, name, &outcome), NULL, 0);
+	return outcome;
 }

@@ -5,11 +5,17 @@
 #include "base/util.h"
 #include "xroce/limits.h"
 
+enum launch_outcome {
+	LAUNCH_STARTED,
+	LAUNCH_LOST_RACE, /* to another run's daemon */
+	LAUNCH_FAILED
+};
+
 /* Both wait until it is ready, and give its device's name. If it fails, it has said why. */
 
 /* argv[0] and argv[1] are left for this to fill. Returns the command's exit status. */
 int launch_daemon(const char **argv, char name[XROCE_NAME_SIZE + 1]);
 /* As nobody's child, and with nothing of the caller's that a program might have set. */
-bool launch_automatic_daemon(char name[XROCE_NAME_SIZE + 1]);
+enum launch_outcome launch_automatic_daemon(char name[XROCE_NAME_SIZE + 1]);
 
 __attribute__((noreturn)) void become_daemon(const char **argv);

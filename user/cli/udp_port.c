@@ -27,11 +27,16 @@ static bool find_user(const char *table, uid_t *uid)
 	return found;
 }
 
+bool udp_port_find_user(uid_t *uid)
+{
+	return find_user("/proc/self/net/udp", uid) || find_user("/proc/self/net/udp6", uid);
+}
+
 const char *udp_port_holder(void)
 {
 	uid_t uid;
 
-	if (!find_user("/proc/self/net/udp", &uid) && !find_user("/proc/self/net/udp6", &uid))
+	if (!udp_port_find_user(&uid))
 		return NULL;
 	/* The kernel's sockets are root's. */
 	if (!uid && !access("/sys/module/rdma_rxe", F_OK))

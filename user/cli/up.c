@@ -43,15 +43,21 @@ static void stop(const struct device *device)
 	close(process);
 }
 
+static bool open_users_device(struct device *device, uid_t uid)
+{
+	char name[XROCE_NAME_SIZE], path[PROTOCOL_PATH_SIZE];
+	pid_t pid;
+
+	return protocol_find_user_device(uid, name) && !protocol_user_path(path, uid, name) &&
+	       !device_open(device, path, &pid);
+}
+
 /* One that is about to end would take the name, the UDP port or the user's one place. */
 static void stop_idle_automatic_device(uid_t uid)
 {
-	char name[XROCE_NAME_SIZE], path[PROTOCOL_PATH_SIZE];
 	struct device device;
-	pid_t pid;
 
-	if (!protocol_find_user_device(uid, name) || protocol_user_path(path, uid, name) ||
-	    device_open(&device, path, &pid))
+	if (!open_users_device(&device, uid))
 		return;
 
 	struct json_object *report = device.info.automatic ? report_fetch(&device) : NULL;
@@ -97,6 +103,22 @@ static void warn_of_adapters(uint32_t ifindex)
 		notice("%s", rivals.advice);
 }
 
+/* Only the one that has the UDP port gets packets from the network. */
+static void warn_of_socket_device(const struct xroce_device_info *xdp)
+{
+	struct device device;
+	uid_t uid;
+
+	devices_hurry = true;
+	if (!udp_port_find_user(&uid) || !open_users_device(&device, uid))
+		return;
+	if (device.info.automatic || device.info.ifindex == xdp->ifindex)
+		notice("user %s has a socket device here, which no longer gets the packets that\n"
+		       "arrive on %s. Its programs must start again to use the new device.",
+		       user_name(uid), printable(xdp->ifname));
+	close(device.fd);
+}
+
 static void describe_new_device(const char *name)
 {
 	const struct device *device = devices_require(name)->devices;
@@ -116,6 +138,8 @@ static void describe_new_device(const char *name)
 	fflush(stdout);
 	if (info->local_only)
 		notice("%s", udp_port_trouble(info->name));
+	if (info->link == XROCE_LINK_XDP)
+		warn_of_socket_device(info);
 	warn_of_adapters(info->ifindex);
 	json_object_put(report);
 }
@@ -177,6 +201,8 @@ static int down_here(const char *name)
 	}
 	if (list->stuck_pid && !any_shared)
 		return end_by_signal(list->stuck_pid);
+	if (!any_shared && capabilities_missing() && list->trouble[0])
+		die("nothing that answers is up on %s, and %s", printable(name), list->trouble);
 	if (!any_shared && capabilities_missing())
 		die("nothing is up on %s. `xroce status` lists the devices.", printable(name));
 	require_root("Stopping a device on XDP");

@@ -206,7 +206,13 @@ static int run(void)
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
 		sigaddset(&held, endings[i]);
 	sigprocmask(SIG_BLOCK, &held, NULL);
-	if (daemon_start())
+
+	int error = daemon_start();
+
+	/* An empty line tells `xroce run` that another was quicker, and that nothing is wrong. */
+	if (error == EEXIST && !daemon_options.interface && ready_fd >= 0)
+		dprintf(ready_fd, "\n");
+	if (error)
 		return EXIT_FAILURE;
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
 		watch_signal(&watches[i], endings[i], note_signal);

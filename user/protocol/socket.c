@@ -2,6 +2,7 @@
 #include "protocol/socket.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -20,12 +21,12 @@ void fd_list_close(struct fd_list *list)
 		close(list->fds[--list->count]);
 }
 
-int protocol_connect_at(const char *path, int *fd)
+static int connect_with(const char *path, int flags, int *fd)
 {
 	const struct timeval patience = { .tv_sec = 30 };
 	struct sockaddr_un address;
 	socklen_t size = protocol_address(&address, path);
-	int sock = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	int sock = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0);
 
 	if (sock < 0)
 		return errno;
@@ -46,6 +47,20 @@ int protocol_connect_at(const char *path, int *fd)
 	}
 	*fd = sock;
 	return 0;
+}
+
+int protocol_connect_at(const char *path, int *fd)
+{
+	return connect_with(path, 0, fd);
+}
+
+int protocol_connect_now(const char *path, int *fd)
+{
+	int error = connect_with(path, SOCK_NONBLOCK, fd);
+
+	if (!error)
+		fcntl(*fd, F_SETFL, 0);
+	return error;
 }
 
 int protocol_connect(const char *device, int *fd)

@@ -20,6 +20,8 @@ void fd_list_close(struct fd_list *list);
 int protocol_connect(const char *device, int *fd);
 /* The same by its socket's path. A file's holds in whatever network namespace the caller now is. */
 int protocol_connect_at(const char *path, int *fd);
+/* The same, but EAGAIN at once if the listener's backlog is full. */
+int protocol_connect_now(const char *path, int *fd);
 
 /* One message each, with descriptors unless fds is NULL. Neither raises SIGPIPE. */
 int protocol_send(int fd, const void *message, size_t size, const struct fd_list *fds);

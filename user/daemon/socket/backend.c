@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "daemon/device.h"
 #include "daemon/log.h"
@@ -16,6 +17,44 @@
 #include "daemon/socket/owner.h"
 #include "daemon/socket/ports.h"
 #include "link/socket/socket_link.h"
+#include "protocol/socket.h"
+
+/* Its program would take our packets, and does so even while its daemon is dead. */
+static int refuse_xdp_device(const char *name, const struct interface *interface)
+{
+	struct xroce_reply reply;
+	int fd, error = protocol_connect(name, &fd);
+
+	if (error == ENOENT)
+		return 0;
+	if (!error) {
+		error = protocol_call(fd, &(struct xroce_request){ .op = XROCE_OP_QUERY }, NULL,
+				      &reply, NULL);
+		close(fd);
+	}
+	if (error)
+		return log_error(error,
+				 "cannot ask the XDP device %s whether it is on %s.\n"
+				 "       `xroce status` says what is wrong with it.",
+				 name, interface->name);
+	if (reply.device.ifindex != interface->ifindex)
+		return 0;
+	return log_error(EBUSY,
+			 "%s is already up, as %s, for every user.\n"
+			 "       To change it, run `sudo xroce down %s` first.",
+			 interface->name, name, name);
+}
+
+static int refuse_xdp_devices(const struct interface *interface)
+{
+	char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE];
+	unsigned int count = interface->ethernet ? protocol_list_shared_devices(names) : 0;
+	int error = 0;
+
+	while (count && !error)
+		error = refuse_xdp_device(names[--count], interface);
+	return error;
+}
 
 static int claim(__attribute__((unused)) bool *adopted)
 {
@@ -25,7 +64,7 @@ static int claim(__attribute__((unused)) bool *adopted)
 
 	if (error)
 		return error;
-	error = owner_become();
+	error = refuse_xdp_devices(&interface) ?: owner_become();
 	if (error)
 		return error;
 	saved = &state;
