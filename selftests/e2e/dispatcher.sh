@@ -80,7 +80,7 @@ test_another_program_comes_and_goes_under_traffic() {
 	dispatcher_hosts
 	start_xroce
 	start_traffic a b
-	on a xdp-loader load "$NIC" "$FILTER"
+	on a xdp-loader load --mode skb "$NIC" "$FILTER"
 	expect_filter
 	expect_traffic a
 	on a xdp-loader unload --id "$(on a xdp-loader status "$NIC" | awk '$3 == "no_ping" { print $4 }')" "$NIC"
