@@ -52,11 +52,11 @@ unit-tests: $(UNIT_TESTS)
 	@:
 fuzz-programs: $(FUZZERS)
 	@:
-thread-programs: $(BUILD)/libxroce.so $(filter $(BUILD)/selftests/programs/threads%,$(PROGRAMS))
+thread-programs: $(BUILD)/libxroce.so $(filter $(addprefix $(BUILD)/selftests/programs/,threads% bytecheck),$(PROGRAMS))
 	@:
 
 asan:
-	$(call variant,asan) SANITIZE='$(ASAN)' unit-tests
+	$(call variant,asan) SANITIZE='$(ASAN)' unit-tests thread-programs
 tsan:
 	$(call variant,tsan) SANITIZE=-fsanitize=thread thread-programs
 fuzzers:

@@ -67,7 +67,7 @@ to standard error, or to syslog when *xroce up* started it.
 
 *--quota* _NAME_=_N_[,...]
 	What each user other than root may hold. The names are connections, ports,
-	memory (in MiB), qpns, groups, cm-ids and reports. The manual's
+	memory (in MiB), qpns, groups, cm-ids, reports and channels. The manual's
 	security.md says what each counts, and its default. A quota that is too
 	small for one process is refused.
 

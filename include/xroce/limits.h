@@ -7,6 +7,8 @@ enum {
 	XROCE_MAX_GIDS = 128,
 	XROCE_MAX_FAULT_RULES = 16,
 	XROCE_MAX_DIRECT_QUEUES = 64,
+	XROCE_MAX_PORTS = 1024,
+	XROCE_STEERING_SIZE = 1 << 18,
 
 	/* Payload bytes of a packet. Limits count payload, never headers. */
 	XROCE_MIN_MTU = 256,

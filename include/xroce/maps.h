@@ -10,10 +10,8 @@
 #define XROCE_PROGRAM_NAME "xroce_receive"
 
 enum {
-	XROCE_MAX_PORTS = 1024,
 	XROCE_MAX_GROUPS = 4096,
 	XROCE_MAX_GROUP_PORTS = 256,
-	XROCE_STEERING_SIZE = 1 << 18,
 	XROCE_VLAN_COUNT = 4096,
 	/*
 	 * A port's inner end has this ifindex plus the port's slot. It is never the outer end's:

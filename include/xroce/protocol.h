@@ -77,6 +77,14 @@ enum xroce_op {
 	 * asked for or another test runs. Needs no session.
 	 */
 	XROCE_OP_TEST_PATH,
+
+	/*
+	 * Takes .meeting and gives .channel.peer. The holder of its QP goes into the directory, and
+	 * the two processes are offered a channel unless they have one.
+	 */
+	XROCE_OP_MEET,
+	/* Takes .peer, from the directory. Gives .channel and its sealed memfd, once. */
+	XROCE_OP_TAKE_CHANNEL,
 };
 
 enum xroce_session_fd {
@@ -132,11 +140,18 @@ static inline unsigned int xroce_port_fds(const struct xroce_port_layout *layout
 	return xroce_train_fd(layout) + !!layout->trains;
 }
 
+struct xroce_meeting {
+	__u32 dest_qp;
+	__u32 source_qp; /* of datagrams, or 0. It goes into the peer's directory. */
+};
+
 struct xroce_request {
 	char version[XROCE_VERSION_SIZE]; /* first in every version, so that a mismatch is told */
 	__u32 op;
 	union {
 		__u32 port_flags;
+		__u32 peer;
+		struct xroce_meeting meeting;
 		__u32 qpn;
 		__u32 fault_id;
 		struct {
@@ -152,7 +167,9 @@ struct xroce_reply {
 	char version[XROCE_VERSION_SIZE];
 	__s32 error; /* an errno value, or 0 */
 	char reason[XROCE_REASON_SIZE]; /* with an error: the cause and the way out */
+	__u32 fds_are_optional; /* a client that cannot take them carries on */
 	union {
+		struct xroce_channel channel;
 		struct xroce_device_info device;
 		struct xroce_route route;
 		struct xroce_counters counters;

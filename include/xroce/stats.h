@@ -4,6 +4,7 @@
 
 #include <linux/types.h>
 
+#include "xroce/directory.h"
 #include "xroce/limits.h"
 
 /* X(name, help). Names are those of Linux's rxe and mlx5 drivers, where they have one. */
@@ -45,18 +46,21 @@
 	X(drop_bad_qkey, "Datagrams dropped for their Q_Key")
 
 /* Those that no QP can be charged with. */
-#define XROCE_LINK_COUNTERS(X)                                                               \
-	X(drop_malformed, "Frames dropped because they do not parse")                        \
-	X(drop_bad_icrc, "Frames dropped for their ICRC")                                    \
-	X(drop_unknown_qp, "Packets dropped because their QP no longer exists")              \
-	X(drop_foreign_address, "Datagrams dropped because they are for none of the GIDs")   \
-	X(drop_fault_rule, "Packets dropped by a fault rule")                                \
-	X(drop_send_failed, "Frames or trains that the kernel would not take")               \
-	X(sent_trains, "Trains sent")                                                        \
-	X(rcvd_trains, "Trains that arrived whole, and were taken apart")                    \
-	X(forwarded_pkts, "Packets passed on because they came joined to another process's") \
-	X(held_acks, "ACKs that waited for the program's reply")                             \
-	X(sent_stand_ins, "Packets that the daemon sent for a process that was held")        \
+#define XROCE_LINK_COUNTERS(X)                                                                     \
+	X(drop_malformed, "Frames dropped because they do not parse")                              \
+	X(drop_bad_icrc, "Frames dropped for their ICRC")                                          \
+	X(drop_unknown_qp, "Packets dropped because their QP no longer exists")                    \
+	X(drop_foreign_address, "Datagrams dropped because they are for none of the GIDs")         \
+	X(drop_forged_source, "Datagrams dropped for a source QP that their sender does not hold") \
+	X(drop_fault_rule, "Packets dropped by a fault rule")                                      \
+	X(drop_send_failed, "Frames or trains that the kernel would not take")                     \
+	X(sent_by_memory, "Packets that took the memory link")                                     \
+	X(sent_bells, "Packets that woke a peer on the memory link, or marked a change of link")   \
+	X(sent_trains, "Trains sent")                                                              \
+	X(rcvd_trains, "Trains that arrived whole, and were taken apart")                          \
+	X(forwarded_pkts, "Packets passed on because they came joined to another process's")       \
+	X(held_acks, "ACKs that waited for the program's reply")                                   \
+	X(sent_stand_ins, "Packets that the daemon sent for a process that was held")              \
 	X(inherited_acks, "Held ACKs that the daemon sent for a process that had ended")
 
 #define XROCE_COUNTER_FIELD(name, help) __u64 name;
@@ -110,4 +114,5 @@ struct xroce_client_stats {
 	__u64 life[8];
 	struct xroce_will will;
 	struct xroce_qp_stats qps[XROCE_MAX_QP];
+	struct xroce_directory directory; /* the one part that the daemon writes */
 };

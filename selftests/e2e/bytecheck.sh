@@ -19,7 +19,7 @@ rc_on_both_families() {
 }
 
 test_rc_moves_every_byte() {
-	at_each_mtu rc_on_both_families
+	at_each_mtu rc_on_both_families "$NO_MEMORY_LINK"
 }
 
 unreliable_services() {
@@ -33,7 +33,7 @@ unreliable_services() {
 }
 
 test_ud_and_uc_move_every_byte() {
-	at_each_mtu unreliable_services
+	at_each_mtu unreliable_services "$NO_MEMORY_LINK"
 }
 
 test_every_path_mtu_works() {

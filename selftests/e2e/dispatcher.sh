@@ -50,7 +50,7 @@ test_alone_it_survives_a_crash_and_leaves_no_pins() {
 
 test_no_pins_outlive_the_interface_and_a_twins_stay() {
 	dispatcher_hosts
-	start_xroce
+	start_xroce "$NO_MEMORY_LINK"
 	expect "$(on a cat "/sys/class/net/$NIC/ifindex")" = "$(on b cat "/sys/class/net/$NIC/ifindex")"
 	on a ip link delete "$NIC"
 	wait_until has_no_daemon a

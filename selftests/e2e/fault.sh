@@ -74,8 +74,15 @@ test_every_action_works_on_single_frames() {
 }
 
 test_every_action_works_within_one_host() {
+	xroce_hosts 1500 "$NO_MEMORY_LINK"
+	expect_every_effect b
+	expect_counter b sent_by_memory -eq 0
+}
+
+test_every_action_works_on_the_memory_link() {
 	xroce_hosts
 	expect_every_effect b
+	expect_counter b sent_by_memory -gt 0
 }
 
 test_every_action_works_in_direct_mode() {

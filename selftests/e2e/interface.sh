@@ -90,7 +90,7 @@ direct_mode() {
 }
 
 test_direct_mode_moves_every_byte() {
-	at_each_mtu direct_mode
+	at_each_mtu direct_mode "$NO_MEMORY_LINK"
 	tear_down
 	xroce_hosts 4296 --native
 	direct_mode

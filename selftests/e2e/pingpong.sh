@@ -78,7 +78,7 @@ test_rc_passes_on_a_roce_v1_gid() {
 	local gid
 
 	bridged_hosts 1500 a b
-	start_xroce --roce-v1
+	start_xroce --roce-v1 "$NO_MEMORY_LINK"
 	gid=$(verbs a ibv_devinfo -v | sed -n 's/.*GID\[ *\([0-9]*\)\].*RoCE v1/\1/p' | sed -n 1p)
 	expect "$gid" -eq 3
 	start_capture a

@@ -4,7 +4,7 @@
 
 vlan_hosts() {
 	bridged_hosts 1500 a b
-	start_xroce_for_vlans
+	start_xroce_for_vlans "$@"
 	add_vlan a b
 	add_vlan b a
 }
@@ -12,7 +12,7 @@ vlan_hosts() {
 test_gids_follow_a_vlan_device_and_their_sl_is_its_pcp() {
 	local gid
 
-	vlan_hosts
+	vlan_hosts "$NO_MEMORY_LINK"
 	expect_match "^  4 +198.51.100.1 +RoCE v2 +$VLAN \(VLAN 100\)$" "$(on a xroce status)"
 	start_capture a
 	for gid in 3 4 5; do
@@ -36,6 +36,12 @@ test_a_reply_keeps_the_vlan_and_the_sl() {
 	verbs b "$PROGRAMS/datagram" -r -l 5 -g 5 2001:db8:1::1 "$QPN"
 	stop_capture
 	expect "$(tags_of infiniband)" = '100 5'
+}
+
+test_the_memory_link_keeps_the_vlan_and_the_sl() {
+	vlan_hosts
+	expect_same_datagrams_on_both_links -l 5 -g 4 198.51.100.1
+	expect_match ' sl=5 ' "$(output listener)"
 }
 
 test_a_connection_takes_its_vlan_and_the_egress_map() {

@@ -55,6 +55,8 @@ struct xroce_request take_request(struct script *script, uint32_t op, uint32_t q
 		request.fault_id = device.faults[take(script) % 2].id + take(script) / 128;
 	} else if (op == XROCE_OP_FREE_QPN) {
 		request.qpn = qpn;
+	} else if (op == XROCE_OP_MEET) {
+		request.meeting = (struct xroce_meeting){ qpn, take(script) % 2 * qpn };
 	}
 	damage(script, &request.fault, sizeof(request.fault));
 	return request;

@@ -63,6 +63,24 @@ start_listener() {
 	QPN=$(output "$1" | sed -n 's/^qpn=//p')
 }
 
+has_lines() {
+	(($(output "$1" | wc -l) >= $2))
+}
+
+# expect_same_datagrams_on_both_links OPTION... ADDRESS: within a, the first takes the ordinary link.
+expect_same_datagrams_on_both_links() {
+	local before
+	before=$(counter a sent_by_memory)
+
+	start_listener listener a xroce run -- "$PROGRAMS/datagram"
+	spawn sender a xroce run -- "$PROGRAMS/datagram" -e 10 "$@" "$QPN"
+	wait_until counter_is a sent_by_memory -gt "$before"
+	wait_until has_lines listener $(($(output listener | wc -l) + 3))
+	stop sender
+	stop listener
+	expect "$(output listener | sed 1d | cut -d ' ' -f 2- | uniq | wc -l)" -eq 1
+}
+
 # start_traffic SERVER_HOST CLIENT_HOST
 start_traffic() {
 	start_pair "$1" "$2" ibv_rc_pingpong -g 1 -e -n 1000000000

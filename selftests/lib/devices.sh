@@ -32,6 +32,10 @@ xroce_hosts() {
 	start_xroce "${@:2}"
 }
 
+# The option of `xroce up` that leaves traffic between a host's processes to the ordinary link.
+# shellcheck disable=SC2034
+NO_MEMORY_LINK=--quota=channels=0
+
 # verbs HOST COMMAND...
 verbs() {
 	on "$1" xroce run -- "${@:2}"
@@ -90,12 +94,12 @@ show_counters() {
 	done
 }
 
-# at_each_mtu FUNCTION: calls it on fresh xroce_hosts, with the active MTU as its argument.
+# at_each_mtu FUNCTION [OPTION...]: calls it on fresh xroce_hosts, with the active MTU as its argument.
 at_each_mtu() {
-	xroce_hosts 1500
+	xroce_hosts 1500 "${@:2}"
 	"$1" 1024
 	tear_down
-	xroce_hosts 4296
+	xroce_hosts 4296 "${@:2}"
 	"$1" 4096
 }
 

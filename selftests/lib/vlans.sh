@@ -8,11 +8,11 @@ start_xroce_for_vlans() {
 	if on a ip link add link "$NIC" name trial type vlan id 1 2>/dev/null; then
 		on a ip link delete trial
 		VLAN_KIND=real
-		start_xroce
+		start_xroce "$@"
 	else
 		[[ -z ${VMTEST:-} ]] || kernel_lacks VLAN devices
 		VLAN_KIND=false
-		disguised vlan start_xroce
+		disguised vlan start_xroce "$@"
 	fi
 }
 

@@ -39,6 +39,8 @@ static int transmit(struct engine *engine, const struct tx_packet *packet)
 
 	if (host->through)
 		return link_transmit(host->through, packet);
+	if (host->full_qp && packet->headers.dest_qp == host->full_qp)
+		return ENOSPC;
 	if (!host->room)
 		return EAGAIN;
 	host->room--;

@@ -35,6 +35,7 @@ struct host {
 	struct xroce_route route;
 	struct address_handle to_peer;
 	uint32_t room; /* frames that the link takes before it says EAGAIN */
+	uint32_t full_qp; /* a destination for which it says ENOSPC, or 0 */
 	uint32_t last_qpn;
 	struct list objects;
 

@@ -178,6 +178,33 @@ static void qp_that_waits_for_its_turn_uses_up_no_retry(void **state)
 	expect_completion(cq, IBV_WC_SEND, 1);
 }
 
+/* As a request, a READ's response and an ACK. */
+static void qp_whose_destination_is_full_holds_up_no_other(void **state)
+{
+	for (int kind = 0; kind < 3; kind++) {
+		struct pair *pair = connect_qps(*state, IBV_QPT_RC);
+		struct end *asker = kind ? &pair->b : &pair->a;
+		const struct xroce_qp_counters *first = asker->counters;
+
+		pair->a.host->full_qp = qp_number(pair->b.qp);
+		post(asker, kind == 1 ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE, 1);
+		run_for(pair, 4 * LATENCY);
+		assert_true(engine_has_parked(&pair->a.host->engine));
+
+		connect_qps(pair, IBV_QPT_RC);
+		post(asker, kind == 1 ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE, 1);
+		run_for(pair, 4 * LATENCY);
+		assert_int_equal(asker->counters->sent_msgs, 1);
+		assert_int_equal(first->sent_msgs, 0);
+
+		pair->a.host->full_qp = 0;
+		engine_transmit(&pair->a.host->engine);
+		run_for(pair, 4 * LATENCY);
+		assert_int_equal(first->sent_msgs, 1);
+		assert_int_equal(first->retransmitted_pkts, 0);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -189,6 +216,7 @@ int main(void)
 		pair_test(links_window_holds_for_every_packet),
 		pair_test(busy_qps_get_equal_shares),
 		pair_test(short_message_does_not_wait_for_another_qps_long_one),
+		pair_test(qp_whose_destination_is_full_holds_up_no_other),
 		pair_test(dead_peers_do_not_starve_a_live_one),
 		pair_test(qp_that_waits_for_its_turn_uses_up_no_retry),
 	};

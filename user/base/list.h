@@ -39,6 +39,18 @@ static inline void list_remove(struct list *node)
 	list_init(node);
 }
 
+/* Moves all of the other list's members to the end. */
+static inline void list_append_all(struct list *head, struct list *other)
+{
+	if (list_empty(other))
+		return;
+	other->next->prev = head->prev;
+	head->prev->next = other->next;
+	other->prev->next = head;
+	head->prev = other->prev;
+	list_init(other);
+}
+
 #define list_first(head, type, member) container_of((head)->next, type, member)
 
 /* Declares item. The body may remove it, but no other member. */

@@ -147,7 +147,7 @@ bool user_memory_try(void (*action)(void *argument), void *argument)
 
 bool user_memory_copy(void *to, const void *from, size_t size)
 {
-	RETURN_FALSE_ON_FAULT(memcpy(to, from, size));
+	RETURN_FALSE_ON_FAULT(memmove(to, from, size));
 	return true;
 }
 
@@ -157,7 +157,7 @@ bool user_memory_copy(void *to, const void *from, size_t size)
                                                                                \
 		size -= sizeof(last);                                          \
 		memcpy(&last, from + size, sizeof(last));                      \
-		memcpy(to, from, size);                                        \
+		memmove(to, from, size);                                       \
 		__atomic_store_n((type *)(to + size), last, __ATOMIC_RELEASE); \
 	} while (0)
 

@@ -16,6 +16,7 @@ bool user_memory_probe(const void *page, bool writes);
 /* The action is abandoned where it faults, so it must hold nothing that needs releasing. */
 bool user_memory_try(void (*action)(void *argument), void *argument);
 
+/* The two may overlap, as when a process sends to itself. */
 bool user_memory_copy(void *to, const void *from, size_t size);
 /* The end is stored last and in one piece, for programs that spin on it. */
 bool user_memory_publish(void *to, const void *from, size_t size);

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "daemon/backend.h"
+#include "daemon/channels.h"
 #include "daemon/core/connection.h"
 #include "daemon/core/loop.h"
 #include "daemon/core/quota.h"
@@ -52,6 +53,7 @@ void port_close(struct port *port)
 {
 	if (port->entry.key) {
 		groups_leave_all(port);
+		channels_close_all(port);
 		qpn_free_all(port);
 		backend->ports->add_drops(port, &saved->finished.drops);
 		table_remove(&open_ports, &port->entry);
@@ -76,6 +78,15 @@ static void build(struct job *job)
 	port->error = backend->ports->build(port);
 }
 
+/* Gives it what the memory link knows it by. */
+static int name_port(struct port *port)
+{
+	saved->ports_made = saved->ports_made % (UINT32_MAX / XROCE_MAX_PORTS) + 1;
+	port->record.number = saved->ports_made * XROCE_MAX_PORTS + port->slot;
+	port->failed_step = "find a free QP number";
+	return qpn_allocate_bell(port);
+}
+
 static void built(struct job *job)
 {
 	struct port *port = container_of(job, struct port, job);
@@ -86,6 +97,8 @@ static void built(struct job *job)
 		error = backend->ports->connect(port);
 	if (!error)
 		error = table_insert(&open_ports, &port->entry, port->record.id);
+	if (!error && port->connection)
+		error = name_port(port);
 	if (error) {
 		refuse(&reply, error, "the daemon could not %s: %s", port->failed_step,
 		       strerror(error));

@@ -7,6 +7,7 @@
 #include "daemon/backend.h"
 #include "daemon/core/connection.h"
 #include "daemon/core/quota.h"
+#include "daemon/directory.h"
 #include "xroce/roce.h"
 
 enum {
@@ -56,9 +57,19 @@ static uint32_t draw_free_qpn(const struct port *port)
 
 	for (int draw = 0; draw < DRAWS && getrandom(&qpn, sizeof(qpn), 0) == sizeof(qpn); draw++) {
 		qpn = backend->ports->pick_qpn(port, qpn);
-		if (qpn > ROCE_CM_QPN && qpn != ROCE_MULTICAST_QPN && !load(qpn).ifindex)
+		if (qpn > ROCE_CM_QPN && qpn != ROCE_MULTICAST_QPN && !load(qpn).ifindex &&
+		    directories_forget_qp(qpn))
 			return qpn;
 	}
+	return 0;
+}
+
+int qpn_allocate_bell(struct port *port)
+{
+	port->record.bell_qpn = draw_free_qpn(port);
+	if (!port->record.bell_qpn)
+		return ENOMEM;
+	qpn_assign(port, port->record.bell_qpn);
 	return 0;
 }
 
@@ -79,7 +90,7 @@ int qpn_allocate(struct port *port, struct xroce_reply *reply)
 
 bool qpn_free(struct port *port, uint32_t qpn)
 {
-	if (qpn_holder(qpn) != port->record.id)
+	if (qpn_holder(qpn) != port->record.id || qpn == port->record.bell_qpn)
 		return false;
 	store(qpn, (union xroce_steering){ .word = 0 });
 	port->qpn_count--;
@@ -94,16 +105,23 @@ void qpn_free_except(struct port *port, const uint8_t *kept)
 			qpn_free(port, load(index).qpn);
 }
 
+void qpn_free_all(struct port *port)
+{
+	qpn_free_except(port, NULL);
+	if (port->record.bell_qpn)
+		store(port->record.bell_qpn, (union xroce_steering){ .word = 0 });
+}
+
 void qpns_adopt(void)
 {
 	for (uint32_t index = 0; index < XROCE_STEERING_SIZE; index++) {
 		struct port *port = port_by_id(load(index).ifindex);
 
-		if (port) {
+		if (!port) {
+			store(index, (union xroce_steering){ .word = 0 });
+		} else if (load(index).qpn != port->record.bell_qpn) {
 			port->qpn_count++;
 			quota_adopt(port->record.peer.uid, QUOTA_QPNS, 1);
-		} else {
-			store(index, (union xroce_steering){ .word = 0 });
 		}
 	}
 }

@@ -22,10 +22,9 @@ bool qpn_free(struct port *port, uint32_t qpn);
 /* kept is a bit for each index of the steering table, or NULL. */
 void qpn_free_except(struct port *port, const uint8_t *kept);
 
-static inline void qpn_free_all(struct port *port)
-{
-	qpn_free_except(port, NULL);
-}
+/* The number that the memory link's bells are sent to. Only qpn_free_all() frees it. */
+int qpn_allocate_bell(struct port *port);
+void qpn_free_all(struct port *port);
 
 /* Charges adopted ports with their numbers, and frees those of ports that are gone. */
 void qpns_adopt(void);

@@ -9,10 +9,12 @@
 
 #include "base/clock.h"
 #include "daemon/backend.h"
+#include "daemon/channels.h"
 #include "daemon/cm/service.h"
 #include "daemon/core/connection.h"
 #include "daemon/core/loop.h"
 #include "daemon/device.h"
+#include "daemon/directory.h"
 #include "daemon/faults.h"
 #include "daemon/groups.h"
 #include "daemon/lifetime.h"
@@ -38,6 +40,7 @@ struct call {
 	struct fd_list received;
 	struct xroce_reply reply;
 	struct fd_list fds;
+	bool gives_fds_away;
 	enum {
 		REPLY_NOW,
 		REPLY_LATER,
@@ -74,6 +77,7 @@ static void close_client(struct client *client, const struct fd_list *strays)
 		session_close(client->session);
 	if (client->capturing) {
 		backend->stop_capture();
+		directories_set_capturing(false);
 		device.capturing = false;
 		device_announce();
 	}
@@ -233,6 +237,20 @@ static void leave(struct call *call)
 	group_leave(call->client->session->port, call->request.address.gid, &call->reply);
 }
 
+static void meet(struct call *call)
+{
+	channel_meet(call->client->session->port, &call->request.meeting, &call->reply);
+}
+
+static void take_channel(struct call *call)
+{
+	if (channel_take(call->client->session->port, call->request.peer, &call->reply,
+			 &call->fds.fds[0]))
+		return;
+	call->fds.count = 1;
+	call->gives_fds_away = true;
+}
+
 static void open_cm(struct call *call)
 {
 	call->next = HAND_TO_CM;
@@ -280,6 +298,7 @@ static void capture(struct call *call)
 		return;
 	}
 	call->client->capturing = true;
+	directories_set_capturing(true);
 	device.capturing = true;
 	device_announce();
 	call->reply.device = device;
@@ -317,6 +336,8 @@ static const struct {
 	[XROCE_OP_RESOLVE] = { resolve, NEEDS_NOTHING },
 	[XROCE_OP_JOIN] = { join, NEEDS_PORT },
 	[XROCE_OP_LEAVE] = { leave, NEEDS_PORT },
+	[XROCE_OP_MEET] = { meet, NEEDS_PORT },
+	[XROCE_OP_TAKE_CHANNEL] = { take_channel, NEEDS_PORT },
 	[XROCE_OP_OPEN_CM] = { open_cm, NEEDS_FRESH_CONNECTION },
 	[XROCE_OP_REPORT] = { report, NEEDS_NOTHING },
 	[XROCE_OP_COUNTERS] = { count, NEEDS_NOTHING },
@@ -394,6 +415,8 @@ static void serve(struct watch *watch)
 		forget_client(client);
 		cm_service_accept(connection);
 	}
+	if (call.gives_fds_away)
+		fd_list_close(&call.fds);
 }
 
 /* Tells it why not. */

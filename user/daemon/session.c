@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "daemon/channels.h"
 #include "daemon/core/connection.h"
 #include "daemon/own_link.h"
 #include "daemon/qpn.h"
@@ -131,6 +132,7 @@ struct session *session_resume(const struct peer *peer, struct fd_list *proof,
 void session_take_port(struct session *session, struct port *port)
 {
 	session->port = port;
+	channels_attach(session);
 	stand_in_start(session);
 }
 

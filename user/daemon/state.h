@@ -36,6 +36,7 @@ struct saved_port {
 	struct peer peer;
 	uint64_t socket_cookie;
 	uint32_t direct_queues;
+	uint32_t number, bell_qpn; /* as in its process's directory */
 	bool trains;
 };
 
@@ -57,6 +58,11 @@ struct saved_state {
 	struct xroce_gid gids[XROCE_MAX_GIDS];
 	struct totals finished; /* of the clients that have gone, and of the daemon's own link */
 	struct saved_port ports[XROCE_MAX_PORTS];
+	uint32_t ports_made;
+	/* A bit for each channel, by the slots of the port that asked for it and of the other. */
+	uint8_t channels[XROCE_MAX_PORTS][XROCE_MAX_PORTS / NBBY];
+	/* A bit for each index of a QP number that some directory may list. */
+	uint8_t listed_qpns[XROCE_STEERING_SIZE / NBBY];
 };
 
 extern struct saved_state *saved;

@@ -124,6 +124,7 @@ static int keep_tx(struct late_tx *late, const struct tx_packet *packet)
 	late->packet.path = &late->path;
 	late->packet.payload = &late->payload;
 	late->packet.payload_count = 1;
+	late->packet.lends_payload = false;
 	return 0;
 }
 
@@ -196,6 +197,11 @@ static uint64_t deadline(const struct link *link)
 	return time;
 }
 
+static uint64_t rest(struct link *link)
+{
+	return link_rest(faulty_of(link)->inner);
+}
+
 static void configure(struct link *link, const struct xroce_device_info *device)
 {
 	struct faulty_link *self = faulty_of(link);
@@ -215,7 +221,7 @@ static void close_link(struct link *link)
 struct link *faults_wrap(struct link *inner, struct xroce_fault_counts *counts)
 {
 	static const struct link_ops ops = { close_link, configure, receive, transmit,
-					     flush,	 deadline,  NULL };
+					     flush,	 deadline,  NULL,    rest };
 	struct faulty_link *self = calloc(1, sizeof(*self));
 
 	if (!self) {

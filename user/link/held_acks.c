@@ -91,7 +91,7 @@ static void flush(struct link *link, uint64_t now)
 	while (left && !self->holding && !self->refused) {
 		struct tx_packet packet = packet_of(&will->acks[left - 1]);
 
-		self->refused = link_transmit(self->inner, &packet) == EAGAIN;
+		self->refused = link_transmit(self->inner, &packet);
 		left -= !self->refused;
 	}
 	self->holding = false;
@@ -118,6 +118,11 @@ static unsigned int receive(struct link *link, uint64_t now, link_receiver *rece
 	return link_receive(holding_of(link)->inner, now, receiver, context);
 }
 
+static uint64_t rest(struct link *link)
+{
+	return link_rest(holding_of(link)->inner);
+}
+
 static void configure(struct link *link, const struct xroce_device_info *device)
 {
 	link_configure(holding_of(link)->inner, device);
@@ -132,8 +137,8 @@ static void close_link(struct link *link)
 
 struct link *held_acks_wrap(struct link *inner, struct xroce_will *will)
 {
-	static const struct link_ops ops = { close_link, configure, receive,  transmit,
-					     flush,	 deadline,  hold_acks };
+	static const struct link_ops ops = { close_link, configure, receive,   transmit,
+					     flush,	 deadline,  hold_acks, rest };
 	struct holding_link *self = malloc(sizeof(*self));
 
 	if (!self) {

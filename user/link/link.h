@@ -26,6 +26,8 @@ struct link_ops {
 	uint64_t (*deadline)(const struct link *link);
 	/* NULL in a link that cannot. */
 	void (*hold_acks)(struct link *link);
+	/* NULL in a link whose sockets are always readable while packets wait. */
+	uint64_t (*rest)(struct link *link);
 };
 
 /* What a link is like. A wrapper has those of the link inside it. */
@@ -37,6 +39,11 @@ struct link_traits {
 	/* One is readable while packets wait. The first proves to a new daemon whose link it is. */
 	const int *sockets;
 	unsigned int socket_count;
+	/*
+	 * NULL, or true while packets that were sent to this same link wait. Their payloads may be
+	 * on loan, so link_receive() must follow before the caller lets go of those.
+	 */
+	const bool *turned_back;
 };
 
 struct link {
@@ -79,7 +86,8 @@ static inline unsigned int link_receive(struct link *link, uint64_t now, link_re
 
 /*
  * Copies the packet into the batch, flushing first if it must. A QP's packets keep their order.
- * Returns 0, EAGAIN while there is no room, or EFAULT if the payload's memory is gone.
+ * Returns 0, EAGAIN while there is no room, ENOSPC while there is none for this destination, or
+ * EFAULT if the payload's memory is gone.
  */
 static inline int link_transmit(struct link *link, const struct tx_packet *packet)
 {
@@ -96,6 +104,15 @@ static inline void link_flush(struct link *link, uint64_t now)
 static inline uint64_t link_deadline(const struct link *link)
 {
 	return link->ops->deadline(link);
+}
+
+/*
+ * Must come before any wait on its sockets. Returns when link_receive() must be called though they
+ * stay silent, or NEVER.
+ */
+static inline uint64_t link_rest(struct link *link)
+{
+	return link->ops->rest ? link->ops->rest(link) : NEVER;
 }
 
 /*

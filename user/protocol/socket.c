@@ -135,6 +135,8 @@ int protocol_take_reply(int fd, int ask_error, struct xroce_reply *reply, struct
 	/* A daemon that turns a connection away says why before it hangs up. */
 	if (!error || error == EPIPE)
 		error = protocol_receive(fd, reply, &size, reply_fds);
+	if (reply->fds_are_optional && (error == EMFILE || error == EMSGSIZE))
+		error = 0;
 	reply->version[sizeof(reply->version) - 1] = 0;
 	reply->reason[sizeof(reply->reason) - 1] = 0;
 

@@ -49,7 +49,7 @@ static void unlock_session(struct device *device, int cancel_state)
 void client_tell_control_thread(const struct device *device)
 {
 	if (!descriptor_is_lost(device->control_bell))
-		eventfd_write(device->control_bell, 1);
+		eventfd_write(device->control_bell, CONTROL_SESSION);
 }
 
 static struct xroce_request about_group(enum xroce_op op, const union ibv_gid *group)
@@ -177,6 +177,20 @@ static bool wait_to_ask_again(uint64_t start)
 	return true;
 }
 
+static bool has_qp(void *device, uint32_t qpn)
+{
+	return table_find(&((struct device *)device)->lane.engine.qps, qpn);
+}
+
+/* Not eventfd_write(), which is a cancellation point. */
+void client_pass_on_wishes(void *device)
+{
+	int bell = ((const struct device *)device)->control_bell;
+
+	if (!descriptor_is_lost(bell))
+		syscall(SYS_write, bell, &(uint64_t){ CONTROL_WISHES }, sizeof(uint64_t));
+}
+
 static int start_lane(struct device *device, const struct xroce_port_layout *layout,
 		      struct fd_list *fds)
 {
@@ -190,13 +204,18 @@ static int start_lane(struct device *device, const struct xroce_port_layout *lay
 
 	if (error)
 		return refuse(error, "cannot map the port's rings");
-	link = faults_wrap(link, session->fault_counts);
+
+	struct memory_link *memory = memory_link_wrap(
+		link, &session->stats->directory,
+		&(struct memory_link_owner){ has_qp, client_pass_on_wishes, device });
+
+	link = memory ? faults_wrap(memory_link_as_link(memory), session->fault_counts) : NULL;
 	if (link)
 		link = held_acks_wrap(link, &session->stats->will);
 	if (!link)
 		return ENOMEM;
 	link_configure(link, &device->info);
-	error = lane_start(&device->lane, link);
+	error = lane_start(&device->lane, link, memory);
 	return error ? refuse(error, "cannot start the progress thread: %s", strerror(error)) : 0;
 }
 
@@ -247,8 +266,26 @@ void client_free_qpn(struct device *device, uint32_t qpn)
 {
 	int cancel_state = lock_session(device);
 
+	lock_take(&device->lane.lock);
+	if (device->lane.memory)
+		memory_link_forget_qp(device->lane.memory, qpn);
+	lock_release(&device->lane.lock);
 	tell(device, (struct xroce_request){ .op = XROCE_OP_FREE_QPN, .qpn = qpn });
 	unlock_session(device, cancel_state);
+}
+
+int client_call_briefly(struct device *device, struct xroce_request *request,
+			struct xroce_reply *reply, struct fd_list *fds)
+{
+	struct session *session = &device->session;
+	int cancel_state = lock_session(device);
+	bool was_well = session->socket >= 0 && !session->overdue;
+	int error = session_call_briefly(session, request, reply, fds);
+
+	if (was_well && (session->socket < 0 || session->overdue))
+		client_tell_control_thread(device);
+	unlock_session(device, cancel_state);
+	return error;
 }
 
 static int change_membership(struct qp *qp, const union ibv_gid *group,

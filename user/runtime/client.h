@@ -31,3 +31,9 @@ bool client_refresh(struct device *device);
 
 /* Asks anew. A device whose daemon merely died is not gone; one that another has replaced is. */
 bool client_device_is_gone(struct device *device);
+
+/* As session_call_briefly(). It logs nothing, and looks for no new daemon. */
+int client_call_briefly(struct device *device, struct xroce_request *request,
+			struct xroce_reply *reply, struct fd_list *fds);
+/* Has the device's control thread tend its peers. It never waits. */
+void client_pass_on_wishes(void *device);

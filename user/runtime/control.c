@@ -8,6 +8,7 @@
 #include "base/descriptors.h"
 #include "runtime/client.h"
 #include "runtime/log.h"
+#include "runtime/peers.h"
 #include "runtime/thread.h"
 
 enum {
@@ -15,11 +16,16 @@ enum {
 	NEIGHBOUR_MILLISECONDS = 20
 };
 
-/* False if the thread is to end. */
-static bool await_news(struct device *device, int milliseconds)
+enum news {
+	NEWS_OF_THE_SESSION,
+	ONLY_WISHES,
+	TIME_TO_END
+};
+
+static enum news await_news(struct device *device, int milliseconds)
 {
 	struct session *session = &device->session;
-	eventfd_t rings;
+	eventfd_t rings = 0;
 
 	pthread_mutex_lock(&session->lock);
 
@@ -33,11 +39,16 @@ static bool await_news(struct device *device, int milliseconds)
 		clock_sleep(RETRY_MILLISECONDS * MILLISECOND);
 	if (descriptor_is_lost(device->control_bell)) {
 		client_refresh(device);
-		return false;
+		return TIME_TO_END;
 	}
 	if (sources[0].revents)
 		eventfd_read(device->control_bell, &rings);
-	return !__atomic_load_n(&session->closing, __ATOMIC_RELAXED);
+	if (__atomic_load_n(&session->closing, __ATOMIC_RELAXED))
+		return TIME_TO_END;
+	return milliseconds < 0 && rings && rings % CONTROL_WISHES == 0 && !sources[1].revents &&
+			       !sources[2].revents
+		       ? ONLY_WISHES
+		       : NEWS_OF_THE_SESSION;
 }
 
 /* The thread keeps it to its end, which the kernel notes before it closes any descriptor. */
@@ -55,18 +66,30 @@ static void show_life(struct xroce_client_stats *stats)
 	pthread_mutex_lock(life);
 }
 
+/* Returns the milliseconds after which to look again, or -1. */
+static int take_up_news(struct device *device)
+{
+	if (!client_refresh(device))
+		return RETRY_MILLISECONDS;
+	return device->owner->follow_routes(device) ? -1 : NEIGHBOUR_MILLISECONDS;
+}
+
 static void *run(void *argument)
 {
 	struct device *device = argument;
+	int patience = -1;
+	enum news news;
 
 	VERB_NAMED("control thread");
 	show_life(device->session.stats);
-	for (int patience = -1; await_news(device, patience);) {
-		if (client_refresh(device))
-			patience =
-				device->owner->follow_routes(device) ? -1 : NEIGHBOUR_MILLISECONDS;
-		else
-			patience = RETRY_MILLISECONDS;
+	while ((news = await_news(device, patience)) != TIME_TO_END) {
+		int cancel_state;
+
+		if (news == NEWS_OF_THE_SESSION)
+			patience = take_up_news(device);
+		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+		peers_tend(device);
+		pthread_setcancelstate(cancel_state, NULL);
 	}
 	return NULL;
 }
@@ -91,7 +114,7 @@ void control_stop(struct device *device)
 		if (descriptor_is_lost(device->control_bell))
 			pthread_cancel(device->control_thread);
 		else
-			eventfd_write(device->control_bell, 1);
+			eventfd_write(device->control_bell, CONTROL_SESSION);
 		pthread_join(device->control_thread, NULL);
 	}
 	descriptor_close(device->control_bell);

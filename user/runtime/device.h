@@ -18,6 +18,10 @@ struct device_owner {
 	struct engine_ops events; /* as lane_init() takes them */
 };
 
+/* What is added to control_bell. */
+#define CONTROL_SESSION UINT64_C(1)
+#define CONTROL_WISHES (UINT64_C(1) << 32)
+
 struct device {
 	struct lock lock; /* for the description, and for the owner's objects */
 	struct xroce_device_info info; /* changes under the session's lock too */
@@ -25,12 +29,14 @@ struct device {
 	struct lane lane;
 	struct session session;
 
+	uint32_t peers[XROCE_MAX_PORTS]; /* the control thread's: those that it has dealt with */
+
 	/* These do not change while a second thread exists. */
 	const struct device_owner *owner;
 	const struct link_kind *link_kind;
 	bool inherited; /* by a forked child, which must leave the parent's traffic alone */
 	pthread_t control_thread;
-	int control_bell; /* an eventfd that has the control thread look at the session */
+	int control_bell; /* an eventfd that has the control thread look around */
 	char name[XROCE_NAME_SIZE];
 	char path[PROTOCOL_PATH_SIZE]; /* of the daemon's socket */
 

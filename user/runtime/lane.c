@@ -149,7 +149,8 @@ void lane_drain(struct lane *lane, const struct qp *qp)
 		/* A busy interface soon has room. One that is down has backed off further. */
 		bool soon =
 			pump->link && link_deadline(pump->link) <= lane->engine.now + MILLISECOND;
-		bool moves = incoming || (in_line && pump->link && !pump->link_full);
+		bool moves = incoming || (in_line && pump->link && !pump->link_full &&
+					  !engine_has_parked(&lane->engine));
 
 		lane_leave(lane);
 		done = !moves && !(soon && (in_line || !qp));
@@ -261,7 +262,7 @@ static int start_thread(struct lane *lane)
 	return thread_start(&lane->thread, "xroce", run, lane);
 }
 
-int lane_start(struct lane *lane, struct link *link)
+int lane_start(struct lane *lane, struct link *link, struct memory_link *memory)
 {
 	int error = watch_add_gate(&lane->pump.gate) ?: start_thread(lane);
 
@@ -273,6 +274,7 @@ int lane_start(struct lane *lane, struct link *link)
 	}
 	lane_enter(lane);
 	pump_connect(&lane->pump, link);
+	lane->memory = memory;
 	lane->next_audit = 0;
 	lane_leave(lane);
 	return 0;
@@ -283,6 +285,7 @@ static void close_link(struct lane *lane)
 	if (lane->pump.link || lane->lost_link)
 		link_close(lane->pump.link ?: lane->lost_link);
 	lane->pump.link = lane->lost_link = NULL;
+	lane->memory = NULL;
 	lane->next_audit = NEVER;
 	close_descriptors(lane);
 }

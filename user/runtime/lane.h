@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "link/memory/memory_link.h"
 #include "runtime/lock.h"
 #include "runtime/pump.h"
 #include "runtime/thread.h"
@@ -19,6 +20,7 @@ struct lane {
 	struct engine_ops ops;
 	const struct link_kind *kind;
 	struct pump pump;
+	struct memory_link *memory; /* within the pump's link, or within the lost one */
 
 	/* What wakes the thread, and how the kernel was last told to. */
 	int epoll, alarm;
@@ -41,7 +43,7 @@ struct lane {
 void lane_init(struct lane *lane, const struct link_kind *kind, const struct engine_ops *events,
 	       struct table *keys, struct xroce_client_stats *stats);
 /* Takes the link, and starts the thread. On an error it closes the link. */
-int lane_start(struct lane *lane, struct link *link);
+int lane_start(struct lane *lane, struct link *link, struct memory_link *memory);
 void lane_free(struct lane *lane);
 /* In a forked child: lets go of the parent's link and thread. */
 void lane_disown(struct lane *lane);

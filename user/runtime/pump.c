@@ -4,6 +4,11 @@
 /* Timers wait for the link to be empty, since it may hold their answers, but not for ever. */
 #define LONGEST_TIMER_DELAY (10 * MILLISECOND)
 
+enum {
+	/* A request and its answer, with one to spare. */
+	ROUNDS_WITHIN_THE_PROCESS = 3
+};
+
 struct work {
 	struct intake intake;
 	bool sent;
@@ -54,15 +59,35 @@ static bool can_send(const struct pump *pump)
 	       (engine_has_packets(pump->engine) || engine_has_acks(pump->engine));
 }
 
+static bool is_turned_back(const struct pump *pump)
+{
+	return pump->link->traits.turned_back && *pump->link->traits.turned_back;
+}
+
+/* What the process sends to itself arrives within the same gate, and is answered at once. */
+static void transmit_batch(struct pump *pump)
+{
+	struct engine *engine = pump->engine;
+
+	gate_enter(&pump->gate);
+	for (int round = 0; round < ROUNDS_WITHIN_THE_PROCESS; round++) {
+		pump->link_full = !engine_transmit(engine);
+		if (likely(!is_turned_back(pump)))
+			break;
+		link_receive(pump->link, engine->now, receive_packet, engine);
+		if (!can_send(pump))
+			break;
+	}
+	gate_leave(&pump->gate);
+}
+
 static bool send_batch(struct pump *pump, bool hold_acks)
 {
 	if (!can_send(pump) && pump->engine->now < link_deadline(pump->link))
 		return false;
 	if (hold_acks)
 		link_hold_acks(pump->link);
-	gate_enter(&pump->gate);
-	pump->link_full = !engine_transmit(pump->engine);
-	gate_leave(&pump->gate);
+	transmit_batch(pump);
 	link_flush(pump->link, pump->engine->now);
 	pump->batches++;
 	return !pump->link_full;
@@ -81,19 +106,22 @@ static struct work act(struct pump *pump, unsigned int actions)
 	return work;
 }
 
-static uint64_t deadline(const struct pump *pump)
+/* Readies the link for the thread's sleep. Returns when there is work though no packet comes. */
+static uint64_t rest(const struct pump *pump)
 {
 	const struct engine *engine = pump->engine;
-	uint64_t time =
-		can_send(pump) ? 0 : MIN(engine_deadline(engine), link_deadline(pump->link));
+	uint64_t time = link_rest(pump->link);
 
+	if (can_send(pump))
+		return engine->now;
+	time = MIN(time, engine_deadline(engine));
+	time = MIN(time, link_deadline(pump->link));
 	return MAX(time, engine->now);
 }
 
 static void schedule(struct pump *pump)
 {
-	policy_schedule(&pump->policy,
-			pump->policy.state == THREAD_SLEEPS ? deadline(pump) : NEVER);
+	policy_schedule(&pump->policy, pump->policy.state == THREAD_SLEEPS ? rest(pump) : NEVER);
 }
 
 static struct work act_and_schedule(struct pump *pump, unsigned int actions)
@@ -150,9 +178,11 @@ void pump_woke(struct pump *pump)
 
 bool pump_take_turn(struct pump *pump)
 {
+	uint64_t completions = pump->engine->completions;
 	struct work work = act(pump, policy_turn_began(&pump->policy));
 	bool again = policy_turn_ended(&pump->policy, pump->engine->now,
-				       work.intake.packets || work.sent, work.intake.completed);
+				       work.intake.packets || work.sent,
+				       pump->engine->completions != completions);
 
 	schedule(pump);
 	return again;

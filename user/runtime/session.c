@@ -233,6 +233,14 @@ int session_call(struct session *session, struct xroce_request *request, struct 
 	return error ?: exchange(session, request, reply, fds, PATIENCE);
 }
 
+int session_call_briefly(struct session *session, struct xroce_request *request,
+			 struct xroce_reply *reply, struct fd_list *fds)
+{
+	if (session->socket < 0 || session_is_stalled(session))
+		return ETIMEDOUT;
+	return catch_up(session) ?: exchange(session, request, reply, fds, PATIENCE_ONCE_STALLED);
+}
+
 void session_tell(struct session *session, const struct xroce_request *request)
 {
 	if (session->socket < 0)

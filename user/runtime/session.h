@@ -41,6 +41,10 @@ void session_disown(struct session *session);
 int session_call(struct session *session, struct xroce_request *request, struct xroce_reply *reply,
 		 struct fd_list *fds);
 
+/* The same for what can be done without. It waits a second, and not at all for a known stall. */
+int session_call_briefly(struct session *session, struct xroce_request *request,
+			 struct xroce_reply *reply, struct fd_list *fds);
+
 /* For a request whose answer does not matter. If it cannot go now, it goes before the next call. */
 void session_tell(struct session *session, const struct xroce_request *request);
 

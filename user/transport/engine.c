@@ -23,6 +23,9 @@ void engine_init(struct engine *engine, const struct engine_ops *ops, struct tab
 	list_init(&engine->starved);
 	list_init(&engine->replying);
 	list_init(&engine->acknowledging);
+	list_init(&engine->parked.sending);
+	list_init(&engine->parked.replying);
+	list_init(&engine->parked.acknowledging);
 	stash_pool_init(&engine->stash_pool);
 	engine->replies.item_size = sizeof(struct replies);
 	timer_wheel_init(&engine->timers);
@@ -237,17 +240,37 @@ bool engine_has_packets(const struct engine *engine)
 	return !list_empty(&engine->replying) || has_senders(engine);
 }
 
+/* The line's first has just been refused. True if the others can go on without it. */
+static bool park(const struct engine *engine, struct list *line, struct list *parked)
+{
+	struct list *first = line->next;
+
+	if (engine->only_peer_is_full && first != line) {
+		list_remove(first);
+		list_append(parked, first);
+	}
+	return engine->only_peer_is_full;
+}
+
 bool engine_transmit(struct engine *engine)
 {
+	if (unlikely(engine_has_parked(engine))) {
+		list_append_all(&engine->sending, &engine->parked.sending);
+		list_append_all(&engine->replying, &engine->parked.replying);
+		list_append_all(&engine->acknowledging, &engine->parked.acknowledging);
+	}
 	for (uint32_t sent = 0; sent < TURN_PACKETS && engine_has_packets(engine);) {
-		if (!list_empty(&engine->replying) && !serve_replying(engine, &sent))
+		if (!list_empty(&engine->replying) && !serve_replying(engine, &sent) &&
+		    !park(engine, &engine->replying, &engine->parked.replying))
 			return false;
-		if (has_senders(engine) && !serve_sending(engine, &sent))
+		if (has_senders(engine) && !serve_sending(engine, &sent) &&
+		    !park(engine, &engine->sending, &engine->parked.sending))
 			return false;
 	}
 	while (engine_has_acks(engine))
 		if (replies_send_ack(
-			    list_first(&engine->acknowledging, struct qp, acknowledging_link)))
+			    list_first(&engine->acknowledging, struct qp, acknowledging_link)) &&
+		    !park(engine, &engine->acknowledging, &engine->parked.acknowledging))
 			return false;
 	return true;
 }

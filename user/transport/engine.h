@@ -19,7 +19,10 @@ struct qp;
 struct srq;
 
 struct engine_ops {
-	/* Returns 0, EAGAIN if there is no room for now, or EFAULT if the payload is gone. */
+	/*
+	 * Returns 0, EAGAIN if there is no room for now, ENOSPC if there is none for this
+	 * destination, or EFAULT if the payload is gone.
+	 */
 	int (*transmit)(struct engine *engine, const struct tx_packet *packet);
 	void (*make_path)(struct engine *engine, struct path *path, const struct xroce_route *route,
 			  const struct path_options *options);
@@ -48,6 +51,11 @@ struct engine {
 
 	/* QPs wait for their turn on these, so that an idle one costs nothing. */
 	struct list sending, starved, replying, acknowledging;
+	/* Those whose destination had no room, until the next engine_transmit(). */
+	struct {
+		struct list sending, replying, acknowledging;
+	} parked;
+	bool only_peer_is_full; /* why the last packet was refused */
 	uint32_t in_flight; /* packets of all reliable QPs, as congestion_charge() counts them */
 	uint32_t window; /* the most in_flight; the caller takes it from its link */
 	uint32_t wanted; /* the room that the first starved QP lacked */
@@ -91,6 +99,13 @@ bool engine_transmit(struct engine *engine);
 
 /* Whether engine_transmit() has work, ACKs aside. */
 bool engine_has_packets(const struct engine *engine);
+
+/* Whether QPs wait for room at their destination, and so for another engine_transmit(). */
+static inline bool engine_has_parked(const struct engine *engine)
+{
+	return !list_empty(&engine->parked.sending) || !list_empty(&engine->parked.replying) ||
+	       !list_empty(&engine->parked.acknowledging);
+}
 
 static inline bool engine_has_acks(const struct engine *engine)
 {

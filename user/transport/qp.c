@@ -206,6 +206,7 @@ int qp_transmit(struct qp *qp, struct tx_packet *packet)
 {
 	packet->headers.pkey = ROCE_DEFAULT_PKEY;
 	packet->local_qp = qp_number(qp);
+	packet->lends_payload = true;
 	if (qp->service != ROCE_UD) {
 		packet->headers.dest_qp = qp->attr.dest_qp_num;
 		packet->headers.gets_whole_trains = qp->gets_whole_trains;
@@ -215,9 +216,11 @@ int qp_transmit(struct qp *qp, struct tx_packet *packet)
 
 	int error = qp->engine->ops->transmit(qp->engine, packet);
 
-	if (!error) {
-		qp_count(qp, sent_pkts);
-		qp_count_many(qp, sent_bytes, packet->length);
+	if (unlikely(error)) {
+		qp->engine->only_peer_is_full = error == ENOSPC;
+		return error == ENOSPC ? EAGAIN : error;
 	}
-	return error;
+	qp_count(qp, sent_pkts);
+	qp_count_many(qp, sent_bytes, packet->length);
+	return 0;
 }

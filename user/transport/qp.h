@@ -149,7 +149,7 @@ void qp_update_timer(struct qp *qp);
 __attribute__((format(printf, 2, 3))) void qp_explain(struct qp *qp, const char *format, ...);
 /* The QP fails on its next turn, and not under the feet of whoever was completing a request. */
 void qp_lost_completion(struct qp *qp);
-/* Addresses it, sends it and counts it. Returns as ops->transmit. */
+/* Addresses it, sends it and counts it. Returns 0, EAGAIN or EFAULT. */
 int qp_transmit(struct qp *qp, struct tx_packet *packet);
 
 /* Where a train can span messages, a turn is as much as fills one. */

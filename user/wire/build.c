@@ -68,6 +68,11 @@ enum {
 	SHORT_PAYLOAD = 128
 };
 
+void packet_write_headers(const struct tx_packet *packet, uint8_t *body)
+{
+	write_headers(body, &packet->headers, -packet->length & 3);
+}
+
 struct body {
 	const struct tx_packet *packet;
 	uint8_t *start;

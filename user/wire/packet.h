@@ -46,6 +46,7 @@ struct tx_packet {
 	bool may_pad; /* it carries a whole MTU, to a peer that gets whole trains */
 	bool udp_checksum;
 	bool spoil_icrc; /* for fault rules */
+	bool lends_payload; /* it stays as it is until the batch has ended */
 };
 
 /* Its pointers lead into the frame. */
@@ -102,6 +103,9 @@ static inline uint32_t packet_body_size(const struct tx_packet *packet)
 	return opcode_table[packet->headers.opcode].header_size + ((packet->length + 3) & ~3U) +
 	       ROCE_ICRC_SIZE;
 }
+
+/* Writes the BTH and the extended headers. */
+void packet_write_headers(const struct tx_packet *packet, uint8_t *body);
 
 /*
  * Writes the body, with the ICRC that is right under path_write_header() for the same ip_id.

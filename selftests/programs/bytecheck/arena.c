@@ -34,7 +34,7 @@ uint64_t pattern_word(const struct round *round, enum side side, size_t offset)
 static const uint8_t *pattern(const struct round *round, enum side side, size_t offset,
 			      size_t length)
 {
-	static uint64_t words[CHUNK / 8 + 1];
+	static __thread uint64_t words[CHUNK / 8 + 1];
 
 	for (size_t i = 0; i * 8 < offset % 8 + length; i++)
 		words[i] = pattern_word(round, side, offset + i * 8);

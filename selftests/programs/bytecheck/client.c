@@ -102,7 +102,7 @@ static int post_with_wr_interface(struct ibv_qp_ex *qp, const struct ibv_send_wr
 static void post_requests(struct endpoint *endpoint, const struct round *round,
 			  const struct target *target)
 {
-	static struct ibv_sge sges[MAX_REQUESTS][MAX_PIECES];
+	static __thread struct ibv_sge sges[MAX_REQUESTS][MAX_PIECES];
 	struct ibv_send_wr wrs[MAX_REQUESTS], *list = wrs, *bad;
 
 	for (unsigned int i = 0; i < round->count; i++) {

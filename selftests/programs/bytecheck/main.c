@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Moves seeded data over any verbs device, and compares every byte and the guard bytes around. */
 #include <getopt.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -13,6 +14,8 @@ static const char usage[] =
 	"  -l SL       -t TRAFFIC_CLASS   -S SEED (1)\n"
 	"  -s BYTES    the largest message (4 MiB; at most 2 GiB)\n"
 	"  -n COUNT    random sizes, besides the edge cases (200)\n"
+	"  -T THREADS  that many checks at once, on the TCP ports and seeds that follow (1)\n"
+	"  --both      be the server too, in the same process\n"
 	"  --uc, --ud, --xrc                     another service than RC\n"
 	"  --on-demand, --implicit, --device     another kind of memory region\n"
 	"  --atomics, --atomic-write, --windows  more operations\n"
@@ -32,7 +35,14 @@ static struct options options = {
 	.seed = 1,
 };
 
+enum {
+	MOST_THREADS = 16
+};
+
+static int threads = 1, is_both;
+
 static const struct option switches[] = {
+	{ "both", 0, &is_both, 1 },
 	{ "uc", 0, (int *)&options.service, SERVICE_UC },
 	{ "ud", 0, (int *)&options.service, SERVICE_UD },
 	{ "xrc", 0, (int *)&options.service, SERVICE_XRC },
@@ -65,7 +75,7 @@ static void parse_options(int argc, char **argv)
 {
 	int letter;
 
-	while ((letter = getopt_long(argc, argv, "d:g:p:m:l:t:S:s:n:", switches, NULL)) != -1) {
+	while ((letter = getopt_long(argc, argv, "d:g:p:m:l:t:S:s:n:T:", switches, NULL)) != -1) {
 		if (letter == 'd')
 			options.device = optarg;
 		else if (letter == 'p')
@@ -84,6 +94,8 @@ static void parse_options(int argc, char **argv)
 			options.max_size = number(8, 1U << 31);
 		else if (letter == 'n')
 			options.random_sizes = number(0, 10000000);
+		else if (letter == 'T')
+			threads = (int)number(1, MOST_THREADS);
 		else if (letter)
 			errx(2, "%s", usage);
 	}
@@ -94,22 +106,55 @@ static void parse_options(int argc, char **argv)
 	options.wr_interface |= options.atomic_write;
 }
 
-int main(int argc, char **argv)
+struct check {
+	pthread_t thread;
+	struct options options;
+	char port[16];
+	struct round round;
+};
+
+static void *run(void *argument)
 {
-	static struct round round;
+	struct check *check = argument;
+	struct round *round = &check->round;
 	struct endpoint endpoint;
 	uint64_t requests = 0, bytes = 0;
 
-	parse_options(argc, argv);
-	endpoint_open(&endpoint, &options);
-	plan_start(&options, endpoint.mtu);
-	while (plan_next_round(&round)) {
-		(endpoint.side == CLIENT ? client_run_round : server_run_round)(&endpoint, &round);
-		requests += round.count;
-		for (unsigned int i = 0; i < round.count; i++)
-			bytes += round.requests[i].size;
+	endpoint_open(&endpoint, &check->options);
+	plan_start(&check->options, endpoint.mtu);
+	while (plan_next_round(round)) {
+		(endpoint.side == CLIENT ? client_run_round : server_run_round)(&endpoint, round);
+		requests += round->count;
+		for (unsigned int i = 0; i < round->count; i++)
+			bytes += round->requests[i].size;
 	}
 	endpoint_close(&endpoint);
 	printf("%lu requests and %lu bytes were right at MTU %u\n", requests, bytes, endpoint.mtu);
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	static struct check checks[2 * MOST_THREADS];
+
+	parse_options(argc, argv);
+
+	int count = threads << is_both;
+
+	for (int i = count - 1; i >= 0; i--) {
+		struct check *check = &checks[i];
+
+		check->options = options;
+		check->options.seed += i % threads;
+		check->options.server = i < threads ? options.server : NULL;
+		check->options.port = check->port;
+		snprintf(check->port, sizeof(check->port), "%ld",
+			 strtol(options.port, NULL, 10) + i % threads);
+		if (i)
+			done(pthread_create(&check->thread, NULL, run, check));
+	}
+	run(checks);
+	for (int i = 1; i < count; i++)
+		pthread_join(checks[i].thread, NULL);
 	return 0;
 }

@@ -19,7 +19,7 @@ enum {
 	LISTED_SIZES = 512,
 };
 
-static struct {
+static __thread struct {
 	const struct options *options;
 	uint64_t random;
 	uint32_t max_size, round_bytes;

@@ -2,6 +2,7 @@
 #include "side_channel.h"
 
 #include <err.h>
+#include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -23,6 +24,16 @@ static int accept_one(int listener, const struct addrinfo *address)
 	return fd;
 }
 
+/* Of a server with several threads, some may not listen yet. */
+static void connect_soon(int fd, const struct addrinfo *address, const char *server)
+{
+	for (int tries = 0; connect(fd, address->ai_addr, address->ai_addrlen); tries++) {
+		if (errno != ECONNREFUSED || tries == 1000)
+			err(1, "connect to %s", server);
+		usleep(10000);
+	}
+}
+
 int side_channel_open(const char *server, const char *port)
 {
 	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *address;
@@ -36,8 +47,8 @@ int side_channel_open(const char *server, const char *port)
 		err(1, "socket");
 	if (!server)
 		fd = accept_one(fd, address);
-	else if (connect(fd, address->ai_addr, address->ai_addrlen))
-		err(1, "connect to %s", server);
+	else
+		connect_soon(fd, address, server);
 	freeaddrinfo(address);
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 	return fd;

@@ -18,6 +18,9 @@ enum {
 	CONNECTIONS_OF_A_PROCESS = 4
 };
 
+/* As a limit: one for each 4 MiB of the host's. */
+#define BY_MEMORY UINT64_MAX
+
 struct user {
 	struct table_entry entry;
 	uint64_t used[QUOTA_KINDS];
@@ -29,11 +32,12 @@ static struct {
 } quotas[QUOTA_KINDS] = {
 	[QUOTA_CONNECTIONS] = { "connections", "connections to the daemon", 1024 },
 	[QUOTA_PORTS] = { "ports", "ports", 256 },
-	[QUOTA_LOCKED_MIB] = { "memory", "MiB of locked memory", 0 },
+	[QUOTA_LOCKED_MIB] = { "memory", "MiB of locked memory", BY_MEMORY },
 	[QUOTA_QPNS] = { "qpns", "QP numbers", 65536 },
 	[QUOTA_GROUPS] = { "groups", "multicast memberships", 1024 },
 	[QUOTA_CM_IDS] = { "cm-ids", "connection ids", 24576 },
 	[QUOTA_REPORTS] = { "reports", "reports in progress", 8 },
+	[QUOTA_CHANNELS] = { "channels", "channels in shared memory", BY_MEMORY },
 };
 
 static struct table users;
@@ -42,6 +46,8 @@ static uint64_t least_for_a_process(enum quota kind, uint64_t port_mib)
 {
 	if (kind == QUOTA_LOCKED_MIB)
 		return port_mib;
+	if (kind == QUOTA_CHANNELS)
+		return 0;
 	return kind == QUOTA_CONNECTIONS ? CONNECTIONS_OF_A_PROCESS : 1;
 }
 
@@ -74,10 +80,11 @@ void quota_parse(const char *settings, uint64_t port_mib)
 		parse_one(strsep(&rest, ","), port_mib);
 }
 
-/* The memory's default is a quarter of the host's. */
 static uint64_t limit_of(enum quota kind)
 {
-	return quotas[kind].limit ?: (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / 4 >> 20;
+	if (quotas[kind].limit == BY_MEMORY)
+		quotas[kind].limit = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / 4 >> 20;
+	return quotas[kind].limit;
 }
 
 static struct user *find_user(uid_t uid)
@@ -104,7 +111,8 @@ bool quota_take(uid_t uid, enum quota kind, uint64_t amount)
 {
 	const struct user *user = find_user(uid);
 
-	if (uid && (user ? user->used[kind] : 0) + amount > limit_of(kind))
+	/* Root has none, but can be kept off the memory link like anyone. */
+	if ((uid || !limit_of(kind)) && (user ? user->used[kind] : 0) + amount > limit_of(kind))
 		return false;
 	return charge(uid, kind, amount);
 }

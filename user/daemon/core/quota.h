@@ -14,6 +14,7 @@ enum quota {
 	QUOTA_GROUPS,
 	QUOTA_CM_IDS,
 	QUOTA_REPORTS,
+	QUOTA_CHANNELS,
 	QUOTA_KINDS,
 };
 
@@ -23,7 +24,7 @@ enum quota {
  */
 void quota_parse(const char *settings, uint64_t port_mib);
 
-/* False when the user would then hold too much. Root has no quota. */
+/* False when the user would then hold too much. Root has no quota, but for one of 0. */
 bool quota_take(uid_t uid, enum quota kind, uint64_t amount);
 void quota_give(uid_t uid, enum quota kind, uint64_t amount);
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* A device on XDP, for every user of the host. */
 #include "daemon/backend.h"
+#include "daemon/channels.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -79,6 +80,7 @@ static int prepare(void)
 	xdp_capture_forget();
 	steering_table = programs.steering;
 	qpns_adopt();
+	channels_adopt();
 	return 0;
 }
 

@@ -90,8 +90,12 @@ static int take_sockets(struct xdp_link *self, const int *fds)
 static int open_link(struct link **link, const struct xroce_port_layout *layout, const int *fds,
 		     struct xroce_link_counters *counters)
 {
-	static const struct link_ops ops = { close_link,     configure, receive, xdp_link_transmit,
-					     xdp_link_flush, deadline,	NULL };
+	static const struct link_ops ops = { .close = close_link,
+					     .configure = configure,
+					     .receive = receive,
+					     .transmit = xdp_link_transmit,
+					     .flush = xdp_link_flush,
+					     .deadline = deadline };
 	unsigned int queues = 1 + layout->direct_queues;
 	struct xdp_link *self = calloc(1, sizeof(*self) + queues * sizeof(struct queue));
 

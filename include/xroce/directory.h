@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * What the daemon tells a process of its peers on the device, for the memory link. Only the daemon
+ * may say who holds a QP number, and it tells only those who already know the number.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#include "xroce/limits.h"
+
+enum {
+	/* The memory that two processes share; see link/memory/ring.h. */
+	XROCE_RING_SIZE = 512 << 10,
+	XROCE_CHANNEL_SIZE = 4096 + 2 * XROCE_RING_SIZE,
+
+	/* Beside a QP number, until the process has sent to it through the channel. */
+	XROCE_HOLDER_IS_NEWS = 1 << 24,
+};
+
+/* A peer's number is its port's slot, below a count that tells the slot's users apart. Never 0. */
+static inline __u32 xroce_peer_slot(__u32 peer)
+{
+	return peer % XROCE_MAX_PORTS;
+}
+
+/* It outlasts the QP, whose last packets may still be in a ring, but not the number's next use. */
+struct xroce_holder {
+	__u32 peer;
+	__u32 qpn; /* written last */
+};
+
+/* Sparse. */
+struct xroce_directory {
+	__u32 self;
+	__u32 bell_qpn; /* steered to the process's port, and no QP's */
+	__u32 capturing; /* set before a capture begins, unlike the device's description */
+	__u32 zero;
+	/* By slot: those that it has a channel to, or can take one to. */
+	__u32 peers[XROCE_MAX_PORTS];
+	/* By a QP number's low bits, which no two numbers in use share. */
+	struct xroce_holder holders[XROCE_STEERING_SIZE];
+};
+
+struct xroce_channel {
+	__u32 peer;
+	__u32 bell_qpn; /* the peer's */
+	__u32 secret; /* known to the two alone */
+	__u32 side; /* which ring this process writes */
+};

@@ -1,0 +1,244 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# Traffic within one device, which takes shared memory and must behave as on any other link.
+# timeout: 300
+# slow under emulation
+
+# shellcheck source=selftests/lib/holding.sh
+source "$ROOT/selftests/lib/holding.sh"
+
+# A stream's first packets take the ordinary link, and so may any that meet a full ring.
+expect_memory_link() {
+	expect_counter a sent_by_memory -gt $(($(counter a sent_pkts) / 2))
+	expect "$(nonzero_counters a 'malformed|icrc|forged|foreign')" = ''
+}
+
+check() {
+	pair a a "$PROGRAMS/bytecheck" -n 30 -s 1500000 "$@"
+}
+
+check_alone() {
+	verbs a "$PROGRAMS/bytecheck" --both -n 30 -s 1500000 "$@" "$(ipv4 a)"
+}
+
+# check_every_service FUNCTION
+check_every_service() {
+	xroce_hosts 4296
+	"$1" --atomics --atomic-write --windows
+	"$1" -g 2 -m 256 -s 300000 --checksum --rnr
+	"$1" --xrc --atomics
+	"$1" --uc -g 0
+	"$1" --ud
+	"$1" --ud -g 2 --srq --checksum
+	expect_memory_link
+}
+
+test_every_service_moves_every_byte_between_processes() {
+	check_every_service check
+}
+
+test_every_service_moves_every_byte_within_a_process() {
+	check_every_service check_alone
+	expect_counter a sent_by_memory -eq "$(counter a sent_pkts)"
+}
+
+test_roce_v1_takes_it_too() {
+	xroce_hosts 1500 --roce-v1
+	check -g 3
+	check -g 3 --ud
+	expect_memory_link
+}
+
+test_a_datagrams_completion_and_grh_are_as_on_the_ordinary_link() {
+	xroce_hosts
+	expect_same_datagrams_on_both_links -s 33 "$(ipv4 a)"
+	expect_same_datagrams_on_both_links -c -l 3 -g 2 "$(ipv6 a)"
+}
+
+test_different_devices_never_use_it() {
+	xroce_hosts
+	pair a b ibv_rc_pingpong -g 1 -e -n 200
+	expect "$(nonzero_counters a 'memory|bells')$(nonzero_counters b 'memory|bells')" = ''
+}
+
+# with_faults_and_threads asan|tsan [VARIABLE...]
+with_faults_and_threads() {
+	local action program=$BUILD/$1/selftests/programs/bytecheck
+	local options=(-T 2 -n 0 -s 9000 --atomics)
+	# The sanitizers of GCC 12 cannot lay out their memory under wide address randomisation.
+	local run=(setarch --addr-no-randomize env "${@:2}")
+
+	xroce_hosts 4296
+	for action in drop corrupt duplicate reorder; do
+		on a xroce fault "$action" --probability 0.5% >/dev/null
+	done
+	run_servers_with "${run[@]}"
+	run_clients_with "${run[@]}"
+	TIME_LIMIT=140 pair a a "$program" "${options[@]}"
+	TIME_LIMIT=140 on a "${run[@]}" "$program" --both "${options[@]}" "$(ipv4 a)"
+	expect_counter a sent_by_memory -gt $(($(counter a sent_pkts) / 2))
+	expect_counter a drop_bad_icrc -gt 0
+	expect_counter a duplicate_request -gt 0
+}
+
+test_threads_and_faults_are_clean_under_address_sanitizer() {
+	with_faults_and_threads asan "LD_PRELOAD=$(cc -print-file-name=libasan.so) $BUILD/asan/libxroce.so"
+}
+
+test_threads_and_faults_are_clean_under_thread_sanitizer() {
+	with_faults_and_threads tsan "LD_PRELOAD=$BUILD/tsan/libxroce.so" TSAN_OPTIONS=halt_on_error=1
+}
+
+expect_more_by_memory() {
+	wait_while_running stream counter_is a sent_by_memory -gt $(($(counter a sent_by_memory) + 500))
+}
+
+# capture_in_mid_stream SERVICE SCENE: the capture has no gap, and the program checks the order.
+capture_in_mid_stream() {
+	local by_memory
+
+	spawn stream a xroce run -- "$PROGRAMS/in_order" "$@"
+	expect_more_by_memory
+	spawn record a xroce capture -w "$WORK/xroce.pcap"
+	wait_for_output record '^Capturing'
+	by_memory=$(counter a sent_by_memory)
+	wait_while_running stream counter_is a sent_pkts -gt $(($(counter a sent_pkts) + 500))
+	# But for one that was being written.
+	expect_counter a sent_by_memory -le $((by_memory + 1))
+	stop record TERM
+	expect_more_by_memory
+	kill -TERM "${PID[stream]}"
+	finish stream
+	"$PROGRAMS/wirecheck" "$WORK/xroce.pcap"
+	tshark -n -r "$WORK/xroce.pcap" -Y infiniband.immdt -T fields -e infiniband.bth.psn 2>/dev/null |
+		awk 'NR > 1 && $1 != last + 1 { gaps++ } { last = $1 } END { exit gaps || NR < 500 }' ||
+		fail 'the capture lacks packets'
+}
+
+test_a_capture_that_starts_in_mid_stream_sees_every_packet_and_keeps_the_order() {
+	xroce_hosts
+	capture_in_mid_stream ud stream
+	capture_in_mid_stream uc stream
+	capture_in_mid_stream uc alone
+}
+
+test_a_fault_rule_that_starts_in_mid_stream_meets_its_packets() {
+	xroce_hosts
+	start_traffic a a
+	on a xroce fault corrupt --opcode send_first --direction tx --first 5
+	expect_counter a drop_bad_icrc -eq 5
+	expect_traffic a
+}
+
+test_what_a_stopped_receivers_ring_cannot_hold_takes_the_ordinary_link() {
+	xroce_hosts
+	verbs a "$PROGRAMS/in_order" ud stopped
+	verbs a "$PROGRAMS/in_order" uc stopped
+	expect_memory_link
+}
+
+test_what_a_process_sent_arrives_after_its_death() {
+	xroce_hosts
+	verbs a "$PROGRAMS/in_order" ud last_words
+	expect_memory_link
+}
+
+channels_of() {
+	grep -c xroce-channel "/proc/${PID[$1]}/maps" || true
+}
+
+# channels_are NAME COUNT
+channels_are() {
+	(($(channels_of "$1") == $2))
+}
+
+# start_bulk: a stream whose server polls, and has no bell to expect.
+start_bulk() {
+	start_pair a a ib_send_bw -F -x 1 -u 14 --run_infinitely
+	wait_while_running client counter_is a sent_by_memory -gt $(($(counter a sent_by_memory) + 5000))
+}
+
+test_a_process_that_is_stopped_while_it_polls_keeps_its_connection() {
+	xroce_hosts
+	start_bulk
+	kill -STOP "${PID[server]}"
+	wait_while_running client counter_is a rcvd_stand_ins -gt 60
+	kill -CONT "${PID[server]}"
+	wait_while_running client counter_is a sent_by_memory -gt $(($(counter a sent_by_memory) + 5000))
+	expect_counter a req_cqe_error -eq 0
+}
+
+test_a_dead_peer_is_noticed_and_its_channel_goes() {
+	xroce_hosts
+	start_traffic a a
+	wait_until channels_are client 1
+	expect "$(find "/proc/${PID[client]}/fd" -lname '*xroce-channel*')" = ''
+	kill -STOP "${PID[client]}"
+	stop server
+	kill -CONT "${PID[client]}"
+	wait_until holds_or_has_exited client channels_are client 0
+	stop client
+
+	start_bulk
+	stop server
+	wait_until counter_is a retry_exceeded_err -gt 0
+}
+
+has_no_more_switches() {
+	local before
+	before=$(cat "/proc/${PID[$1]}"/task/*/status | grep ctxt_switches)
+
+	sleep 0.5
+	[[ $(cat "/proc/${PID[$1]}"/task/*/status | grep ctxt_switches) == "$before" ]] &&
+		! grep -q '^State:.R' "/proc/${PID[$1]}"/task/*/status
+}
+
+test_a_waiting_process_uses_no_cpu() {
+	xroce_hosts
+	start_traffic a a
+	wait_until channels_are server 1
+	stop client
+	wait_until has_no_more_switches server
+}
+
+test_channels_outlive_the_daemon_and_the_next_knows_them() {
+	xroce_hosts
+	start_traffic a a
+	wait_until counter_is a sent_by_memory -gt 0
+	signal_daemon a KILL
+	on a xroce up "$NIC"
+	wait_until status_is a '[.processes[].qps[]] | length' 2
+	wait_until counter_is a sent_by_memory -gt $(($(counter a sent_by_memory) + 100))
+	verbs a "$PROGRAMS/all_to_all" 3 100
+	stop client
+	wait_until holds_or_has_exited server channels_are server 0
+}
+
+test_past_the_quota_traffic_takes_the_ordinary_link() {
+	local before
+
+	xroce_hosts 1500 --quota channels=1
+	share_build
+	run_servers_with as-user 65534 xroce run --
+	run_clients_with as-user 65534 xroce run --
+	start_traffic a a
+	wait_until channels_are server 1
+	PID["first_server"]=${PID[server]} PID["first_client"]=${PID[client]}
+	kill -STOP "${PID[server]}" "${PID[client]}"
+	wait_until is_stopped server
+	wait_until is_stopped client
+
+	before=$(counter a sent_by_memory)
+	pair a a ibv_rc_pingpong -g 1 -e -n 300 -p 18516
+	expect_counter a sent_by_memory -eq "$before"
+
+	stop first_client
+	start_pair a a ibv_rc_pingpong -g 1 -e -n 1000000000 -p 18516
+	wait_until channels_are server 1
+}
+
+test_ten_processes_all_talk_to_each_other() {
+	xroce_hosts 4296
+	verbs a "$PROGRAMS/all_to_all" 10 200
+	expect_memory_link
+}

@@ -1,0 +1,328 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The memory link: order across both links, sleep, a full ring, and a peer that lies. */
+#include <errno.h>
+#include <pthread.h>
+
+#include "neighbours.h"
+#include "seeded.h"
+#include "unit.h"
+
+static struct neighbours *all;
+static struct neighbour *a, *b, *c;
+
+static int set_up(NO_STATE)
+{
+	all = neighbours_open();
+	a = &all->of[0], b = &all->of[1], c = &all->of[2];
+	return 0;
+}
+
+static int tear_down(NO_STATE)
+{
+	neighbours_close(all);
+	return 0;
+}
+
+static void expect_all_to_arrive(struct neighbour *from, struct neighbour *to)
+{
+	neighbour_receive(to);
+	assert_int_equal(to->received[neighbour_index(from)], from->sent[neighbour_index(to)]);
+}
+
+static uint32_t waiting_frames(const struct neighbour *self)
+{
+	return self->frames_sent - self->frames_taken;
+}
+
+static void take_random_step(uint64_t *random)
+{
+	struct neighbour *self = &all->of[seeded_below(random, NEIGHBOURS)];
+	struct neighbour *other = &all->of[seeded_below(random, NEIGHBOURS)];
+	uint32_t most = seeded_one_in(random, 2) ? XROCE_MAX_MTU : 64;
+
+	switch (seeded_below(random, 16)) {
+	case 0:
+		self->directory->capturing = seeded_one_in(random, 4);
+		break;
+	case 1:
+		neighbour_grant_wishes(self);
+		break;
+	case 2:
+		link_rest(self->link);
+		break;
+	case 3:
+		all->now += seeded_below(random, 3 * MILLISECOND);
+		break;
+	case 4 ... 5:
+		link_receive(self->link, all->now, neighbour_check, self);
+		break;
+	case 6:
+		neighbour_receive(self);
+		break;
+	case 7 ... 9:
+		link_flush(self->link, all->now);
+		break;
+	default:
+		for (uint32_t count = seeded_below(random, 100); count; count--)
+			neighbour_transmit(self, other, most - seeded_below(random, 65));
+	}
+}
+
+static void order_holds_through_every_change_of_link(NO_STATE)
+{
+	uint64_t random = 1;
+
+	for (int step = 0; step < 6000; step++)
+		take_random_step(&random);
+	for (int from = 0; from < NEIGHBOURS; from++)
+		link_flush(all->of[from].link, all->now);
+	for (int from = 0; from < NEIGHBOURS; from++)
+		for (int to = 0; to < NEIGHBOURS; to++)
+			expect_all_to_arrive(&all->of[from], &all->of[to]);
+	assert_in_range(a->counters.sent_by_memory, 5000, UINT32_MAX);
+	assert_in_range(a->counters.sent_bells, 100, UINT32_MAX);
+}
+
+static void ring_waits_for_what_the_ordinary_link_still_carries(NO_STATE)
+{
+	neighbour_send(a, b, 8);
+	neighbour_grant_wishes(a);
+	neighbour_send(a, b, 8);
+	assert_int_equal(a->counters.sent_by_memory, 1);
+	b->delayed = waiting_frames(b);
+	neighbour_receive(b);
+	assert_int_equal(b->received[0], 0);
+	b->delayed = 0;
+	expect_all_to_arrive(a, b);
+}
+
+static void lost_bell_holds_the_ring_up_only_until_its_deadline(NO_STATE)
+{
+	neighbour_send(a, b, 8);
+	neighbour_grant_wishes(a);
+	b->loses_frames = true;
+	neighbour_send(a, b, 8);
+	neighbour_receive(b);
+	assert_int_equal(b->received[0], 1);
+	assert_int_equal(link_rest(b->link), all->now + 10 * MILLISECOND);
+	all->now += 10 * MILLISECOND;
+	expect_all_to_arrive(a, b);
+	assert_true(link_rest(b->link) == NEVER);
+}
+
+static void only_a_reader_that_sleeps_gets_a_bell_and_only_one(NO_STATE)
+{
+	neighbours_introduce(a, b);
+	neighbour_send(a, b, 8);
+	assert_int_equal(waiting_frames(b), 0);
+	assert_int_equal(link_rest(b->link), 0);
+	expect_all_to_arrive(a, b);
+	assert_true(link_rest(b->link) == NEVER);
+	neighbour_send(a, b, 8);
+	neighbour_send(a, b, 8);
+	assert_int_equal(waiting_frames(b), 1);
+	expect_all_to_arrive(a, b);
+}
+
+/* That is what the daemon sees, and stands in for. */
+static void reader_that_was_stopped_while_it_polled_gets_a_bell_with_the_probe(NO_STATE)
+{
+	neighbours_introduce(a, b);
+	neighbour_send(a, b, 8);
+	all->now += 8 * MILLISECOND;
+	neighbour_send(a, b, 8);
+	assert_int_equal(waiting_frames(b), 1);
+}
+
+static void fill_ring(struct neighbour *from, struct neighbour *to)
+{
+	int error;
+
+	while (!(error = neighbour_send(from, to, XROCE_MAX_MTU)))
+		;
+	assert_int_equal(error, ENOSPC);
+}
+
+static void full_ring_refuses_only_its_own_packets_and_not_for_long(NO_STATE)
+{
+	neighbours_introduce(a, b);
+	neighbours_introduce(a, c);
+	fill_ring(a, b);
+	assert_in_range(link_deadline(a->link), all->now + 1, all->now + MILLISECOND);
+	assert_int_equal(neighbour_send(a, c, 8), 0);
+	expect_all_to_arrive(a, c);
+
+	all->now += 3 * MILLISECOND;
+	link_flush(a->link, all->now);
+	assert_int_equal(neighbour_send(a, b, 8), 0);
+	assert_int_equal(waiting_frames(b), 1);
+	assert_true(link_deadline(a->link) == NEVER);
+	expect_all_to_arrive(a, b);
+
+	uint64_t before = a->counters.sent_by_memory;
+
+	neighbour_send(a, b, 8);
+	assert_int_equal(a->counters.sent_by_memory, before + 1);
+	expect_all_to_arrive(a, b);
+}
+
+static void writer_is_due_as_soon_as_there_is_room(NO_STATE)
+{
+	neighbours_introduce(a, b);
+	fill_ring(a, b);
+	expect_all_to_arrive(a, b);
+	assert_int_equal(link_deadline(a->link), 0);
+}
+
+static void light_traffic_stays_on_a_rings_first_pages(NO_STATE)
+{
+	static const uint8_t untouched[XROCE_RING_SIZE - (16 << 10)];
+
+	neighbours_introduce(a, b);
+	for (int i = 0; i < 1000; i++) {
+		neighbour_send(a, b, XROCE_MAX_MTU);
+		expect_all_to_arrive(a, b);
+	}
+	assert_true(!memcmp(a->channels[1]->bytes[0] + (16 << 10), untouched, sizeof(untouched)));
+}
+
+static void note_payload(void *place, const struct rx_packet *packet)
+{
+	*(const void **)place = packet->payload;
+}
+
+static void payload_within_a_process_is_lent_and_not_copied(NO_STATE)
+{
+	static uint8_t bytes[XROCE_MAX_MTU];
+	struct tx_packet packet = { { ROCE_SEND_ONLY, .dest_qp = a->qpn },
+				    &all->path,
+				    &(struct iovec){ bytes, sizeof(bytes) },
+				    1,
+				    sizeof(bytes),
+				    .lends_payload = true };
+	const void *arrived = NULL;
+
+	assert_int_equal(link_transmit(a->link, &packet), 0);
+	assert_true(*a->link->traits.turned_back);
+	link_receive(a->link, all->now, note_payload, &arrived);
+	assert_ptr_equal(arrived, bytes);
+	assert_false(*a->link->traits.turned_back);
+}
+
+/* Sends a datagram from a to b, and returns its record, which b has yet to read. */
+static struct record *send_record(void)
+{
+	struct channel_memory *memory = a->channels[1];
+
+	assert_int_equal(neighbour_send(a, b, 0), 0);
+	a->sent[1]--;
+	return (struct record *)(memory->bytes[0] + memory->ends[0].head % XROCE_RING_SIZE) - 1;
+}
+
+static void source_qp_of_another_process_is_refused(NO_STATE)
+{
+	neighbours_introduce(a, b);
+	neighbours_introduce(c, b);
+	send_record()->headers[sizeof(struct roce_bth) + 7] = c->qpn;
+	send_record()->headers[sizeof(struct roce_bth) + 7] = b->qpn;
+	neighbour_receive(b);
+	assert_int_equal(b->counters.drop_forged_source, 2);
+}
+
+static void peer_cannot_name_an_address_in_the_reader(NO_STATE)
+{
+	neighbours_introduce(a, b);
+	send_record()->kind = RECORD_LOAN;
+	neighbour_receive(b);
+	assert_int_equal(b->counters.drop_malformed, 1);
+}
+
+static void addresses_must_be_the_devices_and_still_be(NO_STATE)
+{
+	uint8_t *source = all->path.header + all->path.network_offset + 12;
+
+	neighbours_introduce(a, b);
+	for (int i = 0; i < 8; i += 4) {
+		source[i] ^= 1;
+		send_record();
+		source[i] ^= 1;
+	}
+	neighbour_send(a, b, 0);
+	expect_all_to_arrive(a, b);
+	assert_int_equal(b->counters.drop_foreign_address, 2);
+
+	all->device.gids[1].type = XROCE_GID_UNUSED;
+	link_configure(b->link, &all->device);
+	send_record();
+	neighbour_receive(b);
+	assert_int_equal(b->counters.drop_foreign_address, 3);
+}
+
+static bool scribbling;
+
+static void *scribble(void *argument)
+{
+	struct channel_memory *memory = argument;
+	uint64_t random = 2;
+
+	while (__atomic_load_n(&scribbling, __ATOMIC_RELAXED)) {
+		volatile uint8_t *byte = &memory->bytes[0][seeded_below(&random, 8 << 10)];
+		uint8_t old = *byte;
+
+		*byte = seeded_next(&random);
+		for (int i = 0; i < 20; i++)
+			(void)*byte;
+		*byte = old;
+	}
+	return NULL;
+}
+
+static void check_bounds(void *count, const struct rx_packet *packet)
+{
+	const uint8_t *ring = b->channels[0]->bytes[0];
+
+	require(packet->length <= XROCE_MAX_MTU && packet->payload >= ring &&
+		packet->payload + packet->length <= ring + XROCE_RING_SIZE);
+	require(!(packet->flags & HAS_DETH) || packet->headers.source_qp == a->qpn);
+	++*(int *)count;
+}
+
+static void another_thread_may_rewrite_the_ring_while_it_is_read(NO_STATE)
+{
+	pthread_t thread;
+	int count = 0;
+
+	neighbours_introduce(a, b);
+	scribbling = true;
+	assert_int_equal(pthread_create(&thread, NULL, scribble, a->channels[1]), 0);
+	for (int i = 0; i < 100000; i++) {
+		neighbour_send(a, b, i % 64);
+		link_receive(b->link, all->now += MILLISECOND, check_bounds, &count);
+	}
+	__atomic_store_n(&scribbling, false, __ATOMIC_RELAXED);
+	pthread_join(thread, NULL);
+	assert_true(count > 0);
+}
+
+#define story(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		story(order_holds_through_every_change_of_link),
+		story(ring_waits_for_what_the_ordinary_link_still_carries),
+		story(lost_bell_holds_the_ring_up_only_until_its_deadline),
+		story(only_a_reader_that_sleeps_gets_a_bell_and_only_one),
+		story(reader_that_was_stopped_while_it_polled_gets_a_bell_with_the_probe),
+		story(full_ring_refuses_only_its_own_packets_and_not_for_long),
+		story(writer_is_due_as_soon_as_there_is_room),
+		story(light_traffic_stays_on_a_rings_first_pages),
+		story(payload_within_a_process_is_lent_and_not_copied),
+		story(source_qp_of_another_process_is_refused),
+		story(peer_cannot_name_an_address_in_the_reader),
+		story(addresses_must_be_the_devices_and_still_be),
+		story(another_thread_may_rewrite_the_ring_while_it_is_read),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/channels.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "daemon/core/quota.h"
+#include "daemon/directory.h"
+#include "daemon/qpn.h"
+#include "daemon/session.h"
+#include "daemon/shared_memory.h"
+
+/* A channel that one of its two processes has yet to take. */
+struct offer {
+	struct table_entry entry;
+	int fd;
+	uint32_t secret;
+	bool taken[2]; /* by side */
+};
+
+static struct table offers;
+static const struct session *session_in[XROCE_MAX_PORTS];
+
+static bool has_asked(uint32_t asker, uint32_t other)
+{
+	return isset(saved->channels[asker], other);
+}
+
+static bool have_channel(uint32_t one, uint32_t other)
+{
+	return has_asked(one, other) || has_asked(other, one);
+}
+
+static uint32_t offer_key(uint32_t one, uint32_t other)
+{
+	return MIN(one, other) * XROCE_MAX_PORTS + MAX(one, other);
+}
+
+static struct offer *find_offer(uint32_t one, uint32_t other)
+{
+	return (struct offer *)table_find(&offers, offer_key(one, other));
+}
+
+static void end_offer(struct offer *offer)
+{
+	if (!offer)
+		return;
+	table_remove(&offers, &offer->entry);
+	close(offer->fd);
+	free(offer);
+}
+
+/* Processes that take nothing must not use up the daemon's descriptors. */
+static int make_offer(uint32_t one, uint32_t other)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) || offers.count >= files.rlim_cur / 8)
+		return EMFILE;
+
+	struct offer *offer = calloc(1, sizeof(*offer));
+
+	if (!offer || table_insert(&offers, &offer->entry, offer_key(one, other))) {
+		free(offer);
+		return ENOMEM;
+	}
+	offer->fd = -1;
+	offer->secret = arc4random();
+
+	int error = shared_memory_create("xroce-channel", XROCE_CHANNEL_SIZE, &offer->fd);
+
+	if (error)
+		end_offer(offer);
+	return error;
+}
+
+static void tell(uint32_t slot, uint32_t peer_slot, uint32_t peer)
+{
+	if (!session_in[slot])
+		return;
+	directory_set_peer(session_in[slot]->port, peer_slot, peer);
+	session_signal(session_in[slot]);
+}
+
+static int open_channel(const struct port *asker, const struct port *other,
+			struct xroce_reply *reply)
+{
+	uid_t uid = asker->record.peer.uid;
+
+	if (!quota_take(uid, QUOTA_CHANNELS, 1))
+		return quota_refuse(reply, QUOTA_CHANNELS);
+
+	int error = make_offer(asker->slot, other->slot);
+
+	if (error) {
+		quota_give(uid, QUOTA_CHANNELS, 1);
+		return refuse(reply, error, "the daemon could not share memory: %s",
+			      strerror(error));
+	}
+	setbit(saved->channels[asker->slot], other->slot);
+	/* The asker looks by itself once it has the reply. */
+	directory_set_peer(asker, other->slot, other->record.number);
+	tell(other->slot, asker->slot, asker->record.number);
+	return 0;
+}
+
+int channel_meet(const struct port *port, const struct xroce_meeting *meeting,
+		 struct xroce_reply *reply)
+{
+	const struct port *other = port_by_id(qpn_holder(meeting->dest_qp));
+
+	if (!other || other == port || !session_in[other->slot] || !session_in[port->slot])
+		return refuse(reply, ENOENT, "no other process holds QP number %#x",
+			      meeting->dest_qp);
+	if (meeting->source_qp && qpn_holder(meeting->source_qp) != port->record.id)
+		return refuse(reply, EINVAL, "the process does not hold QP number %#x",
+			      meeting->source_qp);
+
+	int error = have_channel(port->slot, other->slot) ? 0 : open_channel(port, other, reply);
+
+	if (error)
+		return error;
+	directory_list_qp(port, meeting->dest_qp, other);
+	if (meeting->source_qp)
+		directory_list_qp(other, meeting->source_qp, port);
+	reply->channel.peer = other->record.number;
+	return 0;
+}
+
+int channel_take(const struct port *port, uint32_t peer, struct xroce_reply *reply, int *fd)
+{
+	uint32_t slot = xroce_peer_slot(peer), side = port->slot > slot;
+	struct offer *offer = find_offer(port->slot, slot);
+
+	if (!offer || offer->taken[side] || saved->ports[slot].number != peer)
+		return refuse(reply, ENOENT, "no channel to that peer is on offer");
+	*fd = dup(offer->fd);
+	if (*fd < 0)
+		return refuse(reply, errno, "the daemon is out of descriptors");
+	reply->channel =
+		(struct xroce_channel){ peer, saved->ports[slot].bell_qpn, offer->secret, side };
+	reply->fds_are_optional = true;
+	offer->taken[side] = true;
+	if (offer->taken[!side])
+		end_offer(offer);
+	return 0;
+}
+
+/* A process that has outlived a daemon may have missed the end of some peers. */
+void channels_attach(const struct session *session)
+{
+	const struct port *port = session->port;
+
+	if (!directory_attach(port, session->stats))
+		return;
+	session_in[port->slot] = session;
+	for (uint32_t slot = 0; slot < XROCE_MAX_PORTS; slot++)
+		directory_set_peer(port, slot,
+				   have_channel(port->slot, slot) ? saved->ports[slot].number : 0);
+}
+
+void channels_close_all(const struct port *port)
+{
+	session_in[port->slot] = NULL;
+	directory_detach(port);
+	for (uint32_t slot = 0; slot < XROCE_MAX_PORTS; slot++) {
+		if (!have_channel(port->slot, slot))
+			continue;
+
+		uint32_t asker = has_asked(port->slot, slot) ? port->slot : slot;
+
+		quota_give(saved->ports[asker].peer.uid, QUOTA_CHANNELS, 1);
+		clrbit(saved->channels[port->slot], slot);
+		clrbit(saved->channels[slot], port->slot);
+		end_offer(find_offer(port->slot, slot));
+		tell(slot, port->slot, 0);
+	}
+}
+
+void channels_adopt(void)
+{
+	for (uint32_t asker = 0; asker < XROCE_MAX_PORTS; asker++) {
+		for (uint32_t other = 0; other < XROCE_MAX_PORTS; other++) {
+			if (!has_asked(asker, other))
+				continue;
+			if (saved->ports[asker].id && saved->ports[other].id)
+				quota_adopt(saved->ports[asker].peer.uid, QUOTA_CHANNELS, 1);
+			else
+				clrbit(saved->channels[asker], other);
+		}
+	}
+}

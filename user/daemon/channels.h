@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The memory that pairs of processes share. The daemon makes it, hands it over and counts it. */
+#pragma once
+
+#include "daemon/port.h"
+
+struct session;
+
+/* The session has its port, and can be told of channels until that is closed. */
+void channels_attach(const struct session *session);
+void channels_close_all(const struct port *port);
+/* Once a dead daemon's ports have been adopted. */
+void channels_adopt(void);
+
+/* XROCE_OP_MEET and XROCE_OP_TAKE_CHANNEL. The descriptor is the caller's to close. */
+int channel_meet(const struct port *port, const struct xroce_meeting *meeting,
+		 struct xroce_reply *reply);
+int channel_take(const struct port *port, uint32_t peer, struct xroce_reply *reply, int *fd);

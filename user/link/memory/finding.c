@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Which channel leads to a QP. A packet cannot wait for the daemon, so one whose way is not known
+ * takes the ordinary link, and leaves a wish for a thread that can.
+ */
+#include "link/memory/private.h"
+
+#define PAUSE_AFTER_MEETING (10 * MILLISECOND)
+#define PAUSE_AFTER_REFUSAL SECOND
+
+static uint32_t hash(uint32_t number, unsigned int bits)
+{
+	return number * 0x9e3779b1U >> (32 - bits);
+}
+
+static struct wish *place_of_wish(struct memory_link *link, const struct xroce_meeting *meeting)
+{
+	return &link->wishes[hash(meeting->dest_qp + 3 * meeting->source_qp, WISH_BITS)];
+}
+
+static struct xroce_holder *place_of_source(struct memory_link *link, uint32_t qpn, uint32_t peer)
+{
+	return &link->sources[(hash(qpn, SOURCE_BITS) + peer) % ARRAY_SIZE(link->sources)];
+}
+
+static void make_wish(struct memory_link *link, const struct xroce_meeting *meeting)
+{
+	struct wish *wish = place_of_wish(link, meeting);
+
+	if (link->now < wish->not_before)
+		return;
+	*wish = (struct wish){ *meeting, true, NEVER };
+	if (!link->open_wishes++)
+		link->owner.wishes(link->owner.context);
+}
+
+bool memory_link_take_wish(struct memory_link *link, struct xroce_meeting *meeting)
+{
+	struct wish *wish = link->wishes;
+
+	if (!link->open_wishes)
+		return false;
+	while (!wish->is_open)
+		wish++;
+	wish->is_open = false;
+	link->open_wishes--;
+	*meeting = wish->meeting;
+	return true;
+}
+
+void memory_link_answer_wish(struct memory_link *link, const struct xroce_meeting *meeting,
+			     uint32_t peer, uint64_t now)
+{
+	place_of_wish(link, meeting)->not_before =
+		now + (peer ? PAUSE_AFTER_MEETING : PAUSE_AFTER_REFUSAL);
+	if (!peer || !meeting->source_qp)
+		return;
+	*place_of_source(link, meeting->source_qp, peer) =
+		(struct xroce_holder){ peer, meeting->source_qp };
+	link->has_sources = true;
+}
+
+void memory_link_forget_qp(struct memory_link *link, uint32_t qpn)
+{
+	for (size_t i = 0; link->has_sources && i < ARRAY_SIZE(link->sources); i++)
+		if (link->sources[i].qpn == qpn)
+			link->sources[i].qpn = 0;
+}
+
+static struct xroce_holder *place_of_holder(const struct memory_link *link, uint32_t qpn)
+{
+	return &link->directory->holders[qpn % XROCE_STEERING_SIZE];
+}
+
+uint32_t memory_link_find_holder(const struct memory_link *link, uint32_t qpn)
+{
+	const struct xroce_holder *holder = place_of_holder(link, qpn);
+	uint32_t named = __atomic_load_n(&holder->qpn, __ATOMIC_ACQUIRE) & ROCE_QPN_MASK;
+
+	return named == qpn ? __atomic_load_n(&holder->peer, __ATOMIC_RELAXED) : 0;
+}
+
+static bool peer_knows_source(struct memory_link *link, uint32_t peer, uint32_t qpn)
+{
+	const struct xroce_holder *source = place_of_source(link, qpn, peer);
+
+	return source->qpn == qpn && source->peer == peer;
+}
+
+static bool is_alive(const struct memory_link *link, uint32_t peer)
+{
+	return peer && __atomic_load_n(&link->directory->peers[xroce_peer_slot(peer)],
+				       __ATOMIC_RELAXED) == peer;
+}
+
+struct channel *memory_link_find_channel(struct memory_link *link, const struct tx_packet *packet)
+{
+	const struct headers *headers = &packet->headers;
+	struct xroce_meeting meeting = { headers->dest_qp & ROCE_QPN_MASK,
+					 opcode_table[headers->opcode].flags & HAS_DETH
+						 ? headers->source_qp
+						 : 0 };
+
+	if (meeting.dest_qp == ROCE_MULTICAST_QPN)
+		return NULL;
+	if (link->owner.has_qp(link->owner.context, meeting.dest_qp))
+		return link->own;
+
+	uint32_t peer = memory_link_find_holder(link, meeting.dest_qp);
+
+	if (unlikely(!is_alive(link, peer))) {
+		make_wish(link, &meeting);
+		return NULL;
+	}
+
+	struct channel *channel = link->by_slot[xroce_peer_slot(peer)];
+	uint32_t *named = &place_of_holder(link, meeting.dest_qp)->qpn;
+
+	if (unlikely(!channel || channel->terms.peer != peer))
+		return NULL;
+	/* Its packets have taken the ordinary link so far. */
+	if (unlikely(__atomic_load_n(named, __ATOMIC_RELAXED) & XROCE_HOLDER_IS_NEWS)) {
+		__atomic_and_fetch(named, ROCE_QPN_MASK, __ATOMIC_RELAXED);
+		channel->writer.needs_fence = true;
+	}
+	if (meeting.source_qp && !peer_knows_source(link, peer, meeting.source_qp)) {
+		make_wish(link, &meeting);
+		channel->writer.needs_fence = true;
+		return NULL;
+	}
+	return channel;
+}

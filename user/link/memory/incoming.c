@@ -1,0 +1,311 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * From records to packets. The writer may change a record at any moment, so all but the payload is
+ * copied before it is looked at.
+ */
+#include <string.h>
+
+#include "base/bytes.h"
+#include "base/gid.h"
+#include "link/memory/private.h"
+
+/* The ordinary link may have lost the bell. */
+#define FENCE_PATIENCE (10 * MILLISECOND)
+
+/* A look at a socket takes a system call, so it gets fewer while it is idle and the rings are not.
+ */
+#define SOCKET_INTERVAL (3 * MICROSECOND)
+#define BUSY_SPELL (20 * MICROSECOND)
+
+enum {
+	/* Of one ring in one batch, so that its writer soon has ACKs and room. */
+	MOST_BATCH_BYTES = 64 << 10,
+	SMALL_BATCH = 3 * RECORD_ALIGNMENT,
+	TAG_OFFSET = 2 * ETH_ALEN + 2,
+};
+
+struct delivery {
+	struct memory_link *link;
+	link_receiver *receiver;
+	void *context;
+	unsigned int packets;
+	bool more_may_wait, emptied_rings;
+};
+
+static const struct xroce_gid *find_gid(const struct memory_link *link, const uint8_t *raw,
+					uint8_t type, int vlan)
+{
+	for (const struct xroce_gid *gid = link->gids; gid < link->gids + link->gid_count; gid++)
+		if (gid->type == type && (vlan < 0 || gid->vlan == vlan) &&
+		    !memcmp(gid->raw, raw, GID_SIZE))
+			return gid;
+	return NULL;
+}
+
+void reader_check_path(const struct memory_link *link, struct reader *reader)
+{
+	const struct path *path = &reader->path;
+	struct rx_packet *packet = &reader->packet;
+	const uint8_t *body;
+	uint32_t body_size;
+
+	reader->path_is_ours = false;
+	if (!path_is_sound(path))
+		return;
+	path_write_invariants(path, reader->frame, 0, 0);
+	if (!packet_parse_network(packet, reader->frame, path->header_size, &body, &body_size) ||
+	    packet->network != path->network)
+		return;
+
+	uint16_t tag = path->network_offset > ETH_HLEN ? load_be16(path->header + TAG_OFFSET) : 0;
+	uint8_t type = path->network == NETWORK_ROCE_V1 ? XROCE_GID_ROCE_V1 : XROCE_GID_ROCE_V2;
+	const struct xroce_gid *source =
+		find_gid(link, packet->sgid, type, link->is_on_xdp ? tag & 0xfff : -1);
+	const struct xroce_gid *own = find_gid(link, packet->dgid, XROCE_GID_ROCE_V2, -1);
+
+	if (!source || !own)
+		return;
+	packet->source_mac = link->mac;
+	packet->stamp = link->is_on_xdp
+				? (struct xroce_stamp){ .sl = tag >> 13, .vlan = source->vlan }
+				: (struct xroce_stamp){ .vlan = own->vlan };
+	reader->path_is_ours = true;
+}
+
+static bool holds_source(const struct memory_link *link, const struct channel *channel)
+{
+	return channel == link->own ||
+	       memory_link_find_holder(link, channel->reader.packet.headers.source_qp) ==
+		       channel->terms.peer;
+}
+
+static void deliver(struct delivery *delivery, struct channel *channel, const struct record *record,
+		    const uint8_t *payload)
+{
+	const struct memory_link *link = delivery->link;
+	struct xroce_link_counters *counters = link->link.counters;
+	struct reader *reader = &channel->reader;
+	struct rx_packet *packet = &reader->packet;
+	uint32_t size = opcode_table[*record->headers].header_size + roundup(record->length, 4) +
+			ROCE_ICRC_SIZE;
+
+	if (unlikely(!packet_parse_unchecked(packet, record->headers, size) ||
+		     packet->length != record->length)) {
+		counters->drop_malformed++;
+	} else if (unlikely(!reader->path_is_ours)) {
+		counters->drop_foreign_address++;
+	} else if (unlikely(record->flags & RECORD_BAD_ICRC)) {
+		counters->drop_bad_icrc++;
+	} else if (packet->flags & HAS_DETH && !holds_source(link, channel)) {
+		counters->drop_forged_source++;
+	} else {
+		/* Only a datagram's receiver gets to see the header's length and checksum. */
+		if (packet->flags & HAS_DETH)
+			path_write_header(&reader->path, reader->frame, size, 0);
+		packet->payload = payload;
+		packet->stamp.checksum_ok = record->flags & RECORD_UDP_CHECKSUM &&
+					    link->is_on_xdp && packet->network != NETWORK_ROCE_V1;
+		delivery->receiver(delivery->context, packet);
+	}
+}
+
+static bool may_pass_fence(struct reader *reader, uint32_t fence, uint64_t now)
+{
+	if ((int32_t)(fence - reader->fence) > 0) {
+		reader->gives_up_at = MIN(reader->gives_up_at, now + FENCE_PATIENCE);
+		return false;
+	}
+	reader->gives_up_at = NEVER;
+	return true;
+}
+
+static void copy_once(void *to, const void *shared, size_t size)
+{
+	memcpy(to, shared, size);
+	/* Or the compiler might read the original again. */
+	__asm__ volatile("" : : "r"(to) : "memory");
+}
+
+/* Returns the record's size, or 0 if it must wait. All that is left counts as one if it is bad. */
+static uint64_t take_record(struct delivery *delivery, struct channel *channel, uint64_t left)
+{
+	struct memory_link *link = delivery->link;
+	struct reader *reader = &channel->reader;
+	uint32_t offset = reader->tail % XROCE_RING_SIZE;
+	const uint8_t *rest = reader->bytes + offset + sizeof(struct record);
+	uint64_t room = MIN(left, XROCE_RING_SIZE - offset);
+	struct record record;
+
+	copy_once(&record, reader->bytes + offset, sizeof(record));
+	if (likely(record.kind == RECORD_PACKET && record_size(record.length) <= room)) {
+		deliver(delivery, channel, &record, rest);
+		delivery->packets++;
+		return record_size(record.length);
+	}
+	if (record.kind == RECORD_LOAN && channel == link->own) {
+		deliver(delivery, channel, &record, record.loan);
+		delivery->packets++;
+		return record_size(0);
+	}
+	if (record.kind == RECORD_PATH && record_size(sizeof(reader->path)) <= room) {
+		copy_once(&reader->path, rest, sizeof(reader->path));
+		reader_check_path(link, reader);
+		return record_size(sizeof(reader->path));
+	}
+	if (record.kind == RECORD_FENCE)
+		return may_pass_fence(reader, record.fence, link->now) ? record_size(0) : 0;
+	if (record.kind == RECORD_WRAP)
+		return room;
+	link->link.counters->drop_malformed++;
+	return left;
+}
+
+/* A small message and its ACK then cost one miss in the cache, and not several in a row. */
+static void prefetch(const struct reader *reader, uint64_t size)
+{
+	for (uint64_t at = 0; at < size; at += RECORD_ALIGNMENT)
+		__builtin_prefetch(reader->bytes + (reader->tail + at) % XROCE_RING_SIZE);
+}
+
+/* Takes the records that are there now, or with in_part no more than a batch's share. */
+static void read_ring(struct delivery *delivery, struct channel *channel, bool in_part)
+{
+	struct reader *reader = &channel->reader;
+	uint64_t head = __atomic_load_n(&reader->ends->head, __ATOMIC_ACQUIRE);
+
+	/* An honest writer cannot be further ahead, so no batch takes longer than this. */
+	if (likely(head == reader->tail) || reader->withheld > XROCE_RING_SIZE)
+		return;
+	reader->tail = MAX(reader->tail, __atomic_load_n(&reader->ends->start, __ATOMIC_RELAXED));
+	if (unlikely(head - reader->tail > XROCE_RING_SIZE ||
+		     (head | reader->tail) % RECORD_ALIGNMENT)) {
+		delivery->link->link.counters->drop_malformed++;
+		reader->tail = head;
+	}
+
+	prefetch(reader, MIN(head - reader->tail, SMALL_BATCH));
+
+	uint64_t first = reader->tail, size = 1;
+	unsigned int most_packets = delivery->packets + LINK_BATCH;
+
+	while (size && reader->tail != head) {
+		if (in_part && (reader->tail - first > MOST_BATCH_BYTES ||
+				delivery->packets == most_packets)) {
+			delivery->more_may_wait = true;
+			break;
+		}
+		size = take_record(delivery, channel, head - reader->tail);
+		reader->tail += size;
+	}
+	reader->withheld += reader->tail - first;
+	delivery->link->conversing = reader->tail - first <= SMALL_BATCH ? reader : NULL;
+}
+
+static void give_back(struct reader *reader)
+{
+	if (reader->withheld)
+		__atomic_store_n(&reader->ends->tail, reader->tail, __ATOMIC_RELEASE);
+	reader->withheld = 0;
+}
+
+static void hear_bell(struct memory_link *link, const struct headers *bell)
+{
+	struct channel *channel = link->by_slot[xroce_peer_slot(bell->address >> 32)];
+	uint32_t fence = bell->address;
+
+	if (!channel || bell->rkey != channel->terms.secret ||
+	    (int32_t)(fence - channel->reader.fence) <= 0)
+		return;
+	channel->reader.fence = fence;
+	channel->reader.gives_up_at = NEVER;
+}
+
+/* Whatever its sender wrote into a ring before it goes first. */
+static void take_ordinary(void *context, const struct rx_packet *packet)
+{
+	struct delivery *delivery = context;
+	struct memory_link *link = delivery->link;
+
+	if (unlikely(packet->headers.dest_qp == link->own->terms.bell_qpn)) {
+		hear_bell(link, &packet->headers);
+		return;
+	}
+	if (!memcmp(packet->source_mac, link->mac, ETH_ALEN)) {
+		for (unsigned int i = 0; i < link->channel_count; i++)
+			read_ring(delivery, link->channels[i], false);
+		delivery->emptied_rings = true;
+	}
+	delivery->receiver(delivery->context, packet);
+}
+
+/* A batch that is full leaves the other rings for the next, which begins with them. */
+static void read_rings(struct delivery *delivery, bool inner_is_empty)
+{
+	struct memory_link *link = delivery->link;
+
+	if (link->conversing)
+		prefetch(link->conversing, SMALL_BATCH);
+	for (unsigned int left = link->channel_count; left; left--) {
+		if (++link->next_reader >= link->channel_count)
+			link->next_reader = 0;
+
+		struct channel *channel = link->channels[link->next_reader];
+		struct reader *reader = &channel->reader;
+
+		if (unlikely(link->now >= reader->gives_up_at) && inner_is_empty) {
+			reader->gives_up_at = NEVER;
+			reader->fence++;
+		}
+		read_ring(delivery, channel, true);
+		give_back(reader);
+		if (delivery->packets >= LINK_BATCH)
+			return;
+	}
+}
+
+unsigned int memory_link_receive(struct link *base, uint64_t now, link_receiver *receiver,
+				 void *context)
+{
+	struct memory_link *link = memory_link_of(base);
+	struct delivery delivery = { link, receiver, .context = context };
+
+	link->now = now;
+	/* At once and alone, since the caller is in the middle of sending. */
+	if (link->turned_back) {
+		link->turned_back = false;
+		read_ring(&delivery, link->own, false);
+		give_back(&link->own->reader);
+		return MAX(delivery.packets, LINK_BATCH);
+	}
+
+	bool looks = now >= link->inner_due;
+	unsigned int ordinary =
+		looks ? link_receive(link->inner, now, take_ordinary, &delivery) : 0;
+
+	for (unsigned int i = 0; delivery.emptied_rings && i < link->channel_count; i++)
+		give_back(&link->channels[i]->reader);
+	read_rings(&delivery, looks && ordinary < LINK_BATCH);
+	if (delivery.packets && !link->is_on_xdp)
+		link->rings_busy_until = now + BUSY_SPELL;
+	if (looks && !ordinary && now < link->rings_busy_until)
+		link->inner_due = now + SOCKET_INTERVAL;
+	return MAX(ordinary + delivery.packets, delivery.more_may_wait ? LINK_BATCH : 0);
+}
+
+uint64_t memory_link_rest(struct link *base)
+{
+	struct memory_link *link = memory_link_of(base);
+	uint64_t deadline = NEVER;
+
+	for (unsigned int i = 0; i < link->channel_count; i++) {
+		struct reader *reader = &link->channels[i]->reader;
+
+		/* A full barrier: either the writer sees this, or the reader sees its records. */
+		if (!__atomic_load_n(&reader->ends->wants_bell, __ATOMIC_SEQ_CST))
+			__atomic_store_n(&reader->ends->wants_bell, true, __ATOMIC_SEQ_CST);
+		if (reader_has_unread(reader))
+			deadline = MIN(deadline,
+				       reader->gives_up_at == NEVER ? 0 : reader->gives_up_at);
+	}
+	return deadline;
+}

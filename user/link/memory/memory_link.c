@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Opening and closing the link and its channels, and following the device. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "link/memory/private.h"
+
+static struct channel *make_channel(const struct xroce_channel *terms,
+				    struct channel_memory *memory, bool writes, bool reads)
+{
+	struct channel *channel = malloc(sizeof(*channel));
+
+	if (!channel) {
+		munmap(memory, sizeof(*memory));
+		return NULL;
+	}
+	*channel = (struct channel){
+		.reader = { &memory->ends[reads], memory->bytes[reads], .gives_up_at = NEVER },
+		.writer = { &memory->ends[writes], memory->bytes[writes], .needs_fence = true,
+			    .full_since = NEVER },
+		.terms = *terms,
+		.memory = memory,
+	};
+	list_init(&channel->writer.in_batch);
+	return channel;
+}
+
+struct channel *channel_open(const struct xroce_channel *terms, void *memory)
+{
+	return make_channel(terms, memory, terms->side, !terms->side);
+}
+
+void channel_close(struct channel *channel)
+{
+	if (channel)
+		munmap(channel->memory, sizeof(*channel->memory));
+	free(channel);
+}
+
+void memory_link_add(struct memory_link *link, struct channel *channel)
+{
+	link->by_slot[xroce_peer_slot(channel->terms.peer)] = channel;
+	link->channels[link->channel_count++] = channel;
+	/* The link's thread may be asleep already. */
+	__atomic_store_n(&channel->reader.ends->wants_bell, true, __ATOMIC_RELAXED);
+	__atomic_store_n(&channel->reader.ends->is_read, true, __ATOMIC_RELEASE);
+}
+
+bool memory_link_has_unread(const struct memory_link *link, uint32_t slot)
+{
+	return link->by_slot[slot] && reader_has_unread(&link->by_slot[slot]->reader);
+}
+
+struct channel *memory_link_remove(struct memory_link *link, uint32_t slot)
+{
+	struct channel *channel = link->by_slot[slot], **place = link->channels;
+
+	if (!channel)
+		return NULL;
+	while (*place != channel)
+		place++;
+	*place = link->channels[--link->channel_count];
+	link->by_slot[slot] = NULL;
+	list_remove(&channel->writer.in_batch);
+	if (link->refusing == &channel->writer)
+		link->refusing = NULL;
+	link->conversing = NULL;
+	return channel;
+}
+
+static void take_traits(struct memory_link *link)
+{
+	link->link.traits = link->inner->traits;
+	link->link.traits.turned_back = &link->turned_back;
+}
+
+static void configure(struct link *base, const struct xroce_device_info *device)
+{
+	struct memory_link *link = memory_link_of(base);
+
+	link_configure(link->inner, device);
+	take_traits(link);
+	/* A daemon that is short of memory may have left the directory empty. */
+	link->is_usable = !device->removed && link->own->terms.bell_qpn;
+	link->is_on_xdp = device->link == XROCE_LINK_XDP;
+	memcpy(link->mac, device->mac, sizeof(link->mac));
+	link->gid_count = 0;
+	for (unsigned int i = 0; i < XROCE_MAX_GIDS; i++)
+		if (device->gids[i].type)
+			link->gids[link->gid_count++] = device->gids[i];
+	for (unsigned int i = 0; i < link->channel_count; i++)
+		reader_check_path(link, &link->channels[i]->reader);
+}
+
+static void close_link(struct link *base)
+{
+	struct memory_link *link = memory_link_of(base);
+
+	for (unsigned int i = 0; i < link->channel_count; i++)
+		channel_close(link->channels[i]);
+	link_close(link->inner);
+	free(link);
+}
+
+static struct channel *make_own_channel(const struct xroce_directory *directory)
+{
+	struct xroce_channel terms = { directory->self, directory->bell_qpn, arc4random(), 0 };
+	void *memory = mmap(NULL, sizeof(struct channel_memory), PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return memory == MAP_FAILED ? NULL : make_channel(&terms, memory, 0, 0);
+}
+
+struct memory_link *memory_link_wrap(struct link *inner, struct xroce_directory *directory,
+				     const struct memory_link_owner *owner)
+{
+	static const struct link_ops ops = { .close = close_link,
+					     .configure = configure,
+					     .receive = memory_link_receive,
+					     .transmit = memory_link_transmit,
+					     .flush = memory_link_flush,
+					     .deadline = memory_link_deadline,
+					     .rest = memory_link_rest };
+	struct memory_link *link = calloc(1, sizeof(*link));
+	struct channel *own = link ? make_own_channel(directory) : NULL;
+
+	if (!own) {
+		link_close(inner);
+		free(link);
+		return NULL;
+	}
+	link->link = (struct link){ .ops = &ops, .counters = inner->counters };
+	link->inner = inner;
+	link->directory = directory;
+	link->owner = *owner;
+	link->retry_at = NEVER;
+	link->own = own;
+	own->writer.needs_fence = false;
+	list_init(&link->batch);
+	take_traits(link);
+	memory_link_add(link, own);
+	return link;
+}
+
+struct link *memory_link_as_link(struct memory_link *link)
+{
+	return &link->link;
+}

@@ -1,0 +1,302 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* From packets to records, and which of the two links a packet takes. */
+#include <errno.h>
+#include <string.h>
+
+#include "base/user_memory.h"
+#include "link/memory/private.h"
+
+/* For a full ring, after which its reader may be stopped or hostile, and must delay nobody. */
+#define PATIENCE (2 * MILLISECOND)
+#define RETRY_INTERVAL (50 * MICROSECOND)
+/* A reader that has left records lying for so long is not polling, whatever it says. */
+#define STALE MILLISECOND
+
+enum {
+	/* An empty ring starts over from here on, so light traffic touches few pages. */
+	HOT_BYTES = 8 << 10,
+	/* A fence, a path and a packet, and as much again that may be skipped at the ring's end. */
+	MOST_BYTES_OF_A_PACKET = 2 * (5 * RECORD_ALIGNMENT + XROCE_MAX_MTU),
+	/* A writer that found the ring full waits for this much. */
+	USEFUL_ROOM = XROCE_RING_SIZE / 4,
+};
+
+/* Nonsense in the reader's position means a ring that is full. */
+static uint64_t unread_bytes(const struct writer *writer, uint64_t tail)
+{
+	return MIN(writer->head - tail, XROCE_RING_SIZE);
+}
+
+static uint64_t load_tail(const struct writer *writer)
+{
+	return MAX(__atomic_load_n(&writer->ends->tail, __ATOMIC_ACQUIRE), writer->start);
+}
+
+static bool has_useful_room(const struct writer *writer)
+{
+	return unread_bytes(writer, load_tail(writer)) <= XROCE_RING_SIZE - USEFUL_ROOM;
+}
+
+static bool has_room(struct writer *writer)
+{
+	if (unlikely(writer->full_since != NEVER) && !has_useful_room(writer))
+		return false;
+	writer->full_since = NEVER;
+	if (unread_bytes(writer, writer->tail) > XROCE_RING_SIZE - MOST_BYTES_OF_A_PACKET)
+		writer->tail = load_tail(writer);
+	return unread_bytes(writer, writer->tail) <= XROCE_RING_SIZE - MOST_BYTES_OF_A_PACKET;
+}
+
+static void join_batch(struct memory_link *link, struct writer *writer)
+{
+	if (!list_linked(&writer->in_batch))
+		list_append(&link->batch, &writer->in_batch);
+}
+
+static void start_over_if_empty(struct writer *writer)
+{
+	if (writer->head != writer->published || writer->head % XROCE_RING_SIZE < HOT_BYTES ||
+	    load_tail(writer) != writer->head)
+		return;
+	writer->start = writer->tail = writer->head = roundup(writer->head, XROCE_RING_SIZE);
+	__atomic_store_n(&writer->ends->start, writer->start, __ATOMIC_RELAXED);
+}
+
+/* It counts once the head has been moved past it. */
+static struct record *next_record(struct writer *writer, enum record_kind kind, uint32_t length)
+{
+	uint32_t offset = writer->head % XROCE_RING_SIZE;
+	struct record *record = (struct record *)(writer->bytes + offset);
+
+	if (unlikely(offset + record_size(length) > XROCE_RING_SIZE)) {
+		record->kind = RECORD_WRAP;
+		writer->head += XROCE_RING_SIZE - offset;
+		record = (struct record *)writer->bytes;
+	}
+	record->kind = kind;
+	return record;
+}
+
+static int transmit_inner(struct memory_link *link, const struct tx_packet *packet)
+{
+	link->inner_has_batch = true;
+	return link_transmit(link->inner, packet);
+}
+
+static int ring_bell(struct memory_link *link, const struct channel *channel,
+		     const struct path *path, uint32_t fence)
+{
+	struct tx_packet bell = { { .opcode = ROCE_UC | ROCE_WRITE_ONLY,
+				    .pkey = ROCE_DEFAULT_PKEY,
+				    .dest_qp = channel->terms.bell_qpn,
+				    .address = (uint64_t)link->directory->self << 32 | fence,
+				    .rkey = channel->terms.secret },
+				  .path = path };
+	int error = transmit_inner(link, &bell);
+
+	link->link.counters->sent_bells += !error;
+	return error;
+}
+
+/* The bell follows what the ordinary link has carried, and the reader waits for it. */
+static int write_fence(struct memory_link *link, struct channel *channel, const struct path *path)
+{
+	struct writer *writer = &channel->writer;
+	int error = ring_bell(link, channel, path, writer->fence + 1);
+
+	if (error)
+		return error;
+	next_record(writer, RECORD_FENCE, 0)->fence = ++writer->fence;
+	writer->head += record_size(0);
+	writer->needs_fence = false;
+	return 0;
+}
+
+static void write_path(struct writer *writer, const struct path *path)
+{
+	memcpy(next_record(writer, RECORD_PATH, sizeof(*path)) + 1, path, sizeof(*path));
+	writer->head += record_size(sizeof(*path));
+	writer->path = *path;
+}
+
+struct gathering {
+	const struct tx_packet *packet;
+	uint8_t *to;
+};
+
+static void gather(void *argument)
+{
+	struct gathering *gathering = argument;
+	const struct tx_packet *packet = gathering->packet;
+
+	for (uint32_t i = 0; i < packet->payload_count; i++)
+		gathering->to = mempcpy(gathering->to, packet->payload[i].iov_base,
+					packet->payload[i].iov_len);
+}
+
+/* It lies on two pages at most. If one is gone, that is the sender's error. */
+static void touch(void *argument)
+{
+	const struct iovec *piece = argument;
+	const volatile uint8_t *bytes = piece->iov_base;
+
+	(void)bytes[0];
+	(void)bytes[piece->iov_len - 1];
+}
+
+/* Not behind a fence, where it might wait for longer than the batch lasts. */
+static bool may_borrow(const struct memory_link *link, const struct channel *channel,
+		       const struct tx_packet *packet)
+{
+	return channel == link->own && packet->lends_payload && packet->payload_count == 1 &&
+	       packet->length && channel->reader.fence == channel->writer.fence;
+}
+
+static int write_packet(struct writer *writer, const struct tx_packet *packet, bool borrows)
+{
+	uint32_t length = borrows ? 0 : packet->length;
+	struct record *record = next_record(writer, borrows ? RECORD_LOAN : RECORD_PACKET, length);
+
+	if (borrows) {
+		if (!user_memory_try(touch, (void *)packet->payload))
+			return EFAULT;
+		record->loan = packet->payload->iov_base;
+	} else if (length && !user_memory_try(gather, &(struct gathering){
+							      packet, (uint8_t *)(record + 1) })) {
+		return EFAULT;
+	}
+	record->flags = (packet->spoil_icrc ? RECORD_BAD_ICRC : 0) |
+			(packet->udp_checksum ? RECORD_UDP_CHECKSUM : 0);
+	record->length = packet->length;
+	packet_write_headers(packet, record->headers);
+	writer->head += record_size(length);
+	return 0;
+}
+
+static void publish(struct writer *writer)
+{
+	writer->published = writer->head;
+	__atomic_store_n(&writer->ends->head, writer->head, __ATOMIC_RELEASE);
+	/*
+	 * Either the reader sees this, or the writer sees that it sleeps. A locked store would not
+	 * fetch its cache line before the records had theirs.
+	 */
+	__sync_synchronize();
+}
+
+static int write_to_ring(struct memory_link *link, struct channel *channel,
+			 const struct tx_packet *packet)
+{
+	struct writer *writer = &channel->writer;
+
+	join_batch(link, writer);
+	if (unlikely(!has_room(writer))) {
+		writer->full_since = MIN(writer->full_since, link->now);
+		link->refusing = writer;
+		link->refused = true;
+		return ENOSPC;
+	}
+	start_over_if_empty(writer);
+
+	int error = unlikely(writer->needs_fence) ? write_fence(link, channel, packet->path) : 0;
+
+	if (error)
+		return error;
+	if (memcmp(&writer->path, packet->path, sizeof(writer->path)) != 0)
+		write_path(writer, packet->path);
+	error = write_packet(writer, packet, may_borrow(link, channel, packet));
+	link->link.counters->sent_by_memory += !error;
+	if (channel == link->own) {
+		writer->published = writer->ends->head = writer->head;
+		link->turned_back = true;
+	}
+	return error;
+}
+
+static bool takes_packets(const struct memory_link *link, struct writer *writer)
+{
+	if (unlikely(writer->full_since != NEVER) && link->now - writer->full_since > PATIENCE &&
+	    !has_useful_room(writer)) {
+		writer->full_since = NEVER;
+		writer->overflows = true;
+	}
+	if (unlikely(writer->overflows))
+		writer->overflows = load_tail(writer) != writer->head;
+	return !writer->overflows && link->is_usable &&
+	       !__atomic_load_n(&link->directory->capturing, __ATOMIC_RELAXED) &&
+	       __atomic_load_n(&writer->ends->is_read, __ATOMIC_ACQUIRE);
+}
+
+/* It looks at the reader's position only now and then, since that costs a miss in the cache. */
+static bool is_neglected(struct writer *writer, uint64_t now)
+{
+	uint64_t old = now - writer->flushed_at > STALE ? writer->published : writer->checked_head;
+
+	writer->flushed_at = now;
+	if (now - writer->checked_at <= STALE)
+		return false;
+	writer->checked_at = now;
+	writer->checked_head = writer->head;
+	return load_tail(writer) < old;
+}
+
+/* Announces the writer's records, and notes whether its reader needs a bell for them. */
+static void end_run(struct memory_link *link, struct writer *writer)
+{
+	uint32_t *wants_bell = &writer->ends->wants_bell;
+
+	if (writer->head == writer->published)
+		return;
+	/* The daemon stands in for a stopped process only once it sees packets wait at its port. */
+	writer->owes_bell |= is_neglected(writer, link->now);
+	publish(writer);
+	writer->owes_bell |= __atomic_load_n(wants_bell, __ATOMIC_SEQ_CST) &&
+			     __atomic_exchange_n(wants_bell, false, __ATOMIC_RELAXED);
+}
+
+int memory_link_transmit(struct link *base, const struct tx_packet *packet)
+{
+	struct memory_link *link = memory_link_of(base);
+	struct channel *channel =
+		packet->path->local ? memory_link_find_channel(link, packet) : NULL;
+
+	if (!channel)
+		return transmit_inner(link, packet);
+	if (likely(takes_packets(link, &channel->writer)))
+		return write_to_ring(link, channel, packet);
+	/* The reader must find the records when this packet comes, which may be at once. */
+	end_run(link, &channel->writer);
+	channel->writer.needs_fence = true;
+	return transmit_inner(link, packet);
+}
+
+void memory_link_flush(struct link *base, uint64_t now)
+{
+	struct memory_link *link = memory_link_of(base);
+
+	link->now = now;
+	link->retry_at = link->refused ? now + RETRY_INTERVAL : NEVER;
+	link->refused = false;
+	list_for_each(struct writer, writer, &link->batch, in_batch) {
+		struct channel *channel = container_of(writer, struct channel, writer);
+
+		end_run(link, writer);
+		if (unlikely(writer->owes_bell))
+			writer->owes_bell = ring_bell(link, channel, &writer->path, writer->fence);
+		if (!writer->owes_bell)
+			list_remove(&writer->in_batch);
+	}
+	if (link->inner_has_batch || now >= link_deadline(link->inner))
+		link_flush(link->inner, now);
+	link->inner_has_batch = false;
+}
+
+uint64_t memory_link_deadline(const struct link *base)
+{
+	const struct memory_link *link = memory_link_of(base);
+
+	if (link->turned_back ||
+	    (link->retry_at != NEVER && link->refusing && has_useful_room(link->refusing)))
+		return 0;
+	return MIN(link->retry_at, link_deadline(link->inner));
+}

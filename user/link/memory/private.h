@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+
+#include <net/ethernet.h>
+
+#include "base/list.h"
+#include "link/memory/memory_link.h"
+#include "link/memory/ring.h"
+
+struct writer {
+	struct ring_ends *ends;
+	uint8_t *bytes;
+	uint64_t head, published, start;
+	uint64_t tail; /* as last seen */
+	struct path path;
+	uint32_t fence; /* the last that was written */
+	bool needs_fence; /* the ordinary link has carried a packet since */
+	bool overflows; /* to the ordinary link, until the reader has caught up */
+	bool owes_bell;
+	uint64_t full_since; /* NEVER while it has room */
+	uint64_t flushed_at, checked_at, checked_head;
+	struct list in_batch;
+};
+
+struct reader {
+	struct ring_ends *ends;
+	const uint8_t *bytes;
+	uint64_t tail;
+	uint64_t withheld; /* bytes before it that the writer has not been given back */
+	uint32_t fence; /* the last that a bell has named */
+	uint64_t gives_up_at; /* on the bell for the fence at its tail; NEVER if none is there */
+	struct path path;
+	bool path_is_ours;
+	uint8_t frame[PATH_MAX_HEADER];
+	struct rx_packet packet; /* with what the path gives */
+};
+
+struct channel {
+	struct reader reader;
+	struct writer writer;
+	struct xroce_channel terms;
+	struct channel_memory *memory;
+};
+
+enum {
+	WISH_BITS = 8,
+	SOURCE_BITS = 12,
+};
+
+struct wish {
+	struct xroce_meeting meeting;
+	bool is_open;
+	uint64_t not_before; /* the next one in this place */
+};
+
+struct memory_link {
+	struct link link;
+	struct link *inner;
+	struct xroce_directory *directory;
+	struct memory_link_owner owner;
+	uint64_t now;
+	bool turned_back;
+	bool inner_has_batch;
+	uint64_t rings_busy_until, inner_due;
+
+	struct list batch; /* writers that have something to flush */
+	bool refused; /* a packet of the batch */
+	struct writer *refusing; /* the last that did */
+	uint64_t retry_at;
+	const struct reader *conversing; /* the last that had records, if they were few */
+
+	struct channel *own; /* from the process to itself */
+	unsigned int channel_count, next_reader;
+	struct channel *channels[XROCE_MAX_PORTS + 1];
+	struct channel *by_slot[XROCE_MAX_PORTS];
+
+	bool is_usable, is_on_xdp;
+	uint8_t mac[ETH_ALEN];
+	unsigned int gid_count;
+	struct xroce_gid gids[XROCE_MAX_GIDS];
+
+	unsigned int open_wishes;
+	struct wish wishes[1 << WISH_BITS];
+	/* Which of the process's QPs the daemon has named to which peers. */
+	bool has_sources;
+	struct xroce_holder sources[1 << SOURCE_BITS];
+};
+
+#define memory_link_of(pointer) container_of(pointer, struct memory_link, link)
+
+/* The channel to the packet's destination, or NULL, in which case it may make a wish. */
+struct channel *memory_link_find_channel(struct memory_link *link, const struct tx_packet *packet);
+/* The peer that the daemon has named as the QP's holder, or 0. */
+uint32_t memory_link_find_holder(const struct memory_link *link, uint32_t qpn);
+
+int memory_link_transmit(struct link *base, const struct tx_packet *packet);
+void memory_link_flush(struct link *base, uint64_t now);
+uint64_t memory_link_deadline(const struct link *base);
+
+unsigned int memory_link_receive(struct link *base, uint64_t now, link_receiver *receiver,
+				 void *context);
+uint64_t memory_link_rest(struct link *base);
+/* Checks the reader's path against the device's GIDs, as the guard would. */
+void reader_check_path(const struct memory_link *link, struct reader *reader);
+
+static inline bool reader_has_unread(const struct reader *reader)
+{
+	return __atomic_load_n(&reader->ends->head, __ATOMIC_SEQ_CST) != reader->tail;
+}

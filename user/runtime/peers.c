@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "runtime/peers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "runtime/client.h"
+
+enum {
+	/* Enough for a ring of the smallest packets, and for a fence whose bell was lost. */
+	MOST_DRAINING_CYCLES = 512,
+	/* Then the thread's other duties get their turn. */
+	MOST_WISHES = 256,
+};
+
+static bool grant_wish(struct device *device, struct lane *lane)
+{
+	struct xroce_request request = { .op = XROCE_OP_MEET };
+	struct xroce_reply reply;
+
+	lock_take(&lane->lock);
+
+	bool wishes = memory_link_take_wish(lane->memory, &request.meeting);
+
+	lock_release(&lane->lock);
+	if (!wishes)
+		return false;
+
+	int error = client_call_briefly(device, &request, &reply, NULL);
+
+	lock_take(&lane->lock);
+	memory_link_answer_wish(lane->memory, &request.meeting, error ? 0 : reply.channel.peer,
+				clock_now());
+	lock_release(&lane->lock);
+	return true;
+}
+
+/* What a peer sent before it ended still arrives. */
+static void close_channel(struct lane *lane, uint32_t slot)
+{
+	lane_enter(lane);
+	for (int i = 0; i < MOST_DRAINING_CYCLES && memory_link_has_unread(lane->memory, slot);
+	     i++) {
+		bool more = pump_cycle(&lane->pump);
+
+		lane_leave(lane);
+		if (!more)
+			clock_sleep(50 * MICROSECOND);
+		lane_enter(lane);
+	}
+
+	struct channel *channel = memory_link_remove(lane->memory, slot);
+
+	lane_leave(lane);
+	channel_close(channel);
+}
+
+/* The program runs meanwhile, and may have put a file of its own at this number. */
+static bool is_channel(int fd)
+{
+	struct stat status;
+	int seals = fcntl(fd, F_GET_SEALS);
+
+	return seals >= 0 && seals & F_SEAL_SHRINK && !fstat(fd, &status) &&
+	       status.st_size == XROCE_CHANNEL_SIZE;
+}
+
+/* False if the daemon should be asked again. Without the channel, the ordinary link serves. */
+static bool open_channel(struct device *device, struct lane *lane, uint32_t peer)
+{
+	struct xroce_request request = { .op = XROCE_OP_TAKE_CHANNEL, .peer = peer };
+	struct xroce_reply reply;
+	struct fd_list fds;
+	int error = client_call_briefly(device, &request, &reply, &fds);
+
+	if (error || !fds.count || !is_channel(fds.fds[0]))
+		return error != ETIMEDOUT;
+
+	void *memory =
+		mmap(NULL, XROCE_CHANNEL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fds.fds[0], 0);
+
+	fd_list_close(&fds);
+
+	struct channel *channel =
+		memory == MAP_FAILED ? NULL : channel_open(&reply.channel, memory);
+
+	if (channel) {
+		lock_take(&lane->lock);
+		memory_link_add(lane->memory, channel);
+		lock_release(&lane->lock);
+	}
+	return true;
+}
+
+static void follow_directory(struct device *device, struct lane *lane)
+{
+	const struct xroce_directory *directory = &device->session.stats->directory;
+
+	for (uint32_t slot = 0; slot < XROCE_MAX_PORTS; slot++) {
+		uint32_t peer = __atomic_load_n(&directory->peers[slot], __ATOMIC_RELAXED);
+
+		if (peer == device->peers[slot])
+			continue;
+		close_channel(lane, slot);
+		device->peers[slot] = peer && open_channel(device, lane, peer) ? peer : 0;
+	}
+}
+
+void peers_tend(struct device *device)
+{
+	struct lane *lane = &device->lane;
+	int wishes = 0;
+
+	lock_take(&lane->lock);
+
+	bool has_link = lane->memory;
+
+	lock_release(&lane->lock);
+	if (!has_link)
+		return;
+	do
+		follow_directory(device, lane);
+	while (grant_wish(device, lane) && ++wishes < MOST_WISHES);
+	if (wishes == MOST_WISHES)
+		client_pass_on_wishes(device);
+}
