@@ -13,9 +13,6 @@ enum {
 	/* The memory that two processes share; see link/memory/ring.h. */
 	XROCE_RING_SIZE = 512 << 10,
 	XROCE_CHANNEL_SIZE = 4096 + 2 * XROCE_RING_SIZE,
-
-	/* Beside a QP number, until the process has sent to it through the channel. */
-	XROCE_HOLDER_IS_NEWS = 1 << 24,
 };
 
 /* A peer's number is its port's slot, below a count that tells the slot's users apart. Never 0. */
@@ -24,13 +21,16 @@ static inline __u32 xroce_peer_slot(__u32 peer)
 	return peer % XROCE_MAX_PORTS;
 }
 
-/* It outlasts the QP, whose last packets may still be in a ring, but not the number's next use. */
-struct xroce_holder {
-	__u32 peer;
-	__u32 qpn; /* written last */
-};
+/*
+ * One word, so that the two change together, or 0. It outlasts the QP, whose last packets may still
+ * be in a ring, but not the number's next use.
+ */
+static inline __u64 xroce_holder(__u32 peer, __u32 qpn)
+{
+	return (__u64)peer << 32 | qpn;
+}
 
-/* Sparse. */
+/* Sparse, and sealed so that only the daemon that made it can write it. */
 struct xroce_directory {
 	__u32 self;
 	__u32 bell_qpn; /* steered to the process's port, and no QP's */
@@ -39,7 +39,7 @@ struct xroce_directory {
 	/* By slot: those that it has a channel to, or can take one to. */
 	__u32 peers[XROCE_MAX_PORTS];
 	/* By a QP number's low bits, which no two numbers in use share. */
-	struct xroce_holder holders[XROCE_STEERING_SIZE];
+	__u64 holders[XROCE_STEERING_SIZE];
 };
 
 struct xroce_channel {

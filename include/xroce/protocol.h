@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "xroce/directory.h"
 #include "xroce/device.h"
 #include "xroce/path_test.h"
 #include "xroce/stats.h"
@@ -91,6 +92,7 @@ enum xroce_session_fd {
 	XROCE_FD_CHANGED, /* a socket to drain, readable when XROCE_OP_QUERY has a new answer */
 	XROCE_FD_STATS, /* struct xroce_client_stats */
 	XROCE_FD_FAULT_COUNTS, /* struct xroce_fault_counts */
+	XROCE_FD_DIRECTORY, /* struct xroce_directory, to be mapped for reading */
 	XROCE_SESSION_FDS,
 };
 

@@ -4,7 +4,6 @@
 
 #include <linux/types.h>
 
-#include "xroce/directory.h"
 #include "xroce/limits.h"
 
 /* X(name, help). Names are those of Linux's rxe and mlx5 drivers, where they have one. */
@@ -114,5 +113,6 @@ struct xroce_client_stats {
 	__u64 life[8];
 	struct xroce_will will;
 	struct xroce_qp_stats qps[XROCE_MAX_QP];
-	struct xroce_directory directory; /* the one part that the daemon writes */
+	/* A copy of the directory's, made for a daemon that resumes the session. Sparse. */
+	__u64 holders[XROCE_STEERING_SIZE];
 };

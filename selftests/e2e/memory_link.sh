@@ -64,7 +64,8 @@ test_different_devices_never_use_it() {
 # with_faults_and_threads asan|tsan [VARIABLE...]
 with_faults_and_threads() {
 	local action program=$BUILD/$1/selftests/programs/bytecheck
-	local options=(-T 2 -n 0 -s 9000 --atomics)
+	# A larger MTU brings five times the sizes, and each loss can cost half a second.
+	local options=(-T 2 -n 0 -m 1024 -s 9000 --atomics)
 	# The sanitizers of GCC 12 cannot lay out their memory under wide address randomisation.
 	local run=(setarch --addr-no-randomize env "${@:2}")
 
@@ -214,6 +215,19 @@ test_channels_outlive_the_daemon_and_the_next_knows_them() {
 	wait_until holds_or_has_exited server channels_are server 0
 }
 
+test_datagrams_outlive_the_daemon_without_a_loss() {
+	xroce_hosts
+	spawn stream a xroce run -- "$PROGRAMS/in_order" ud stream
+	expect_more_by_memory
+	signal_daemon a KILL
+	on a xroce up "$NIC"
+	wait_until status_is a '[.processes[].qps[]] | length' 2
+	expect_more_by_memory
+	kill -TERM "${PID[stream]}"
+	finish stream
+	expect_counter a drop_forged_source -eq 0
+}
+
 test_past_the_quota_traffic_takes_the_ordinary_link() {
 	local before
 
@@ -235,6 +249,14 @@ test_past_the_quota_traffic_takes_the_ordinary_link() {
 	stop first_client
 	start_pair a a ibv_rc_pingpong -g 1 -e -n 1000000000 -p 18516
 	wait_until channels_are server 1
+}
+
+test_different_users_never_use_it() {
+	xroce_hosts
+	share_build
+	run_clients_with as-user 65534 xroce run --
+	pair a a ibv_rc_pingpong -g 1 -e -n 500
+	expect "$(nonzero_counters a 'memory|bells')" = ''
 }
 
 test_ten_processes_all_talk_to_each_other() {

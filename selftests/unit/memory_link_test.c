@@ -110,6 +110,36 @@ static void lost_bell_holds_the_ring_up_only_until_its_deadline(NO_STATE)
 	assert_true(link_rest(b->link) == NEVER);
 }
 
+static void packet_that_leaves_the_ring_does_not_overtake_a_lost_bell(NO_STATE)
+{
+	neighbour_send(a, b, 8);
+	neighbour_grant_wishes(a);
+	b->loses_frames = true;
+	neighbour_send(a, b, 8);
+	b->loses_frames = false;
+	a->directory->capturing = true;
+	neighbour_send(a, b, 8);
+	expect_all_to_arrive(a, b);
+}
+
+static void ended_peers_ring_is_read_first_and_its_pages_go(NO_STATE)
+{
+	neighbours_introduce(a, b);
+	neighbours_introduce(c, b);
+	for (int i = 0; i < 4 * LINK_BATCH; i++) {
+		neighbour_send(a, b, 8);
+		neighbour_send(c, b, 8);
+	}
+	for (int i = 0; i < 4; i++) {
+		assert_true(memory_link_hasten(b->memory, 0));
+		link_receive(b->link, all->now, neighbour_check, b);
+	}
+	assert_false(memory_link_hasten(b->memory, 0));
+	assert_int_equal(b->received[0], a->sent[1]);
+	channel_discard(memory_link_remove(b->memory, 0));
+	assert_int_equal(a->channels[1]->ends[0].head, 0);
+}
+
 static void only_a_reader_that_sleeps_gets_a_bell_and_only_one(NO_STATE)
 {
 	neighbours_introduce(a, b);
@@ -155,7 +185,8 @@ static void full_ring_refuses_only_its_own_packets_and_not_for_long(NO_STATE)
 	all->now += 3 * MILLISECOND;
 	link_flush(a->link, all->now);
 	assert_int_equal(neighbour_send(a, b, 8), 0);
-	assert_int_equal(waiting_frames(b), 1);
+	/* The packet, behind a bell. */
+	assert_int_equal(waiting_frames(b), 2);
 	assert_true(link_deadline(a->link) == NEVER);
 	expect_all_to_arrive(a, b);
 
@@ -312,6 +343,8 @@ int main(void)
 		story(order_holds_through_every_change_of_link),
 		story(ring_waits_for_what_the_ordinary_link_still_carries),
 		story(lost_bell_holds_the_ring_up_only_until_its_deadline),
+		story(packet_that_leaves_the_ring_does_not_overtake_a_lost_bell),
+		story(ended_peers_ring_is_read_first_and_its_pages_go),
 		story(only_a_reader_that_sleeps_gets_a_bell_and_only_one),
 		story(reader_that_was_stopped_while_it_polled_gets_a_bell_with_the_probe),
 		story(full_ring_refuses_only_its_own_packets_and_not_for_long),

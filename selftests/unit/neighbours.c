@@ -153,9 +153,7 @@ static void take_channel(struct neighbour *self, const struct neighbour *peer, i
 
 static void list_qp(struct neighbour *self, const struct neighbour *holder)
 {
-	self->directory->holders[holder->qpn] =
-		(struct xroce_holder){ holder->directory->self,
-				       holder->qpn | XROCE_HOLDER_IS_NEWS };
+	self->directory->holders[holder->qpn] = xroce_holder(holder->directory->self, holder->qpn);
 }
 
 void neighbour_grant_wishes(struct neighbour *self)

@@ -112,12 +112,15 @@ int channel_meet(const struct port *port, const struct xroce_meeting *meeting,
 {
 	const struct port *other = port_by_id(qpn_holder(meeting->dest_qp));
 
-	if (!other || other == port || !session_in[other->slot] || !session_in[port->slot])
-		return refuse(reply, ENOENT, "no other process holds QP number %#x",
-			      meeting->dest_qp);
 	if (meeting->source_qp && qpn_holder(meeting->source_qp) != port->record.id)
 		return refuse(reply, EINVAL, "the process does not hold QP number %#x",
 			      meeting->source_qp);
+	/* Another user's looks like nobody's: its numbers are secret, and a peer can stall a ring.
+	 */
+	if (!other || other == port || other->record.peer.uid != port->record.peer.uid ||
+	    !session_in[other->slot] || !session_in[port->slot])
+		return refuse(reply, ENOENT, "no other process of this user holds QP number %#x",
+			      meeting->dest_qp);
 
 	int error = have_channel(port->slot, other->slot) ? 0 : open_channel(port, other, reply);
 
@@ -154,8 +157,7 @@ void channels_attach(const struct session *session)
 {
 	const struct port *port = session->port;
 
-	if (!directory_attach(port, session->stats))
-		return;
+	directory_attach(port, session->directory);
 	session_in[port->slot] = session;
 	for (uint32_t slot = 0; slot < XROCE_MAX_PORTS; slot++)
 		directory_set_peer(port, slot,

@@ -1,50 +1,92 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "daemon/directory.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "daemon/shared_memory.h"
+
 #define store(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 
-/*
- * By port slot. Each is written through a mapping, since write() takes a lock that the process can
- * keep. It is read through the descriptor, so that a hole costs no memory.
- */
-static struct {
-	struct xroce_client_stats *stats; /* or NULL */
-	int fd;
-} files[XROCE_MAX_PORTS];
+enum {
+	HOLDERS_PER_BLOCK = 512
+};
 
+struct directory {
+	struct xroce_directory *shared;
+	/* The blocks of holders that have been written. To read another would cost a page. */
+	uint8_t used[XROCE_STEERING_SIZE / HOLDERS_PER_BLOCK / NBBY];
+};
+
+static struct directory *by_slot[XROCE_MAX_PORTS];
 static bool is_capturing;
 
 static struct xroce_directory *directory_of(const struct port *port)
 {
-	return files[port->slot].stats ? &files[port->slot].stats->directory : NULL;
+	return by_slot[port->slot] ? by_slot[port->slot]->shared : NULL;
 }
 
-bool directory_attach(const struct port *port, int stats)
+struct directory *directory_create(int *fd)
 {
-	void *start = mmap(NULL, sizeof(struct xroce_client_stats), PROT_READ | PROT_WRITE,
-			   MAP_SHARED, stats, 0);
+	struct directory *directory = calloc(1, sizeof(*directory));
+	void *shared;
 
-	if (start == MAP_FAILED)
-		return false;
-	files[port->slot].stats = start;
-	files[port->slot].fd = stats;
+	if (!directory)
+		return NULL;
 
-	struct xroce_directory *directory = directory_of(port);
+	int error =
+		shared_memory_publish("xroce-directory", sizeof(*directory->shared), fd, &shared);
 
-	store(directory->self, port->record.number);
-	store(directory->bell_qpn, port->record.bell_qpn);
-	store(directory->capturing, is_capturing);
-	return true;
+	if (error) {
+		free(directory);
+		errno = error;
+		return NULL;
+	}
+	directory->shared = shared;
+	return directory;
+}
+
+void directory_destroy(struct directory *directory)
+{
+	munmap(directory->shared, sizeof(*directory->shared));
+	free(directory);
+}
+
+static void set_holder(struct directory *directory, uint32_t index, uint64_t holder)
+{
+	setbit(directory->used, index / HOLDERS_PER_BLOCK);
+	store(directory->shared->holders[index], holder);
+}
+
+void directory_restore(struct directory *directory, int stats)
+{
+	uint64_t block[HOLDERS_PER_BLOCK];
+
+	for (uint32_t first = 0; first < XROCE_STEERING_SIZE; first += HOLDERS_PER_BLOCK) {
+		size_t place =
+			offsetof(struct xroce_client_stats, holders) + first * sizeof(*block);
+
+		if (pread(stats, block, sizeof(block), (off_t)place) != sizeof(block))
+			return;
+		for (uint32_t i = 0; i < HOLDERS_PER_BLOCK; i++)
+			if (block[i])
+				set_holder(directory, first + i, block[i]);
+	}
+}
+
+void directory_attach(const struct port *port, struct directory *directory)
+{
+	by_slot[port->slot] = directory;
+	store(directory->shared->self, port->record.number);
+	store(directory->shared->bell_qpn, port->record.bell_qpn);
+	store(directory->shared->capturing, is_capturing);
 }
 
 void directory_detach(const struct port *port)
 {
-	if (files[port->slot].stats)
-		munmap(files[port->slot].stats, sizeof(struct xroce_client_stats));
-	files[port->slot].stats = NULL;
+	by_slot[port->slot] = NULL;
 }
 
 void directory_set_peer(const struct port *port, uint32_t slot, uint32_t peer)
@@ -54,21 +96,10 @@ void directory_set_peer(const struct port *port, uint32_t slot, uint32_t peer)
 
 void directory_list_qp(const struct port *port, uint32_t qpn, const struct port *holder)
 {
-	struct xroce_holder *entry = &directory_of(port)->holders[qpn % XROCE_STEERING_SIZE];
+	uint32_t index = qpn % XROCE_STEERING_SIZE;
 
-	setbit(saved->listed_qpns, qpn % XROCE_STEERING_SIZE);
-	store(entry->peer, holder->record.number);
-	store(entry->qpn, qpn | XROCE_HOLDER_IS_NEWS);
-}
-
-static bool lists(const struct port *port, uint32_t index)
-{
-	off_t place = offsetof(struct xroce_client_stats, directory.holders);
-	struct xroce_holder entry;
-
-	return pread(files[port->slot].fd, &entry, sizeof(entry),
-		     place + (off_t)(index * sizeof(entry))) > 0 &&
-	       entry.qpn;
+	setbit(saved->listed_qpns, index);
+	set_holder(by_slot[port->slot], index, xroce_holder(holder->record.number, qpn));
 }
 
 bool directories_forget_qp(uint32_t qpn)
@@ -81,8 +112,9 @@ bool directories_forget_qp(uint32_t qpn)
 	for (uint32_t slot = 0; (port = port_next(&slot));) {
 		if (port_is_orphan(port))
 			return false;
-		if (directory_of(port) && lists(port, index))
-			store(directory_of(port)->holders[index].qpn, 0);
+		if (directory_of(port) &&
+		    isset(by_slot[port->slot]->used, index / HOLDERS_PER_BLOCK))
+			store(directory_of(port)->holders[index], 0);
 	}
 	clrbit(saved->listed_qpns, index);
 	return true;

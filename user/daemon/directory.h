@@ -4,8 +4,15 @@
 
 #include "daemon/port.h"
 
-/* stats: the session's memfd, which must stay open. False if it cannot be mapped. */
-bool directory_attach(const struct port *port, int stats);
+struct directory;
+
+/* NULL with errno. The caller closes fd once the process has it. */
+struct directory *directory_create(int *fd);
+void directory_destroy(struct directory *directory);
+/* Takes over what the last daemon listed, from the stats memfd. A liar misleads only itself. */
+void directory_restore(struct directory *directory, int stats);
+
+void directory_attach(const struct port *port, struct directory *directory);
 void directory_detach(const struct port *port);
 
 /* These two need it attached. peer may be 0. */

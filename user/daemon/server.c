@@ -40,7 +40,7 @@ struct call {
 	struct fd_list received;
 	struct xroce_reply reply;
 	struct fd_list fds;
-	bool gives_fds_away;
+	bool gives_last_fd_away;
 	enum {
 		REPLY_NOW,
 		REPLY_LATER,
@@ -120,6 +120,8 @@ static void describe_session(struct call *call, struct session *session)
 	call->fds.count = XROCE_SESSION_FDS;
 	call->fds.fds[XROCE_FD_CHANGED] = session->changed[0];
 	call->fds.fds[XROCE_FD_STATS] = session->stats;
+	call->fds.fds[XROCE_FD_DIRECTORY] = session->directory_fd;
+	call->gives_last_fd_away = true;
 	call->fds.fds[XROCE_FD_FAULT_COUNTS] = fault_counts.fd;
 }
 
@@ -248,7 +250,7 @@ static void take_channel(struct call *call)
 			 &call->fds.fds[0]))
 		return;
 	call->fds.count = 1;
-	call->gives_fds_away = true;
+	call->gives_last_fd_away = true;
 }
 
 static void open_cm(struct call *call)
@@ -415,8 +417,8 @@ static void serve(struct watch *watch)
 		forget_client(client);
 		cm_service_accept(connection);
 	}
-	if (call.gives_fds_away)
-		fd_list_close(&call.fds);
+	if (call.gives_last_fd_away)
+		close(call.fds.fds[call.fds.count - 1]);
 }
 
 /* Tells it why not. */

@@ -9,6 +9,7 @@
 
 #include "daemon/channels.h"
 #include "daemon/core/connection.h"
+#include "daemon/directory.h"
 #include "daemon/own_link.h"
 #include "daemon/qpn.h"
 #include "daemon/shared_memory.h"
@@ -65,9 +66,15 @@ static struct session *new_session(const struct peer *peer, int stats, struct xr
 {
 	struct session *session = calloc(1, sizeof(*session));
 
-	if (!session ||
+	if (session)
+		session->directory = directory_create(&session->directory_fd);
+	if (!session || !session->directory ||
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, session->changed)) {
 		refuse(refusal, errno, "the daemon could not open a session: %s", strerror(errno));
+		if (session && session->directory) {
+			close(session->directory_fd);
+			directory_destroy(session->directory);
+		}
 		free(session);
 		return NULL;
 	}
@@ -124,6 +131,7 @@ struct session *session_resume(const struct peer *peer, struct fd_list *proof,
 		port->fds.fds[port->fds.count++] = proof->fds[1];
 		stats_for_each_qp(session->stats, port->record.id, listed, NULL, NULL);
 		qpn_free_except(port, listed);
+		directory_restore(session->directory, session->stats);
 		session_take_port(session, port);
 	}
 	return session;
@@ -144,6 +152,7 @@ void session_close(struct session *session)
 		port_close(session->port);
 	}
 	stats_add_totals(session->stats, &saved->finished);
+	directory_destroy(session->directory);
 	close(session->stats);
 	close(session->changed[0]);
 	close(session->changed[1]);

@@ -11,6 +11,8 @@ struct session {
 	/* Sockets: whoever holds an eventfd or a pipe can make a write to it block. */
 	int changed[2];
 	int stats;
+	struct directory *directory;
+	int directory_fd; /* only until the reply that opens the session has taken it */
 	bool knows_of_removal;
 	struct port *port; /* or NULL */
 	struct stand_in stand_in; /* with a port */

@@ -11,20 +11,39 @@ enum {
 	SEALS = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL
 };
 
-int shared_memory_create(const char *name, size_t size, int *fd)
+/* With a mapping asked for, that is the only way to write it. */
+static int create(const char *name, size_t size, int *fd, void **mapping)
 {
 	int made = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	void *start = NULL;
 
 	if (made < 0)
 		return errno;
-	if (ftruncate(made, (off_t)size) || fcntl(made, F_ADD_SEALS, SEALS)) {
+	if (mapping)
+		start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, made, 0);
+	if (start == MAP_FAILED || ftruncate(made, (off_t)size) ||
+	    fcntl(made, F_ADD_SEALS, SEALS | (mapping ? F_SEAL_FUTURE_WRITE : 0))) {
 		int error = errno;
 
+		if (start && start != MAP_FAILED)
+			munmap(start, size);
 		close(made);
 		return error;
 	}
+	if (mapping)
+		*mapping = start;
 	*fd = made;
 	return 0;
+}
+
+int shared_memory_create(const char *name, size_t size, int *fd)
+{
+	return create(name, size, fd, NULL);
+}
+
+int shared_memory_publish(const char *name, size_t size, int *fd, void **mapping)
+{
+	return create(name, size, fd, mapping);
 }
 
 bool shared_memory_is_sound(int fd, size_t size)

@@ -7,3 +7,5 @@
 int shared_memory_create(const char *name, size_t size, int *fd);
 /* Whether a descriptor from a client is such a memfd. It never blocks. */
 bool shared_memory_is_sound(int fd, size_t size);
+/* Makes one that only this mapping can write. No client can punch a hole that a store waits for. */
+int shared_memory_publish(const char *name, size_t size, int *fd, void **mapping);

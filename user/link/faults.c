@@ -49,10 +49,11 @@ struct delivery {
 
 static void keep_rx(struct late_rx *late, const struct rx_packet *packet, uint64_t now)
 {
-	late->present = true;
+	/* A payload that was lent may be gone, and the packet is then lost. */
+	late->present = user_memory_copy(late->bytes, packet->payload, packet->length);
 	late->deadline = now + REORDER_PATIENCE;
 	late->packet = *packet;
-	late->packet.payload = memcpy(late->bytes, packet->payload, packet->length);
+	late->packet.payload = late->bytes;
 	late->packet.source_mac = memcpy(late->source_mac, packet->source_mac, ETH_ALEN);
 	late->packet.network_header =
 		memcpy(late->network_header, packet->network_header,

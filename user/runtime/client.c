@@ -206,7 +206,7 @@ static int start_lane(struct device *device, const struct xroce_port_layout *lay
 		return refuse(error, "cannot map the port's rings");
 
 	struct memory_link *memory = memory_link_wrap(
-		link, &session->stats->directory,
+		link, session->directory,
 		&(struct memory_link_owner){ has_qp, client_pass_on_wishes, device });
 
 	link = memory ? faults_wrap(memory_link_as_link(memory), session->fault_counts) : NULL;

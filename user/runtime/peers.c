@@ -41,8 +41,7 @@ static bool grant_wish(struct device *device, struct lane *lane)
 static void close_channel(struct lane *lane, uint32_t slot)
 {
 	lane_enter(lane);
-	for (int i = 0; i < MOST_DRAINING_CYCLES && memory_link_has_unread(lane->memory, slot);
-	     i++) {
+	for (int i = 0; i < MOST_DRAINING_CYCLES && memory_link_hasten(lane->memory, slot); i++) {
 		bool more = pump_cycle(&lane->pump);
 
 		lane_leave(lane);
@@ -54,7 +53,7 @@ static void close_channel(struct lane *lane, uint32_t slot)
 	struct channel *channel = memory_link_remove(lane->memory, slot);
 
 	lane_leave(lane);
-	channel_close(channel);
+	channel_discard(channel);
 }
 
 /* The program runs meanwhile, and may have put a file of its own at this number. */
@@ -96,7 +95,7 @@ static bool open_channel(struct device *device, struct lane *lane, uint32_t peer
 
 static void follow_directory(struct device *device, struct lane *lane)
 {
-	const struct xroce_directory *directory = &device->session.stats->directory;
+	const struct xroce_directory *directory = device->session.directory;
 
 	for (uint32_t slot = 0; slot < XROCE_MAX_PORTS; slot++) {
 		uint32_t peer = __atomic_load_n(&directory->peers[slot], __ATOMIC_RELAXED);

@@ -19,10 +19,10 @@ struct errand {
 	struct xroce_request request;
 };
 
-static void *map_shared(void *place, int fd, size_t size)
+static void *map_shared(const void *place, int fd, size_t size, int protection)
 {
-	void *start = mmap(place, size, PROT_READ | PROT_WRITE,
-			   MAP_SHARED | (place ? MAP_FIXED : 0), fd, 0);
+	void *start =
+		mmap((void *)place, size, protection, MAP_SHARED | (place ? MAP_FIXED : 0), fd, 0);
 
 	return start == MAP_FAILED ? NULL : start;
 }
@@ -46,6 +46,17 @@ static bool await_reply(const struct session *session, int socket, uint64_t pati
 	return true;
 }
 
+/* The next daemon cannot write this directory, and fills its own from the copy. */
+static void copy_holders(struct session *session)
+{
+	const __u64 *holders = session->directory->holders;
+
+	for (uint32_t i = 0; i < XROCE_STEERING_SIZE; i++)
+		if (holders[i] || (session->has_copied_holders && session->stats->holders[i]))
+			session->stats->holders[i] = holders[i];
+	session->has_copied_holders = true;
+}
+
 /* Opens a session or resumes one, and keeps its descriptors. */
 static int attach(struct session *session, const char *path, enum xroce_op op,
 		  const struct fd_list *proof, struct xroce_reply *reply)
@@ -56,6 +67,8 @@ static int attach(struct session *session, const char *path, enum xroce_op op,
 
 	if (error)
 		return error;
+	if (proof && proof->count > 1)
+		copy_holders(session);
 	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &slice, sizeof(slice));
 	error = protocol_ask(socket, &(struct xroce_request){ .op = op }, proof);
 	/* Giving up on a resumption would have the daemon delete the port. */
@@ -68,19 +81,27 @@ static int attach(struct session *session, const char *path, enum xroce_op op,
 	}
 
 	void *counts = map_shared(session->fault_counts, fds.fds[XROCE_FD_FAULT_COUNTS],
-				  sizeof(*session->fault_counts));
+				  sizeof(*session->fault_counts), PROT_READ | PROT_WRITE);
+	void *directory = counts ? map_shared(session->directory, fds.fds[XROCE_FD_DIRECTORY],
+					      sizeof(*session->directory), PROT_READ)
+				 : NULL;
 
-	if (!counts) {
+	if (!directory) {
+		if (counts && !session->fault_counts)
+			munmap(counts, sizeof(*session->fault_counts));
 		close(socket);
 		fd_list_close(&fds);
 		return ENOMEM;
 	}
 	close(fds.fds[XROCE_FD_FAULT_COUNTS]);
+	close(fds.fds[XROCE_FD_DIRECTORY]);
 	descriptor_close(session->stats_fd);
 	session->socket = descriptor_hide(socket);
 	session->changed = descriptor_hide(fds.fds[XROCE_FD_CHANGED]);
 	session->stats_fd = descriptor_hide(fds.fds[XROCE_FD_STATS]);
 	session->fault_counts = counts;
+	if (!session->directory)
+		session->directory = directory;
 	return 0;
 }
 
@@ -112,7 +133,8 @@ int session_open(struct session *session, const char *path, struct xroce_reply *
 
 	if (error)
 		return error;
-	session->stats = map_shared(NULL, session->stats_fd, sizeof(*session->stats));
+	session->stats = map_shared(NULL, session->stats_fd, sizeof(*session->stats),
+				    PROT_READ | PROT_WRITE);
 	if (session->stats)
 		return 0;
 	session_close(session);
@@ -148,6 +170,7 @@ void session_close(struct session *session)
 	if (session->stats)
 		munmap(session->stats, sizeof(*session->stats));
 	munmap(session->fault_counts, sizeof(*session->fault_counts));
+	munmap((void *)session->directory, sizeof(*session->directory));
 }
 
 void session_disown(struct session *session)
@@ -198,12 +221,12 @@ static void add_errand(struct session *session, const struct xroce_request *requ
 }
 
 /* Takes the overdue reply and runs the errands. Returns as session_call(), refusals aside. */
-static int catch_up(struct session *session)
+static int catch_up(struct session *session, uint64_t patience)
 {
 	struct xroce_reply reply;
 
 	if (session->overdue) {
-		if (!await_reply(session, session->socket, PATIENCE_ONCE_STALLED))
+		if (!await_reply(session, session->socket, patience))
 			return ETIMEDOUT;
 		if (!take_reply(session, 0, &reply, NULL) &&
 		    session->overdue_op == XROCE_OP_ALLOC_QPN)
@@ -227,7 +250,10 @@ static int catch_up(struct session *session)
 int session_call(struct session *session, struct xroce_request *request, struct xroce_reply *reply,
 		 struct fd_list *fds)
 {
-	int error = catch_up(session);
+	/* The memory link gives up on these early, which says little about the daemon. */
+	bool was_brief = session->overdue_op == XROCE_OP_MEET ||
+			 session->overdue_op == XROCE_OP_TAKE_CHANNEL;
+	int error = catch_up(session, was_brief ? PATIENCE : PATIENCE_ONCE_STALLED);
 
 	reply->version[0] = 0;
 	return error ?: exchange(session, request, reply, fds, PATIENCE);
@@ -238,7 +264,8 @@ int session_call_briefly(struct session *session, struct xroce_request *request,
 {
 	if (session->socket < 0 || session_is_stalled(session))
 		return ETIMEDOUT;
-	return catch_up(session) ?: exchange(session, request, reply, fds, PATIENCE_ONCE_STALLED);
+	return catch_up(session, PATIENCE_ONCE_STALLED)
+		       ?: exchange(session, request, reply, fds, PATIENCE_ONCE_STALLED);
 }
 
 void session_tell(struct session *session, const struct xroce_request *request)
@@ -247,7 +274,7 @@ void session_tell(struct session *session, const struct xroce_request *request)
 		return;
 	add_errand(session, request);
 	if (!session_is_stalled(session))
-		catch_up(session);
+		catch_up(session, PATIENCE_ONCE_STALLED);
 }
 
 bool session_is_lost(const struct session *session)

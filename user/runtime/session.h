@@ -18,6 +18,8 @@ struct session {
 	int stats_fd;
 	struct xroce_client_stats *stats;
 	struct xroce_fault_counts *fault_counts;
+	const struct xroce_directory *directory; /* at one address, whichever daemon made it */
+	bool has_copied_holders;
 
 	bool overdue; /* a reply is, and no other request may be sent before it has come */
 	enum xroce_op overdue_op;

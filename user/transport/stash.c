@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/user_memory.h"
 #include "transport/congestion.h"
 #include "transport/psn.h"
 
@@ -100,7 +101,8 @@ void stash_keep(struct stash_pool *pool, struct stash *stash, uint32_t expected,
 
 	while (before != &stash->packets && distance_past(before, psn) < 0)
 		before = before->prev;
-	if (before != &stash->packets && !distance_past(before, psn)) {
+	if ((before != &stash->packets && !distance_past(before, psn)) ||
+	    !user_memory_copy(kept->payload, packet->payload, packet->length)) {
 		give_back(kept);
 		return;
 	}
@@ -108,7 +110,7 @@ void stash_keep(struct stash_pool *pool, struct stash *stash, uint32_t expected,
 	kept->arrival = now;
 	kept->packet = *packet;
 	kept->packet.source_mac = kept->packet.network_header = NULL;
-	kept->packet.payload = memcpy(kept->payload, packet->payload, packet->length);
+	kept->packet.payload = kept->payload;
 }
 
 void stash_drop_first(struct stash *stash)

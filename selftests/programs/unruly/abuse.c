@@ -127,6 +127,8 @@ static void ask_for_what_is_not_ours(const struct client *client, uint32_t victi
 	request = (struct xroce_request){ .op = XROCE_OP_MEET,
 					  .meeting = { victims_qp, victims_qp } };
 	check(call(client->fd, request) == EINVAL);
+	request.meeting.source_qp = 0;
+	check(call(client->fd, request) == ENOENT);
 	request.meeting = (struct xroce_meeting){ 1, 0 };
 	check(call(client->fd, request) == ENOENT);
 	for (uint32_t peer = 0; peer < 4 * XROCE_MAX_PORTS; peer += XROCE_MAX_PORTS + 1)
@@ -163,6 +165,9 @@ void lie(const char *argument)
 
 	check(!open_client(&client));
 	check(ftruncate(client.session.fds[XROCE_FD_STATS], 0) && errno == EPERM);
+	check(fallocate(client.session.fds[XROCE_FD_DIRECTORY],
+			FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, 4096) &&
+	      errno == EPERM);
 	check(ftruncate(client.session.fds[XROCE_FD_FAULT_COUNTS], 0) && errno == EPERM);
 	check(ftruncate(client.port.fds[1], 0) && errno == EPERM);
 	ask_for_what_is_not_ours(&client, victims_qp);

@@ -33,7 +33,9 @@ static long resident_bytes(void)
 	malloc_trim(0);
 	while (fgets(line, sizeof(line), file))
 		if (!isupper(*line))
-			field = strstr(line, "xroce-stats") ? "Rss:" : "Anonymous:";
+			field = strstr(line, "xroce-stats") || strstr(line, "xroce-directory")
+					? "Rss:"
+					: "Anonymous:";
 		else if (!strncmp(line, field, strlen(field)))
 			bytes += strtol(line + strlen(field), NULL, 10) << 10;
 	fclose(file);

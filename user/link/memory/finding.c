@@ -18,7 +18,7 @@ static struct wish *place_of_wish(struct memory_link *link, const struct xroce_m
 	return &link->wishes[hash(meeting->dest_qp + 3 * meeting->source_qp, WISH_BITS)];
 }
 
-static struct xroce_holder *place_of_source(struct memory_link *link, uint32_t qpn, uint32_t peer)
+static struct source *place_of_source(struct memory_link *link, uint32_t qpn, uint32_t peer)
 {
 	return &link->sources[(hash(qpn, SOURCE_BITS) + peer) % ARRAY_SIZE(link->sources)];
 }
@@ -56,7 +56,7 @@ void memory_link_answer_wish(struct memory_link *link, const struct xroce_meetin
 	if (!peer || !meeting->source_qp)
 		return;
 	*place_of_source(link, meeting->source_qp, peer) =
-		(struct xroce_holder){ peer, meeting->source_qp };
+		(struct source){ peer, meeting->source_qp };
 	link->has_sources = true;
 }
 
@@ -67,22 +67,17 @@ void memory_link_forget_qp(struct memory_link *link, uint32_t qpn)
 			link->sources[i].qpn = 0;
 }
 
-static struct xroce_holder *place_of_holder(const struct memory_link *link, uint32_t qpn)
-{
-	return &link->directory->holders[qpn % XROCE_STEERING_SIZE];
-}
-
 uint32_t memory_link_find_holder(const struct memory_link *link, uint32_t qpn)
 {
-	const struct xroce_holder *holder = place_of_holder(link, qpn);
-	uint32_t named = __atomic_load_n(&holder->qpn, __ATOMIC_ACQUIRE) & ROCE_QPN_MASK;
+	uint64_t holder = __atomic_load_n(&link->directory->holders[qpn % XROCE_STEERING_SIZE],
+					  __ATOMIC_ACQUIRE);
 
-	return named == qpn ? __atomic_load_n(&holder->peer, __ATOMIC_RELAXED) : 0;
+	return (uint32_t)holder == qpn ? holder >> 32 : 0;
 }
 
 static bool peer_knows_source(struct memory_link *link, uint32_t peer, uint32_t qpn)
 {
-	const struct xroce_holder *source = place_of_source(link, qpn, peer);
+	const struct source *source = place_of_source(link, qpn, peer);
 
 	return source->qpn == qpn && source->peer == peer;
 }
@@ -107,20 +102,20 @@ struct channel *memory_link_find_channel(struct memory_link *link, const struct 
 		return link->own;
 
 	uint32_t peer = memory_link_find_holder(link, meeting.dest_qp);
+	uint32_t index = meeting.dest_qp % XROCE_STEERING_SIZE;
 
 	if (unlikely(!is_alive(link, peer))) {
+		setbit(link->strayed, index);
 		make_wish(link, &meeting);
 		return NULL;
 	}
 
 	struct channel *channel = link->by_slot[xroce_peer_slot(peer)];
-	uint32_t *named = &place_of_holder(link, meeting.dest_qp)->qpn;
 
 	if (unlikely(!channel || channel->terms.peer != peer))
 		return NULL;
-	/* Its packets have taken the ordinary link so far. */
-	if (unlikely(__atomic_load_n(named, __ATOMIC_RELAXED) & XROCE_HOLDER_IS_NEWS)) {
-		__atomic_and_fetch(named, ROCE_QPN_MASK, __ATOMIC_RELAXED);
+	if (unlikely(isset(link->strayed, index))) {
+		clrbit(link->strayed, index);
 		channel->writer.needs_fence = true;
 	}
 	if (meeting.source_qp && !peer_knows_source(link, peer, meeting.source_qp)) {

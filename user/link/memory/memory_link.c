@@ -31,11 +31,19 @@ struct channel *channel_open(const struct xroce_channel *terms, void *memory)
 	return make_channel(terms, memory, terms->side, !terms->side);
 }
 
-void channel_close(struct channel *channel)
+/* It leaves the contents, for a peer that has yet to read them and for the parent of a fork. */
+static void channel_close(struct channel *channel)
 {
-	if (channel)
-		munmap(channel->memory, sizeof(*channel->memory));
+	munmap(channel->memory, sizeof(*channel->memory));
 	free(channel);
+}
+
+void channel_discard(struct channel *channel)
+{
+	if (!channel)
+		return;
+	madvise(channel->memory, sizeof(*channel->memory), MADV_REMOVE);
+	channel_close(channel);
 }
 
 void memory_link_add(struct memory_link *link, struct channel *channel)
@@ -47,9 +55,17 @@ void memory_link_add(struct memory_link *link, struct channel *channel)
 	__atomic_store_n(&channel->reader.ends->is_read, true, __ATOMIC_RELEASE);
 }
 
-bool memory_link_has_unread(const struct memory_link *link, uint32_t slot)
+bool memory_link_hasten(struct memory_link *link, uint32_t slot)
 {
-	return link->by_slot[slot] && reader_has_unread(&link->by_slot[slot]->reader);
+	const struct channel *channel = link->by_slot[slot];
+	unsigned int index = 0;
+
+	if (!channel || !reader_has_unread(&channel->reader))
+		return false;
+	while (link->channels[index] != channel)
+		index++;
+	link->next_reader = (index ?: link->channel_count) - 1;
+	return true;
 }
 
 struct channel *memory_link_remove(struct memory_link *link, uint32_t slot)
@@ -81,8 +97,7 @@ static void configure(struct link *base, const struct xroce_device_info *device)
 
 	link_configure(link->inner, device);
 	take_traits(link);
-	/* A daemon that is short of memory may have left the directory empty. */
-	link->is_usable = !device->removed && link->own->terms.bell_qpn;
+	link->is_usable = !device->removed;
 	link->is_on_xdp = device->link == XROCE_LINK_XDP;
 	memcpy(link->mac, device->mac, sizeof(link->mac));
 	link->gid_count = 0;
@@ -112,7 +127,7 @@ static struct channel *make_own_channel(const struct xroce_directory *directory)
 	return memory == MAP_FAILED ? NULL : make_channel(&terms, memory, 0, 0);
 }
 
-struct memory_link *memory_link_wrap(struct link *inner, struct xroce_directory *directory,
+struct memory_link *memory_link_wrap(struct link *inner, const struct xroce_directory *directory,
 				     const struct memory_link_owner *owner)
 {
 	static const struct link_ops ops = { .close = close_link,

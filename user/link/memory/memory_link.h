@@ -20,20 +20,21 @@ struct memory_link_owner {
 };
 
 /* directory must stay mapped. Without memory, it closes inner and returns NULL. */
-struct memory_link *memory_link_wrap(struct link *inner, struct xroce_directory *directory,
+struct memory_link *memory_link_wrap(struct link *inner, const struct xroce_directory *directory,
 				     const struct memory_link_owner *owner);
 struct link *memory_link_as_link(struct memory_link *link);
 
 /* These two take their time, and need not be serialized. memory is mapped, and is taken over. */
 struct channel *channel_open(const struct xroce_channel *terms, void *memory);
-void channel_close(struct channel *channel);
+/* For one whose peer has ended, or NULL. Frees its pages even if that peer keeps them mapped. */
+void channel_discard(struct channel *channel);
 
 /* The rest is serialized like any call on the link. */
 
 /* The peer's slot must have none. */
 void memory_link_add(struct memory_link *link, struct channel *channel);
-/* Whether the slot's channel holds packets. */
-bool memory_link_has_unread(const struct memory_link *link, uint32_t slot);
+/* Whether the slot's channel holds packets. If so, the next batch begins with it. */
+bool memory_link_hasten(struct memory_link *link, uint32_t slot);
 /* Returns the slot's channel, or NULL. */
 struct channel *memory_link_remove(struct memory_link *link, uint32_t slot);
 

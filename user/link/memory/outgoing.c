@@ -106,6 +106,8 @@ static int write_fence(struct memory_link *link, struct channel *channel, const 
 
 	if (error)
 		return error;
+	/* Once the reader sees the fence, it waits only so long for what is still queued here. */
+	link_flush(link->inner, link->now);
 	next_record(writer, RECORD_FENCE, 0)->fence = ++writer->fence;
 	writer->head += record_size(0);
 	writer->needs_fence = false;
@@ -266,6 +268,13 @@ int memory_link_transmit(struct link *base, const struct tx_packet *packet)
 		return write_to_ring(link, channel, packet);
 	/* The reader must find the records when this packet comes, which may be at once. */
 	end_run(link, &channel->writer);
+	/* If the last fence's bell was lost, this packet would overtake the records behind it. */
+	if (!channel->writer.needs_fence && channel->writer.fence) {
+		int error = ring_bell(link, channel, packet->path, channel->writer.fence);
+
+		if (error)
+			return error;
+	}
 	channel->writer.needs_fence = true;
 	return transmit_inner(link, packet);
 }

@@ -53,10 +53,14 @@ struct wish {
 	uint64_t not_before; /* the next one in this place */
 };
 
+struct source {
+	uint32_t peer, qpn;
+};
+
 struct memory_link {
 	struct link link;
 	struct link *inner;
-	struct xroce_directory *directory;
+	const struct xroce_directory *directory;
 	struct memory_link_owner owner;
 	uint64_t now;
 	bool turned_back;
@@ -83,7 +87,10 @@ struct memory_link {
 	struct wish wishes[1 << WISH_BITS];
 	/* Which of the process's QPs the daemon has named to which peers. */
 	bool has_sources;
-	struct xroce_holder sources[1 << SOURCE_BITS];
+	struct source sources[1 << SOURCE_BITS];
+	/* By a QP number's low bits: its last packet took the ordinary link, for want of a holder.
+	 */
+	uint8_t strayed[XROCE_STEERING_SIZE / NBBY];
 };
 
 #define memory_link_of(pointer) container_of(pointer, struct memory_link, link)
