@@ -18,6 +18,7 @@
 enum {
 	XROCE_VERSION_SIZE = 16,
 	XROCE_REASON_SIZE = 240,
+	XROCE_MAX_MOVED_QPNS = 62,
 	XROCE_MAX_FDS = 4 + 2 * XROCE_MAX_DIRECT_QUEUES,
 };
 
@@ -43,7 +44,7 @@ enum xroce_op {
 	XROCE_OP_RESUME_SESSION,
 	/* Gives .qpn, steered to the session's port. */
 	XROCE_OP_ALLOC_QPN,
-	/* Takes .qpn. */
+	/* Takes .qpn, which any port of the process may hold. */
 	XROCE_OP_FREE_QPN,
 	/*
 	 * Takes .address and gives .route, without waiting: EAGAIN while the neighbour is being
@@ -86,6 +87,8 @@ enum xroce_op {
 	XROCE_OP_MEET,
 	/* Takes .peer, from the directory. Gives .channel and its sealed memfd, once. */
 	XROCE_OP_TAKE_CHANNEL,
+	/* Takes .move, and steers all of the process's QP numbers in it to that port, or none. */
+	XROCE_OP_MOVE_QPNS,
 };
 
 enum xroce_session_fd {
@@ -98,6 +101,8 @@ enum xroce_session_fd {
 
 enum xroce_port_flags {
 	XROCE_PORT_DIRECT = 1,
+	/* For a further lane. The process can do without it, so it is refused sooner. */
+	XROCE_PORT_EXTRA = 2,
 };
 
 /*
@@ -147,6 +152,12 @@ struct xroce_meeting {
 	__u32 source_qp; /* of datagrams, or 0. It goes into the peer's directory. */
 };
 
+struct xroce_move {
+	__u32 port; /* as its directory calls it */
+	__u32 count;
+	__u32 qpns[XROCE_MAX_MOVED_QPNS];
+};
+
 struct xroce_request {
 	char version[XROCE_VERSION_SIZE]; /* first in every version, so that a mismatch is told */
 	__u32 op;
@@ -154,6 +165,7 @@ struct xroce_request {
 		__u32 port_flags;
 		__u32 peer;
 		struct xroce_meeting meeting;
+		struct xroce_move move;
 		__u32 qpn;
 		__u32 fault_id;
 		struct {

@@ -5,6 +5,7 @@
 
 #include "base/gid.h"
 #include "daemon/device.h"
+#include "daemon/port.h"
 
 #define IPV4(...)                              \
 	{                                      \
@@ -40,6 +41,14 @@ static void damage(struct script *script, void *message, size_t size)
 	}
 }
 
+static uint32_t take_port(struct script *script)
+{
+	uint32_t slot = take(script) % 4;
+	const struct port *port = port_next(&slot);
+
+	return port ? port->record.number : 0;
+}
+
 struct xroce_request take_request(struct script *script, uint32_t op, uint32_t qpn)
 {
 	struct xroce_request request = { .version = XROCE_VERSION, .op = op };
@@ -55,6 +64,11 @@ struct xroce_request take_request(struct script *script, uint32_t op, uint32_t q
 		request.fault_id = device.faults[take(script) % 2].id + take(script) / 128;
 	} else if (op == XROCE_OP_FREE_QPN) {
 		request.qpn = qpn;
+	} else if (op == XROCE_OP_MOVE_QPNS) {
+		request.move =
+			(struct xroce_move){ take_port(script), take(script) % 4, { qpn, qpn } };
+	} else if (op == XROCE_OP_OPEN_PORT) {
+		request.port_flags = take(script) & XROCE_PORT_EXTRA;
 	} else if (op == XROCE_OP_MEET) {
 		request.meeting = (struct xroce_meeting){ qpn, take(script) % 2 * qpn };
 	}

@@ -40,6 +40,7 @@ static uint8_t payload[LENGTH];
 static bool padding;
 static struct xroce_device_info device = { .mtu = XROCE_MAX_MTU };
 static struct capture_ring *ring;
+static struct steering steering = { SCRAMBLE, .open = { true, true, false, true, true } };
 
 static uint32_t qpn_of(uint32_t slot)
 {
@@ -172,6 +173,29 @@ static void every_number_of_a_slot_reaches_its_socket(NO_STATE)
 		expect_in_order(slot, 3);
 	}
 	assert_int_equal(ends[1].counters.sent_trains, 200);
+}
+
+static void steer_anew(void)
+{
+	assert_int_equal(steering_attach(ends[0].link->traits.sockets[0], &steering), 0);
+}
+
+static void diverted_numbers_reach_another_socket_until_they_come_back(NO_STATE)
+{
+	for (uint32_t i = 0; i < MOST_DIVERSIONS; i++)
+		assert_true(steering_divert(&steering, steering_qpn(SCRAMBLE, 1, i), 3));
+	assert_false(steering_divert(&steering, steering_qpn(SCRAMBLE, 1, MOST_DIVERSIONS), 3));
+	steer_anew();
+	for (uint32_t i = 0; i <= MOST_DIVERSIONS; i++) {
+		send_packets(loopback, steering_qpn(SCRAMBLE, 1, i), 2);
+		expect_in_order(i < MOST_DIVERSIONS ? 3 : 1, 2);
+	}
+	for (uint32_t i = 0; i < MOST_DIVERSIONS; i++)
+		assert_true(steering_divert(&steering, steering_qpn(SCRAMBLE, 1, i), 1));
+	assert_int_equal(steering.diversion_count, 0);
+	steer_anew();
+	send_packets(loopback, qpn_of(1), 2);
+	expect_in_order(1, 2);
 }
 
 static void the_daemon_gets_qp_1_and_what_nobody_holds(NO_STATE)
@@ -345,7 +369,6 @@ static int open_ends(NO_STATE)
 	struct xroce_port_layout layout = {
 		.trains = true, .udp_port = ROCE_UDP_PORT, .scramble = SCRAMBLE, .secret = 42
 	};
-	bool open[STEERING_SLOTS] = { true, true, false, true, true };
 	int memfd = memfd_create("capture", 0), fds[XROCE_UDP_FDS];
 
 	seeded_fill(&(uint64_t){ 3 }, payload, LENGTH);
@@ -371,13 +394,14 @@ static int open_ends(NO_STATE)
 				 0);
 		link_configure(end->link, &device);
 	}
-	return steering_attach(fds[XROCE_UDP_FD_RECEIVE], SCRAMBLE, open);
+	return steering_attach(fds[XROCE_UDP_FD_RECEIVE], &steering);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_number_of_a_slot_reaches_its_socket),
+		cmocka_unit_test(diverted_numbers_reach_another_socket_until_they_come_back),
 		cmocka_unit_test(the_daemon_gets_qp_1_and_what_nobody_holds),
 		cmocka_unit_test(packets_joined_to_anothers_are_passed_on),
 		cmocka_unit_test(a_damaged_packet_costs_only_itself),

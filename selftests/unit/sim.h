@@ -87,6 +87,7 @@ struct connection {
 /* Each fault strikes one frame in so many, and 0 is never. */
 struct faults {
 	uint32_t drop, duplicate, reorder, corrupt, mark, no_room, outage;
+	uint32_t move; /* of the RC QPs to another engine, by turns of theirs */
 	uint64_t latency, longest_delay;
 };
 

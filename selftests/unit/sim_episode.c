@@ -23,6 +23,7 @@ static void choose_faults(struct sim *sim)
 	faults->mark = PICK(sim, 0, 0, 100, 5);
 	faults->no_room = PICK(sim, 0, 20, 2);
 	faults->outage = PICK(sim, 0, 0, 1000);
+	faults->move = PICK(sim, 0, 0, 300);
 
 	/* Short timeouts only where eight in a row are out of the question. */
 	bool harsh = (faults->drop && faults->drop < 100) ||
@@ -160,8 +161,58 @@ static uint64_t run_programs(struct sim *sim)
 	return deadline;
 }
 
+static bool move_reliable_qps(struct sim *sim, const struct host *host, struct engine *to,
+			      struct xroce_qp_stats **slots)
+{
+	bool moved_all = true;
+
+	require(!qps_reserve(to, sim->connection_count));
+	for (uint32_t i = 0; i < sim->connection_count; i++) {
+		const struct party *ends = sim->connections[i].ends;
+		struct qp *qp = ends[ends[1].host == host].qp;
+
+		if (!qp)
+			continue;
+		moved_all &= qp->type == IBV_QPT_RC;
+		if (qp->type != IBV_QPT_RC)
+			continue;
+
+		struct xroce_qp_stats *old = qp->stats;
+
+		qp_move(qp, to, slots[i]);
+		slots[i] = old;
+	}
+	return moved_all;
+}
+
+static bool is_bare(const struct engine *engine)
+{
+	return !engine->qps.count && !engine->in_flight && !engine->timers.armed &&
+	       !engine_has_packets(engine) && !engine_has_acks(engine) &&
+	       !engine_has_parked(engine);
+}
+
+/* There and back. Whatever a move left behind would be missed from then on. */
+static void visit_another_engine(struct sim *sim, struct host *host)
+{
+	struct xroce_qp_stats places[SIM_MOST_CONNECTIONS], *slots[SIM_MOST_CONNECTIONS];
+	struct engine other;
+
+	for (size_t i = 0; i < ARRAY_SIZE(slots); i++)
+		slots[i] = &places[i];
+	engine_init(&other, host->engine.ops, &host->keys, &host->link, &host->counters);
+	other.now = host->engine.now;
+	if (move_reliable_qps(sim, host, &other, slots))
+		require(is_bare(&host->engine));
+	move_reliable_qps(sim, host, &host->engine, slots);
+	require(is_bare(&other));
+	engine_free(&other);
+}
+
 static void run_engine(struct sim *sim, struct host *host)
 {
+	if (seeded_one_in(sim->random, sim->faults.move))
+		visit_another_engine(sim, host);
 	if (seeded_one_in(sim->random, sim->faults.no_room))
 		host->room = seeded_below(sim->random, 8);
 	engine_transmit(&host->engine);

@@ -31,9 +31,17 @@ static int grow(struct table *table)
 	return 0;
 }
 
+int table_reserve(struct table *table, uint32_t count)
+{
+	while (table->bucket_count < count)
+		if (grow(table))
+			return ENOMEM;
+	return 0;
+}
+
 int table_insert(struct table *table, struct table_entry *entry, uint32_t key)
 {
-	if (table->count == table->bucket_count && grow(table))
+	if (table_reserve(table, table->count + 1))
 		return ENOMEM;
 	entry->key = key;
 	link_entry(table, entry);

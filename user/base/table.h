@@ -29,6 +29,8 @@ static inline struct table_entry *table_find(const struct table *table, uint32_t
 	return entry;
 }
 
+/* Makes room for so many entries in all. Returns 0 or ENOMEM. */
+int table_reserve(struct table *table, uint32_t count);
 /* Returns 0 or ENOMEM. Entries with equal keys are reached through next, from the one found. */
 int table_insert(struct table *table, struct table_entry *entry, uint32_t key);
 void table_remove(struct table *table, struct table_entry *entry);

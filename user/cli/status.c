@@ -47,6 +47,8 @@ static void print_process(struct json_object *process, struct json_object *repor
 	       member_text(process, "pid"), user_name(member_number(process, "uid")));
 	if (member_flag(process, "direct"))
 		printf(", direct");
+	if (member_number(process, "lanes") > 1)
+		printf(", %s lanes", member_text(process, "lanes"));
 	putchar('\n');
 	for_each_element(id, member(report, "cm_ids"))
 		if (member_number(id, "pid") == member_number(process, "pid") &&

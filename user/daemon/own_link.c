@@ -45,7 +45,7 @@ static int open_link(void)
 int own_link_open(void)
 {
 	struct xroce_reply refusal;
-	int error = port_open(NULL, false, &refusal, port_opened, &error);
+	int error = port_open(NULL, 0, &refusal, port_opened, &error);
 
 	if (error)
 		return log_error(error, "%s", refusal.reason);

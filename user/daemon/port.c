@@ -23,6 +23,13 @@ struct port *port_by_id(uint32_t id)
 	return (struct port *)table_find(&open_ports, id);
 }
 
+struct port *port_by_number(uint32_t number)
+{
+	struct port *port = slots[xroce_peer_slot(number)];
+
+	return port && port->entry.key && port->record.number == number ? port : NULL;
+}
+
 struct port *port_next(uint32_t *slot)
 {
 	while (*slot < XROCE_MAX_PORTS) {
@@ -121,6 +128,16 @@ static bool has_unsettled_port(uid_t uid)
 	return false;
 }
 
+/* So that one program's threads do not keep the next program from starting. */
+static bool has_room_to_spare(const struct port *port)
+{
+	uid_t uid = port->record.peer.uid;
+
+	return port->slot < backend->ports->slots / 2 && quota_is_half_free(uid, QUOTA_PORTS) &&
+	       quota_is_half_free(uid, QUOTA_LOCKED_MIB) &&
+	       quota_is_half_free(uid, QUOTA_CONNECTIONS);
+}
+
 static int admit(struct port *port, bool direct, struct xroce_reply *refusal)
 {
 	uint32_t most = backend->ports->slots;
@@ -131,6 +148,9 @@ static int admit(struct port *port, bool direct, struct xroce_reply *refusal)
 	if (port->slot == most)
 		return refuse(refusal, ENOSPC, "all %u ports of %s are in use; end some programs",
 			      most, saved->name);
+	if (port->record.extra && !has_room_to_spare(port))
+		return refuse(refusal, EBUSY,
+			      "half of the device's ports, or of the user's quota, is in use");
 	if (!quota_take(uid, QUOTA_PORTS, 1))
 		return quota_refuse(refusal, QUOTA_PORTS);
 
@@ -141,7 +161,7 @@ static int admit(struct port *port, bool direct, struct xroce_reply *refusal)
 	return error;
 }
 
-int port_open(const struct connection *connection, bool direct, struct xroce_reply *refusal,
+int port_open(const struct connection *connection, uint32_t flags, struct xroce_reply *refusal,
 	      void (*opened)(void *context, struct port *port, struct xroce_reply *reply),
 	      void *context)
 {
@@ -152,10 +172,11 @@ int port_open(const struct connection *connection, bool direct, struct xroce_rep
 	port->connection = connection;
 	port->opened = opened;
 	port->context = context;
+	port->record.extra = flags & XROCE_PORT_EXTRA;
 	if (connection)
 		port->record.peer = connection->peer;
 
-	int error = admit(port, direct, refusal);
+	int error = admit(port, flags & XROCE_PORT_DIRECT, refusal);
 
 	if (error == EDQUOT && has_unsettled_port(port->record.peer.uid))
 		error = refusal->error = EAGAIN;

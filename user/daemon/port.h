@@ -32,9 +32,9 @@ struct port {
 
 /*
  * Makes a port for the connection's process, or with NULL for the daemon. Unless that is refused
- * at once, opened() later gets the reply to send, and the port or NULL.
+ * at once, opened() later gets the reply to send, and the port or NULL. flags: xroce_port_flags.
  */
-int port_open(const struct connection *connection, bool direct, struct xroce_reply *refusal,
+int port_open(const struct connection *connection, uint32_t flags, struct xroce_reply *refusal,
 	      void (*opened)(void *context, struct port *port, struct xroce_reply *reply),
 	      void *context);
 
@@ -45,6 +45,8 @@ void port_close(struct port *port);
 void ports_finish(void);
 
 struct port *port_by_id(uint32_t id);
+/* By the number that directories know it by. */
+struct port *port_by_number(uint32_t number);
 /* The first open one from *slot on. It moves *slot past it. */
 struct port *port_next(uint32_t *slot);
 
@@ -60,6 +62,12 @@ static inline int port_socket(const struct port *port)
 static inline bool port_is_orphan(const struct port *port)
 {
 	return !port->fds.count;
+}
+
+/* Outside the daemon's PID namespace, every process has the PID 0. */
+static inline bool peer_is_same_process(const struct peer *one, const struct peer *other)
+{
+	return one->pid && one->pid == other->pid && one->uid == other->uid;
 }
 
 /* The orphan whose socket this is, or NULL. */

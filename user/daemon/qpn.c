@@ -2,6 +2,7 @@
 #include "daemon/qpn.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/random.h>
 
 #include "daemon/backend.h"
@@ -88,21 +89,81 @@ int qpn_allocate(struct port *port, struct xroce_reply *reply)
 	return 0;
 }
 
-bool qpn_free(struct port *port, uint32_t qpn)
+static int divert(const uint32_t *qpns, uint32_t count, const struct port *to)
 {
-	if (qpn_holder(qpn) != port->record.id || qpn == port->record.bell_qpn)
-		return false;
+	return backend->ports->divert ? backend->ports->divert(qpns, count, to) : 0;
+}
+
+static void free_held(struct port *port, uint32_t qpn)
+{
+	if (qpn == port->record.bell_qpn)
+		return;
 	store(qpn, (union xroce_steering){ .word = 0 });
+	divert(&qpn, 1, NULL);
 	port->qpn_count--;
 	quota_give(port->record.peer.uid, QUOTA_QPNS, 1);
-	return true;
+}
+
+static bool is_of_same_process(const struct port *port, const struct port *other)
+{
+	return other &&
+	       (other == port || peer_is_same_process(&port->record.peer, &other->record.peer));
+}
+
+/* NULL, with the refusal, unless that is a port of the asking one's process. */
+static struct port *find_own_holder(const struct port *asking, uint32_t qpn,
+				    struct xroce_reply *reply)
+{
+	struct port *holder = port_by_id(qpn_holder(qpn));
+
+	if (is_of_same_process(asking, holder) && qpn != holder->record.bell_qpn)
+		return holder;
+	refuse(reply, EINVAL, "the process does not hold QP number %#x", qpn);
+	return NULL;
+}
+
+void qpn_give_back(const struct port *asking, uint32_t qpn, struct xroce_reply *reply)
+{
+	struct port *holder = find_own_holder(asking, qpn, reply);
+
+	if (holder)
+		free_held(holder, qpn);
+}
+
+int qpns_move(const struct port *asking, const struct xroce_move *move, struct xroce_reply *reply)
+{
+	struct port *to = port_by_number(move->port);
+
+	if (!is_of_same_process(asking, to) || move->count > XROCE_MAX_MOVED_QPNS)
+		return refuse(reply, EINVAL,
+			      "the port is not the process's, or the list is too long");
+	for (uint32_t i = 0; i < move->count; i++) {
+		if (!find_own_holder(asking, move->qpns[i], reply))
+			return reply->error;
+		if (!directories_forget_qp(move->qpns[i]))
+			return refuse(
+				reply, EBUSY,
+				"a process that may know the QP has yet to rejoin the daemon");
+	}
+
+	int error = divert(move->qpns, move->count, to);
+
+	if (error)
+		return refuse(reply, error, "no more QPs can be steered to further lanes: %s",
+			      strerror(error));
+	for (uint32_t i = 0; i < move->count; i++) {
+		port_by_id(qpn_holder(move->qpns[i]))->qpn_count--;
+		qpn_assign(to, move->qpns[i]);
+		to->qpn_count++;
+	}
+	return 0;
 }
 
 void qpn_free_except(struct port *port, const uint8_t *kept)
 {
 	for (uint32_t index = 0; port->qpn_count && index < XROCE_STEERING_SIZE; index++)
 		if (load(index).ifindex == port->record.id && !(kept && isset(kept, index)))
-			qpn_free(port, load(index).qpn);
+			free_held(port, load(index).qpn);
 }
 
 void qpn_free_all(struct port *port)

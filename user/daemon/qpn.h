@@ -17,8 +17,10 @@ uint32_t qpn_holder(uint32_t qpn);
 /* Whether a process of this user holds it. */
 bool qpn_belongs_to(uint32_t qpn, uid_t uid);
 
-/* False if the port does not hold it. */
-bool qpn_free(struct port *port, uint32_t qpn);
+/* These two take the numbers of any port of the asking one's process, and refuse others. */
+void qpn_give_back(const struct port *asking, uint32_t qpn, struct xroce_reply *reply);
+int qpns_move(const struct port *asking, const struct xroce_move *move, struct xroce_reply *reply);
+
 /* kept is a bit for each index of the steering table, or NULL. */
 void qpn_free_except(struct port *port, const uint8_t *kept);
 

@@ -38,6 +38,9 @@ struct process {
 	struct saved_port port;
 	struct totals totals;
 	int stats; /* a copy of the descriptor, or -1 for an orphan */
+	/* Each further lane has a session and a port, and is shown as a part of its process. */
+	struct process *next_lane;
+	bool is_part;
 };
 
 /* The loop takes a snapshot, and a job writes it out with the QPs and ids, which may be many. */
@@ -53,6 +56,7 @@ struct report {
 	int memfd, error;
 	FILE *out;
 	const char *separator;
+	unsigned int lane; /* whose QPs are being written, counted within its process */
 };
 
 void put_number(struct json_object *object, const char *key, uint64_t value)
@@ -119,6 +123,7 @@ static void write_qp(const struct xroce_qp_stats *qp, void *report)
 	put_number(object, "qpn", qp->qpn);
 	put_text(object, "type", name_of(types, ARRAY_SIZE(types), qp->type));
 	put_text(object, "state", name_of(states, ARRAY_SIZE(states), qp->state));
+	put_number(object, "lane", ((const struct report *)report)->lane);
 	put_number(object, "dest_qpn", qp->dest_qpn);
 	put_text(object, "dgid", inet_ntop(AF_INET6, qp->dgid, dgid, sizeof(dgid)));
 	put_number(object, "sl", qp->sl);
@@ -176,7 +181,13 @@ static void write_process(struct report *report, const struct process *process)
 {
 	struct json_object *object = json_object_new_object();
 	uint8_t seen[XROCE_STEERING_SIZE / NBBY] = { 0 };
+	struct totals totals = { 0 };
+	unsigned int lanes = 0;
 
+	for (const struct process *lane = process; lane; lane = lane->next_lane) {
+		totals_add(&totals, &lane->totals);
+		lanes += lane->port.id != 0;
+	}
 	put_number(object, "pid", process->peer.pid);
 	put_number(object, "uid", process->peer.uid);
 	put_process_name(object, process->peer.pid);
@@ -184,11 +195,35 @@ static void write_process(struct report *report, const struct process *process)
 	put_flag(object, "port", process->port.id);
 	put_flag(object, "trains", process->port.trains);
 	put_flag(object, "direct", process->port.direct_queues);
-	put_totals(put_object(object, "counters"), NULL, &process->totals);
+	put_number(object, "lanes", lanes);
+	put_totals(put_object(object, "counters"), NULL, &totals);
 	write_object(report, object, "qps");
-	if (process->stats >= 0 && process->port.id)
-		stats_for_each_qp(process->stats, process->port.id, seen, write_qp, report);
+	report->lane = 0;
+	for (const struct process *lane = process; lane; lane = lane->next_lane) {
+		if (lane->stats >= 0 && lane->port.id)
+			stats_for_each_qp(lane->stats, lane->port.id, seen, write_qp, report);
+		report->lane += lane->port.id != 0;
+	}
 	end_array(report);
+}
+
+/* A lane's session is there before its port. */
+static void join_lanes(struct report *report)
+{
+	struct process *all = report->processes, *end = all + report->process_count;
+
+	for (struct process *lane = all; lane < end; lane++) {
+		if (lane->port.id && !lane->port.extra)
+			continue;
+		for (struct process *first = all; first < end && !lane->is_part; first++) {
+			if (!first->port.id || first->port.extra ||
+			    !peer_is_same_process(&first->peer, &lane->peer))
+				continue;
+			lane->is_part = true;
+			lane->next_lane = first->next_lane;
+			first->next_lane = lane;
+		}
+	}
 }
 
 /* Ends the array before it. */
@@ -216,8 +251,10 @@ static void write_report(struct job *job)
 	backend->report(report->device);
 	report->separator = "";
 	write_object(report, report->device, "processes");
+	join_lanes(report);
 	for (unsigned int i = 0; i < report->process_count; i++)
-		write_process(report, &report->processes[i]);
+		if (!report->processes[i].is_part)
+			write_process(report, &report->processes[i]);
 	write_cm_ids(report);
 	end_array(report);
 	if (fflush(report->out) || ferror(report->out) || lseek(report->memfd, 0, SEEK_SET))
@@ -267,7 +304,7 @@ static void note_process(struct report *report, const struct peer *peer, const s
 		stats_add_totals(stats, &process.totals);
 	totals_add(totals, &process.totals);
 	if (report->uid && report->uid != peer->uid) {
-		report->hidden_count++;
+		report->hidden_count += !process.port.extra;
 		return;
 	}
 	if (stats >= 0)

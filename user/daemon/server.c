@@ -151,7 +151,7 @@ static void open_port(struct call *call)
 
 	if (client->session->port)
 		refuse(&call->reply, EEXIST, "the session already has a port");
-	else if (call->request.port_flags & ~XROCE_PORT_DIRECT)
+	else if (call->request.port_flags & ~(XROCE_PORT_DIRECT | XROCE_PORT_EXTRA))
 		refuse(&call->reply, EINVAL, "there is no such port flag");
 	else if (!port_open(client->connection, call->request.port_flags, &call->reply, port_opened,
 			    client))
@@ -165,9 +165,12 @@ static void allocate_qpn(struct call *call)
 
 static void free_qpn(struct call *call)
 {
-	if (!qpn_free(call->client->session->port, call->request.qpn))
-		refuse(&call->reply, EINVAL, "the process does not hold QP number %#x",
-		       call->request.qpn);
+	qpn_give_back(call->client->session->port, call->request.qpn, &call->reply);
+}
+
+static void move_qpns(struct call *call)
+{
+	qpns_move(call->client->session->port, &call->request.move, &call->reply);
 }
 
 static void explain_route(struct call *call, int error)
@@ -335,6 +338,7 @@ static const struct {
 	[XROCE_OP_RESUME_SESSION] = { resume_session, NEEDS_FRESH_CONNECTION },
 	[XROCE_OP_ALLOC_QPN] = { allocate_qpn, NEEDS_PORT },
 	[XROCE_OP_FREE_QPN] = { free_qpn, NEEDS_PORT },
+	[XROCE_OP_MOVE_QPNS] = { move_qpns, NEEDS_PORT },
 	[XROCE_OP_RESOLVE] = { resolve, NEEDS_NOTHING },
 	[XROCE_OP_JOIN] = { join, NEEDS_PORT },
 	[XROCE_OP_LEAVE] = { leave, NEEDS_PORT },

@@ -38,6 +38,7 @@ struct saved_port {
 	uint32_t direct_queues;
 	uint32_t number, bell_qpn; /* as in its process's directory */
 	bool trains;
+	bool extra; /* see XROCE_PORT_EXTRA */
 };
 
 struct saved_state {

@@ -229,7 +229,7 @@ struct link *faults_wrap(struct link *inner, struct xroce_fault_counts *counts)
 		link_close(inner);
 		return NULL;
 	}
-	self->link = (struct link){ &ops, inner->traits, inner->counters };
+	self->link = (struct link){ &ops, inner->traits, .counters = inner->counters };
 	self->inner = inner;
 	self->rules.counts = counts;
 	return &self->link;

@@ -145,7 +145,7 @@ struct link *held_acks_wrap(struct link *inner, struct xroce_will *will)
 		link_close(inner);
 		return NULL;
 	}
-	*self = (struct holding_link){ { &ops, inner->traits, inner->counters },
+	*self = (struct holding_link){ { &ops, inner->traits, .counters = inner->counters },
 				       inner,
 				       .will = (struct will *)will };
 	return &self->link;

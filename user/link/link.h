@@ -50,6 +50,9 @@ struct link {
 	const struct link_ops *ops;
 	struct link_traits traits;
 	struct xroce_link_counters *counters;
+	/* A lane sets these once it is open: whether a QP is its own. */
+	bool (*has_qp)(void *lane, uint32_t qpn);
+	void *lane;
 };
 
 struct link_kind {

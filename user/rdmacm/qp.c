@@ -129,9 +129,10 @@ int cma_connect_qp(struct cma_id *id, uint8_t responder_resources, uint8_t initi
 	int error = qp ? raise_qp(id, qp, IBV_QPS_RTS, responder_resources, initiator_depth) : 0;
 
 	if (qp && !error) {
-		lane_enter(qp_lane(qp));
+		struct lane *lane = lane_enter_holding(qp_engine(qp));
+
 		qp_learn_peers_rnr_retry(&qp_of(qp)->shared->qp, id->peers_rnr_retry);
-		lane_leave(qp_lane(qp));
+		lane_leave(lane);
 	}
 	return error;
 }

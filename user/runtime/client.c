@@ -25,23 +25,25 @@ static void declare_removed(struct device *device)
 	device_update(device, &info);
 }
 
-static int lock_session(struct device *device)
+static int lock_sessions(struct device *device)
 {
 	int cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	pthread_mutex_lock(&device->session.lock);
-	if (session_is_lost(&device->session) || descriptor_is_lost(device->control_bell)) {
+	pthread_mutex_lock(&device->sessions_lock);
+	for_each_seat(seat, device) {
+		if (!session_is_lost(&seat->session) && !descriptor_is_lost(device->control_bell))
+			continue;
 		log_debug("the program has closed the descriptors of %s", device->name);
-		session_hang_up(&device->session);
+		session_hang_up(&seat->session);
 		declare_removed(device);
 	}
 	return cancel_state;
 }
 
-static void unlock_session(struct device *device, int cancel_state)
+static void unlock_sessions(struct device *device, int cancel_state)
 {
-	pthread_mutex_unlock(&device->session.lock);
+	pthread_mutex_unlock(&device->sessions_lock);
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
@@ -60,13 +62,13 @@ static struct xroce_request about_group(enum xroce_op op, const union ibv_gid *g
 	return request;
 }
 
-/* Groups change only under the session's lock. */
-static void rejoin_groups(struct device *device)
+/* Groups change only under the sessions' lock. */
+static void rejoin_groups(struct seat *seat)
 {
-	list_for_each(struct group, group, &device->lane.engine.groups, link) {
+	list_for_each(struct group, group, &seat->lane.engine.groups, link) {
 		struct xroce_request request = about_group(XROCE_OP_JOIN, &group->gid);
 
-		session_tell(&device->session, &request);
+		session_tell(&seat->session, &request);
 	}
 }
 
@@ -79,34 +81,36 @@ static bool interface_is_gone(const struct device *device)
 	       !if_indextoname(device->info.ifindex, name) && errno == ENXIO;
 }
 
-static void resume(struct device *device)
+static void resume(struct seat *seat)
 {
-	const struct link *link = device->lane.pump.link;
+	struct device *device = seat->device;
+	const struct link *link = seat->lane.pump.link;
 	struct xroce_reply reply = { 0 };
-	int error = session_resume(&device->session, device->path,
+	int error = session_resume(&seat->session, device->path,
 				   link ? link->traits.sockets[0] : -1, &reply);
 
 	if (!error) {
 		client_tell_control_thread(device);
 		device_update(device, &reply.device);
-		rejoin_groups(device);
+		rejoin_groups(seat);
 	} else if (reply.version[0] || error == ENOENT || interface_is_gone(device)) {
 		/* Only a daemon's refusal is final. One that died leaves its socket behind. */
 		declare_removed(device);
 	}
 }
 
-/* With the session locked, which is enough to read the description. */
-static int call(struct device *device, struct xroce_request *request, struct xroce_reply *reply,
+/* With the sessions locked, which is enough to read the description. */
+static int call(struct seat *seat, struct xroce_request *request, struct xroce_reply *reply,
 		struct fd_list *fds)
 {
-	struct session *session = &device->session;
+	struct device *device = seat->device;
+	struct session *session = &seat->session;
 
 	if (device->inherited)
 		return refuse(EIO, "the parent process opened this context; open the device again");
 	for (int attempt = 0; attempt < 2 && !device->info.removed; attempt++) {
 		if (session->socket < 0)
-			resume(device);
+			resume(seat);
 		if (session->socket < 0)
 			break;
 
@@ -129,28 +133,42 @@ static int call(struct device *device, struct xroce_request *request, struct xro
 
 static void tell(struct device *device, struct xroce_request request)
 {
-	session_tell(&device->session, &request);
-	if (device->session.overdue)
+	session_tell(&device->first.session, &request);
+	if (device->first.session.overdue)
 		client_tell_control_thread(device);
+}
+
+static int refresh(struct seat *seat, bool is_stalled)
+{
+	struct xroce_reply reply;
+	char signals[256];
+
+	while (read(seat->session.changed, signals, sizeof(signals)) > 0)
+		;
+	if (is_stalled || session_is_stalled(&seat->session))
+		return ETIMEDOUT;
+
+	int error = call(seat, &(struct xroce_request){ .op = XROCE_OP_QUERY }, &reply, NULL);
+
+	if (!error)
+		device_update(seat->device, &reply.device);
+	return error;
 }
 
 bool client_refresh(struct device *device)
 {
-	struct session *session = &device->session;
-	int cancel_state = lock_session(device), error = ETIMEDOUT;
-	struct xroce_reply reply;
-	char signals[256];
+	int cancel_state = lock_sessions(device), error = 0;
+	bool answered = true;
 
-	while (read(session->changed, signals, sizeof(signals)) > 0)
-		;
-	if (!session_is_stalled(session))
-		error = call(device, &(struct xroce_request){ .op = XROCE_OP_QUERY }, &reply, NULL);
-	if (!error)
-		device_update(device, &reply.device);
+	for_each_seat(seat, device) {
+		error = refresh(seat, error == ETIMEDOUT);
+		answered &= error != ENOTCONN && error != ETIMEDOUT;
+	}
 	if (device->info.removed)
-		session_hang_up(session);
-	unlock_session(device, cancel_state);
-	return error != ENOTCONN && error != ETIMEDOUT;
+		for_each_seat(seat, device)
+			session_hang_up(&seat->session);
+	unlock_sessions(device, cancel_state);
+	return answered;
 }
 
 bool client_device_is_gone(struct device *device)
@@ -177,24 +195,30 @@ static bool wait_to_ask_again(uint64_t start)
 	return true;
 }
 
-static bool has_qp(void *device, uint32_t qpn)
+static bool has_qp(void *seat, uint32_t qpn)
 {
-	return table_find(&((struct device *)device)->lane.engine.qps, qpn);
+	return table_find(&((struct seat *)seat)->lane.engine.qps, qpn);
 }
 
 /* Not eventfd_write(), which is a cancellation point. */
-void client_pass_on_wishes(void *device)
+void client_pass_on_wishes(void *seat)
 {
-	int bell = ((const struct device *)device)->control_bell;
+	int bell = ((const struct seat *)seat)->device->control_bell;
 
 	if (!descriptor_is_lost(bell))
 		syscall(SYS_write, bell, &(uint64_t){ CONTROL_WISHES }, sizeof(uint64_t));
 }
 
-static int start_lane(struct device *device, const struct xroce_port_layout *layout,
+static void report_crowding(struct lane *lane)
+{
+	client_pass_on_wishes(seat_of(lane));
+}
+
+static int start_lane(struct seat *seat, const struct xroce_port_layout *layout,
 		      struct fd_list *fds)
 {
-	struct session *session = &device->session;
+	struct device *device = seat->device;
+	struct session *session = &seat->session;
 	struct link *link;
 
 	for (unsigned int i = 0; i < fds->count; i++)
@@ -204,10 +228,12 @@ static int start_lane(struct device *device, const struct xroce_port_layout *lay
 
 	if (error)
 		return refuse(error, "cannot map the port's rings");
+	link->has_qp = has_qp;
+	link->lane = seat;
 
 	struct memory_link *memory = memory_link_wrap(
 		link, session->directory,
-		&(struct memory_link_owner){ has_qp, client_pass_on_wishes, device });
+		&(struct memory_link_owner){ has_qp, client_pass_on_wishes, seat });
 
 	link = memory ? faults_wrap(memory_link_as_link(memory), session->fault_counts) : NULL;
 	if (link)
@@ -215,76 +241,137 @@ static int start_lane(struct device *device, const struct xroce_port_layout *lay
 	if (!link)
 		return ENOMEM;
 	link_configure(link, &device->info);
-	error = lane_start(&device->lane, link, memory);
+	error = lane_start(&seat->lane, link, memory, report_crowding);
 	return error ? refuse(error, "cannot start the progress thread: %s", strerror(error)) : 0;
 }
 
-static int open_port(struct device *device)
+static int open_port(struct seat *seat, uint32_t flags)
 {
-	const char *direct = getenv("XROCE_DIRECT");
-	struct xroce_request request = { .op = XROCE_OP_OPEN_PORT,
-					 .port_flags =
-						 direct && *direct == '1' ? XROCE_PORT_DIRECT : 0 };
-	struct session *session = &device->session;
+	struct xroce_request request = { .op = XROCE_OP_OPEN_PORT, .port_flags = flags };
+	struct session *session = &seat->session;
 	uint64_t start = clock_now();
 	struct xroce_reply reply;
 	struct fd_list fds;
 	int error;
 
-	while ((error = call(device, &request, &reply, &fds)) == EAGAIN)
-		if (!wait_to_ask_again(start))
+	while ((error = call(seat, &request, &reply, &fds)) == EAGAIN)
+		if (flags & XROCE_PORT_EXTRA || !wait_to_ask_again(start))
 			return refuse(EDQUOT, "%s", reply.reason);
 	if (error && !session->overdue)
 		return error;
 	if (!error)
-		error = start_lane(device, &reply.port, &fds);
+		error = start_lane(seat, &reply.port, &fds);
 	if (error) {
 		/* A session gets one port. The daemon takes this one back with the session. */
 		session_hang_up(session);
-		client_tell_control_thread(device);
+		client_tell_control_thread(seat->device);
 	}
+	return error;
+}
+
+static int open_first_port(struct device *device)
+{
+	const char *direct = getenv("XROCE_DIRECT");
+
+	device->is_direct = direct && *direct == '1';
+	return open_port(&device->first, device->is_direct ? XROCE_PORT_DIRECT : 0);
+}
+
+int client_open_port(struct seat *seat)
+{
+	int cancel_state = lock_sessions(seat->device);
+	int error = open_port(seat, XROCE_PORT_EXTRA);
+
+	unlock_sessions(seat->device, cancel_state);
 	return error;
 }
 
 int client_allocate_qpn(struct device *device, uint32_t *qpn)
 {
-	int cancel_state = lock_session(device);
-	int error = device->lane.pump.link ? 0 : open_port(device);
+	int cancel_state = lock_sessions(device);
+	int error = device->first.lane.pump.link ? 0 : open_first_port(device);
 	struct xroce_reply reply;
 
 	if (!error)
-		error = call(device, &(struct xroce_request){ .op = XROCE_OP_ALLOC_QPN }, &reply,
-			     NULL);
+		error = call(&device->first, &(struct xroce_request){ .op = XROCE_OP_ALLOC_QPN },
+			     &reply, NULL);
 	if (!error)
 		*qpn = reply.qpn;
-	unlock_session(device, cancel_state);
+	unlock_sessions(device, cancel_state);
 	return error;
 }
 
 /* Without a daemon it stays taken, until the next one sees that the stats no longer list it. */
 void client_free_qpn(struct device *device, uint32_t qpn)
 {
-	int cancel_state = lock_session(device);
+	int cancel_state = lock_sessions(device);
+	struct lane *of_datagrams = &device->first.lane;
 
-	lock_take(&device->lane.lock);
-	if (device->lane.memory)
-		memory_link_forget_qp(device->lane.memory, qpn);
-	lock_release(&device->lane.lock);
+	lock_take(&of_datagrams->lock);
+	if (of_datagrams->memory)
+		memory_link_forget_qp(of_datagrams->memory, qpn);
+	lock_release(&of_datagrams->lock);
 	tell(device, (struct xroce_request){ .op = XROCE_OP_FREE_QPN, .qpn = qpn });
-	unlock_session(device, cancel_state);
+	unlock_sessions(device, cancel_state);
 }
 
-int client_call_briefly(struct device *device, struct xroce_request *request,
-			struct xroce_reply *reply, struct fd_list *fds)
+/* For as many of them as fit. */
+static struct xroce_request about_move(const struct seat *to, const uint32_t *qpns, uint32_t count)
 {
-	struct session *session = &device->session;
-	int cancel_state = lock_session(device);
+	struct xroce_request request = {
+		.op = XROCE_OP_MOVE_QPNS,
+		.move = { to->session.directory->self, MIN(count, XROCE_MAX_MOVED_QPNS) },
+	};
+
+	memcpy(request.move.qpns, qpns, request.move.count * sizeof(*qpns));
+	return request;
+}
+
+int client_move_qpns(const struct seat *from, const struct seat *to, const uint32_t *qpns,
+		     uint32_t count)
+{
+	struct device *device = from->device;
+	int cancel_state = lock_sessions(device), error = 0;
+	struct xroce_reply reply;
+	uint32_t asked = 0;
+
+	for (; asked < count && !error; asked += XROCE_MAX_MOVED_QPNS) {
+		struct xroce_request request = about_move(to, qpns + asked, count - asked);
+
+		error = call(&device->first, &request, &reply, NULL);
+	}
+	/* One that timed out may yet take effect. */
+	for (uint32_t i = 0; error && i < asked; i += XROCE_MAX_MOVED_QPNS)
+		tell(device, about_move(from, qpns + i, count - i));
+	unlock_sessions(device, cancel_state);
+	return error;
+}
+
+bool client_may_spread(struct device *device)
+{
+	int cancel_state = lock_sessions(device);
+	/* The interface's own queues bring every packet to the one port. */
+	bool is_possible = !device->is_direct && !device->info.removed;
+	struct xroce_reply reply;
+
+	unlock_sessions(device, cancel_state);
+	return is_possible &&
+	       !client_call_briefly(&device->first, &(struct xroce_request){ .op = XROCE_OP_QUERY },
+				    &reply, NULL);
+}
+
+int client_call_briefly(struct seat *seat, struct xroce_request *request, struct xroce_reply *reply,
+			struct fd_list *fds)
+{
+	struct device *device = seat->device;
+	struct session *session = &seat->session;
+	int cancel_state = lock_sessions(device);
 	bool was_well = session->socket >= 0 && !session->overdue;
 	int error = session_call_briefly(session, request, reply, fds);
 
 	if (was_well && (session->socket < 0 || session->overdue))
 		client_tell_control_thread(device);
-	unlock_session(device, cancel_state);
+	unlock_sessions(device, cancel_state);
 	return error;
 }
 
@@ -313,36 +400,37 @@ static void leave_if_unused(struct device *device, struct engine *engine,
 int client_attach(struct device *device, struct qp *qp, const union ibv_gid *group)
 {
 	struct xroce_request join = about_group(XROCE_OP_JOIN, group);
-	int cancel_state = lock_session(device);
+	int cancel_state = lock_sessions(device);
 	struct xroce_reply reply;
-	int error = group_find(qp->engine, group->raw) ? 0 : call(device, &join, &reply, NULL);
+	int error =
+		group_find(qp->engine, group->raw) ? 0 : call(&device->first, &join, &reply, NULL);
 
 	if (!error)
 		error = change_membership(qp, group, group_attach);
 	/* A join that timed out may yet take effect. */
 	leave_if_unused(device, qp->engine, group);
-	unlock_session(device, cancel_state);
+	unlock_sessions(device, cancel_state);
 	return error;
 }
 
 int client_detach(struct device *device, struct qp *qp, const union ibv_gid *group)
 {
-	int cancel_state = lock_session(device);
+	int cancel_state = lock_sessions(device);
 	int error = change_membership(qp, group, group_detach);
 
 	if (!error)
 		leave_if_unused(device, qp->engine, group);
-	unlock_session(device, cancel_state);
+	unlock_sessions(device, cancel_state);
 	return error;
 }
 
 static int ask_for_route(struct device *device, struct xroce_request *request,
 			 struct xroce_reply *reply)
 {
-	int cancel_state = lock_session(device);
-	int error = call(device, request, reply, NULL);
+	int cancel_state = lock_sessions(device);
+	int error = call(&device->first, request, reply, NULL);
 
-	unlock_session(device, cancel_state);
+	unlock_sessions(device, cancel_state);
 	return error;
 }
 

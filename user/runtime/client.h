@@ -11,6 +11,16 @@
 int client_allocate_qpn(struct device *device, uint32_t *qpn);
 void client_free_qpn(struct device *device, uint32_t qpn);
 
+/* Steers them all to another lane's port. After an error, they go back as soon as may be. */
+int client_move_qpns(const struct seat *from, const struct seat *to, const uint32_t *qpns,
+		     uint32_t count);
+
+/* For a further lane that has none. */
+int client_open_port(struct seat *seat);
+
+/* Whether further lanes may be had, and the daemon answers within a second. */
+bool client_may_spread(struct device *device);
+
 /* The process is in a group, as far as the daemon knows, while any of its QPs is attached. */
 int client_attach(struct device *device, struct qp *qp, const union ibv_gid *group);
 int client_detach(struct device *device, struct qp *qp, const union ibv_gid *group);
@@ -33,7 +43,7 @@ bool client_refresh(struct device *device);
 bool client_device_is_gone(struct device *device);
 
 /* As session_call_briefly(). It logs nothing, and looks for no new daemon. */
-int client_call_briefly(struct device *device, struct xroce_request *request,
-			struct xroce_reply *reply, struct fd_list *fds);
-/* Has the device's control thread tend its peers. It never waits. */
-void client_pass_on_wishes(void *device);
+int client_call_briefly(struct seat *seat, struct xroce_request *request, struct xroce_reply *reply,
+			struct fd_list *fds);
+/* Has the control thread tend the lanes and their peers. It never waits. */
+void client_pass_on_wishes(void *seat);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 
 #include "base/descriptors.h"
@@ -24,18 +25,21 @@ enum news {
 
 static enum news await_news(struct device *device, int milliseconds)
 {
-	struct session *session = &device->session;
+	struct pollfd sources[1 + 2 * MOST_LANES] = { { device->control_bell, POLLIN, 0 } };
 	eventfd_t rings = 0;
+	nfds_t count = 1;
 
-	pthread_mutex_lock(&session->lock);
+	pthread_mutex_lock(&device->sessions_lock);
+	for_each_seat(seat, device) {
+		sources[count++] = (struct pollfd){ seat->session.changed, POLLIN, 0 };
+		sources[count++] = (struct pollfd){ seat->session.socket, POLLRDHUP, 0 };
+	}
+	pthread_mutex_unlock(&device->sessions_lock);
 
-	struct pollfd sources[] = { { device->control_bell, POLLIN, 0 },
-				    { session->changed, POLLIN, 0 },
-				    { session->socket, POLLRDHUP, 0 } };
+	int ready = poll(sources, count, milliseconds);
 
-	pthread_mutex_unlock(&session->lock);
 	/* It fails while RLIMIT_NOFILE is below the number of sources. */
-	if (poll(sources, ARRAY_SIZE(sources), milliseconds) < 0)
+	if (ready < 0)
 		clock_sleep(RETRY_MILLISECONDS * MILLISECOND);
 	if (descriptor_is_lost(device->control_bell)) {
 		client_refresh(device);
@@ -43,10 +47,9 @@ static enum news await_news(struct device *device, int milliseconds)
 	}
 	if (sources[0].revents)
 		eventfd_read(device->control_bell, &rings);
-	if (__atomic_load_n(&session->closing, __ATOMIC_RELAXED))
+	if (__atomic_load_n(&device->first.session.closing, __ATOMIC_RELAXED))
 		return TIME_TO_END;
-	return milliseconds < 0 && rings && rings % CONTROL_WISHES == 0 && !sources[1].revents &&
-			       !sources[2].revents
+	return milliseconds < 0 && rings && rings % CONTROL_WISHES == 0 && ready == 1
 		       ? ONLY_WISHES
 		       : NEWS_OF_THE_SESSION;
 }
@@ -66,6 +69,59 @@ static void show_life(struct xroce_client_stats *stats)
 	pthread_mutex_lock(life);
 }
 
+static struct seat *add_seat(struct device *device)
+{
+	struct seat *seat = device->seat_count < MOST_LANES ? calloc(1, sizeof(*seat)) : NULL;
+	struct xroce_reply reply;
+
+	if (!seat || session_open(&seat->session, device->path, &reply)) {
+		free(seat);
+		return NULL;
+	}
+	show_life(seat->session.stats);
+	device_add_seat(device, seat);
+	return seat;
+}
+
+static bool has_link(struct lane *lane)
+{
+	lock_take(&lane->lock);
+
+	bool has = lane->pump.link || lane->lost_link;
+
+	lock_release(&lane->lock);
+	return has;
+}
+
+/* One that was refused its port is asked for again. */
+struct seat *control_open_seat(struct device *device)
+{
+	struct seat *seat = device->seats[device->seat_count - 1];
+
+	if (has_link(&seat->lane))
+		seat = add_seat(device);
+	return seat && !client_open_port(seat) ? seat : NULL;
+}
+
+static void tend_crowding(struct seat *seat)
+{
+	struct lane *lane = &seat->lane;
+
+	lock_take(&lane->lock);
+
+	bool is_reported = lane->crowding.is_reported;
+
+	lock_release(&lane->lock);
+	if (!is_reported)
+		return;
+
+	bool relieved = client_may_spread(seat->device) && seat->device->owner->relieve(seat);
+
+	lane_enter(lane);
+	crowding_answer(&lane->crowding, lane->engine.now, relieved);
+	lane_leave(lane);
+}
+
 /* Returns the milliseconds after which to look again, or -1. */
 static int take_up_news(struct device *device)
 {
@@ -81,14 +137,17 @@ static void *run(void *argument)
 	enum news news;
 
 	VERB_NAMED("control thread");
-	show_life(device->session.stats);
+	show_life(device->first.session.stats);
 	while ((news = await_news(device, patience)) != TIME_TO_END) {
 		int cancel_state;
 
 		if (news == NEWS_OF_THE_SESSION)
 			patience = take_up_news(device);
 		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-		peers_tend(device);
+		for_each_seat(seat, device) {
+			peers_tend(seat);
+			tend_crowding(seat);
+		}
 		pthread_setcancelstate(cancel_state, NULL);
 	}
 	return NULL;
@@ -110,7 +169,8 @@ int control_start(struct device *device)
 void control_stop(struct device *device)
 {
 	if (!device->inherited) {
-		__atomic_store_n(&device->session.closing, true, __ATOMIC_RELAXED);
+		for_each_seat(seat, device)
+			__atomic_store_n(&seat->session.closing, true, __ATOMIC_RELAXED);
 		if (descriptor_is_lost(device->control_bell))
 			pthread_cancel(device->control_thread);
 		else

@@ -7,3 +7,6 @@
 int control_start(struct device *device);
 /* In a forked child it only closes the descriptor. */
 void control_stop(struct device *device);
+
+/* For that thread alone. A further lane that has a port and has never been used, or NULL. */
+struct seat *control_open_seat(struct device *device);

@@ -1,34 +1,87 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "runtime/device.h"
 
+#include <stdlib.h>
+
 void device_enter(struct device *device)
 {
 	lock_take(&device->lock);
-	lane_enter(&device->lane);
+	for_each_seat(seat, device)
+		lane_enter(&seat->lane);
 }
 
 void device_leave(struct device *device)
 {
-	lane_leave(&device->lane);
+	for_each_seat(seat, device)
+		lane_leave(&seat->lane);
 	lock_release(&device->lock);
 }
 
-struct lane *device_choose_lane(struct device *device)
+int device_begin_arranging(struct device *device)
 {
-	return &device->lane;
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&device->arranging);
+	return cancel_state;
+}
+
+void device_end_arranging(struct device *device, int cancel_state)
+{
+	pthread_mutex_unlock(&device->arranging);
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
+void device_count_busy_lanes(struct device *device)
+{
+	int busy = 0;
+
+	for_each_seat(seat, device)
+		busy += seat->lane.engine.qps.count != 0;
+	for_each_seat(seat, device)
+		seat->lane.shares_cpu = busy > device->cpu_count;
+}
+
+void device_add_seat(struct device *device, struct seat *seat)
+{
+	seat->device = device;
+	lane_init(&seat->lane, device->link_kind, &device->owner->events, &device->keys,
+		  seat->session.stats);
+	pthread_mutex_lock(&device->sessions_lock);
+	lock_take(&device->lock);
+	device->seats[device->seat_count] = seat;
+	__atomic_store_n(&device->seat_count, device->seat_count + 1, __ATOMIC_RELEASE);
+	lock_release(&device->lock);
+	pthread_mutex_unlock(&device->sessions_lock);
+}
+
+void device_free_seats(struct device *device)
+{
+	for_each_seat(seat, device) {
+		lane_free(&seat->lane);
+		session_close(&seat->session);
+		if (seat != &device->first)
+			free(seat);
+	}
+}
+
+void device_init_locks(struct device *device)
+{
+	device->arranging = device->sessions_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	device->lock = (struct lock)LOCK_INITIALIZER;
 }
 
 void device_update(struct device *device, const struct xroce_device_info *info)
 {
 	struct xroce_device_info before = device->info;
-	struct pump *pump = &device->lane.pump;
 
 	if (before.removed)
 		return;
 	device_enter(device);
 	device->info = *info;
-	if (pump->link)
-		pump_configure(pump, info);
+	for_each_seat(seat, device)
+		if (seat->lane.pump.link)
+			pump_configure(&seat->lane.pump, info);
 	device->owner->changed(device, &before);
 	device_leave(device);
 }

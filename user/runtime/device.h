@@ -2,10 +2,11 @@
 /* A device as one process holds it, for all its contexts: its description, keys and lanes. */
 #pragma once
 
-#include "runtime/lane.h"
-#include "runtime/session.h"
+#include "runtime/seat.h"
 
-struct device;
+enum {
+	MOST_LANES = 32
+};
 
 /* The layer that keeps the program's objects, in a structure that begins with the device. */
 struct device_owner {
@@ -15,6 +16,8 @@ struct device_owner {
 	void (*changed)(struct device *device, const struct xroce_device_info *before);
 	/* For the control thread, with no lock. False while a neighbour is being asked for. */
 	bool (*follow_routes)(struct device *device);
+	/* Likewise. Takes one thread's QPs off a crowded lane, and says whether it could. */
+	bool (*relieve)(struct seat *seat);
 	struct engine_ops events; /* as lane_init() takes them */
 };
 
@@ -23,17 +26,22 @@ struct device_owner {
 #define CONTROL_WISHES (UINT64_C(1) << 32)
 
 struct device {
+	pthread_mutex_t arranging; /* see device_begin_arranging() */
+	pthread_mutex_t sessions_lock;
 	struct lock lock; /* for the description, and for the owner's objects */
-	struct xroce_device_info info; /* changes under the session's lock too */
+	struct xroce_device_info info; /* changes under the sessions' lock too */
 	struct table keys; /* changes only while the device is entered */
-	struct lane lane;
-	struct session session;
+	bool is_direct; /* under the sessions' lock */
 
-	uint32_t peers[XROCE_MAX_PORTS]; /* the control thread's: those that it has dealt with */
+	/* The control thread adds them, under both locks. They last as long as the device. */
+	struct seat *seats[MOST_LANES];
+	unsigned int seat_count;
+	struct seat first; /* where objects begin, and whose session speaks for all */
 
 	/* These do not change while a second thread exists. */
 	const struct device_owner *owner;
 	const struct link_kind *link_kind;
+	int cpu_count; /* that the thread which opened it could use */
 	bool inherited; /* by a forked child, which must leave the parent's traffic alone */
 	pthread_t control_thread;
 	int control_bell; /* an eventfd that has the control thread look around */
@@ -45,12 +53,32 @@ struct device {
 	unsigned int references;
 };
 
+#define for_each_seat(seat, device)                                                                \
+	for (struct seat *const *place = (device)->seats, *seat;                                   \
+	     place < (device)->seats + __atomic_load_n(&(device)->seat_count, __ATOMIC_ACQUIRE) && \
+	     (seat = *place);                                                                      \
+	     place++)
+
 /* Takes the device's lock and every lane's, for what is rare and touches both. */
 void device_enter(struct device *device);
 void device_leave(struct device *device);
 
-/* The lane that a new CQ or SRQ, or a QP that has neither, belongs to. */
-struct lane *device_choose_lane(struct device *device);
+/*
+ * Between these, no other thread moves objects to another lane, or makes or destroys a QP. The
+ * caller may wait for the daemon, and cannot be cancelled. The first returns what the second takes.
+ */
+int device_begin_arranging(struct device *device);
+void device_end_arranging(struct device *device, int cancel_state);
+
+/* With the device entered, when a lane may have gained its first QP or lost its last. */
+void device_count_busy_lanes(struct device *device);
+
+/* Takes a seat whose session is open, and gives it a lane that has no port yet. */
+void device_add_seat(struct device *device, struct seat *seat);
+void device_free_seats(struct device *device);
+
+/* In a forked child, where their holders do not exist, and for a new device. */
+void device_init_locks(struct device *device);
 
 /* Takes up a new description from the daemon. */
 void device_update(struct device *device, const struct xroce_device_info *info);

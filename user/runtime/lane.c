@@ -10,21 +10,30 @@
 #include "base/descriptors.h"
 #include "base/watch.h"
 #include "runtime/log.h"
+#include "runtime/sanitizer.h"
 
 #define AUDIT_INTERVAL (10 * MILLISECOND)
 
 enum {
 	BATCHES_PER_POST = 4,
-	/* Enough for a full ring, and bounded in case a peer keeps it full. */
-	DRAIN_BATCHES = 64,
-	TRIES_BEFORE_WAITING = 4096
+	TRIES_BEFORE_WAITING = 4096,
+	/* A thread often has two CQs. */
+	POLLS_BEFORE_YIELDING = 2,
 };
 
 static int transmit(struct engine *engine, const struct tx_packet *packet)
 {
 	struct link *link = lane_of_engine(engine)->pump.link;
 
-	return likely(link) ? link_transmit(link, packet) : EAGAIN;
+	if (unlikely(!link))
+		return EAGAIN;
+	/* The link reads the payload, and may send it off at once. */
+	sanitizer_note_sent(packet->headers.dest_qp);
+
+	int error = link_transmit(link, packet);
+
+	sanitizer_note_sent(packet->headers.dest_qp);
+	return error;
 }
 
 static void make_path(struct engine *engine, struct path *path, const struct xroce_route *route,
@@ -108,21 +117,42 @@ void lane_audit(struct lane *lane)
 	qps_enter_error(&lane->engine);
 }
 
-bool lane_enter_polling(struct lane *lane, const struct cq *cq)
+struct lane *lane_enter_polling(const struct cq *cq, struct poller *poller)
 {
 	static __thread unsigned int failed_tries __attribute__((tls_model("initial-exec")));
+	const void *this_thread = &failed_tries;
+	struct lane *lane = lane_holding(&cq->engine);
 	bool has_news = cq_has_news(cq);
 
 	/* The holder makes progress for all. It may need this CPU to finish, though. */
 	if (!lock_try(&lane->lock)) {
 		if (!has_news && ++failed_tries < TRIES_BEFORE_WAITING)
-			return false;
+			return NULL;
 		lock_take(&lane->lock);
+	}
+	if (unlikely(lane != lane_holding(&cq->engine))) {
+		lock_release(&lane->lock);
+		lane = lane_lock_holding(&cq->engine);
 	}
 	failed_tries = 0;
 	lane_keep_time(lane);
+	if (crowding_note_poll(&lane->crowding, poller, this_thread, lane->engine.now) &&
+	    lane->pump.link)
+		lane->call_control(lane);
 	pump_polled(&lane->pump, has_news);
-	return true;
+	return lane;
+}
+
+/* What the thread waits for may need its CPU, and so do the others, whose answers have come. */
+void lane_leave_polling(struct lane *lane, bool found)
+{
+	lane->empty_polls = found ? 0 : lane->empty_polls + 1;
+
+	bool yields = lane->shares_cpu && lane->empty_polls >= POLLS_BEFORE_YIELDING;
+
+	lane_leave(lane);
+	if (unlikely(yields))
+		sched_yield();
 }
 
 void lane_posted(struct lane *lane, const struct qp *qp, struct doorbell *doorbell, uint32_t first)
@@ -136,13 +166,12 @@ void lane_posted(struct lane *lane, const struct qp *qp, struct doorbell *doorbe
 	}
 }
 
-void lane_drain(struct lane *lane, const struct qp *qp)
+static void drain(struct engine *const *engine, const struct qp *qp)
 {
 	bool done = false;
 
 	for (int i = 0; i < DRAIN_BATCHES && !done; i++) {
-		lane_enter(lane);
-
+		struct lane *lane = lane_enter_holding(engine);
 		struct pump *pump = &lane->pump;
 		bool incoming = pump_cycle(pump);
 		bool in_line = qp ? qp_awaits_turn(qp) : engine_has_packets(&lane->engine);
@@ -157,6 +186,16 @@ void lane_drain(struct lane *lane, const struct qp *qp)
 		if (!moves && !done)
 			clock_sleep(200 * MICROSECOND);
 	}
+}
+
+void lane_drain(struct lane *lane)
+{
+	drain(&lane->pump.engine, NULL);
+}
+
+void lane_drain_qp(const struct qp *qp)
+{
+	drain(&qp->engine, qp);
 }
 
 void lane_notify(struct lane *lane, struct notice *notice)
@@ -262,7 +301,8 @@ static int start_thread(struct lane *lane)
 	return thread_start(&lane->thread, "xroce", run, lane);
 }
 
-int lane_start(struct lane *lane, struct link *link, struct memory_link *memory)
+int lane_start(struct lane *lane, struct link *link, struct memory_link *memory,
+	       void (*call_control)(struct lane *lane))
 {
 	int error = watch_add_gate(&lane->pump.gate) ?: start_thread(lane);
 
@@ -275,6 +315,8 @@ int lane_start(struct lane *lane, struct link *link, struct memory_link *memory)
 	lane_enter(lane);
 	pump_connect(&lane->pump, link);
 	lane->memory = memory;
+	lane->call_control = call_control;
+	lane->crowding = (struct crowding){ 0 };
 	lane->next_audit = 0;
 	lane_leave(lane);
 	return 0;

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "link/memory/memory_link.h"
+#include "runtime/crowding.h"
 #include "runtime/lock.h"
 #include "runtime/pump.h"
 #include "runtime/thread.h"
@@ -21,6 +22,10 @@ struct lane {
 	const struct link_kind *kind;
 	struct pump pump;
 	struct memory_link *memory; /* within the pump's link, or within the lost one */
+	struct crowding crowding;
+	bool shares_cpu; /* more lanes are in use than there are CPUs */
+	unsigned int empty_polls; /* in a row */
+	void (*call_control)(struct lane *lane); /* when that has something to report */
 
 	/* What wakes the thread, and how the kernel was last told to. */
 	int epoll, alarm;
@@ -39,11 +44,30 @@ struct lane {
 
 #define lane_of_engine(pointer) container_of(pointer, struct lane, engine)
 
+/* Where a QP, a CQ or an SRQ is, by its member. It stays only while that lane is locked. */
+static inline struct lane *lane_holding(struct engine *const *engine)
+{
+	return lane_of_engine(__atomic_load_n(engine, __ATOMIC_ACQUIRE));
+}
+
+static inline struct lane *lane_lock_holding(struct engine *const *engine)
+{
+	for (;;) {
+		struct lane *lane = lane_holding(engine);
+
+		lock_take(&lane->lock);
+		if (likely(lane == lane_holding(engine)))
+			return lane;
+		lock_release(&lane->lock);
+	}
+}
+
 /* events: the engine's ops that report to the program. The lane supplies the others. */
 void lane_init(struct lane *lane, const struct link_kind *kind, const struct engine_ops *events,
 	       struct table *keys, struct xroce_client_stats *stats);
 /* Takes the link, and starts the thread. On an error it closes the link. */
-int lane_start(struct lane *lane, struct link *link, struct memory_link *memory);
+int lane_start(struct lane *lane, struct link *link, struct memory_link *memory,
+	       void (*call_control)(struct lane *lane));
 void lane_free(struct lane *lane);
 /* In a forked child: lets go of the parent's link and thread. */
 void lane_disown(struct lane *lane);
@@ -66,19 +90,29 @@ static inline void lane_enter(struct lane *lane)
 	lane_keep_time(lane);
 }
 
+static inline struct lane *lane_enter_holding(struct engine *const *engine)
+{
+	struct lane *lane = lane_lock_holding(engine);
+
+	lane_keep_time(lane);
+	return lane;
+}
+
 void lane_leave(struct lane *lane);
 
-/* Enters and makes progress. False means that the CQ is empty and another thread has the lane. */
-bool lane_enter_polling(struct lane *lane, const struct cq *cq);
+/* Enters the CQ's lane and makes progress. NULL if the CQ is empty and another thread is there. */
+struct lane *lane_enter_polling(const struct cq *cq, struct poller *poller);
+void lane_leave_polling(struct lane *lane, bool found);
 
-/* As pump_posted(), from within. It may leave the lane between batches. */
+/* As pump_posted(), from within. It may leave the lane between batches, and the QP move on. */
 void lane_posted(struct lane *lane, const struct qp *qp, struct doorbell *doorbell, uint32_t first);
 
 /*
- * From outside: takes in what has come, and sends what the QP has ready, or with NULL what any has.
- * It waits a little for a busy link, and holds no lock meanwhile.
+ * From outside: takes in what has come, and sends what is ready. They wait a little for a busy
+ * link, and hold no lock meanwhile.
  */
-void lane_drain(struct lane *lane, const struct qp *qp);
+void lane_drain(struct lane *lane);
+void lane_drain_qp(const struct qp *qp);
 
 /*
  * From within. The thread delivers it only after leaving: a program that it woke from within would,

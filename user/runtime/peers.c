@@ -15,8 +15,9 @@ enum {
 	MOST_WISHES = 256,
 };
 
-static bool grant_wish(struct device *device, struct lane *lane)
+static bool grant_wish(struct seat *seat)
 {
+	struct lane *lane = &seat->lane;
 	struct xroce_request request = { .op = XROCE_OP_MEET };
 	struct xroce_reply reply;
 
@@ -28,7 +29,7 @@ static bool grant_wish(struct device *device, struct lane *lane)
 	if (!wishes)
 		return false;
 
-	int error = client_call_briefly(device, &request, &reply, NULL);
+	int error = client_call_briefly(seat, &request, &reply, NULL);
 
 	lock_take(&lane->lock);
 	memory_link_answer_wish(lane->memory, &request.meeting, error ? 0 : reply.channel.peer,
@@ -67,12 +68,13 @@ static bool is_channel(int fd)
 }
 
 /* False if the daemon should be asked again. Without the channel, the ordinary link serves. */
-static bool open_channel(struct device *device, struct lane *lane, uint32_t peer)
+static bool open_channel(struct seat *seat, uint32_t peer)
 {
+	struct lane *lane = &seat->lane;
 	struct xroce_request request = { .op = XROCE_OP_TAKE_CHANNEL, .peer = peer };
 	struct xroce_reply reply;
 	struct fd_list fds;
-	int error = client_call_briefly(device, &request, &reply, &fds);
+	int error = client_call_briefly(seat, &request, &reply, &fds);
 
 	if (error || !fds.count || !is_channel(fds.fds[0]))
 		return error != ETIMEDOUT;
@@ -93,23 +95,23 @@ static bool open_channel(struct device *device, struct lane *lane, uint32_t peer
 	return true;
 }
 
-static void follow_directory(struct device *device, struct lane *lane)
+static void follow_directory(struct seat *seat)
 {
-	const struct xroce_directory *directory = device->session.directory;
+	const struct xroce_directory *directory = seat->session.directory;
 
 	for (uint32_t slot = 0; slot < XROCE_MAX_PORTS; slot++) {
 		uint32_t peer = __atomic_load_n(&directory->peers[slot], __ATOMIC_RELAXED);
 
-		if (peer == device->peers[slot])
+		if (peer == seat->peers[slot])
 			continue;
-		close_channel(lane, slot);
-		device->peers[slot] = peer && open_channel(device, lane, peer) ? peer : 0;
+		close_channel(&seat->lane, slot);
+		seat->peers[slot] = peer && open_channel(seat, peer) ? peer : 0;
 	}
 }
 
-void peers_tend(struct device *device)
+void peers_tend(struct seat *seat)
 {
-	struct lane *lane = &device->lane;
+	struct lane *lane = &seat->lane;
 	int wishes = 0;
 
 	lock_take(&lane->lock);
@@ -120,8 +122,8 @@ void peers_tend(struct device *device)
 	if (!has_link)
 		return;
 	do
-		follow_directory(device, lane);
-	while (grant_wish(device, lane) && ++wishes < MOST_WISHES);
+		follow_directory(seat);
+	while (grant_wish(seat) && ++wishes < MOST_WISHES);
 	if (wishes == MOST_WISHES)
-		client_pass_on_wishes(device);
+		client_pass_on_wishes(seat);
 }

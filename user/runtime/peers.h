@@ -6,4 +6,4 @@
 
 /* Asks for the meetings that the link wishes, and opens and closes channels as the directory says.
  */
-void peers_tend(struct device *device);
+void peers_tend(struct seat *seat);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "runtime/pump.h"
 
+#include "runtime/sanitizer.h"
+
 /* Timers wait for the link to be empty, since it may hold their answers, but not for ever. */
 #define LONGEST_TIMER_DELAY (10 * MILLISECOND)
 
@@ -34,6 +36,7 @@ void pump_configure(struct pump *pump, const struct xroce_device_info *device)
 
 static void receive_packet(void *engine, const struct rx_packet *packet)
 {
+	sanitizer_note_received(packet->headers.dest_qp);
 	engine_receive(engine, packet);
 }
 
@@ -42,6 +45,8 @@ static struct intake receive_batch(struct pump *pump)
 	struct engine *engine = pump->engine;
 	uint64_t completions = engine->completions;
 
+	if (unlikely(engine->now < pump->deaf_until))
+		return (struct intake){ 0 };
 	gate_enter(&pump->gate);
 
 	unsigned int packets = link_receive(pump->link, engine->now, receive_packet, engine);
@@ -169,6 +174,12 @@ bool pump_cycle(struct pump *pump)
 
 	pump_send(pump);
 	return packets >= LINK_BATCH;
+}
+
+void pump_empty_link(struct pump *pump)
+{
+	for (int i = 0; i < DRAIN_BATCHES && pump->link && receive_batch(pump).packets; i++)
+		;
 }
 
 void pump_woke(struct pump *pump)

@@ -9,6 +9,11 @@
 #include "runtime/doorbell.h"
 #include "runtime/policy.h"
 
+enum {
+	/* Enough for a full ring, and bounded in case a peer keeps it full. */
+	DRAIN_BATCHES = 64
+};
+
 struct pump {
 	struct engine *engine;
 	struct link *link; /* NULL until the first QP, since a port is slow to make */
@@ -16,6 +21,7 @@ struct pump {
 	struct gate gate;
 	uint64_t batches;
 	bool link_full;
+	uint64_t deaf_until; /* it leaves packets in the link, whose QPs have yet to come */
 };
 
 void pump_init(struct pump *pump, struct engine *engine);
@@ -33,6 +39,8 @@ bool pump_posted(struct pump *pump, const struct qp *qp, struct doorbell *doorbe
 bool pump_send(struct pump *pump);
 /* The same after taking a batch in. True if more packets may be waiting to come in. */
 bool pump_cycle(struct pump *pump);
+/* Takes in all that waits, and sends nothing. */
+void pump_empty_link(struct pump *pump);
 
 /* The thread wakes, and then takes turns until one returns false. */
 void pump_woke(struct pump *pump);

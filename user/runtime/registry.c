@@ -16,6 +16,13 @@
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list registry = { &registry, &registry };
 
+static int count_cpus(void)
+{
+	cpu_set_t allowed;
+
+	return sched_getaffinity(0, sizeof(allowed), &allowed) ? CPU_SETSIZE : CPU_COUNT(&allowed);
+}
+
 static struct device *create(const char *name, const char *path, const struct device_owner *owner)
 {
 	struct device *device = calloc(1, owner->size);
@@ -23,12 +30,13 @@ static struct device *create(const char *name, const char *path, const struct de
 
 	if (!device)
 		return NULL;
-	device->lock = (struct lock)LOCK_INITIALIZER;
+	device_init_locks(device);
 	device->owner = owner;
+	device->cpu_count = count_cpus();
 	snprintf(device->name, sizeof(device->name), "%s", name);
 	snprintf(device->path, sizeof(device->path), "%s", path);
 
-	int error = session_open(&device->session, path, &reply);
+	int error = session_open(&device->first.session, path, &reply);
 
 	if (error == ENOENT || error == ECONNREFUSED)
 		error = refuse(ENODEV, "%s has no daemon; start it with `xroce up`", name);
@@ -37,18 +45,16 @@ static struct device *create(const char *name, const char *path, const struct de
 	device->info = reply.device;
 	device->link_kind =
 		reply.device.link == XROCE_LINK_SOCKET ? &socket_link_kind : &xdp_link_kind;
-	lane_init(&device->lane, device->link_kind, &owner->events, &device->keys,
-		  device->session.stats);
+	device_add_seat(device, &device->first);
 	owner->init(device);
 	error = control_start(device);
 	if (error)
-		goto free_lane;
+		goto free_seats;
 	list_append(&registry, &device->registered);
 	return device;
 
-free_lane:
-	lane_free(&device->lane);
-	session_close(&device->session);
+free_seats:
+	device_free_seats(device);
 free_device:
 	free(device);
 	errno = error;
@@ -96,9 +102,8 @@ void registry_put(struct device *device)
 	if (!last)
 		return;
 	control_stop(device);
-	lane_free(&device->lane);
+	device_free_seats(device);
 	table_free(&device->keys);
-	session_close(&device->session);
 	free(device);
 }
 
@@ -121,11 +126,13 @@ static void after_fork_in_child(void)
 {
 	list_for_each(struct device, device, &registry, registered) {
 		list_remove(&device->registered);
-		device->lock = (struct lock)LOCK_INITIALIZER;
+		device_init_locks(device);
 		device->inherited = true;
 		control_stop(device);
-		lane_disown(&device->lane);
-		session_disown(&device->session);
+		for_each_seat(seat, device) {
+			lane_disown(&seat->lane);
+			session_disown(&seat->session);
+		}
 	}
 	pthread_mutex_unlock(&registry_lock);
 }
@@ -151,10 +158,12 @@ __attribute__((destructor)) static void flush_at_exit(void)
 	if (!lock_briefly(&registry_lock))
 		return;
 	list_for_each(struct device, device, &registry, registered) {
-		if (!lock_briefly(&device->lane.lock.mutex))
-			continue;
-		lock_release(&device->lane.lock);
-		lane_drain(&device->lane, NULL);
+		for_each_seat(seat, device) {
+			if (!lock_briefly(&seat->lane.lock.mutex))
+				continue;
+			lock_release(&seat->lane.lock);
+			lane_drain(&seat->lane);
+		}
 	}
 	pthread_mutex_unlock(&registry_lock);
 }

@@ -126,7 +126,7 @@ void session_hang_up(struct session *session)
 
 int session_open(struct session *session, const char *path, struct xroce_reply *reply)
 {
-	*session = (struct session){ PTHREAD_MUTEX_INITIALIZER, -1, -1, .stats_fd = -1 };
+	*session = (struct session){ -1, -1, .stats_fd = -1 };
 	list_init(&session->errands);
 
 	int error = attach(session, path, XROCE_OP_OPEN_SESSION, NULL, reply);
@@ -175,7 +175,6 @@ void session_close(struct session *session)
 
 void session_disown(struct session *session)
 {
-	session->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	/* Another thread may have been changing the list. */
 	list_init(&session->errands);
 	session_hang_up(session);
@@ -207,6 +206,7 @@ static int exchange(struct session *session, struct xroce_request *request,
 		return take_reply(session, error, reply, fds);
 	session->overdue = true;
 	session->overdue_op = request->op;
+	session->gave_up_early = false;
 	return ETIMEDOUT;
 }
 
@@ -250,10 +250,7 @@ static int catch_up(struct session *session, uint64_t patience)
 int session_call(struct session *session, struct xroce_request *request, struct xroce_reply *reply,
 		 struct fd_list *fds)
 {
-	/* The memory link gives up on these early, which says little about the daemon. */
-	bool was_brief = session->overdue_op == XROCE_OP_MEET ||
-			 session->overdue_op == XROCE_OP_TAKE_CHANNEL;
-	int error = catch_up(session, was_brief ? PATIENCE : PATIENCE_ONCE_STALLED);
+	int error = catch_up(session, session->gave_up_early ? PATIENCE : PATIENCE_ONCE_STALLED);
 
 	reply->version[0] = 0;
 	return error ?: exchange(session, request, reply, fds, PATIENCE);
@@ -264,8 +261,14 @@ int session_call_briefly(struct session *session, struct xroce_request *request,
 {
 	if (session->socket < 0 || session_is_stalled(session))
 		return ETIMEDOUT;
-	return catch_up(session, PATIENCE_ONCE_STALLED)
-		       ?: exchange(session, request, reply, fds, PATIENCE_ONCE_STALLED);
+
+	int error = catch_up(session, PATIENCE_ONCE_STALLED);
+
+	if (error)
+		return error;
+	error = exchange(session, request, reply, fds, PATIENCE_ONCE_STALLED);
+	session->gave_up_early = session->overdue;
+	return error;
 }
 
 void session_tell(struct session *session, const struct xroce_request *request)

@@ -1,18 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * A connection to the daemon, and the memory that the two share. It outlasts a daemon that is slow
- * to answer: hanging up would cost the process its port. Errors are positive errno values.
+ * to answer: hanging up would cost the process its port. Errors are positive errno values. The
+ * caller serializes calls.
  */
 #pragma once
-
-#include <pthread.h>
 
 #include "base/list.h"
 #include "protocol/socket.h"
 #include "xroce/stats.h"
 
 struct session {
-	pthread_mutex_t lock; /* the functions below need it, once a second thread exists */
 	int socket; /* -1 while there is no daemon */
 	int changed;
 	int stats_fd;
@@ -23,8 +21,9 @@ struct session {
 
 	bool overdue; /* a reply is, and no other request may be sent before it has come */
 	enum xroce_op overdue_op;
+	bool gave_up_early; /* on it, which says little about the daemon */
 	struct list errands;
-	bool closing; /* set without the lock, to cut a wait short */
+	bool closing; /* set at any time, to cut a wait short */
 };
 
 /* Fails with ENOENT or ECONNREFUSED if no daemon listens at the path. Others are logged. */

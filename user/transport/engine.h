@@ -72,6 +72,12 @@ void engine_init(struct engine *engine, const struct engine_ops *ops, struct tab
 /* Its QPs must be gone. */
 void engine_free(struct engine *engine);
 
+/* For the engine of a QP, a CQ or an SRQ, which is read without a lock to learn which to take. */
+static inline void engine_assign(struct engine **place, struct engine *engine)
+{
+	__atomic_store_n(place, engine, __ATOMIC_RELEASE);
+}
+
 static inline int engine_refuse(struct engine *engine, int error, const char *why)
 {
 	engine->refusal = why;

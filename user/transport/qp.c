@@ -48,11 +48,13 @@ static int make_queues(struct qp *qp, const struct qp_config *config)
 	return 0;
 }
 
-static int reserve_for_traffic(struct engine *engine)
+int qps_reserve(struct engine *engine, uint32_t more)
 {
+	if (table_reserve(&engine->qps, engine->qps.count + more))
+		return engine_refuse(engine, ENOMEM, "no memory for the QP");
 	if (stash_pool_reserve(&engine->stash_pool))
 		return engine_refuse(engine, ENOMEM, "no memory for packets that come early");
-	if (pool_reserve(&engine->replies, engine->qps.count + 1))
+	if (pool_reserve(&engine->replies, engine->qps.count + more))
 		return engine_refuse(engine, ENOMEM, "no memory for the QP's responses");
 	return 0;
 }
@@ -76,7 +78,7 @@ int qp_init(struct qp *qp, struct engine *engine, const struct qp_config *config
 	list_init(&qp->requester.responses.packets);
 	list_init(&qp->responder.requests.packets);
 
-	int error = qp_is_reliable(qp) ? reserve_for_traffic(engine) : 0;
+	int error = qp_is_reliable(qp) ? qps_reserve(engine, 1) : 0;
 
 	if (!error)
 		error = make_queues(qp, config);

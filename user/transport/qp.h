@@ -55,6 +55,14 @@ struct qp {
 int qp_init(struct qp *qp, struct engine *engine, const struct qp_config *config);
 void qp_free(struct qp *qp);
 
+/* Makes room for so many more reliable QPs. Returns 0 or ENOMEM. */
+int qps_reserve(struct engine *engine, uint32_t more);
+/*
+ * Hands an RC QP to an engine that has room for it, at any moment of its traffic. Its CQs, its SRQ
+ * and every other QP that uses them must follow before either engine runs again.
+ */
+void qp_move(struct qp *qp, struct engine *to, struct xroce_qp_stats *stats);
+
 /* What the caller knows of the device. route is needed when the mask has IBV_QP_AV. */
 struct qp_surroundings {
 	uint32_t mtu;

@@ -112,7 +112,8 @@ static int resize(struct recv_queue *queue, uint32_t max_wr)
 		memcpy(ring_at(&resized.ring, resized.ring.tail++), wqe,
 		       recv_wqe_size(wqe->sge_count));
 	recv_queue_free(queue);
-	*queue = resized;
+	queue->ring = resized.ring;
+	queue->max_wr = max_wr;
 	return 0;
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/registry.h"
 #include "verbs/description.h"
 #include "verbs/events.h"
+#include "verbs/lanes.h"
 #include "verbs/routes.h"
 
 /* Never freed: contexts point at it, and a forked child may open it. */
@@ -189,6 +190,7 @@ static const struct device_owner owner = {
 	.init = init_inventory,
 	.changed = follow_device,
 	.follow_routes = routes_renew,
+	.relieve = lanes_relieve,
 	.events = { .cq_notify = events_cq_notify,
 		    .cq_overrun = events_cq_overrun,
 		    .srq_limit_reached = events_srq_limit_reached,

@@ -9,41 +9,40 @@
 
 static int poll_cq(struct ibv_cq *ibv, int most, struct ibv_wc *wc)
 {
-	struct lane *lane = cq_lane(ibv);
 	struct cq *cq = &cq_of(ibv)->cq;
+	struct lane *lane = lane_enter_polling(cq, &cq_of(ibv)->poller);
 	const struct completion *completion;
 	int count = 0;
 
-	if (!lane_enter_polling(lane, cq))
+	if (!lane)
 		return 0;
 	while (count < most && (completion = cq_pop(cq)))
 		wc[count++] = completion->wc;
 	if (unlikely(cq->overrun) && !cq->count && !count)
 		count = -EOVERFLOW;
-	lane_leave(lane);
+	lane_leave_polling(lane, count);
 	return count;
 }
 
 static int req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 {
-	struct lane *lane = cq_lane(ibv);
-	struct cq *cq = &cq_of(ibv)->cq;
-
 	if (!ibv->channel)
 		return 0;
-	lane_enter(lane);
-	cq_arm(cq, solicited_only ? CQ_ARMED_SOLICITED : CQ_ARMED);
+
+	struct lane *lane = lane_enter_holding(cq_engine(ibv));
+
+	cq_arm(&cq_of(ibv)->cq, solicited_only ? CQ_ARMED_SOLICITED : CQ_ARMED);
 	pump_armed(&lane->pump);
 	lane_leave(lane);
 	return 0;
 }
 
-static int next_poll(struct ibv_cq_ex *extended)
+static int take_next(struct ibv_cq_ex *extended, bool is_first)
 {
 	struct verbs_cq *cq = extended_of(extended);
-	struct lane *lane = lane_of_engine(cq->cq.engine);
+	struct lane *lane = lane_enter_polling(&cq->cq, &cq->poller);
 
-	if (!lane_enter_polling(lane, &cq->cq))
+	if (!lane)
 		return ENOENT;
 
 	const struct completion *completion = cq_pop(&cq->cq);
@@ -54,8 +53,13 @@ static int next_poll(struct ibv_cq_ex *extended)
 		extended->wr_id = completion->wc.wr_id;
 		extended->status = completion->wc.status;
 	}
-	lane_leave(lane);
+	lane_leave_polling(lane, completion || !is_first);
 	return completion ? 0 : error;
+}
+
+static int next_poll(struct ibv_cq_ex *extended)
+{
+	return take_next(extended, false);
 }
 
 static void end_poll(struct ibv_cq_ex *extended)
@@ -70,7 +74,7 @@ static int start_poll(struct ibv_cq_ex *extended, struct ibv_poll_cq_attr *attr)
 		return refuse(EINVAL, "comp_mask has unknown bits");
 	pthread_mutex_lock(&extended_of(extended)->poll_lock);
 
-	int error = next_poll(extended);
+	int error = take_next(extended, true);
 
 	if (error)
 		end_poll(extended);
@@ -151,7 +155,7 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
 {
 	VERB_NAMED("ibv_create_cq_ex");
 	struct device *device = context_of(context)->device;
-	struct lane *lane = device_choose_lane(device);
+	struct lane *lane = &device->first.lane;
 	struct ibv_pd *parent =
 		attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD ? attr->parent_domain : NULL;
 	uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attr->flags : 0;
@@ -206,10 +210,7 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_cont
 int ibv_resize_cq(struct ibv_cq *ibv, int cqe)
 {
 	VERB();
-	struct lane *lane = cq_lane(ibv);
-
-	lock_take(&lane->lock);
-
+	struct lane *lane = lane_lock_holding(cq_engine(ibv));
 	int error = cq_resize(&cq_of(ibv)->cq, cqe);
 
 	if (!explain(lane, error))

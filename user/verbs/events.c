@@ -205,7 +205,7 @@ void events_settle_cq(struct verbs_cq *cq)
 	       ACKS(ibv, async_events_completed));
 	if (!ibv->channel)
 		return;
-	lane_await_notices(cq_lane(ibv));
+	lane_await_notices(lane_holding(cq_engine(ibv)));
 	settle(ibv->context, queue_of(ibv->channel), &cq->notifications,
 	       ACKS(ibv, comp_events_completed));
 }

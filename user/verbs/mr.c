@@ -137,7 +137,7 @@ static struct ibv_mr *create_mr(struct ibv_pd *pd, struct key key, struct verbs_
 
 	int error = object_add(pd->context, &mr->object, OBJECT_MR, &mr->ibv);
 
-	if (!error && (error = key_add(&device->lane.engine, &mr->region.key)))
+	if (!error && (error = key_add(&device->first.lane.engine, &mr->region.key)))
 		object_remove(pd->context, &mr->object);
 	if (!error)
 		count_users(mr, 1);
@@ -189,7 +189,7 @@ int ibv_dereg_mr(struct ibv_mr *ibv)
 	int error = check_no_windows(mr) ?: object_remove(ibv->context, &mr->object);
 
 	if (!error) {
-		key_remove(&device->lane.engine, &mr->region.key);
+		key_remove(&device->first.lane.engine, &mr->region.key);
 		count_users(mr, -1);
 	}
 	device_leave(device);
@@ -255,7 +255,7 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, s
 static int find_advised(struct ibv_pd *pd, const struct ibv_sge *sge, bool writable,
 			uintptr_t *start)
 {
-	struct engine *engine = &device_of(pd)->lane.engine;
+	struct engine *engine = &device_of(pd)->first.lane.engine;
 	const struct region *region = region_find(engine, sge->lkey);
 
 	if (!region)

@@ -26,10 +26,9 @@ int ibv_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 void multicast_detach_all(struct ibv_qp *qp)
 {
 	union ibv_gid gids[XROCE_MAX_MCAST_GROUPS];
-	struct lane *lane = qp_lane(qp);
+	struct lane *lane = lane_lock_holding(qp_engine(qp));
 	size_t count = 0;
 
-	lock_take(&lane->lock);
 	list_for_each(struct group, group, &lane->engine.groups, link)
 		for (uint32_t i = 0; i < group->member_count; i++)
 			if (group->members[i] == &qp_of(qp)->shared->qp)

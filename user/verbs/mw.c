@@ -1,11 +1,30 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Memory windows. */
-#include "verbs/objects.h"
+#include "verbs/lanes.h"
 
 struct verbs_mw {
 	struct window window;
 	struct object object;
 };
+
+static int add_window(struct verbs_mw *mw, struct ibv_pd *pd, enum ibv_mw_type type)
+{
+	struct device *device = device_of(pd);
+	struct window *window = &mw->window;
+
+	window->key = (struct key){ .is_window = true, .domain = protection_of(pd) };
+	device_enter(device);
+
+	int error = object_add(pd->context, &mw->object, OBJECT_MW, &window->ibv);
+
+	if (!error && (error = key_add(&device->first.lane.engine, &window->key)))
+		object_remove(pd->context, &mw->object);
+	pd_of(pd)->object.users += !error;
+	window->ibv =
+		(struct ibv_mw){ pd->context, pd, window->key.value, mw->object.handle, type };
+	device_leave(device);
+	return error;
+}
 
 static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
@@ -20,22 +39,14 @@ static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 	if (!mw)
 		return NULL;
 
-	struct window *window = &mw->window;
+	int cancel_state = device_begin_arranging(device);
+	int error = lanes_recall_all(device) ?: add_window(mw, pd, type);
 
-	window->key = (struct key){ .is_window = true, .domain = protection_of(pd) };
-	device_enter(device);
-
-	int error = object_add(pd->context, &mw->object, OBJECT_MW, &window->ibv);
-
-	if (!error && (error = key_add(&device->lane.engine, &window->key)))
-		object_remove(pd->context, &mw->object);
-	pd_of(pd)->object.users += !error;
-	window->ibv =
-		(struct ibv_mw){ pd->context, pd, window->key.value, mw->object.handle, type };
-	device_leave(device);
+	device_end_arranging(device, cancel_state);
 	if (!error)
-		return &window->ibv;
+		return &mw->window.ibv;
 	free(mw);
+	errno = error;
 	return NULL;
 }
 
@@ -48,7 +59,7 @@ static int dealloc_mw(struct ibv_mw *ibv)
 	device_enter(device);
 	object_remove(ibv->context, &mw->object);
 	window_unbind(&mw->window);
-	key_remove(&device->lane.engine, &mw->window.key);
+	key_remove(&device->first.lane.engine, &mw->window.key);
 	pd_of(ibv->pd)->object.users--;
 	device_leave(device);
 	free(mw);

@@ -29,8 +29,6 @@ struct inventory {
 	uint32_t object_counts[OBJECT_KINDS];
 	uint32_t next_handle;
 	size_t device_memory;
-	uint32_t free_slot_count;
-	uint16_t free_slots[XROCE_MAX_QP]; /* of the stats */
 };
 
 /* An object's unread events of one channel, under that channel's lock. */
@@ -90,12 +88,23 @@ struct channel {
 	struct event_queue *events;
 };
 
+/* A CQ's or an SRQ's place in its family. It holds for one survey, while the device is arranged. */
+struct kin {
+	struct kin *head; /* towards the one that speaks for the family; NULL in that one */
+	const void *thread; /* that polls one of its CQs, or NULL */
+	bool has_qps;
+	bool stays; /* several threads poll it, or a member cannot move */
+	bool leaves;
+};
+
 struct verbs_cq {
 	union {
 		struct ibv_cq ibv;
 		struct ibv_cq_ex extended;
 	};
 	struct cq cq;
+	struct poller poller;
+	struct kin kin;
 	struct object object;
 	struct event_source events, notifications;
 	struct notice notice;
@@ -108,6 +117,7 @@ struct verbs_cq {
 struct verbs_srq {
 	struct ibv_srq ibv;
 	struct srq srq;
+	struct kin kin;
 	struct object object;
 	struct event_source events;
 	struct ibv_xrcd *xrcd;
@@ -169,9 +179,10 @@ struct verbs_qp {
 #define srq_of(pointer) container_of(pointer, struct verbs_srq, ibv)
 #define qp_of(pointer) container_of(pointer, struct verbs_qp, ibv)
 
-#define cq_lane(pointer) lane_of_engine(cq_of(pointer)->cq.engine)
-#define srq_lane(pointer) lane_of_engine(srq_of(pointer)->srq.queue.engine)
-#define qp_lane(pointer) lane_of_engine(qp_of(pointer)->shared->qp.engine)
+/* For lane_holding() and its kind. */
+#define cq_engine(pointer) (&cq_of(pointer)->cq.engine)
+#define srq_engine(pointer) (&srq_of(pointer)->srq.queue.engine)
+#define qp_engine(pointer) (&qp_of(pointer)->shared->qp.engine)
 
 /* A parent domain protects as the domain that it wraps. */
 static inline const void *protection_of(struct ibv_pd *pd)

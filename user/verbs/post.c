@@ -5,15 +5,14 @@
 int post_requests(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr,
 		  bool all_or_none)
 {
-	struct lane *lane = qp_lane(ibv);
 	struct shared_qp *shared = qp_of(ibv)->shared;
 
 	if (unlikely(device_of(ibv)->inherited)) {
 		*bad_wr = wr;
 		return refuse(EIO, "the QP is the parent process's");
 	}
-	lane_enter(lane);
 
+	struct lane *lane = lane_enter_holding(qp_engine(ibv));
 	uint32_t first = shared->qp.sq.ring.tail;
 	int error = send_queue_post(&shared->qp, wr, bad_wr, all_or_none);
 
@@ -32,10 +31,7 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
 	VERB_NAMED("ibv_post_recv");
-	struct lane *lane = qp_lane(qp);
-
-	lock_take(&lane->lock);
-
+	struct lane *lane = lane_lock_holding(qp_engine(qp));
 	int error = qp_post_recv(&qp_of(qp)->shared->qp, wr, bad_wr);
 
 	error = explain(lane, error);
@@ -46,10 +42,7 @@ static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_
 static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
 	VERB_NAMED("ibv_post_srq_recv");
-	struct lane *lane = srq_lane(srq);
-
-	lock_take(&lane->lock);
-
+	struct lane *lane = lane_lock_holding(srq_engine(srq));
 	int error = recv_queue_post(&srq_of(srq)->srq.queue, wr, bad_wr);
 
 	error = explain(lane, error);

@@ -2,6 +2,7 @@
 /* Creating, changing and destroying queue pairs. */
 #include "base/user_memory.h"
 #include "verbs/events.h"
+#include "verbs/lanes.h"
 #include "verbs/routes.h"
 #include "runtime/client.h"
 
@@ -95,27 +96,11 @@ static void attach_handle(struct verbs_qp *qp, struct shared_qp *shared)
 	count_users(qp, 1);
 }
 
-static struct xroce_qp_stats *take_slot(struct device *device)
-{
-	uint32_t slot =
-		inventory_of(device)->free_slot_count
-			? inventory_of(device)->free_slots[--inventory_of(device)->free_slot_count]
-			: device->session.stats->slots_used++;
-
-	return &device->session.stats->qps[slot];
-}
-
-static void release_slot(struct device *device, const struct xroce_qp_stats *slot)
-{
-	inventory_of(device)->free_slots[inventory_of(device)->free_slot_count++] =
-		slot - device->session.stats->qps;
-}
-
-static int add_qp(struct device *device, struct verbs_qp *qp,
-		  const struct ibv_qp_init_attr_ex *attr, uint32_t qpn)
+static int add_qp(struct seat *seat, struct verbs_qp *qp, const struct ibv_qp_init_attr_ex *attr,
+		  uint32_t qpn)
 {
 	const struct ibv_qp *ibv = &qp->ibv;
-	struct lane *lane = ibv->send_cq ? cq_lane(ibv->send_cq) : device_choose_lane(device);
+	struct lane *lane = &seat->lane;
 	struct shared_qp *shared = calloc(1, sizeof(*shared));
 	int error = shared ? object_add(ibv->context, &qp->object, OBJECT_QP, &qp->ibv) : ENOMEM;
 
@@ -131,22 +116,42 @@ static int add_qp(struct device *device, struct verbs_qp *qp,
 		.srq = ibv->srq ? &srq_of(ibv->srq)->srq : NULL,
 		.cap = attr->cap,
 		.signal_all = attr->sq_sig_all,
-		.stats = take_slot(device),
+		.stats = seat_take_slot(seat),
 	};
 
 	error = qp_init(&shared->qp, &lane->engine, &config);
 	if (explain(lane, error))
 		goto remove_object;
 	list_init(&shared->handles);
-	list_append(&inventory_of(device)->qps, &shared->link);
+	list_append(&inventory_of(seat->device)->qps, &shared->link);
 	attach_handle(qp, shared);
+	device_count_busy_lanes(seat->device);
 	return 0;
 
 remove_object:
-	release_slot(device, config.stats);
+	seat_release_slot(seat, config.stats);
 	object_remove(ibv->context, &qp->object);
 free_shared:
 	free(shared);
+	return error;
+}
+
+static int place_qp(struct verbs_qp *qp, const struct ibv_qp_init_attr_ex *attr, uint32_t qpn,
+		    struct ibv_qp_attr *granted)
+{
+	struct device *device = device_of(&qp->ibv);
+	int cancel_state = device_begin_arranging(device);
+	struct seat *seat;
+	int error = lanes_prepare_qp(&qp->ibv, qpn, &seat);
+
+	if (!error) {
+		device_enter(device);
+		error = add_qp(seat, qp, attr, qpn);
+		if (!error)
+			qp_query(&qp->shared->qp, granted);
+		device_leave(device);
+	}
+	device_end_arranging(device, cancel_state);
 	return error;
 }
 
@@ -166,11 +171,7 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 	if (error)
 		goto free_handle;
 	user_memory_protect();
-	device_enter(device);
-	error = add_qp(device, qp, attr, qpn);
-	if (!error)
-		qp_query(&qp->shared->qp, &granted);
-	device_leave(device);
+	error = place_qp(qp, attr, qpn, &granted);
 	if (error)
 		goto free_qpn;
 
@@ -228,7 +229,7 @@ static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_at
 		return NULL;
 	device_enter(device);
 
-	struct table_entry *entry = table_find(&device->lane.engine.qps, attr->qp_num);
+	struct table_entry *entry = table_find(&device->first.lane.engine.qps, attr->qp_num);
 	struct shared_qp *shared = entry ? container_of(entry, struct shared_qp, qp.entry) : NULL;
 	int error =
 		shared && shared->qp.domain == xrcd_of(attr->xrcd)->domain
@@ -244,21 +245,13 @@ static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_at
 	return NULL;
 }
 
-int ibv_destroy_qp(struct ibv_qp *ibv)
+/* With the device arranged and entered. True if it was the QP's last handle. */
+static bool remove_handle(struct verbs_qp *qp)
 {
-	VERB();
-	struct device *device = device_of(ibv);
-	struct verbs_qp *qp = qp_of(ibv);
 	struct shared_qp *shared = qp->shared;
-	struct lane *lane = qp_lane(ibv);
+	struct lane *lane = lane_of_engine(shared->qp.engine);
 
-	lane_drain(lane, &shared->qp);
-	device_enter(device);
-	if (shared->qp.groups) {
-		device_leave(device);
-		return refuse(EBUSY, "the QP is attached to a multicast group");
-	}
-	object_remove(ibv->context, &qp->object);
+	object_remove(qp->ibv.context, &qp->object);
 	count_users(qp, -1);
 	list_remove(&qp->in_shared);
 
@@ -266,13 +259,33 @@ int ibv_destroy_qp(struct ibv_qp *ibv)
 
 	if (last) {
 		qp_free(&shared->qp);
-		release_slot(device, shared->qp.stats);
+		seat_release_slot(seat_of(lane), shared->qp.stats);
 		list_remove(&shared->link);
 		free(shared);
+		device_count_busy_lanes(device_of(&qp->ibv));
 	}
 	pump_send(&lane->pump);
-	device_leave(device);
+	return last;
+}
 
+int ibv_destroy_qp(struct ibv_qp *ibv)
+{
+	VERB();
+	struct device *device = device_of(ibv);
+	struct verbs_qp *qp = qp_of(ibv);
+
+	lane_drain_qp(&qp->shared->qp);
+
+	int cancel_state = device_begin_arranging(device);
+
+	device_enter(device);
+
+	bool is_attached = qp->shared->qp.groups, last = !is_attached && remove_handle(qp);
+
+	device_leave(device);
+	device_end_arranging(device, cancel_state);
+	if (is_attached)
+		return refuse(EBUSY, "the QP is attached to a multicast group");
 	if (last)
 		client_free_qpn(device, ibv->qp_num);
 	events_settle_qp(qp);
@@ -288,7 +301,7 @@ static int check_modify(struct ibv_qp *ibv, const struct ibv_qp_attr *attr, int 
 
 	int error = qp_check_modify(&qp_of(ibv)->shared->qp, attr, mask, device->info.mtu);
 
-	error = explain(qp_lane(ibv), error);
+	error = explain(lane_holding(qp_engine(ibv)), error);
 	device_leave(device);
 	return error;
 }
@@ -301,7 +314,6 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	struct device *device = device_of(ibv);
 	struct qp *qp = &qp_of(ibv)->shared->qp;
 	struct xroce_route route;
-	struct lane *lane = qp_lane(ibv);
 	int error = mask & IBV_QP_AV ? check_modify(ibv, attr, mask) : 0;
 
 	if (!error && mask & IBV_QP_AV)
@@ -310,8 +322,11 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 		return error;
 	/* A disconnect comes through the daemon, and can overtake the peer's last ACK. */
 	if (stops || (mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_SQD))
-		lane_drain(lane, qp);
+		lane_drain_qp(qp);
 	device_enter(device);
+
+	struct lane *lane = lane_of_engine(qp->engine);
+
 	if (device->info.removed && !stops) {
 		error = refuse(ENODEV, "%s is gone", device->name);
 	} else {
@@ -334,12 +349,12 @@ int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
 		 struct ibv_qp_init_attr *init_attr)
 {
 	const struct qp *qp = &qp_of(ibv)->shared->qp;
+	struct lane *lane = lane_lock_holding(&qp->engine);
 
-	lock_take(&qp_lane(ibv)->lock);
 	qp_query(qp, attr);
 	if (mask & IBV_QP_STATE)
 		ibv->state = qp->state;
-	lock_release(&qp_lane(ibv)->lock);
+	lock_release(&lane->lock);
 	*init_attr = (struct ibv_qp_init_attr){ ibv->qp_context,  ibv->send_cq, ibv->recv_cq,
 						ibv->srq,	  attr->cap,	ibv->qp_type,
 						qp->sq.signal_all };

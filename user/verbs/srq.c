@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Shared receive queues, plain and XRC. */
 #include "verbs/events.h"
+#include "verbs/lanes.h"
 
 static void count_users(const struct verbs_srq *srq, int change)
 {
@@ -28,8 +29,7 @@ static int check_attributes(const struct ibv_srq_init_attr_ex *attr, enum ibv_sr
 
 static int add_srq(struct verbs_srq *srq, struct ibv_srq_init_attr_ex *attr)
 {
-	struct lane *lane =
-		srq->xrcd ? cq_lane(attr->cq) : device_choose_lane(device_of(&srq->ibv));
+	struct lane *lane = &device_of(&srq->ibv)->first.lane;
 	int error = srq_init(&srq->srq, &lane->engine, protection_of(attr->pd), &attr->attr);
 
 	if (!error && srq->xrcd)
@@ -46,12 +46,30 @@ static int add_srq(struct verbs_srq *srq, struct ibv_srq_init_attr_ex *attr)
 	return 0;
 }
 
+static int enter_and_add_srq(struct verbs_srq *srq, struct ibv_srq_init_attr_ex *attr)
+{
+	device_enter(device_of(&srq->ibv));
+
+	int error = add_srq(srq, attr);
+
+	device_leave(device_of(&srq->ibv));
+	return error;
+}
+
+static int add_xrc_srq(struct verbs_srq *srq, struct ibv_srq_init_attr_ex *attr)
+{
+	int cancel_state = device_begin_arranging(device_of(&srq->ibv));
+	int error = lanes_recall_cq(attr->cq) ?: enter_and_add_srq(srq, attr);
+
+	device_end_arranging(device_of(&srq->ibv), cancel_state);
+	return error;
+}
+
 static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *attr)
 {
 	VERB_NAMED("ibv_create_srq_ex");
 	enum ibv_srq_type type =
 		attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE ? attr->srq_type : IBV_SRQT_BASIC;
-	struct device *device = context_of(context)->device;
 	bool from_allocator;
 	struct verbs_srq *srq =
 		check_attributes(attr, type)
@@ -66,14 +84,13 @@ static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq
 	srq->xrcd = type == IBV_SRQT_XRC ? attr->xrcd : NULL;
 	srq->from_allocator = from_allocator;
 	event_source_init(&srq->events, &srq->ibv);
-	device_enter(device);
 
-	int error = add_srq(srq, attr);
+	int error = srq->xrcd ? add_xrc_srq(srq, attr) : enter_and_add_srq(srq, attr);
 
-	device_leave(device);
 	if (!error)
 		return &srq->ibv;
 	domain_free(attr->pd, srq, OBJECT_SRQ, from_allocator);
+	errno = error;
 	return NULL;
 }
 
@@ -91,10 +108,7 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr
 int ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask)
 {
 	VERB();
-	struct lane *lane = srq_lane(srq);
-
-	lock_take(&lane->lock);
-
+	struct lane *lane = lane_lock_holding(srq_engine(srq));
 	int error = srq_modify(&srq_of(srq)->srq, attr, mask);
 
 	error = explain(lane, error);
@@ -105,10 +119,10 @@ int ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask)
 int ibv_query_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr)
 {
 	const struct srq *srq = &srq_of(ibv)->srq;
+	struct lane *lane = lane_lock_holding(srq_engine(ibv));
 
-	lock_take(&srq_lane(ibv)->lock);
 	*attr = (struct ibv_srq_attr){ srq->queue.max_wr, srq->queue.max_sge, srq->limit };
-	lock_release(&srq_lane(ibv)->lock);
+	lock_release(&lane->lock);
 	return 0;
 }
 

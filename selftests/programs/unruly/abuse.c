@@ -116,6 +116,33 @@ void flood(__attribute__((unused)) const char *argument)
 	}
 }
 
+static int move(const struct client *client, struct xroce_move what)
+{
+	return call(client->fd, (struct xroce_request){ .op = XROCE_OP_MOVE_QPNS, .move = what });
+}
+
+static void move_what_is_not_ours(const struct client *client, uint32_t victims_qp)
+{
+	const struct xroce_directory *directory =
+		mmap(NULL, sizeof(*directory), PROT_READ, MAP_SHARED,
+		     client->session.fds[XROCE_FD_DIRECTORY], 0);
+
+	check(directory != MAP_FAILED && !call_op(client->fd, XROCE_OP_ALLOC_QPN));
+
+	uint32_t self = directory->self, own_qp = reply.qpn;
+
+	check(!move(client, (struct xroce_move){ self, 1, { own_qp } }));
+	check(move(client, (struct xroce_move){ self, 2, { own_qp, victims_qp } }) == EINVAL);
+	check(move(client, (struct xroce_move){ self, 1, { 1 } }) == EINVAL);
+	check(move(client, (struct xroce_move){ self, 1, { directory->bell_qpn } }) == EINVAL);
+	check(move(client, (struct xroce_move){ self, XROCE_MAX_MOVED_QPNS + 1, { own_qp } }) ==
+	      EINVAL);
+	for (uint32_t port = 0; port < 8 * XROCE_MAX_PORTS; port++)
+		check(port == self ||
+		      move(client, (struct xroce_move){ port, 1, { own_qp } }) == EINVAL);
+	check(!call(client->fd, (struct xroce_request){ .op = XROCE_OP_FREE_QPN, .qpn = own_qp }));
+}
+
 static void ask_for_what_is_not_ours(const struct client *client, uint32_t victims_qp)
 {
 	struct xroce_request request = { .op = XROCE_OP_FREE_QPN, .qpn = victims_qp };
@@ -124,6 +151,7 @@ static void ask_for_what_is_not_ours(const struct client *client, uint32_t victi
 	check(call(client->fd, request) == EINVAL);
 	request.qpn = 1;
 	check(call(client->fd, request) == EINVAL);
+	move_what_is_not_ours(client, victims_qp);
 	request = (struct xroce_request){ .op = XROCE_OP_MEET,
 					  .meeting = { victims_qp, victims_qp } };
 	check(call(client->fd, request) == EINVAL);

@@ -117,6 +117,13 @@ bool quota_take(uid_t uid, enum quota kind, uint64_t amount)
 	return charge(uid, kind, amount);
 }
 
+bool quota_is_half_free(uid_t uid, enum quota kind)
+{
+	const struct user *user = find_user(uid);
+
+	return !uid || !user || user->used[kind] < limit_of(kind) / 2;
+}
+
 void quota_adopt(uid_t uid, enum quota kind, uint64_t amount)
 {
 	charge(uid, kind, amount);

@@ -28,6 +28,8 @@ void quota_parse(const char *settings, uint64_t port_mib);
 bool quota_take(uid_t uid, enum quota kind, uint64_t amount);
 void quota_give(uid_t uid, enum quota kind, uint64_t amount);
 
+bool quota_is_half_free(uid_t uid, enum quota kind);
+
 /* For what an earlier daemon granted: it is counted even beyond the limit. */
 void quota_adopt(uid_t uid, enum quota kind, uint64_t amount);
 

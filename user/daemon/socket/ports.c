@@ -19,7 +19,7 @@ static struct {
 	struct xroce_port_layout layout;
 	uint32_t count;
 	int sockets[STEERING_SLOTS];
-	bool open[STEERING_SLOTS];
+	struct steering steering;
 	uint32_t earlier_drops[STEERING_SLOTS];
 	int capture_fd;
 	struct capture_ring *capture;
@@ -39,7 +39,7 @@ static int add_sockets(uint32_t count)
 
 static int steer(void)
 {
-	return steering_attach(shared.sockets[DAEMON_SLOT], shared.layout.scramble, shared.open);
+	return steering_attach(shared.sockets[DAEMON_SLOT], &shared.steering);
 }
 
 static int found_group(void)
@@ -73,7 +73,7 @@ int socket_ports_start(void)
 	shared.capture = capture_ring_map(shared.capture_fd);
 	if (!shared.capture)
 		return errno;
-	shared.layout.scramble = arc4random() | 1;
+	shared.layout.scramble = shared.steering.scramble = arc4random() | 1;
 	arc4random_buf(&shared.layout.secret, sizeof(shared.layout.secret));
 	error = found_group();
 	if (error)
@@ -139,16 +139,16 @@ static int connect_port(struct port *port)
 	if (port_socket(port) < 0)
 		return errno;
 	shared.earlier_drops[port->slot] = drops_of(port->slot);
-	shared.open[port->slot] = true;
+	shared.steering.open[port->slot] = true;
 	port->failed_step = "steer packets to the port";
 	return steer();
 }
 
 static void disconnect(struct port *port)
 {
-	if (!shared.open[port->slot])
+	if (!shared.steering.open[port->slot])
 		return;
-	shared.open[port->slot] = false;
+	shared.steering.open[port->slot] = false;
 	steer();
 }
 
@@ -184,6 +184,28 @@ static uint32_t pick_qpn(const struct port *port, uint32_t random)
 	return steering_qpn(shared.layout.scramble, port->slot, random);
 }
 
+static int divert(const uint32_t *qpns, uint32_t count, const struct port *to)
+{
+	if (!to && !shared.steering.diversion_count)
+		return 0;
+
+	struct steering next = shared.steering;
+
+	for (uint32_t i = 0; i < count; i++)
+		if (!steering_divert(&next, qpns[i],
+				     to ? to->slot : steering_slot(next.scramble, qpns[i])))
+			return ENOSPC;
+	if (!to && next.diversion_count == shared.steering.diversion_count)
+		return 0;
+
+	int error = steering_attach(shared.sockets[DAEMON_SLOT], &next);
+
+	/* A freed number must leave the list, though the program may follow only next time. */
+	if (!error || !to)
+		shared.steering = next;
+	return error;
+}
+
 const struct port_ops socket_port_ops = {
 	.slots = STEERING_SLOTS,
 	.admit = admit,
@@ -195,6 +217,7 @@ const struct port_ops socket_port_ops = {
 	.layout = layout,
 	.add_drops = add_drops,
 	.pick_qpn = pick_qpn,
+	.divert = divert,
 };
 
 /* A socket can join only 20 groups, so a member of any hears all, and its engine picks. */

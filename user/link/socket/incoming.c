@@ -224,8 +224,11 @@ static bool is_stray(const struct socket_link *link, const struct arrival *arriv
 			 ROCE_QPN_MASK,
 		 own = arrival->packet.headers.dest_qp, scramble = link->layout.scramble;
 
-	return own != first && !gid_is_multicast(arrival->packet.dgid) &&
-	       steering_slot(scramble, own) != steering_slot(scramble, first);
+	if (likely(own == first) || gid_is_multicast(arrival->packet.dgid))
+		return false;
+	/* A QP that has changed lanes no longer says its slot. */
+	return link->link.has_qp ? !link->link.has_qp(link->link.lane, own)
+				 : steering_slot(scramble, own) != steering_slot(scramble, first);
 }
 
 static unsigned int deliver(struct socket_link *link, struct arrival *arrival,

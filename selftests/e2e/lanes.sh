@@ -1,0 +1,146 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# Threads with QPs and CQs of their own get a lane each, and nothing but speed shows it.
+# timeout: 300
+# slow under emulation
+
+# shellcheck source=selftests/lib/holding.sh
+source "$ROOT/selftests/lib/holding.sh"
+
+LANES_IN_USE='[.processes[].qps[].lane] | unique | length'
+TIES=(window xrc datagram shared)
+
+start_threads() {
+	spawn threads a xroce run -- "$PROGRAMS/threads_lanes" "$@"
+}
+
+expect_lanes() {
+	wait_while_running threads status_is a "$LANES_IN_USE" "$1"
+}
+
+expect_work() {
+	wait_while_running threads counter_is a rx_atomic_requests -gt $(($(counter a rx_atomic_requests) + 2000))
+}
+
+end_threads() {
+	expect_work
+	kill -TERM "${PID[threads]}"
+	finish threads
+	wait_until status_is a '.processes | length' 0
+}
+
+# tie_and_untie THREADS
+tie_and_untie() {
+	local tie
+
+	for tie in "${TIES[@]}"; do
+		expect_lanes "$1"
+		expect_work
+		kill -USR1 "${PID[threads]}"
+		wait_for_output threads "tied by $tie"
+		expect_work
+		status_is a "$LANES_IN_USE" 1 || fail "a $tie left QPs on further lanes"
+		kill -USR2 "${PID[threads]}"
+	done
+	expect_lanes "$1"
+	status_is a '.processes[].lanes' "$1" || fail 'empty lanes were not used again'
+	end_threads
+}
+
+test_threads_spread_and_come_together_for_what_they_share() {
+	xroce_hosts 4296
+	start_threads 4 "${TIES[@]}"
+	expect_lanes 4
+	expect_match 'threads_lanes .*, 4 lanes' "$(on a xroce status)"
+	tie_and_untie 4
+}
+
+# under_sanitizer asan|tsan VARIABLE...
+under_sanitizer() {
+	local action
+
+	xroce_hosts 4296
+	for action in drop duplicate reorder; do
+		on a xroce fault "$action" --probability 0.1% >/dev/null
+	done
+	# The sanitizers of GCC 12 cannot lay out their memory under wide address randomisation.
+	spawn threads a setarch --addr-no-randomize env "${@:2}" "$BUILD/$1/selftests/programs/threads_lanes" 3 "${TIES[@]}"
+	TIME_LIMIT=90 tie_and_untie 3
+}
+
+test_moves_and_faults_are_clean_under_address_sanitizer() {
+	under_sanitizer asan "LD_PRELOAD=$(cc -print-file-name=libasan.so) $BUILD/asan/libxroce.so"
+}
+
+test_moves_and_faults_are_clean_under_thread_sanitizer() {
+	under_sanitizer tsan "LD_PRELOAD=$BUILD/tsan/libxroce.so" TSAN_OPTIONS=halt_on_error=1
+}
+
+test_every_byte_reaches_another_host_while_qps_move() {
+	xroce_hosts 4296
+	start_pair a b "$PROGRAMS/bytecheck" -T 3 -n 6000 -s 100000 --atomics
+	wait_while_running client status_is b "$LANES_IN_USE" 3
+	TIME_LIMIT=200 finish client server
+}
+
+test_lanes_outlive_the_daemon() {
+	xroce_hosts 4296
+	start_threads 3 "${TIES[@]}"
+	expect_lanes 3
+	# It could make no QP meanwhile.
+	kill -STOP "${PID[threads]}"
+	wait_until is_stopped threads
+	signal_daemon a KILL
+	on a xroce up "$NIC"
+	kill -CONT "${PID[threads]}"
+	tie_and_untie 3
+}
+
+# At any one moment, some of the threads have no request under way.
+stop_until_each_qp_was_answered_for() {
+	kill -STOP "${PID[server]}"
+	sleep 0.3
+	kill -CONT "${PID[server]}"
+	on b xroce stats --json |
+		jq -e '[.[0].processes[].qps[] | select(.counters.rcvd_stand_ins > 5)] | length == 3' >/dev/null
+}
+
+test_a_stopped_process_keeps_the_connections_of_every_lane() {
+	xroce_hosts 4296
+	start_pair a b "$PROGRAMS/bytecheck" -T 3 -n 1000000 -s 100000
+	wait_while_running client status_is a "$LANES_IN_USE" 3
+	wait_while_running client stop_until_each_qp_was_answered_for
+	wait_while_running client counter_is a sent_pkts -gt $(($(counter a sent_pkts) + 20000))
+	expect_counter b req_cqe_error -eq 0
+}
+
+test_down_fails_the_qps_of_every_lane() {
+	local status=0
+
+	xroce_hosts 4296
+	start_threads 3
+	expect_lanes 3
+	on a xroce down "$NIC"
+	exit_status threads || status=$?
+	expect "$status" -eq 1
+}
+
+test_lanes_leave_half_of_the_quota_to_other_programs() {
+	xroce_hosts 1500 --quota ports=4
+	share_build
+	spawn threads a as-user 65534 xroce run -- "$PROGRAMS/threads_lanes" 4
+	expect_lanes 2
+	expect_work
+	run_servers_with as-user 65534 xroce run --
+	run_clients_with as-user 65534 xroce run --
+	pair a a ibv_rc_pingpong -g 1 -e -n 100
+	expect_lanes 2
+	end_threads
+}
+
+test_one_thread_with_many_cqs_keeps_one_lane() {
+	xroce_hosts
+	start_pair a b ib_send_bw -F -x 1 -b -q 8 -D 3
+	wait_while_running client counter_is b sent_pkts -gt 100000
+	status_is b '.processes[].lanes' 1 || fail 'it has more'
+}

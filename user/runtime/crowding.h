@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Notices that threads get in each other's way on a lane, and which of them each CQ is for. */
+#pragma once
+
+#include "base/util.h"
+
+/* Of a CQ. A thread is any address that is its own. */
+struct poller {
+	const void *thread;
+	uint64_t since, polled_at;
+};
+
+/* Of a lane. */
+struct crowding {
+	const void *thread; /* the last that polled */
+	uint64_t since;
+	uint64_t polls, changes; /* of the thread */
+	uint64_t not_before, pause;
+	bool is_reported;
+};
+
+bool crowding_note_change(struct crowding *crowding, const void *thread, uint64_t now);
+
+/* True when somebody should look into it, and then not again before crowding_answer(). */
+static inline bool crowding_note_poll(struct crowding *crowding, struct poller *poller,
+				      const void *thread, uint64_t now)
+{
+	if (unlikely(poller->thread != thread))
+		*poller = (struct poller){ thread, now, now };
+	poller->polled_at = now;
+	crowding->polls++;
+	return unlikely(crowding->thread != thread) && crowding_note_change(crowding, thread, now);
+}
+
+/* The more reports in a row change nothing, the longer the next one waits. */
+void crowding_answer(struct crowding *crowding, uint64_t now, bool relieved);
+
+/* Whether the CQ has been polled of late, and whether by one thread alone. */
+bool poller_is_active(const struct poller *poller, uint64_t now);
+bool poller_is_steady(const struct poller *poller, uint64_t now);

@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "verbs/families.h"
+
+/* A CQ or an SRQ. */
+struct member {
+	struct kin *kin;
+	struct engine **engine;
+	const struct poller *poller; /* NULL for an SRQ */
+};
+
+typedef void member_visitor(struct member member, void *context);
+
+static void visit_members(struct device *device, member_visitor *visit, void *argument)
+{
+	list_for_each(struct context, context, &inventory_of(device)->contexts, link) {
+		list_for_each(struct object, each, &context->objects[OBJECT_CQ], link) {
+			struct verbs_cq *cq = container_of(each, struct verbs_cq, object);
+
+			visit((struct member){ &cq->kin, &cq->cq.engine, &cq->poller }, argument);
+		}
+		list_for_each(struct object, each, &context->objects[OBJECT_SRQ], link) {
+			struct verbs_srq *srq = container_of(each, struct verbs_srq, object);
+
+			visit((struct member){ &srq->kin, &srq->srq.queue.engine, NULL }, argument);
+		}
+	}
+}
+
+static struct kin *kin_of_cq(const struct cq *cq)
+{
+	return &container_of(cq, struct verbs_cq, cq)->kin;
+}
+
+static struct kin *head_of(struct kin *kin)
+{
+	for (; kin->head; kin = kin->head)
+		kin->head = kin->head->head ?: kin->head;
+	return kin;
+}
+
+static void unite(struct kin *one, struct kin *other)
+{
+	one = head_of(one);
+	other = head_of(other);
+	if (one == other)
+		return;
+	one->stays |=
+		other->stays || (one->thread && other->thread && one->thread != other->thread);
+	one->has_qps |= other->has_qps;
+	one->thread = one->thread ?: other->thread;
+	other->head = one;
+}
+
+static void begin_alone(struct member member, void *now)
+{
+	bool is_active = member.poller && poller_is_active(member.poller, *(uint64_t *)now);
+
+	*member.kin = (struct kin){
+		.thread = is_active ? member.poller->thread : NULL,
+		.stays = is_active && !poller_is_steady(member.poller, *(uint64_t *)now),
+	};
+}
+
+/* An unreliable QP would lose packets on the way, and XRC finds its SRQs within one engine. */
+static void find_families(struct device *device)
+{
+	uint64_t now = clock_now();
+
+	visit_members(device, begin_alone, &now);
+	list_for_each(struct shared_qp, shared, &inventory_of(device)->qps, link) {
+		const struct qp *qp = &shared->qp;
+
+		if (!qp->send_cq)
+			continue;
+
+		struct kin *kin = kin_of_cq(qp->send_cq);
+
+		if (qp->recv_cq)
+			unite(kin, kin_of_cq(qp->recv_cq));
+		if (qp->srq)
+			unite(kin, &container_of(qp->srq, struct verbs_srq, srq)->kin);
+		head_of(kin)->has_qps = true;
+		head_of(kin)->stays |= qp->type != IBV_QPT_RC;
+	}
+	list_for_each(struct context, context, &inventory_of(device)->contexts, link) {
+		list_for_each(struct object, each, &context->objects[OBJECT_SRQ], link) {
+			const struct verbs_srq *srq = container_of(each, struct verbs_srq, object);
+
+			if (srq->xrcd)
+				head_of(kin_of_cq(srq->srq.cq))->stays = true;
+		}
+	}
+}
+
+/* Who polls on one lane. */
+struct census {
+	const struct engine *engine;
+	const void *thread; /* one that could leave, or that asks whether it would be alone */
+	bool has_own, has_others;
+};
+
+static bool may_leave(const struct kin *head)
+{
+	return head->thread && head->has_qps && !head->stays;
+}
+
+static void find_leaver(struct member member, void *argument)
+{
+	struct census *census = argument;
+
+	if (*member.engine == census->engine && may_leave(head_of(member.kin)))
+		census->thread = head_of(member.kin)->thread;
+}
+
+static void count_poller(struct member member, void *argument)
+{
+	struct census *census = argument;
+
+	if (*member.engine != census->engine || !member.poller ||
+	    !poller_is_active(member.poller, census->engine->now))
+		return;
+	if (member.poller->thread == census->thread &&
+	    poller_is_steady(member.poller, census->engine->now))
+		census->has_own = true;
+	else
+		census->has_others = true;
+}
+
+static struct census take_census(struct seat *seat, const void *thread)
+{
+	struct census census = { &seat->lane.engine, thread, false, false };
+
+	visit_members(seat->device, count_poller, &census);
+	return census;
+}
+
+/* Where the thread polls already, so that it has one link to look after. */
+static struct seat *find_home(struct device *device, const void *thread)
+{
+	struct seat *idle = NULL;
+
+	for_each_seat(seat, device) {
+		struct census census = take_census(seat, thread);
+
+		if (census.has_others || !seat->lane.pump.link)
+			continue;
+		if (census.has_own)
+			return seat;
+		idle = idle ?: seat;
+	}
+	return idle;
+}
+
+static void mark_if_threads(struct member member, void *argument)
+{
+	const struct census *census = argument;
+	const struct kin *head = head_of(member.kin);
+
+	member.kin->leaves = *member.engine == census->engine && may_leave(head) &&
+			     head->thread == census->thread;
+}
+
+bool families_mark_one_thread(struct seat *seat, struct seat **home)
+{
+	struct census census = { .engine = &seat->lane.engine };
+
+	find_families(seat->device);
+	visit_members(seat->device, find_leaver, &census);
+	if (!census.thread || !take_census(seat, census.thread).has_others)
+		return false;
+	visit_members(seat->device, mark_if_threads, &census);
+	*home = find_home(seat->device, census.thread);
+	return true;
+}
+
+static void mark_if_on(struct member member, void *engine)
+{
+	member.kin->leaves = *member.engine == engine;
+}
+
+void families_mark_all(struct seat *seat)
+{
+	visit_members(seat->device, mark_if_on, &seat->lane.engine);
+}
+
+bool qp_leaves(const struct qp *qp)
+{
+	return qp->send_cq && kin_of_cq(qp->send_cq)->leaves;
+}
+
+static void assign_if_marked(struct member member, void *to)
+{
+	if (member.kin->leaves)
+		engine_assign(member.engine, to);
+}
+
+void families_assign(struct device *device, struct engine *to)
+{
+	visit_members(device, assign_if_marked, to);
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * A family is CQs, SRQs and QPs that reach each other by use, and so must share a lane. These mark
+ * those that are to leave theirs. The device is being arranged, and has been entered.
+ */
+#pragma once
+
+#include "verbs/objects.h"
+
+void families_mark_all(struct seat *seat);
+
+/*
+ * Marks the families of one thread that has company on the lane. False if there is none. home: a
+ * lane with a port that no other thread polls, or NULL.
+ */
+bool families_mark_one_thread(struct seat *seat, struct seat **home);
+
+bool qp_leaves(const struct qp *qp);
+/* Hands over the marked CQs and SRQs. */
+void families_assign(struct device *device, struct engine *to);

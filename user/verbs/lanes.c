@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "verbs/lanes.h"
+
+#include <stdlib.h>
+
+#include "runtime/client.h"
+#include "runtime/control.h"
+#include "verbs/families.h"
+
+/* After that, the new lane's own QPs matter more. What it then drops is sent again. */
+#define LONGEST_DEAFNESS (50 * MILLISECOND)
+/* For a sender that had chosen the old port. */
+#define LAST_PACKETS (200 * MICROSECOND)
+
+struct move {
+	struct seat *from, *to;
+	uint32_t *qpns, count;
+};
+
+static int begin_move(struct move *move)
+{
+	struct device *device = move->from->device;
+	struct lane *to = &move->to->lane;
+
+	device_enter(device);
+	move->qpns = calloc(move->from->lane.engine.qps.count + 1, sizeof(*move->qpns));
+	list_for_each(struct shared_qp, shared, &inventory_of(device)->qps, link)
+		if (move->qpns && qp_leaves(&shared->qp))
+			move->qpns[move->count++] = qp_number(&shared->qp);
+
+	int error = move->qpns ? qps_reserve(&to->engine, move->count) : ENOMEM;
+
+	if (!error)
+		to->pump.deaf_until = to->engine.now + LONGEST_DEAFNESS;
+	device_leave(device);
+	return error;
+}
+
+static void hand_over(const struct move *move)
+{
+	struct device *device = move->from->device;
+	struct lane *from = &move->from->lane, *to = &move->to->lane;
+
+	pump_empty_link(&from->pump);
+	lane_await_notices(from);
+	list_for_each(struct shared_qp, shared, &inventory_of(device)->qps, link) {
+		if (!qp_leaves(&shared->qp))
+			continue;
+
+		const struct xroce_qp_stats *old_slot = shared->qp.stats;
+
+		qp_move(&shared->qp, &to->engine, seat_take_slot(move->to));
+		seat_release_slot(move->from, old_slot);
+	}
+	families_assign(device, &to->engine);
+	device_count_busy_lanes(device);
+	pump_send(&from->pump);
+}
+
+/* Packets turn to the new port first, and wait there until the old one has given up its last. */
+static int move_marked(struct seat *from, struct seat *to)
+{
+	struct move move = { from, to, NULL, 0 };
+	int error = begin_move(&move) ?: client_move_qpns(from, to, move.qpns, move.count);
+
+	if (!error && move.count)
+		clock_sleep(LAST_PACKETS);
+	device_enter(from->device);
+	if (!error)
+		hand_over(&move);
+	to->lane.pump.deaf_until = 0;
+	pump_cycle(&to->lane.pump);
+	device_leave(from->device);
+	free(move.qpns);
+	return error;
+}
+
+/* A window is bound through one QP and used through another, with no lock between lanes. */
+static bool has_windows(struct device *device)
+{
+	lock_take(&device->lock);
+
+	bool has = inventory_of(device)->object_counts[OBJECT_MW];
+
+	lock_release(&device->lock);
+	return has;
+}
+
+enum relief {
+	RELIEVED,
+	NO_RELIEF,
+	NEEDS_A_LANE
+};
+
+static enum relief move_one_thread(struct seat *seat)
+{
+	struct device *device = seat->device;
+	int cancel_state = device_begin_arranging(device);
+	enum relief relief = NO_RELIEF;
+	struct seat *home = NULL;
+	bool has_leaver = false;
+
+	if (!has_windows(device)) {
+		device_enter(device);
+		has_leaver = families_mark_one_thread(seat, &home);
+		device_leave(device);
+	}
+	if (has_leaver && !home)
+		relief = NEEDS_A_LANE;
+	else if (has_leaver && !move_marked(seat, home))
+		relief = RELIEVED;
+	device_end_arranging(device, cancel_state);
+	return relief;
+}
+
+bool lanes_relieve(struct seat *seat)
+{
+	enum relief relief = move_one_thread(seat);
+
+	if (relief == NEEDS_A_LANE && control_open_seat(seat->device))
+		relief = move_one_thread(seat);
+	return relief == RELIEVED;
+}
+
+static int recall(struct seat *seat)
+{
+	struct device *device = seat->device;
+
+	if (seat == &device->first)
+		return 0;
+	/* A new daemon moves nothing before every lane has rejoined it. */
+	client_refresh(device);
+	device_enter(device);
+	families_mark_all(seat);
+	device_leave(device);
+	return move_marked(seat, &device->first);
+}
+
+int lanes_recall_all(struct device *device)
+{
+	int error = 0;
+
+	for_each_seat(seat, device) {
+		lock_take(&seat->lane.lock);
+
+		bool has_qps = seat->lane.engine.qps.count;
+
+		lock_release(&seat->lane.lock);
+		if (has_qps && !error)
+			error = recall(seat);
+	}
+	return error;
+}
+
+/* What a new object uses. */
+struct queues {
+	struct device *device;
+	unsigned int count;
+	struct queue {
+		struct engine **engine;
+		bool has_users; /* without any, it can change lanes alone */
+	} each[3];
+};
+
+static void add_queue(struct queues *queues, struct engine **engine, const struct object *object)
+{
+	lock_take(&queues->device->lock);
+	queues->each[queues->count++] = (struct queue){ engine, object->users };
+	lock_release(&queues->device->lock);
+}
+
+static struct seat *seat_holding(const struct queue *queue)
+{
+	return seat_of(lane_holding(queue->engine));
+}
+
+/* NULL if those in use are on different lanes. */
+static struct seat *common_seat(const struct queues *queues)
+{
+	struct seat *common = NULL;
+
+	for (const struct queue *each = queues->each; each < queues->each + queues->count; each++) {
+		if (!each->has_users)
+			continue;
+		if (common && common != seat_holding(each))
+			return NULL;
+		common = seat_holding(each);
+	}
+	return common ?: seat_holding(queues->each);
+}
+
+static void assign(const struct queues *queues, struct seat *home)
+{
+	for (const struct queue *each = queues->each; each < queues->each + queues->count; each++) {
+		if (seat_holding(each) == home)
+			continue;
+		device_enter(queues->device);
+		lane_await_notices(lane_holding(each->engine));
+		engine_assign(each->engine, &home->lane.engine);
+		device_leave(queues->device);
+	}
+}
+
+static int recall_queues(const struct queues *queues)
+{
+	for (const struct queue *each = queues->each; each < queues->each + queues->count; each++) {
+		int error = each->has_users ? recall(seat_holding(each)) : 0;
+
+		if (error)
+			return error;
+	}
+	assign(queues, &queues->device->first);
+	return 0;
+}
+
+int lanes_recall_cq(struct ibv_cq *cq)
+{
+	struct queues queues = { .device = device_of(cq) };
+
+	add_queue(&queues, cq_engine(cq), &cq_of(cq)->object);
+	return recall_queues(&queues);
+}
+
+int lanes_prepare_qp(const struct ibv_qp *qp, uint32_t qpn, struct seat **home)
+{
+	struct queues queues = { .device = device_of(qp) };
+	struct seat *first = &queues.device->first;
+
+	if (qp->send_cq)
+		add_queue(&queues, cq_engine(qp->send_cq), &cq_of(qp->send_cq)->object);
+	if (qp->recv_cq)
+		add_queue(&queues, cq_engine(qp->recv_cq), &cq_of(qp->recv_cq)->object);
+	if (qp->srq)
+		add_queue(&queues, srq_engine(qp->srq), &srq_of(qp->srq)->object);
+
+	*home = qp->qp_type == IBV_QPT_RC && !has_windows(queues.device) ? common_seat(&queues)
+									 : NULL;
+	if (*home && (*home == first || !client_move_qpns(first, *home, &qpn, 1))) {
+		assign(&queues, *home);
+		return 0;
+	}
+	*home = first;
+	return recall_queues(&queues);
+}
