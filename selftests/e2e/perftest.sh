@@ -100,5 +100,5 @@ test_four_unprivileged_users_write_at_once() {
 	done
 	finish {client,server}-2000{1,2,3,4}
 	expect_counter a rx_write_requests -eq 4000
-	expect_counter b sent_trains -eq 0
+	expect_counter b sent_trains -gt 0
 }
