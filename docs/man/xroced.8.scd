@@ -17,8 +17,8 @@ xroced - the daemon of one xroce device
 xroced makes a RoCE device on the interface and serves it in the foreground.
 Usually *xroce up* or the systemd unit xroce@_IFACE_.service starts it.
 
-As root on Ethernet it does what needs privilege: it attaches the XDP program, gives each process a
-port, and owns QP numbers, GIDs, neighbours and the connection manager. No data
+As root on Ethernet it does what needs privilege: it attaches the XDP program, gives each process its
+ports, and owns QP numbers, GIDs, neighbours and the connection manager. No data
 packet passes through it, so established traffic outlives a crash, and the next
 daemon adopts the running processes.
 
@@ -66,7 +66,7 @@ to standard error, or to syslog when *xroce up* started it.
 	may bind in zero-copy mode.
 
 *--quota* _NAME_=_N_[,...]
-	What each user other than root may hold. The names are connections, ports,
+	What each user other than root may hold; channels=0 holds for root too. The names are connections, ports,
 	memory (in MiB), qpns, groups, cm-ids, reports and channels. The manual's
 	security.md says what each counts, and its default. A quota that is too
 	small for one process is refused.

@@ -18,7 +18,7 @@
 enum {
 	XROCE_VERSION_SIZE = 16,
 	XROCE_REASON_SIZE = 240,
-	XROCE_MAX_MOVED_QPNS = 62,
+	XROCE_MAX_MOVED_QPNS = 61,
 	XROCE_MAX_FDS = 4 + 2 * XROCE_MAX_DIRECT_QUEUES,
 };
 
@@ -156,6 +156,7 @@ struct xroce_move {
 	__u32 port; /* as its directory calls it */
 	__u32 count;
 	__u32 qpns[XROCE_MAX_MOVED_QPNS];
+	__u32 to_come; /* in further requests, so that a move that cannot fit never begins */
 };
 
 struct xroce_request {

@@ -125,6 +125,33 @@ test_down_fails_the_qps_of_every_lane() {
 	expect "$status" -eq 1
 }
 
+test_lanes_outlive_the_daemon_beside_a_process_that_has_not_rejoined() {
+	xroce_hosts 4296
+	start_traffic a a
+	start_threads 3 "${TIES[@]}"
+	expect_lanes 3
+	expect_work
+	kill -STOP "${PID[threads]}" "${PID[server]}" "${PID[client]}"
+	wait_until is_stopped threads
+	signal_daemon a KILL
+	on a xroce up "$NIC"
+	kill -CONT "${PID[threads]}"
+	kill -USR1 "${PID[threads]}"
+	wait_for_output threads 'tied by'
+	expect_work
+	kill -USR2 "${PID[threads]}"
+	expect_lanes 3
+	expect_work
+}
+
+# On sockets its QPs are too many to move, and the others must not wait for that.
+test_a_thread_with_hundreds_of_qps_is_left_alone_too() {
+	xroce_hosts 4296
+	IDLE_QPS=300 start_threads 3
+	expect_lanes 3
+	end_threads
+}
+
 test_lanes_leave_half_of_the_quota_to_other_programs() {
 	xroce_hosts 1500 --quota ports=4
 	share_build

@@ -3,6 +3,7 @@
  * threads_lanes THREADS TIE...: each thread has a CQ and an SRQ. It talks to itself and to the next
  * thread, checks every byte, and now and then makes its objects anew. SIGUSR1 makes the next TIE,
  * an object that holds QPs to the first lane, and SIGUSR2 destroys it. SIGTERM ends the program.
+ * With IDLE_QPS in the environment, the last thread has so many more.
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -32,7 +33,8 @@ static struct worker {
 	struct ibv_qp *to_self, *to_next, *from_previous;
 	struct ibv_mr *mr;
 	uint32_t rounds, received, pending;
-	uint8_t source[SIZE], target[SIZE], echo[SIZE];
+	uint8_t source[SIZE], echo[SIZE];
+	uint8_t targets[2][SIZE]; /* one for each QP, since a duplicate READ may come late */
 	uint64_t fetched;
 } workers[MOST_THREADS];
 
@@ -137,7 +139,8 @@ static void run_round(struct worker *worker, struct ibv_qp *qp)
 {
 	struct ibv_send_wr wr = { .opcode = IBV_WR_RDMA_WRITE_WITH_IMM,
 				  .imm_data = worker->rounds / 2,
-				  .wr.rdma = { (uintptr_t)worker->target, worker->mr->rkey } };
+				  .wr.rdma = { (uintptr_t)worker->targets[worker->rounds % 2],
+					       worker->mr->rkey } };
 
 	memset(worker->source, (int)(worker->rounds + (worker - workers)), SIZE);
 	post(worker, qp, wr, worker->source, SIZE);
@@ -181,6 +184,8 @@ static void open_workers(void)
 		worker->to_next = make_qp(IBV_QPT_RC, worker->cq, worker);
 		worker->from_previous = make_qp(IBV_QPT_RC, worker->cq, worker);
 	}
+	for (long i = strtol(getenv("IDLE_QPS") ?: "0", NULL, 10); i > 0; i--)
+		make_qp(IBV_QPT_RC, workers[threads - 1].cq, &workers[threads - 1]);
 	for (int i = 0; i < threads; i++) {
 		struct worker *next = &workers[(i + 1) % threads];
 

@@ -137,7 +137,7 @@ const struct command fault_command = {
 	.operands = "ACTION | list | clear [RULE]",
 	.summary = "drop, corrupt, duplicate or reorder packets, to test RDMA software",
 	.details = "An ACTION adds a rule, for every process on the device and for its connection\n"
-		   "manager. Changing rules needs root.\n\n"
+		   "manager. Changing rules needs root, or a socket device's owner.\n\n"
 		   "  drop        discard the packet\n"
 		   "  corrupt     spoil its ICRC\n"
 		   "  duplicate   send or deliver it twice\n"

@@ -26,9 +26,11 @@ struct port_ops {
 	uint32_t (*pick_qpn)(const struct port *port, uint32_t random);
 	/*
 	 * Steers numbers that were picked for one port to another, all or none, or with NULL as
-	 * they were picked. Returns 0 or an errno value. NULL where the steering table is enough.
+	 * they were picked. Returns 0 or an errno value, also if those to come would not fit.
+	 * NULL where the steering table is enough.
 	 */
-	int (*divert)(const uint32_t *qpns, uint32_t count, const struct port *to);
+	int (*divert)(const uint32_t *qpns, uint32_t count, uint32_t to_come,
+		      const struct port *to);
 };
 
 struct backend {

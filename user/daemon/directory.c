@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "daemon/qpn.h"
 #include "daemon/shared_memory.h"
 
 #define store(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
@@ -60,6 +61,14 @@ static void set_holder(struct directory *directory, uint32_t index, uint64_t hol
 	store(directory->shared->holders[index], holder);
 }
 
+/* To another lane, while the directory's process had no daemon. */
+static bool has_moved(uint64_t entry)
+{
+	const struct port *holder = port_by_id(qpn_holder((uint32_t)entry));
+
+	return holder && holder->record.number != entry >> 32;
+}
+
 void directory_restore(struct directory *directory, int stats)
 {
 	uint64_t block[HOLDERS_PER_BLOCK];
@@ -71,7 +80,7 @@ void directory_restore(struct directory *directory, int stats)
 		if (pread(stats, block, sizeof(block), (off_t)place) != sizeof(block))
 			return;
 		for (uint32_t i = 0; i < HOLDERS_PER_BLOCK; i++)
-			if (block[i])
+			if (block[i] && !has_moved(block[i]))
 				set_holder(directory, first + i, block[i]);
 	}
 }
@@ -105,19 +114,20 @@ void directory_list_qp(const struct port *port, uint32_t qpn, const struct port 
 bool directories_forget_qp(uint32_t qpn)
 {
 	uint32_t index = qpn % XROCE_STEERING_SIZE;
+	bool has_orphans = false;
 	const struct port *port;
 
 	if (isclr(saved->listed_qpns, index))
 		return true;
 	for (uint32_t slot = 0; (port = port_next(&slot));) {
-		if (port_is_orphan(port))
-			return false;
+		has_orphans |= port_is_orphan(port);
 		if (directory_of(port) &&
 		    isset(by_slot[port->slot]->used, index / HOLDERS_PER_BLOCK))
 			store(directory_of(port)->holders[index], 0);
 	}
-	clrbit(saved->listed_qpns, index);
-	return true;
+	if (!has_orphans)
+		clrbit(saved->listed_qpns, index);
+	return !has_orphans;
 }
 
 void directories_set_capturing(bool capturing)

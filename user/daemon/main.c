@@ -264,7 +264,8 @@ static const struct command xroced_command = {
 	.operands = "IFACE",
 	.details = "Serves a RoCE device on an interface, in the foreground.\n"
 		   "The quotas hold for each user but root. Their names are connections, ports,\n"
-		   "memory (in MiB), qpns, groups, cm-ids, reports and channels.",
+		   "memory (in MiB), qpns, groups, cm-ids, reports and channels.\n"
+		   "channels=0 holds for root too.",
 	.options = {
 		DEVICE_OPTIONS,
 		[OPTION_READY_FD] = { "ready-fd", 0, "FD", "when ready, write the name there; log to syslog" },

@@ -89,9 +89,9 @@ int qpn_allocate(struct port *port, struct xroce_reply *reply)
 	return 0;
 }
 
-static int divert(const uint32_t *qpns, uint32_t count, const struct port *to)
+static int divert(const uint32_t *qpns, uint32_t count, uint32_t to_come, const struct port *to)
 {
-	return backend->ports->divert ? backend->ports->divert(qpns, count, to) : 0;
+	return backend->ports->divert ? backend->ports->divert(qpns, count, to_come, to) : 0;
 }
 
 static void free_held(struct port *port, uint32_t qpn)
@@ -99,7 +99,7 @@ static void free_held(struct port *port, uint32_t qpn)
 	if (qpn == port->record.bell_qpn)
 		return;
 	store(qpn, (union xroce_steering){ .word = 0 });
-	divert(&qpn, 1, NULL);
+	divert(&qpn, 1, 0, NULL);
 	port->qpn_count--;
 	quota_give(port->record.peer.uid, QUOTA_QPNS, 1);
 }
@@ -137,21 +137,20 @@ int qpns_move(const struct port *asking, const struct xroce_move *move, struct x
 	if (!is_of_same_process(asking, to) || move->count > XROCE_MAX_MOVED_QPNS)
 		return refuse(reply, EINVAL,
 			      "the port is not the process's, or the list is too long");
-	for (uint32_t i = 0; i < move->count; i++) {
+	/* Its rejoining would free the numbers that it does not list yet. */
+	if (port_is_orphan(to))
+		return refuse(reply, EBUSY, "the lane has yet to rejoin the daemon");
+	for (uint32_t i = 0; i < move->count; i++)
 		if (!find_own_holder(asking, move->qpns[i], reply))
 			return reply->error;
-		if (!directories_forget_qp(move->qpns[i]))
-			return refuse(
-				reply, EBUSY,
-				"a process that may know the QP has yet to rejoin the daemon");
-	}
 
-	int error = divert(move->qpns, move->count, to);
+	int error = divert(move->qpns, move->count, move->to_come, to);
 
 	if (error)
 		return refuse(reply, error, "no more QPs can be steered to further lanes: %s",
 			      strerror(error));
 	for (uint32_t i = 0; i < move->count; i++) {
+		directories_forget_qp(move->qpns[i]);
 		port_by_id(qpn_holder(move->qpns[i]))->qpn_count--;
 		qpn_assign(to, move->qpns[i]);
 		to->qpn_count++;

@@ -219,9 +219,15 @@ static void join_lanes(struct report *report)
 			if (!first->port.id || first->port.extra ||
 			    !peer_is_same_process(&first->peer, &lane->peer))
 				continue;
+
+			struct process **place = &first->next_lane;
+
+			/* By age, so that a lane keeps its number. */
+			while (*place && (*place)->port.number < lane->port.number)
+				place = &(*place)->next_lane;
 			lane->is_part = true;
-			lane->next_lane = first->next_lane;
-			first->next_lane = lane;
+			lane->next_lane = *place;
+			*place = lane;
 		}
 	}
 }

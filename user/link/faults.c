@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/apart.h"
 #include "base/user_memory.h"
 #include "link/fault_rules.h"
 
@@ -223,7 +224,7 @@ struct link *faults_wrap(struct link *inner, struct xroce_fault_counts *counts)
 {
 	static const struct link_ops ops = { close_link, configure, receive, transmit,
 					     flush,	 deadline,  NULL,    rest };
-	struct faulty_link *self = calloc(1, sizeof(*self));
+	struct faulty_link *self = allocate_apart(sizeof(*self));
 
 	if (!self) {
 		link_close(inner);

@@ -5,6 +5,7 @@
 #include <net/ethernet.h>
 #include <stdlib.h>
 
+#include "base/apart.h"
 #include "wire/hearsay.h"
 
 enum {
@@ -139,7 +140,7 @@ struct link *held_acks_wrap(struct link *inner, struct xroce_will *will)
 {
 	static const struct link_ops ops = { close_link, configure, receive,   transmit,
 					     flush,	 deadline,  hold_acks, rest };
-	struct holding_link *self = malloc(sizeof(*self));
+	struct holding_link *self = allocate_apart(sizeof(*self));
 
 	if (!self) {
 		link_close(inner);

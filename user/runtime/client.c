@@ -81,6 +81,12 @@ static bool interface_is_gone(const struct device *device)
 	       !if_indextoname(device->info.ifindex, name) && errno == ENXIO;
 }
 
+/* A further seat that got no port. Nothing depends on its session. */
+static bool is_vacant(const struct seat *seat)
+{
+	return seat != &seat->device->first && !seat->has_port;
+}
+
 static void resume(struct seat *seat)
 {
 	struct device *device = seat->device;
@@ -93,7 +99,8 @@ static void resume(struct seat *seat)
 		client_tell_control_thread(device);
 		device_update(device, &reply.device);
 		rejoin_groups(seat);
-	} else if (reply.version[0] || error == ENOENT || interface_is_gone(device)) {
+	} else if (!is_vacant(seat) &&
+		   (reply.version[0] || error == ENOENT || interface_is_gone(device))) {
 		/* Only a daemon's refusal is final. One that died leaves its socket behind. */
 		declare_removed(device);
 	}
@@ -161,6 +168,8 @@ bool client_refresh(struct device *device)
 	bool answered = true;
 
 	for_each_seat(seat, device) {
+		if (is_vacant(seat) && seat->session.socket < 0)
+			continue;
 		error = refresh(seat, error == ETIMEDOUT);
 		answered &= error != ENOTCONN && error != ETIMEDOUT;
 	}
@@ -173,8 +182,10 @@ bool client_refresh(struct device *device)
 
 bool client_device_is_gone(struct device *device)
 {
-	/* The control thread may not have heard yet of what the program did just before. */
-	if (!client_refresh(device) && !device->inherited)
+	/* The control thread may not have heard yet of what the program did just before. This
+	 * takes its news, so it must be told. */
+	client_refresh(device);
+	if (!device->inherited)
 		client_tell_control_thread(device);
 	lock_take(&device->lock);
 
@@ -282,6 +293,7 @@ int client_open_port(struct seat *seat)
 	int cancel_state = lock_sessions(seat->device);
 	int error = open_port(seat, XROCE_PORT_EXTRA);
 
+	seat->has_port = !error;
 	unlock_sessions(seat->device, cancel_state);
 	return error;
 }
@@ -320,9 +332,11 @@ static struct xroce_request about_move(const struct seat *to, const uint32_t *qp
 {
 	struct xroce_request request = {
 		.op = XROCE_OP_MOVE_QPNS,
-		.move = { to->session.directory->self, MIN(count, XROCE_MAX_MOVED_QPNS) },
+		.move = { .port = to->session.directory->self,
+			  .count = MIN(count, XROCE_MAX_MOVED_QPNS) },
 	};
 
+	request.move.to_come = count - request.move.count;
 	memcpy(request.move.qpns, qpns, request.move.count * sizeof(*qpns));
 	return request;
 }

@@ -23,6 +23,11 @@ enum news {
 	TIME_TO_END
 };
 
+static bool is_closing(const struct device *device)
+{
+	return __atomic_load_n(&device->first.session.closing, __ATOMIC_RELAXED);
+}
+
 static enum news await_news(struct device *device, int milliseconds)
 {
 	struct pollfd sources[1 + 2 * MOST_LANES] = { { device->control_bell, POLLIN, 0 } };
@@ -47,7 +52,7 @@ static enum news await_news(struct device *device, int milliseconds)
 	}
 	if (sources[0].revents)
 		eventfd_read(device->control_bell, &rings);
-	if (__atomic_load_n(&device->first.session.closing, __ATOMIC_RELAXED))
+	if (is_closing(device))
 		return TIME_TO_END;
 	return milliseconds < 0 && rings && rings % CONTROL_WISHES == 0 && ready == 1
 		       ? ONLY_WISHES
@@ -83,24 +88,20 @@ static struct seat *add_seat(struct device *device)
 	return seat;
 }
 
-static bool has_link(struct lane *lane)
-{
-	lock_take(&lane->lock);
-
-	bool has = lane->pump.link || lane->lost_link;
-
-	lock_release(&lane->lock);
-	return has;
-}
-
-/* One that was refused its port is asked for again. */
+/* One that got no port is tried again. */
 struct seat *control_open_seat(struct device *device)
 {
 	struct seat *seat = device->seats[device->seat_count - 1];
 
-	if (has_link(&seat->lane))
+	if (clock_now() < device->no_seat_before)
+		return NULL;
+	if (seat == &device->first || seat->has_port)
 		seat = add_seat(device);
-	return seat && !client_open_port(seat) ? seat : NULL;
+	/* control_stop() may have missed the new one. */
+	if (seat && !is_closing(device) && !client_open_port(seat))
+		return seat;
+	device->no_seat_before = clock_now() + PAUSE_AFTER_FAILED_MOVE;
+	return NULL;
 }
 
 static void tend_crowding(struct seat *seat)

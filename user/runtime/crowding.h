@@ -4,10 +4,14 @@
 
 #include "base/util.h"
 
+/* What refuses one, such as a quota, tends to last. */
+#define PAUSE_AFTER_FAILED_MOVE (30 * SECOND)
+
 /* Of a CQ. A thread is any address that is its own. */
 struct poller {
 	const void *thread;
 	uint64_t since, polled_at;
+	uint64_t stays_until; /* its move has failed */
 };
 
 /* Of a lane. */
@@ -26,7 +30,7 @@ static inline bool crowding_note_poll(struct crowding *crowding, struct poller *
 				      const void *thread, uint64_t now)
 {
 	if (unlikely(poller->thread != thread))
-		*poller = (struct poller){ thread, now, now };
+		*poller = (struct poller){ thread, now, now, 0 };
 	poller->polled_at = now;
 	crowding->polls++;
 	return unlikely(crowding->thread != thread) && crowding_note_change(crowding, thread, now);

@@ -36,6 +36,7 @@ struct device {
 	/* The control thread adds them, under both locks. They last as long as the device. */
 	struct seat *seats[MOST_LANES];
 	unsigned int seat_count;
+	uint64_t no_seat_before; /* the control thread's, after one could not be had */
 	struct seat first; /* where objects begin, and whose session speaks for all */
 
 	/* These do not change while a second thread exists. */

@@ -93,7 +93,7 @@ void lane_leave(struct lane *lane)
 	const struct policy *policy = &lane->pump.policy;
 
 	if (likely(lane->pump.link && !lane->stopping)) {
-		if (unlikely(lane->watches_link != policy_watches_link(policy)))
+		if (unlikely(lane->watches_link != pump_watches_link(&lane->pump)))
 			watch_link(lane, !lane->watches_link);
 		if (unlikely(lane->alarm_at != policy->alarm_at))
 			set_alarm(lane, policy->alarm_at);

@@ -45,7 +45,7 @@ static struct intake receive_batch(struct pump *pump)
 	struct engine *engine = pump->engine;
 	uint64_t completions = engine->completions;
 
-	if (unlikely(engine->now < pump->deaf_until))
+	if (pump_is_deaf(pump))
 		return (struct intake){ 0 };
 	gate_enter(&pump->gate);
 
@@ -119,6 +119,8 @@ static uint64_t rest(const struct pump *pump)
 
 	if (can_send(pump))
 		return engine->now;
+	if (pump_is_deaf(pump))
+		return pump->deaf_until;
 	time = MIN(time, engine_deadline(engine));
 	time = MIN(time, link_deadline(pump->link));
 	return MAX(time, engine->now);

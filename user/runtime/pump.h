@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Moves packets between an engine and a link, as the policy says. The caller serializes calls, sets
- * the engine's time before each, and afterwards heeds the policy's alarm and policy_watches_link().
+ * the engine's time before each, and afterwards heeds the policy's alarm and pump_watches_link().
  */
 #pragma once
 
@@ -23,6 +23,16 @@ struct pump {
 	bool link_full;
 	uint64_t deaf_until; /* it leaves packets in the link, whose QPs have yet to come */
 };
+
+static inline bool pump_is_deaf(const struct pump *pump)
+{
+	return unlikely(pump->engine->now < pump->deaf_until);
+}
+
+static inline bool pump_watches_link(const struct pump *pump)
+{
+	return policy_watches_link(&pump->policy) && !pump_is_deaf(pump);
+}
 
 void pump_init(struct pump *pump, struct engine *engine);
 void pump_connect(struct pump *pump, struct link *link);

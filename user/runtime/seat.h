@@ -10,6 +10,8 @@ struct seat {
 	struct session session;
 	struct device *device;
 	uint32_t peers[XROCE_MAX_PORTS]; /* the control thread's: those that it has dealt with */
+	bool has_port; /* of a further seat. The control thread sets it, under the sessions' lock.
+			*/
 
 	/* Under the device's lock. */
 	uint32_t free_slot_count;

@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/apart.h"
+
 static enum roce_service service_of(enum ibv_qp_type type)
 {
 	switch (type) {
@@ -42,7 +44,7 @@ static int make_queues(struct qp *qp, const struct qp_config *config)
 
 	uint32_t sges = qp->srq ? qp->srq->queue.max_sge : qp->rq.max_sge;
 
-	qp->responder.receive = malloc(recv_wqe_size(xrc_target ? XROCE_MAX_SGE : sges));
+	qp->responder.receive = allocate_apart(recv_wqe_size(xrc_target ? XROCE_MAX_SGE : sges));
 	if (!qp->responder.receive || table_insert(&qp->engine->qps, &qp->entry, config->qpn))
 		return engine_refuse(qp->engine, ENOMEM, "no memory for the QP");
 	return 0;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/apart.h"
 #include "verbs/objects.h"
 
 #define td_of(pointer) container_of(pointer, struct verbs_td, ibv)
@@ -97,8 +98,9 @@ void *domain_allocate(struct ibv_pd *pd, size_t size, enum object_kind kind, boo
 		memory =
 			parent->alloc(pd, parent->pd_context, size, __alignof__(max_align_t), kind);
 	*from_allocator = memory != IBV_ALLOCATOR_USE_DEFAULT;
+	/* The data path writes nothing in a QP's handle, and there may be many. */
 	if (!*from_allocator)
-		return calloc(1, size);
+		return kind == OBJECT_QP ? calloc(1, size) : allocate_apart(size);
 	return memory ? memset(memory, 0, size)
 		      : refuse_null(ENOMEM, "the parent domain's allocator failed");
 }

@@ -5,7 +5,7 @@
 struct member {
 	struct kin *kin;
 	struct engine **engine;
-	const struct poller *poller; /* NULL for an SRQ */
+	struct poller *poller; /* NULL for an SRQ */
 };
 
 typedef void member_visitor(struct member member, void *context);
@@ -46,19 +46,20 @@ static void unite(struct kin *one, struct kin *other)
 		return;
 	one->stays |=
 		other->stays || (one->thread && other->thread && one->thread != other->thread);
-	one->has_qps |= other->has_qps;
 	one->thread = one->thread ?: other->thread;
 	other->head = one;
 }
 
-static void begin_alone(struct member member, void *now)
+static void begin_alone(struct member member, void *argument)
 {
-	bool is_active = member.poller && poller_is_active(member.poller, *(uint64_t *)now);
+	const struct poller *poller = member.poller;
+	uint64_t now = *(uint64_t *)argument;
 
-	*member.kin = (struct kin){
-		.thread = is_active ? member.poller->thread : NULL,
-		.stays = is_active && !poller_is_steady(member.poller, *(uint64_t *)now),
-	};
+	*member.kin = (struct kin){ 0 };
+	if (!poller || !poller_is_active(poller, now))
+		return;
+	member.kin->thread = poller->thread;
+	member.kin->stays = !poller_is_steady(poller, now) || now < poller->stays_until;
 }
 
 /* An unreliable QP would lose packets on the way, and XRC finds its SRQs within one engine. */
@@ -79,7 +80,6 @@ static void find_families(struct device *device)
 			unite(kin, kin_of_cq(qp->recv_cq));
 		if (qp->srq)
 			unite(kin, &container_of(qp->srq, struct verbs_srq, srq)->kin);
-		head_of(kin)->has_qps = true;
 		head_of(kin)->stays |= qp->type != IBV_QPT_RC;
 	}
 	list_for_each(struct context, context, &inventory_of(device)->contexts, link) {
@@ -101,7 +101,7 @@ struct census {
 
 static bool may_leave(const struct kin *head)
 {
-	return head->thread && head->has_qps && !head->stays;
+	return head->thread && !head->stays;
 }
 
 static void find_leaver(struct member member, void *argument)
@@ -181,6 +181,17 @@ static void mark_if_on(struct member member, void *engine)
 void families_mark_all(struct seat *seat)
 {
 	visit_members(seat->device, mark_if_on, &seat->lane.engine);
+}
+
+static void hold_if_marked(struct member member, void *until)
+{
+	if (member.kin->leaves && member.poller)
+		member.poller->stays_until = *(uint64_t *)until;
+}
+
+void families_hold(struct device *device, uint64_t until)
+{
+	visit_members(device, hold_if_marked, &until);
 }
 
 bool qp_leaves(const struct qp *qp)

@@ -15,6 +15,9 @@ void families_mark_all(struct seat *seat);
  */
 bool families_mark_one_thread(struct seat *seat, struct seat **home);
 
+/* Keeps the marked ones where they are, so that others get their turn. */
+void families_hold(struct device *device, uint64_t until);
+
 bool qp_leaves(const struct qp *qp);
 /* Hands over the marked CQs and SRQs. */
 void families_assign(struct device *device, struct engine *to);

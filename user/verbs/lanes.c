@@ -30,8 +30,10 @@ static int begin_move(struct move *move)
 
 	int error = move->qpns ? qps_reserve(&to->engine, move->count) : ENOMEM;
 
-	if (!error)
+	if (!error) {
 		to->pump.deaf_until = to->engine.now + LONGEST_DEAFNESS;
+		pump_send(&to->pump);
+	}
 	device_leave(device);
 	return error;
 }
@@ -41,6 +43,8 @@ static void hand_over(const struct move *move)
 	struct device *device = move->from->device;
 	struct lane *from = &move->from->lane, *to = &move->to->lane;
 
+	/* A QP must not see the time step back. */
+	lane_keep_time(to);
 	pump_empty_link(&from->pump);
 	lane_await_notices(from);
 	list_for_each(struct shared_qp, shared, &inventory_of(device)->qps, link) {
@@ -68,6 +72,8 @@ static int move_marked(struct seat *from, struct seat *to)
 	device_enter(from->device);
 	if (!error)
 		hand_over(&move);
+	else
+		families_hold(from->device, clock_now() + PAUSE_AFTER_FAILED_MOVE);
 	to->lane.pump.deaf_until = 0;
 	pump_cycle(&to->lane.pump);
 	device_leave(from->device);
@@ -128,8 +134,6 @@ static int recall(struct seat *seat)
 
 	if (seat == &device->first)
 		return 0;
-	/* A new daemon moves nothing before every lane has rejoined it. */
-	client_refresh(device);
 	device_enter(device);
 	families_mark_all(seat);
 	device_leave(device);

@@ -92,7 +92,6 @@ struct channel {
 struct kin {
 	struct kin *head; /* towards the one that speaks for the family; NULL in that one */
 	const void *thread; /* that polls one of its CQs, or NULL */
-	bool has_qps;
 	bool stays; /* several threads poll it, or a member cannot move */
 	bool leaves;
 };

@@ -306,6 +306,15 @@ static int check_modify(struct ibv_qp *ibv, const struct ibv_qp_attr *attr, int 
 	return error;
 }
 
+/* Not during a move, when neither lane has all that has come. */
+static void drain(struct ibv_qp *qp)
+{
+	int cancel_state = device_begin_arranging(device_of(qp));
+
+	lane_drain_qp(&qp_of(qp)->shared->qp);
+	device_end_arranging(device_of(qp), cancel_state);
+}
+
 int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 {
 	VERB();
@@ -322,7 +331,7 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 		return error;
 	/* A disconnect comes through the daemon, and can overtake the peer's last ACK. */
 	if (stops || (mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_SQD))
-		lane_drain_qp(qp);
+		drain(ibv);
 	device_enter(device);
 
 	struct lane *lane = lane_of_engine(qp->engine);

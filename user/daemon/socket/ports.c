@@ -184,7 +184,7 @@ static uint32_t pick_qpn(const struct port *port, uint32_t random)
 	return steering_qpn(shared.layout.scramble, port->slot, random);
 }
 
-static int divert(const uint32_t *qpns, uint32_t count, const struct port *to)
+static int divert(const uint32_t *qpns, uint32_t count, uint32_t to_come, const struct port *to)
 {
 	if (!to && !shared.steering.diversion_count)
 		return 0;
@@ -195,6 +195,9 @@ static int divert(const uint32_t *qpns, uint32_t count, const struct port *to)
 		if (!steering_divert(&next, qpns[i],
 				     to ? to->slot : steering_slot(next.scramble, qpns[i])))
 			return ENOSPC;
+	if (next.diversion_count > shared.steering.diversion_count &&
+	    to_come > MOST_DIVERSIONS - next.diversion_count)
+		return ENOSPC;
 	if (!to && next.diversion_count == shared.steering.diversion_count)
 		return 0;
 

@@ -4,12 +4,13 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/apart.h"
 #include "link/memory/private.h"
 
 static struct channel *make_channel(const struct xroce_channel *terms,
 				    struct channel_memory *memory, bool writes, bool reads)
 {
-	struct channel *channel = malloc(sizeof(*channel));
+	struct channel *channel = allocate_apart(sizeof(*channel));
 
 	if (!channel) {
 		munmap(memory, sizeof(*memory));

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/apart.h"
 #include "base/descriptors.h"
 #include "link/xdp/layout.h"
 #include "link/xdp/private.h"
@@ -97,7 +98,7 @@ static int open_link(struct link **link, const struct xroce_port_layout *layout,
 					     .flush = xdp_link_flush,
 					     .deadline = deadline };
 	unsigned int queues = 1 + layout->direct_queues;
-	struct xdp_link *self = calloc(1, sizeof(*self) + queues * sizeof(struct queue));
+	struct xdp_link *self = allocate_apart(sizeof(*self) + queues * sizeof(struct queue));
 
 	if (!self) {
 		for (unsigned int i = 0; i < xroce_port_fds(layout); i++)
