@@ -18,11 +18,27 @@ struct listed_device {
 	uint8_t vendor_room[1024]; /* vendor libraries read past ibv, to see whether it is theirs */
 	struct listed_device *next;
 	__be64 guid;
+	unsigned int number;
 };
 
 static struct listed_device *listed_devices;
 
-static struct listed_device *list_device(const struct xroce_device_info *info)
+static void name_by_number(struct ibv_device *ibv, unsigned int number)
+{
+	snprintf(ibv->dev_name, sizeof(ibv->dev_name), UVERBS_NAME_FORMAT, number);
+	snprintf(ibv->dev_path, sizeof(ibv->dev_path), UVERBS_CLASS_PATH "/" UVERBS_NAME_FORMAT,
+		 number);
+}
+
+/* The number changes when a device that sorts earlier comes or goes. */
+static struct listed_device *renumber(struct listed_device *device, unsigned int number)
+{
+	if (__atomic_exchange_n(&device->number, number, __ATOMIC_RELAXED) != number)
+		name_by_number(&device->ibv, number);
+	return device;
+}
+
+static struct listed_device *list_device(const struct xroce_device_info *info, unsigned int number)
 {
 	struct listed_device *device;
 	__be64 guid;
@@ -31,7 +47,7 @@ static struct listed_device *list_device(const struct xroce_device_info *info)
 	for (device = __atomic_load_n(&listed_devices, __ATOMIC_ACQUIRE); device;
 	     device = device->next)
 		if (device->guid == guid && !strcmp(device->ibv.name, info->name))
-			return device;
+			return renumber(device, number);
 
 	device = calloc(1, sizeof(*device));
 	if (!device)
@@ -40,6 +56,8 @@ static struct listed_device *list_device(const struct xroce_device_info *info)
 	struct ibv_device *ibv = &device->ibv;
 
 	device->guid = guid;
+	device->number = number;
+	name_by_number(ibv, number);
 	ibv->node_type = IBV_NODE_CA;
 	ibv->transport_type = IBV_TRANSPORT_IB;
 	snprintf(ibv->name, sizeof(ibv->name), "%s", info->name);
@@ -50,7 +68,7 @@ static struct listed_device *list_device(const struct xroce_device_info *info)
 	return device;
 }
 
-static struct listed_device *probe(const char *name)
+static struct listed_device *probe(const char *name, unsigned int number)
 {
 	struct xroce_reply reply;
 	int fd, error = protocol_connect(name, &fd);
@@ -65,19 +83,7 @@ static struct listed_device *probe(const char *name)
 		fprintf(stderr, "xroce: %s: %s\n", name, reply.reason);
 	if (error)
 		return refuse_null(error, "%s: %s", name, reply.reason);
-	return reply.device.removed ? NULL : list_device(&reply.device);
-}
-
-/* The number changes when a device that sorts earlier comes or goes. */
-static void set_uverbs_number(struct ibv_device *ibv, unsigned int number)
-{
-	char name[sizeof(ibv->dev_name)];
-
-	snprintf(name, sizeof(name), UVERBS_NAME_FORMAT, number);
-	if (!strcmp(name, ibv->dev_name))
-		return;
-	snprintf(ibv->dev_path, sizeof(ibv->dev_path), UVERBS_CLASS_PATH "/%s", name);
-	memcpy(ibv->dev_name, name, strlen(name) + 1);
+	return reply.device.removed ? NULL : list_device(&reply.device, number);
 }
 
 struct ibv_device **ibv_get_device_list(int *num_devices)
@@ -89,12 +95,10 @@ struct ibv_device **ibv_get_device_list(int *num_devices)
 	int count = 0;
 
 	for (unsigned int i = 0; list && i < named; i++) {
-		struct listed_device *device = probe(names[i]);
+		struct listed_device *device = probe(names[i], i);
 
-		if (!device)
-			continue;
-		set_uverbs_number(&device->ibv, i);
-		list[count++] = &device->ibv;
+		if (device)
+			list[count++] = &device->ibv;
 	}
 	if (!named)
 		log_debug("this network namespace has no device; make one with `xroce up`");
