@@ -366,6 +366,32 @@ static void programs_that_spin_on_memory_answer_each_other_without_their_threads
 	assert_in_range(now(lanes) - start, 0, 5000 * ROUND_TRIP * 5 / 4);
 }
 
+/* As ib_send_lat on a link that splits trains, where its ACK comes before the next message. */
+static void program_that_once_left_work_lying_and_polls_on_keeps_its_thread_asleep(void **state)
+{
+	struct lanes *lanes = *state;
+	struct sim_lane *b = &lanes->b;
+
+	take_over(lanes, &lanes->a);
+	take_over(lanes, b);
+	time_a_write(lanes);
+	poll_for(lanes, b, 3 * POLICY_WATCHDOG);
+	b->wakeups = 0;
+	for (int i = 0; i < 200; i++) {
+		post_receive(b->end, 8);
+		program_post(&lanes->a, IBV_WR_SEND, 8);
+		program_poll(&lanes->a, lanes->a.end->recv_cq);
+		poll_until_completion(lanes, b, b->end->recv_cq);
+		program_post(b, IBV_WR_RDMA_WRITE, 8);
+		for (; !program_poll(b, b->end->send_cq); pass_time(lanes, TICK))
+			program_poll(&lanes->a, lanes->a.end->recv_cq);
+		expect_status(b->end->send_cq, IBV_WC_SUCCESS);
+		poll_until_completion(lanes, &lanes->a, lanes->a.end->send_cq);
+		poll_for(lanes, b, 10 * TICK);
+	}
+	assert_in_range(b->wakeups, 0, 5);
+}
+
 struct program {
 	struct sim_lane *lane;
 	uint32_t posted, completed;
@@ -466,6 +492,7 @@ int main(void)
 		lanes_test(held_ack_leaves_by_the_watchdog),
 		lanes_test(held_ack_outlives_its_process),
 		lanes_test(programs_that_spin_on_memory_answer_each_other_without_their_threads),
+		lanes_test(program_that_once_left_work_lying_and_polls_on_keeps_its_thread_asleep),
 		lanes_test(no_order_of_calls_leaves_work_lying),
 	};
 

@@ -12,6 +12,8 @@
 
 enum {
 	POLLS_TO_TAKE_OVER = 128,
+	/* More than it takes to empty a CQ or two, before turning to memory. */
+	POLLS_TO_END_TRIAL = 8,
 	FEW_PACKETS = 8,
 	MOST_SPINS_SKIPPED = 63,
 };
@@ -24,8 +26,10 @@ void policy_init(struct policy *policy)
 /* Armed CQs do not count: middleware keeps some armed for good while it polls the others. */
 unsigned int policy_polled(struct policy *policy, uint64_t now, bool cq_has_news)
 {
+	unsigned int enough = policy->takeover.on_trial ? POLLS_TO_END_TRIAL : POLLS_TO_TAKE_OVER;
+
 	policy->last_call = now;
-	if (policy->state != PROGRAM_DRIVES && ++policy->takeover.polls >= POLLS_TO_TAKE_OVER &&
+	if (policy->state != PROGRAM_DRIVES && ++policy->takeover.polls >= enough &&
 	    now >= policy->takeover.refused_until) {
 		policy->state = PROGRAM_DRIVES;
 		policy->takeover.driving_since = now;
@@ -58,6 +62,7 @@ static void put_thread_in_charge(struct policy *policy, enum policy_state state)
 {
 	policy->state = state;
 	policy->takeover.polls = 0;
+	policy->takeover.on_trial = false;
 	policy->reply.awaited = false;
 }
 
