@@ -392,6 +392,26 @@ static void program_that_once_left_work_lying_and_polls_on_keeps_its_thread_asle
 	assert_in_range(b->wakeups, 0, 5);
 }
 
+/* As MPI, whose READ completes, and which then tells its peer so and polls on. */
+static void post_that_answers_no_message_is_no_sign_of_spinning_on_memory(void **state)
+{
+	struct lanes *lanes = *state;
+	struct sim_lane *b = &lanes->b;
+
+	take_over(lanes, b);
+	time_a_write(lanes);
+	poll_for(lanes, b, 3 * POLICY_WATCHDOG);
+	post_receive(b->end, 8);
+	program_post(&lanes->a, IBV_WR_SEND, 8);
+	poll_until_completion(lanes, b, b->end->recv_cq);
+	b->wakeups = 0;
+	for (int i = 0; i < 200; i++) {
+		program_post(b, IBV_WR_RDMA_READ, 8);
+		poll_until_completion(lanes, b, b->end->send_cq);
+	}
+	assert_in_range(b->wakeups, 0, 5);
+}
+
 struct program {
 	struct sim_lane *lane;
 	uint32_t posted, completed;
@@ -493,6 +513,7 @@ int main(void)
 		lanes_test(held_ack_outlives_its_process),
 		lanes_test(programs_that_spin_on_memory_answer_each_other_without_their_threads),
 		lanes_test(program_that_once_left_work_lying_and_polls_on_keeps_its_thread_asleep),
+		lanes_test(post_that_answers_no_message_is_no_sign_of_spinning_on_memory),
 		lanes_test(no_order_of_calls_leaves_work_lying),
 	};
 

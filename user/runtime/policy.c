@@ -47,7 +47,8 @@ unsigned int policy_posted(struct policy *policy, uint64_t now, bool doorbell_ra
 	bool drives = policy->state == PROGRAM_DRIVES;
 
 	policy->last_call = now;
-	policy->takeover.on_trial = false;
+	/* It answers a message that it did not poll for. */
+	policy->takeover.on_trial &= !policy->takeover.heard;
 	policy->reply.prompt |= now - policy->reply.asked_at < REPLY_PATIENCE;
 	/* A long burst of posts is no reason to wake the thread. */
 	if (drives && now - policy->last_receive > POLICY_WATCHDOG / 4)
@@ -107,7 +108,9 @@ unsigned int policy_received(struct policy *policy, uint64_t now, struct intake 
 		put_thread_in_charge(policy, THREAD_SLEEPS);
 		policy->takeover.polls = 1;
 		policy->takeover.on_trial = true;
+		policy->takeover.heard = false;
 	}
+	policy->takeover.heard |= intake.owes_acks;
 	if (!intake.owes_acks || intake.packets >= FEW_PACKETS ||
 	    !program_will_notice(policy, now, intake))
 		return 0;

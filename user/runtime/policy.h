@@ -41,8 +41,8 @@ struct policy {
 		uint64_t driving_since;
 		uint64_t refused_until, refused_for;
 		bool leaves_work; /* as the watchdog found, and it has not polled on since */
-		bool on_trial; /* the thread was put in charge for that, and nothing has been posted
-				*/
+		bool on_trial; /* the thread was put in charge for that, perhaps wrongly */
+		bool heard; /* a message has come since */
 	} takeover;
 
 	struct {
