@@ -18,6 +18,7 @@
 #include "daemon/resolve.h"
 #include "daemon/server.h"
 #include "daemon/session.h"
+#include "host/route.h"
 
 struct daemon_options daemon_options;
 const struct backend *backend;
@@ -44,7 +45,7 @@ static int start_services(bool adopted)
 	int error = loop_open();
 
 	if (!error)
-		error = faults_start();
+		error = faults_start() ?: route_keep_socket();
 	if (error)
 		return log_error(error, "cannot start: %s", strerror(error));
 	error = backend->prepare();

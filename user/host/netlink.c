@@ -17,14 +17,10 @@ struct nlmsghdr *netlink_start(union netlink_request *request, uint16_t type, ui
 	return header;
 }
 
-int netlink_call_on(int bus, struct nlmsghdr *request, mnl_cb_t callback, void *context)
+int netlink_call_through(struct mnl_socket *socket, struct nlmsghdr *request, mnl_cb_t callback,
+			 void *context)
 {
 	char answer[NETLINK_BUFFER_SIZE] __attribute__((aligned(NLMSG_ALIGNTO)));
-	struct mnl_socket *socket = mnl_socket_open2(bus, SOCK_CLOEXEC);
-
-	if (!socket)
-		return errno;
-
 	int status = mnl_socket_sendto(socket, request, request->nlmsg_len) < 0 ? MNL_CB_ERROR
 										: MNL_CB_OK;
 
@@ -34,8 +30,17 @@ int netlink_call_on(int bus, struct nlmsghdr *request, mnl_cb_t callback, void *
 		status =
 			size < 0 ? MNL_CB_ERROR : mnl_cb_run(answer, size, 0, 0, callback, context);
 	}
+	return status == MNL_CB_ERROR ? errno : 0;
+}
 
-	int error = status == MNL_CB_ERROR ? errno : 0;
+int netlink_call_on(int bus, struct nlmsghdr *request, mnl_cb_t callback, void *context)
+{
+	struct mnl_socket *socket = mnl_socket_open2(bus, SOCK_CLOEXEC);
+
+	if (!socket)
+		return errno;
+
+	int error = netlink_call_through(socket, request, callback, context);
 
 	mnl_socket_close(socket);
 	return error;

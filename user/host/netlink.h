@@ -23,6 +23,9 @@ struct nlmsghdr *netlink_start(union netlink_request *request, uint16_t type, ui
 /* Gives each answer to the callback, which may be NULL. EINTR: a dump changed meanwhile. */
 int netlink_call(struct nlmsghdr *request, mnl_cb_t callback, void *context);
 int netlink_call_on(int bus, struct nlmsghdr *request, mnl_cb_t callback, void *context);
+/* In the socket's namespace. A dump that fails may leave answers in it. */
+int netlink_call_through(struct mnl_socket *socket, struct nlmsghdr *request, mnl_cb_t callback,
+			 void *context);
 
 /* These fill table[0..last] with the attributes by type, and with NULL. nest may be NULL. */
 void netlink_attributes(const struct nlmsghdr *message, size_t fixed_size,

@@ -16,6 +16,20 @@ enum {
 	DISCARD_PORT = 9,
 };
 
+static __thread struct mnl_socket *kept_socket;
+
+int route_keep_socket(void)
+{
+	kept_socket = kept_socket ?: mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
+	return kept_socket ? 0 : errno;
+}
+
+static int look_up(struct nlmsghdr *request, mnl_cb_t callback, void *context)
+{
+	return kept_socket ? netlink_call_through(kept_socket, request, callback, context)
+			   : netlink_call(request, callback, context);
+}
+
 static void put_address(struct nlmsghdr *header, uint16_t type, const uint8_t *gid)
 {
 	size_t offset = gid_is_ipv4(gid) ? GID_IPV4_OFFSET : 0;
@@ -70,7 +84,7 @@ int route_find_next_hop(const uint8_t *sgid, const uint8_t *dgid, uint32_t ifind
 		mnl_attr_put_u32(header, RTA_OIF, ifindex);
 	memset(hop, 0, sizeof(*hop));
 	memcpy(hop->gid, dgid, GID_SIZE);
-	return netlink_call(header, take_route, hop) ? ENETUNREACH : 0;
+	return look_up(header, take_route, hop) ? ENETUNREACH : 0;
 }
 
 static bool is_ip(uint8_t family)
@@ -144,7 +158,7 @@ static int neighbour_call(const struct next_hop *hop, struct neighbour *answer)
 						answer ? 0 : NLM_F_CREATE, &fixed, sizeof(fixed));
 
 	put_address(header, NDA_DST, hop->gid);
-	return netlink_call(header, answer ? take_neighbour : NULL, answer);
+	return look_up(header, answer ? take_neighbour : NULL, answer);
 }
 
 int route_find_neighbour(const struct next_hop *hop, uint8_t *mac)

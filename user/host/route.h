@@ -15,6 +15,9 @@ struct next_hop {
 	uint8_t source[GID_SIZE];
 };
 
+/* For a thread that looks up much, in one namespace: a new socket costs more than a lookup. */
+int route_keep_socket(void);
+
 /* sgid may be NULL, and ifindex 0. Returns 0 or ENETUNREACH. */
 int route_find_next_hop(const uint8_t *sgid, const uint8_t *dgid, uint32_t ifindex, uint32_t flags,
 			struct next_hop *hop);
