@@ -377,9 +377,20 @@ static void peer_that_starts_over_gets_the_nak_once_more(void **state)
 	assert_int_equal(count_sequence_naks(pair, 10), 2);
 }
 
+static void waiting_for_probes_does_not_make_an_unmeasured_path_seem_longer(NO_STATE)
+{
+	struct round_trip trip = { 0 };
+
+	round_trip_bounded(&trip, 25 * MILLISECOND);
+	for (int i = 0; i < 100; i++)
+		round_trip_bounded(&trip, round_trip_patience(&trip) + MILLISECOND);
+	assert_in_range(round_trip_patience(&trip), 25 * MILLISECOND, 50 * MILLISECOND);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(waiting_for_probes_does_not_make_an_unmeasured_path_seem_longer),
 		pair_test(one_loss_costs_one_retransmission),
 		pair_test(one_lost_read_response_costs_one_more),
 		pair_test(lost_last_packet_or_ack_is_repaired_before_the_timeout),

@@ -53,7 +53,7 @@ struct requester {
 	uint16_t probes;
 	bool probe_due;
 	bool after_rnr; /* one packet at a time, until the peer takes it */
-	bool timed_twice; /* a probe or a timeout has sent again what is being timed */
+	bool timed_twice; /* what is being timed was sent again, and gives only a bound */
 	uint8_t retries, rnr_retries; /* used up since the last progress */
 	uint64_t probe_at, timeout_at;
 	uint64_t rnr_until, paced_until; /* 0 when not waiting */

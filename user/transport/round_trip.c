@@ -24,8 +24,11 @@ void round_trip_measured(struct round_trip *trip, uint64_t time)
 
 void round_trip_bounded(struct round_trip *trip, uint64_t time)
 {
-	/* The time may be that of an outage, so it is believed only step by step. */
-	uint64_t most = trip->smoothed ? 2 * round_trip_patience(trip) : LONGEST_ROUND_TRIP;
+	/*
+	 * The time may be that of an outage, so it is believed only step by step. It also holds our
+	 * own wait for a probe, so with no measurement to bring it down, it must not grow.
+	 */
+	uint64_t most = trip->smoothed ? 2 * round_trip_patience(trip) : trip->at_most ?: NEVER;
 
 	trip->at_most = MIN(time, MIN(most, LONGEST_ROUND_TRIP));
 }
