@@ -187,14 +187,12 @@ bool policy_turn_ended(struct policy *policy, uint64_t now, bool worked, bool co
 		distrust_program(policy, now);
 	policy->spin.watchdog = false;
 	policy->spin.woke_program |= completed;
-	if (policy->reply.awaited) {
-		fall_asleep(policy);
-	} else if (worked) {
+	if (!policy->reply.awaited && worked) {
 		policy->spin.busy_turns++;
 		policy->spin.paid = policy->spin.tried;
 		policy->spin.until = now + SPIN;
 		policy->state = THREAD_WORKS;
-	} else if (may_spin(policy, now)) {
+	} else if (!policy->reply.awaited && may_spin(policy, now)) {
 		policy->spin.tried = true;
 		policy->state = THREAD_SPINS;
 	} else {
