@@ -16,7 +16,7 @@ enum {
 	DISCARD_PORT = 9,
 };
 
-static __thread struct mnl_socket *kept_socket;
+static struct mnl_socket *kept_socket;
 
 int route_keep_socket(void)
 {

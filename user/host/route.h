@@ -15,7 +15,7 @@ struct next_hop {
 	uint8_t source[GID_SIZE];
 };
 
-/* For a thread that looks up much, in one namespace: a new socket costs more than a lookup. */
+/* A new socket costs more than a lookup. From then on, lookups are for one thread and namespace. */
 int route_keep_socket(void);
 
 /* sgid may be NULL, and ifindex 0. Returns 0 or ENETUNREACH. */
