@@ -135,8 +135,9 @@ int requester_send(struct qp *qp, struct send_wqe *wqe, int64_t psn, int64_t end
 		wqe_fail(wqe, IBV_WC_LOC_PROT_ERR, "its memory was deregistered or unmapped");
 	if (!error && psn < qp->requester.unused) {
 		qp_count(qp, retransmitted_pkts);
-		/* Nobody could tell which copy an answer is for. A bound is better than nothing. */
-		qp->requester.timed_twice |= !qp->requester.congestion.round_trip.smoothed;
+		/* Nobody could tell which copy an answer is for. */
+		qp->requester.timed_twice |=
+			round_trip_wants_bounds(&qp->requester.congestion.round_trip);
 		if (!qp->requester.timed_twice)
 			qp->requester.timed_at = 0;
 	}

@@ -27,6 +27,13 @@ struct peer_distances {
 
 void round_trip_measured(struct round_trip *trip, uint64_t time);
 void round_trip_bounded(struct round_trip *trip, uint64_t time);
+
+/* Those after a probe only ever grow, so the quick ones after a NAK are needed to bring it down. */
+static inline bool round_trip_wants_bounds(const struct round_trip *trip)
+{
+	return !trip->smoothed || trip->at_most;
+}
+
 /* After a measurement: the QP and the table both take the lesser of what they know. */
 void round_trip_share(struct round_trip *trip, struct peer_distances *distances,
 		      const uint8_t gid[16], uint64_t now);
