@@ -63,9 +63,21 @@ static void engines_keep_their_promises_on_bad_links(NO_STATE)
 	assert_true(packets < FULL_RUN || met_everything(&totals));
 }
 
+/* Against a peer that goes back, with 17% loss: every timed packet is sent twice. */
+static void probes_stay_prompt_where_no_round_trip_can_be_measured(NO_STATE)
+{
+	static const uint64_t seeds[] = { 1047789605, 1389916046 };
+	struct xroce_qp_counters totals = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(seeds); i++)
+		sim_run_episode(seeds[i], &totals);
+	assert_true(totals.loss_probes);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(probes_stay_prompt_where_no_round_trip_can_be_measured),
 		cmocka_unit_test(engines_keep_their_promises_on_bad_links),
 	};
 
