@@ -4,8 +4,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/apart.h"
-
 static enum roce_service service_of(enum ibv_qp_type type)
 {
 	switch (type) {
@@ -33,6 +31,12 @@ static int make_queues(struct qp *qp, const struct qp_config *config)
 	bool xrc_target = qp->type == IBV_QPT_XRC_RECV;
 	const struct ibv_qp_cap *receive =
 		qp->srq || qp->service == ROCE_XRC ? &none : &config->cap;
+	uint32_t sges = qp->srq ? qp->srq->queue.max_sge : receive->max_recv_sge;
+
+	/* Before the queues, so that it shares no cache line with the next thread's objects. */
+	qp->responder.receive =
+		malloc(recv_wqe_size(xrc_target ? XROCE_MAX_SGE : MIN(sges, XROCE_MAX_SGE)));
+
 	int error = send_queue_init(&qp->sq, qp->engine, xrc_target ? &none : &config->cap);
 
 	if (!error)
@@ -41,10 +45,6 @@ static int make_queues(struct qp *qp, const struct qp_config *config)
 	if (error)
 		return error;
 	qp->sq.signal_all = config->signal_all;
-
-	uint32_t sges = qp->srq ? qp->srq->queue.max_sge : qp->rq.max_sge;
-
-	qp->responder.receive = allocate_apart(recv_wqe_size(xrc_target ? XROCE_MAX_SGE : sges));
 	if (!qp->responder.receive || table_insert(&qp->engine->qps, &qp->entry, config->qpn))
 		return engine_refuse(qp->engine, ENOMEM, "no memory for the QP");
 	return 0;
