@@ -2,6 +2,7 @@
 /* The memory link: order across both links, sleep, a full ring, and a peer that lies. */
 #include <errno.h>
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include "neighbours.h"
 #include "seeded.h"
@@ -137,6 +138,11 @@ static void ended_peers_ring_is_read_first_and_its_pages_go(NO_STATE)
 	assert_false(memory_link_hasten(b->memory, 0));
 	assert_int_equal(b->received[0], a->sent[1]);
 	channel_discard(memory_link_remove(b->memory, 0));
+	/* Linux refuses this for memory that is not mapped. */
+	if (!madvise(NULL, 1, MADV_REMOVE)) {
+		print_message("MADV_REMOVE is ignored here, as under qemu-user\n");
+		skip();
+	}
 	assert_int_equal(a->channels[1]->ends[0].head, 0);
 }
 
