@@ -4,9 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum {
-	CACHE_LINE = 64
-};
+#include "base/apart.h"
 
 static bool fills_a_segment(const struct train *train, const struct tx_packet *packet,
 			    uint32_t size)
@@ -36,7 +34,7 @@ int train_batch_add(struct train_batch *batch, const struct tx_packet *packet)
 	/* On AMD the kernel's copy is several times slower from just past a page's start. */
 	uint8_t *body =
 		joins ? train[-1].bodies + (size_t)train[-1].packets * train[-1].segment_size
-		      : end + -(uintptr_t)end % CACHE_LINE;
+		      : end + -(uintptr_t)end % CACHE_LINE_SIZE;
 
 	if (body - batch->buffer + size > TRAIN_BUFFER_SIZE ||
 	    (!joins && batch->count == TRAINS_PER_BATCH))
