@@ -106,14 +106,9 @@ static bool reap(struct loop *loop)
 
 static void sleep_on(struct loop *loop)
 {
-	struct ibv_cq *cq;
-	void *unused;
-
 	done(ibv_req_notify_cq(loop->cq, 0));
-	if (reap(loop))
-		return;
-	done(ibv_get_cq_event(loop->channel, &cq, &unused));
-	ibv_ack_cq_events(cq, 1);
+	if (!reap(loop))
+		await_cq_event(loop->channel);
 }
 
 static void run_round(struct worker *worker, struct loop *loop, int round)

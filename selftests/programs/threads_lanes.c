@@ -125,14 +125,9 @@ static bool reap(struct worker *worker)
 
 static void sleep_on_cq(struct worker *worker)
 {
-	struct ibv_cq *cq;
-	void *unused;
-
 	done(ibv_req_notify_cq(worker->cq, 0));
-	if (reap(worker))
-		return;
-	done(ibv_get_cq_event(worker->channel, &cq, &unused));
-	ibv_ack_cq_events(cq, 1);
+	if (!reap(worker))
+		await_cq_event(worker->channel);
 }
 
 static void run_round(struct worker *worker, struct ibv_qp *qp)

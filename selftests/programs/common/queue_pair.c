@@ -96,3 +96,12 @@ bool await_completion(struct ibv_cq *cq, struct ibv_wc *wc)
 	}
 	return false;
 }
+
+void await_cq_event(struct ibv_comp_channel *channel)
+{
+	struct ibv_cq *cq;
+	void *unused;
+
+	done(ibv_get_cq_event(channel, &cq, &unused));
+	ibv_ack_cq_events(cq, 1);
+}

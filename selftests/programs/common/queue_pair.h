@@ -46,5 +46,8 @@ int required_attributes(enum ibv_qp_type type, enum ibv_qp_state state);
 int step_qp(struct ibv_qp *qp, struct ibv_qp_attr attr, enum ibv_qp_state state);
 int connect_qp(struct ibv_qp *qp, struct ibv_qp_attr attr);
 
+/* Sleeps until an armed CQ of the channel has news, and acknowledges the event. */
+void await_cq_event(struct ibv_comp_channel *channel);
+
 /* False if none comes in a minute. */
 bool await_completion(struct ibv_cq *cq, struct ibv_wc *wc);
