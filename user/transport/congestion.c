@@ -23,7 +23,8 @@ enum {
 	USUAL_LEAST_WINDOW = 4 * PACKET,
 	SMALL_WINDOW = 8 * PACKET,
 	WINDOW_PER_RING_TIME = 1024,
-	WINDOW_MOST = 60000
+	WINDOW_MOST = 60000,
+	LOSSES_REMEMBERED = 8
 };
 
 void congestion_init(struct congestion *congestion)
@@ -119,15 +120,26 @@ static void check_for_reordering(struct congestion *congestion, uint64_t now)
 
 	congestion->loss_in_doubt = false;
 	if (now - lost_at < congestion->round_trip.least / 2) {
-		congestion->reordering = 8;
+		congestion->reordering = LOSSES_REMEMBERED;
 		congestion->window = MAX(congestion->window, USUAL_LEAST_WINDOW);
 	}
+}
+
+/* A crowd keeps its queue standing. Without one, gaps between packets make room for nobody. */
+static void check_for_idle_path(struct congestion *congestion)
+{
+	if (!round_trip_found_no_queue(&congestion->round_trip))
+		return;
+	congestion->idle_path = LOSSES_REMEMBERED;
+	congestion->window = PACKET;
 }
 
 void congestion_acknowledged(struct congestion *congestion, uint64_t now, uint32_t packets)
 {
 	if (unlikely(congestion->loss_in_doubt))
 		check_for_reordering(congestion, now);
+	if (unlikely(congestion->window < PACKET))
+		check_for_idle_path(congestion);
 
 	uint64_t most = ceiling(congestion), window = congestion->window;
 
@@ -145,6 +157,8 @@ static void shrink(struct congestion *congestion, uint32_t eighths, uint32_t lea
 
 	if (congestion->reordering)
 		least = USUAL_LEAST_WINDOW;
+	if (congestion->idle_path)
+		least = MAX(least, PACKET);
 	congestion->window = congestion->threshold = MAX(window / 8 * eighths, MIN(window, least));
 }
 
@@ -178,6 +192,7 @@ void congestion_lost(struct congestion *congestion, uint64_t now, int64_t oldest
 	shrink(congestion, is_crowded(congestion) ? 4 : 6, LEAST_WINDOW);
 	congestion->since_loss = 0;
 	congestion->reordering -= congestion->reordering > 0;
+	congestion->idle_path -= congestion->idle_path > 0;
 }
 
 /* In a small window no later packet reveals a loss, so silence is the only sign. */

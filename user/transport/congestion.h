@@ -19,6 +19,7 @@ struct congestion {
 	struct round_trip round_trip;
 	uint16_t since_loss; /* packets acknowledged */
 	uint8_t reordering; /* for so many more losses, a packet may only be late */
+	uint8_t idle_path : 4; /* for so many more losses, a packet in flight is not too much */
 	bool loss_in_doubt : 1; /* until the next ACK */
 	bool window_is_used : 1;
 	uint64_t lossy_until;

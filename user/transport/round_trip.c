@@ -55,3 +55,8 @@ bool round_trip_shows_queue(const struct round_trip *trip)
 {
 	return trip->latest - trip->least > MAX(trip->least / 32, SHORTEST_QUEUE);
 }
+
+bool round_trip_found_no_queue(const struct round_trip *trip)
+{
+	return !round_trip_shows_queue(trip) && trip->latest < trip->smoothed / 4;
+}

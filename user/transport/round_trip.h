@@ -42,3 +42,5 @@ void round_trip_share(struct round_trip *trip, struct peer_distances *distances,
 uint64_t round_trip_patience(const struct round_trip *trip);
 /* Whether the last packet that was timed waited in a queue. */
 bool round_trip_shows_queue(const struct round_trip *trip);
+/* Whether it met none, where most packets wait for long. */
+bool round_trip_found_no_queue(const struct round_trip *trip);
