@@ -60,6 +60,7 @@
 	X(forwarded_pkts, "Packets passed on because they came joined to another process's")       \
 	X(held_acks, "ACKs that waited for the program's reply")                                   \
 	X(sent_stand_ins, "Packets that the daemon sent for a process that was held")              \
+	X(sent_path_tests, "Packets that the daemon sent to test a path, or to answer a test")     \
 	X(inherited_acks, "Held ACKs that the daemon sent for a process that had ended")
 
 #define XROCE_COUNTER_FIELD(name, help) __u64 name;

@@ -49,6 +49,9 @@ test_doctor_proves_a_path_at_every_size() {
 		expect_match 'ok singles .* 48 at 24 bytes, .* 48 at 4096. ok trains .* 48 at 4096' "$(output doctor)"
 	done
 	expect_counter b rcvd_trains -gt 0
+	# Two peers, six sizes, and 48 each singly and in trains.
+	expect_counter a sent_path_tests -eq 1152
+	expect_counter b sent_path_tests -eq 1152
 	expect_no_damage a b
 }
 

@@ -15,7 +15,7 @@ expect_nothing_lost() {
 
 soft_roce_got_every_packet() {
 	local sent received
-	sent=$(($(counter a sent_pkts) + $(counter a cm_sent_msgs)))
+	sent=$(($(counter a sent_pkts) + $(counter a cm_sent_msgs) + $(counter a sent_path_tests)))
 	received=$(soft_roce_counter rcvd_pkts)
 
 	echo "xroce sent $sent packets, and Soft-RoCE received $received" | tee "$WORK/packets.log"

@@ -109,6 +109,7 @@ void cm_service_send_echo(const struct xroce_route *route, const struct echo *ec
 
 	echo_build(echo, payload);
 	send_datagram(route, (struct path_options){ 0 }, payload, size);
+	qp1_link->counters->sent_path_tests++;
 }
 
 /* Short and alone, so that the way back has no part in what is being tested. */
