@@ -291,7 +291,7 @@ SEC("tc")
 int xroce_label(struct __sk_buff *skb)
 {
 	const struct xroce_config *config = only_value(&xroce_config);
-	union xroce_label label = { .word = skb->tstamp };
+	union xroce_label label = xroce_label_from_time(skb->tstamp);
 	__u32 udp = ETH_HLEN + (skb->protocol == bpf_htons(ETH_P_IP) ? sizeof(struct ipv4_header)
 								     : sizeof(struct ipv6_header));
 	__be16 ports[2] = { 0, bpf_htons(ROCE_UDP_PORT) };

@@ -129,6 +129,19 @@ union xroce_label {
 	__u64 word;
 };
 
+/* Linux replaces a negative time, so 63 bits must do. The one that goes is the MAC's group bit. */
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the group bit must be the lowest");
+
+static inline __u64 xroce_label_to_time(union xroce_label label)
+{
+	return label.word >> 1;
+}
+
+static inline union xroce_label xroce_label_from_time(__u64 time)
+{
+	return (union xroce_label){ .word = time << 1 };
+}
+
 enum {
 	XROCE_LABEL_TAGGED = 0x1000 /* in the place of the drop eligible bit */
 };

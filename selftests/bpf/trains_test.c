@@ -108,7 +108,7 @@ static void the_twin_judges_and_stamps_as_xdp_does(UNUSED void **state)
 /* Returns what the label makes of the frame as a port's UDP socket would have sent it. */
 static struct outcome run_label(union xroce_label label)
 {
-	struct __sk_buff skb = { .tstamp = label.word };
+	struct __sk_buff skb = { .tstamp = xroce_label_to_time(label) };
 	struct frame sent = frame;
 	uint8_t *udp = sent.bytes + sent.body_offset - UDP_HEADER_SIZE;
 

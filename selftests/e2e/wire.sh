@@ -83,6 +83,19 @@ test_tagged_trains_become_right_frames() {
 	expect "$(count_frames 'infiniband && !(vlan.id == 0 && vlan.priority == 3)')" -eq 0
 }
 
+test_trains_carry_every_priority() {
+	local sl trains=0
+
+	captured_hosts 1500 --priority-tag
+	for sl in {0..7}; do
+		pair a b "$PROGRAMS/bytecheck" -l "$sl" -n 2 -s 20000
+		expect_counter b sent_trains -gt "$trains"
+		trains=$(counter b sent_trains)
+	done
+	stop_capture
+	expect "$(decode infiniband vlan.priority | uniq | paste -sd '')" = 01234567
+}
+
 test_without_trains_the_udp_checksum_is_zero_unless_asked_for() {
 	local gid
 

@@ -55,7 +55,8 @@ static ssize_t send_bodies(int socket, const struct tx_packet *packet, size_t si
 	option = put(option, SOL_IP, IP_PKTINFO, &from, sizeof(from));
 	option = put(option, SOL_UDP, UDP_SEGMENT, &(uint16_t){ packet_body_size(packet) }, 2);
 	if (!is("unlabelled"))
-		option = put(option, SOL_SOCKET, SCM_TXTIME, &label, sizeof(label));
+		option = put(option, SOL_SOCKET, SCM_TXTIME,
+			     &(uint64_t){ xroce_label_to_time(label) }, 8);
 	if (is("ip-options"))
 		option = put(option, SOL_IP, IP_RETOPTS,
 			     (uint8_t[]){ IPOPT_NOP, IPOPT_NOP, IPOPT_NOP, IPOPT_NOP }, 4);

@@ -100,11 +100,16 @@ static uint8_t *reserve_frame(struct xdp_link *link, struct queue *queue)
 	return queue_reserve(queue);
 }
 
+static bool is_for_a_group(const struct tx_packet *packet)
+{
+	return packet->headers.dest_qp == ROCE_MULTICAST_QPN || packet->path->header[0] & 1;
+}
+
 /* Only the guard can turn a frame around for this host, or show it to a capture. */
 static bool goes_direct(const struct xdp_link *link, const struct tx_packet *packet)
 {
 	return link->layout.direct_queues && !link->capturing && !packet->path->local &&
-	       packet->headers.dest_qp != ROCE_MULTICAST_QPN;
+	       !is_for_a_group(packet);
 }
 
 static int add_frame(struct xdp_link *link, const struct tx_packet *packet)
@@ -141,7 +146,7 @@ int xdp_link_transmit(struct link *base, const struct tx_packet *packet)
 	bool by_train = link->layout.trains &&
 			!(link->layout.zero_copy && goes_direct(link, packet)) &&
 			!packet->udp_checksum && packet->path->network != NETWORK_ROCE_V1 &&
-			packet->headers.dest_qp != ROCE_MULTICAST_QPN;
+			!is_for_a_group(packet);
 	int error = by_train ? add_to_train(link, packet) : add_frame(link, packet);
 
 	link->refused |= error == EAGAIN;

@@ -22,7 +22,7 @@ static union xroce_label label_of(const struct path *path)
 static struct msghdr address_train(const struct train *train, struct udp_room *room)
 {
 	const struct path *path = &train->path;
-	union xroce_label label = label_of(path);
+	uint64_t time = xroce_label_to_time(label_of(path));
 	__be16 source_port;
 
 	memcpy(&source_port, path->header + path->header_size - UDP_HEADER_SIZE,
@@ -30,7 +30,7 @@ static struct msghdr address_train(const struct train *train, struct udp_room *r
 
 	struct msghdr message = udp_message(room, train, source_port, 0);
 
-	udp_message_add(&message, SOL_SOCKET, SCM_TXTIME, &label, sizeof(label));
+	udp_message_add(&message, SOL_SOCKET, SCM_TXTIME, &time, sizeof(time));
 	return message;
 }
 
