@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The programs on ports and on the multicast hub, and the interface's two tc programs. */
+/* The programs on ports and on the multicast hub, and the interface's tc programs. */
 #include <linux/pkt_cls.h>
 
 #include "arrival.h"
@@ -196,7 +196,7 @@ copy_to_members(struct __sk_buff *skb, const struct xroce_config *config, const 
 	read_address(&address, frame, DESTINATION);
 
 	struct group_walk walk = { skb, bpf_map_lookup_elem(&xroce_groups, address.gid),
-				   config->relay_ifindex ? BPF_F_INGRESS : 0 };
+				   config->generic_ports ? BPF_F_INGRESS : 0 };
 
 	skb->mark = FOR_THE_PEER;
 	if (walk.group)
@@ -258,7 +258,7 @@ int xroce_guard(struct __sk_buff *skb)
 	if (bpf_skb_store_bytes(skb, 0, &found, sizeof(found), 0))
 		return TC_ACT_SHOT;
 	if (!to_group)
-		return config->relay_ifindex ? bpf_redirect_peer(target, 0)
+		return config->generic_ports ? bpf_redirect_peer(target, 0)
 					     : bpf_redirect(target, 0);
 	copy_to_members(skb, config, &frame);
 	return TC_ACT_STOLEN;
@@ -408,6 +408,24 @@ int xroce_fence(struct __sk_buff *skb)
 		return TC_ACT_UNSPEC;
 	count_verdict(VERDICT_guard_drop_socket);
 	return TC_ACT_SHOT;
+}
+
+/*
+ * A classifier on a NIC's way out. Its action picks the transmit queue by this hash, which is the
+ * same for all of a QP's packets, whichever socket they came from.
+ */
+SEC("tc")
+int xroce_flow(struct __sk_buff *skb)
+{
+	const int no_match = 0, match = -1;
+	struct frame frame = { .size = skb->len };
+	struct xroce_address address;
+
+	if (!parse_frame(skb, &frame))
+		return no_match;
+	read_address(&address, &frame, DESTINATION);
+	bpf_set_hash(skb, frame.dest_qp + bpf_ntohl(((__be32 *)address.gid)[3]));
+	return match;
 }
 
 /* XDP cannot copy a frame of several segments, so the hub turns it into a socket buffer. */

@@ -25,11 +25,11 @@ struct xroce_config {
 	__u32 ifindex;
 	__u32 mtu; /* the interface's */
 	__u32 hub_ifindex; /* where multicast frames go to be copied; 0 until a group is joined */
-	__u32 relay_ifindex; /* the hub's other end, if the interface and the ports have generic XDP
-			      */
+	__u32 relay_ifindex; /* the hub's other end, if the interface has generic XDP */
 	__u8 mac[6];
 	__u8 capturing;
 	__u8 priority_tag;
+	__u8 generic_ports;
 	__u8 vlans[XROCE_VLAN_COUNT / 8]; /* a bit for each that has a GID */
 };
 

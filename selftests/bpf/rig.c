@@ -68,8 +68,8 @@ int rig_set_up(__attribute__((unused)) void **state)
 	assert_int_equal(programs_open(info.id), 0);
 	assert_int_equal(programs_load_port_programs(), 0);
 	for (uint32_t port = rig.own_port; port <= rig.daemons_port; port++) {
-		assert_int_equal(veth_create(&(struct veth_end){ "outer%d", port },
-					     &(struct veth_end){ "inner%d", port + 10 }, -1),
+		assert_int_equal(veth_create(&(struct veth_end){ "outer%d", port, 1 },
+					     &(struct veth_end){ "inner%d", port + 10, 1 }, -1),
 				 0);
 		assert_int_equal(bpf_map_update_elem(programs.ports, &port, &port, 0), 0);
 	}

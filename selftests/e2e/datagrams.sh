@@ -113,23 +113,6 @@ test_a_datagram_over_the_mtu_fails_at_the_sender() {
 	expect_counter b sent_pkts -eq 0
 }
 
-# check_group GID_INDEX GROUP
-check_group() {
-	local member
-
-	for member in a1 a2 b1; do
-		spawn "$member" "${member:0:1}" xroce run -- "$PROGRAMS/datagram" -j "$2"
-		wait_for_output "$member" '^qpn='
-	done
-	expect_match "$2" "$(on a ip maddress show dev "$NIC")"
-	verbs b "$PROGRAMS/datagram" -g "$1" -i 7 "$2" 0xffffff
-	for member in a1 a2 b1; do
-		wait_for_output "$member" '^id=7 '
-		stop "$member"
-		expect "$(output "$member" | grep -c '^id=')" -eq 1
-	done
-}
-
 test_multicast_reaches_every_member_once() {
 	bridged_hosts 1500 a b
 	start_xroce

@@ -33,6 +33,35 @@ test_native_xdp_carries_frames_of_several_buffers() {
 	carries_every_byte 4296 4096
 }
 
+# busy_queues: how many of the guest's three transmit queues a stream of WRITEs takes, while XPS
+# gives its CPU each in turn. To the NIC, that looks like a process that moves.
+busy_queues() {
+	local queue before
+
+	before=$(packets_by_queue)
+	for queue in 0 1 2; do
+		on guest sh -ec "cd /sys/class/net/$NIC/queues; echo 0 | tee tx-*/xps_cpus; echo 1 >tx-$queue/xps_cpus" >/dev/null
+		wait_until counter_is a rcvd_pkts -gt $(($(counter a rcvd_pkts) + 2000))
+	done
+	paste <(echo "$before") <(packets_by_queue) | awk '$2 - $1 > 1000 { busy++ } END { print busy }'
+}
+
+packets_by_queue() {
+	on guest tc -s class show dev "$NIC" | awk '/^class/ { mq = $2 == "mq" } mq && $1 == "Sent" { print $4 }'
+}
+
+test_a_qp_keeps_to_one_transmit_queue_under_xps() {
+	guest_hosts 1500
+	start_xroce
+	on guest ethtool -L "$NIC" combined 3
+	on guest xroce up "$NIC"
+	start_pair a guest ib_write_bw -F -N -x 1 -s 5000 -t 4 -u 20 -n 100000000
+	wait_until counter_is a rcvd_pkts -gt 0
+	expect "$(busy_queues)" -eq 1
+	on guest tc filter delete dev "$NIC" egress
+	expect "$(busy_queues)" -eq 3
+}
+
 test_doctor_names_soft_roce_on_the_interface() {
 	guest_hosts 1500
 	start_soft_roce

@@ -91,3 +91,20 @@ start_traffic() {
 expect_traffic() {
 	wait_until counter_is "$1" rcvd_msgs -gt $(($(counter "$1" rcvd_msgs) + 100))
 }
+
+# check_group GID_INDEX GROUP: a datagram from b reaches two members on a and one on b, once each.
+check_group() {
+	local member
+
+	for member in a1 a2 b1; do
+		spawn "$member" "${member:0:1}" xroce run -- "$PROGRAMS/datagram" -j "$2"
+		wait_for_output "$member" '^qpn='
+	done
+	expect_match "$2" "$(on a ip maddress show dev "$NIC")"
+	verbs b "$PROGRAMS/datagram" -g "$1" -i 7 "$2" 0xffffff
+	for member in a1 a2 b1; do
+		wait_for_output "$member" '^id=7 '
+		stop "$member"
+		expect "$(output "$member" | grep -c '^id=')" -eq 1
+	done
+}

@@ -10,7 +10,7 @@ guest_hosts() {
 	bridged_hosts "$1" a
 	# An emulated guest reads slowly, and a short queue would be a loss that no test asked for.
 	on switch ip -batch - <<-EOF
-		tuntap add to-guest mode tap
+		tuntap add to-guest mode tap multi_queue
 		link set to-guest mtu $1 txqueuelen 30000 master br0 up
 	EOF
 	spawn qemu switch env TAP=to-guest TMPDIR="$WORK" "$ROOT/selftests/vm/boot" "$GUEST_KERNEL" 3600 \

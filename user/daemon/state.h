@@ -51,10 +51,15 @@ struct saved_state {
 		uint32_t ifindex; /* 0 in a free slot */
 		uint64_t features_to_restore;
 	} members[MOST_MEMBERS];
+	struct saved_queue_filter {
+		uint32_t ifindex; /* 0 in a free slot */
+		bool made_qdisc;
+	} queue_filters[1 + MOST_MEMBERS];
 	bool generic, dispatcher;
 	bool detach_program; /* false for one that was attached by hand */
 	uint32_t program_id;
 	uint32_t hub_ifindex;
+	uint32_t port_rings; /* the receive queues of each port's inner end */
 	uint32_t carrier_changes;
 	struct xroce_gid gids[XROCE_MAX_GIDS];
 	struct totals finished; /* of the clients that have gone, and of the daemon's own link */

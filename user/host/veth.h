@@ -7,6 +7,7 @@
 struct veth_end {
 	const char *name; /* the kernel fills in a %d */
 	uint32_t ifindex; /* 0 for any */
+	uint32_t receive_queues; /* 0 for one */
 };
 
 /* The peer goes to the namespace peer_namespace, unless that is -1. Both ends start down. */

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 #include "daemon/log.h"
 #include "daemon/xdp/capture.h"
@@ -11,9 +12,27 @@
 #include "daemon/xdp/ports.h"
 #include "daemon/xdp/privileges.h"
 #include "daemon/xdp/programs.h"
+#include "daemon/xdp/queue_filters.h"
 #include "daemon/xdp/state_file.h"
 #include "host/ethtool.h"
 #include "host/xdp.h"
+
+enum {
+	MOST_PORT_RINGS = 64
+};
+
+/*
+ * A veth's ring holds 256 frames, and one CPU empties it. Where a NIC receives on several CPUs, the
+ * others would overrun it, so each gets a ring. A virtual link receives on whichever CPU sends, and
+ * several rings would reorder a QP's packets there.
+ */
+static uint32_t rings_for_ports(const struct interface *interface)
+{
+	if (saved->generic || interface_suits_generic_xdp(interface) ||
+	    (ethtool_receive_queues(saved->ifindex) == 1 && !members_exist()))
+		return 1;
+	return MIN(get_nprocs_conf(), MOST_PORT_RINGS);
+}
 
 static int take_program(const struct interface *interface)
 {
@@ -48,9 +67,10 @@ static int take_program(const struct interface *interface)
 			return error;
 		xdp_inspect(saved->ifindex, &found);
 	}
-	saved->program_id = found.id;
 	saved->generic = found.generic;
 	saved->dispatcher = found.dispatcher;
+	saved->port_rings = rings_for_ports(interface);
+	saved->program_id = found.id;
 
 	int error = programs_open(found.id);
 
@@ -89,6 +109,9 @@ int attachment_make(const struct interface *interface)
 
 	if (error)
 		return error;
+	/* Only under generic XDP do all of a port's rings count as the queue that its socket has.
+	 */
+	programs.config->generic_ports = saved->generic || saved->port_rings > 1;
 	error = programs_load_port_programs();
 	if (error)
 		return error;
@@ -112,6 +135,7 @@ void attachment_undo(void)
 	ports_delete_saved();
 	hub_delete();
 	programs_detach_twin(saved->ifindex);
+	queue_filters_remove();
 	xdp_inspect(saved->ifindex, &found);
 
 	int error = saved->detach_program && found.id ? xdp_detach(saved->ifindex, found.id) : 0;

@@ -26,6 +26,7 @@
 #include "daemon/xdp/ports.h"
 #include "daemon/xdp/privileges.h"
 #include "daemon/xdp/programs.h"
+#include "daemon/xdp/queue_filters.h"
 #include "daemon/xdp/state_file.h"
 #include "daemon/xdp/way.h"
 #include "daemon/xdp/way_watch.h"
@@ -143,6 +144,13 @@ static void keep_files(void)
 		make_socket(path);
 }
 
+/* Nothing announces a change in the number of a NIC's queues either. */
+static void keep_up(void)
+{
+	keep_files();
+	queue_filters_follow();
+}
+
 static void close_to_clients(void)
 {
 	char path[PROTOCOL_PATH_SIZE];
@@ -168,7 +176,9 @@ static int refresh(void)
 	programs.config->priority_tag = daemon_options.priority_tag;
 	programs.config->ifindex = device.ifindex;
 	way_watch_doubt_all();
-	return error ?: members_follow(&interface);
+	error = error ?: members_follow(&interface);
+	queue_filters_follow();
+	return error;
 }
 
 /* Not through libxdp, whose version 1.3 leaks a descriptor with each look. */
@@ -207,7 +217,7 @@ const struct backend xdp_backend = {
 	.claim = claim,
 	.prepare = prepare,
 	.open = open_to_clients,
-	.keep_up = keep_files,
+	.keep_up = keep_up,
 	.close = close_to_clients,
 	.restore = attachment_undo,
 	.refresh = refresh,

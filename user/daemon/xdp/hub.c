@@ -24,7 +24,8 @@ int hub_make(void)
 	if (if_nametoindex(in))
 		veth_delete(if_nametoindex(in));
 
-	int error = veth_create(&(struct veth_end){ in, 0 }, &(struct veth_end){ out, 0 }, -1);
+	int error = veth_create(&(struct veth_end){ .name = in }, &(struct veth_end){ .name = out },
+				-1);
 
 	if (error)
 		return error;

@@ -60,7 +60,8 @@ static int add_train_socket(struct port *port, uint32_t ifindex)
 
 static int build_inner_end(struct port *port, int home_namespace)
 {
-	const struct veth_end inner = { "port", XROCE_INNER_IFINDEX + port->slot };
+	const struct veth_end inner = { "port", XROCE_INNER_IFINDEX + port->slot,
+					saved->port_rings };
 	char outer_name[XROCE_NAME_SIZE];
 	socklen_t size = sizeof(port->record.socket_cookie);
 	struct interface interface;
@@ -68,7 +69,7 @@ static int build_inner_end(struct port *port, int home_namespace)
 	snprintf(outer_name, sizeof(outer_name), "%.8sp%%d", veth_prefix);
 	port->failed_step = "make a veth pair";
 
-	int error = veth_create(&inner, &(struct veth_end){ outer_name, 0 }, home_namespace);
+	int error = veth_create(&inner, &(struct veth_end){ .name = outer_name }, home_namespace);
 
 	if (error)
 		return error;
@@ -80,7 +81,8 @@ static int build_inner_end(struct port *port, int home_namespace)
 	port->failed_step = "make an AF_XDP socket";
 	error = veth_start(inner.ifindex,
 			   &(struct veth_setup){ programs.port_program, .egress = programs.label,
-						 .generic = saved->generic, .sends_ipv6 = true });
+						 .generic = programs.config->generic_ports,
+						 .sends_ipv6 = true });
 	if (error)
 		return error;
 	error = add_queue(port, 0, inner.ifindex, 0, false);

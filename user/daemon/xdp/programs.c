@@ -219,6 +219,7 @@ int programs_load_port_programs(void)
 	programs.guard = program_fd(object, "xroce_guard");
 	programs.gate = program_fd(object, "xroce_gate");
 	programs.fence = program_fd(object, FENCE_NAME);
+	programs.flow = program_fd(object, "xroce_flow");
 	programs.hub_in = program_fd(object, "xroce_hub_in");
 	programs.hub_out = program_fd(object, "xroce_hub_out");
 	return 0;

@@ -15,7 +15,7 @@ struct programs {
 	union xroce_steering *steering;
 	/* This daemon's own. Ports that it adopted keep their old programs and socket map. */
 	int sockets;
-	int port_program, label, guard, gate, fence, twin, hub_in, hub_out, relay;
+	int port_program, label, guard, gate, fence, twin, hub_in, hub_out, relay, flow;
 };
 
 extern struct programs programs;
