@@ -32,6 +32,22 @@ test_a_direct_process_is_answered_for() {
 	outlast_stop b before
 }
 
+test_a_direct_process_is_answered_for_by_the_next_daemon() {
+	xroce_hosts
+	run_servers_with xroce run --direct --
+	start_pair a b ib_write_bw -F -N -x 1 -s 1000 -t 4 -n 100000000
+	wait_until counter_is a rcvd_msgs -gt 0
+	signal_daemon a KILL
+	on a xroce up "$NIC"
+	wait_until counter_is a rcvd_msgs -gt "$(counter a rcvd_msgs)"
+	kill -STOP "${PID[server]}"
+	sleep 2
+	kill -CONT "${PID[server]}"
+	expect_counter b rcvd_stand_ins -gt 0
+	wait_until counter_is b sent_msgs -gt "$(counter b sent_msgs)"
+	expect_counter b req_cqe_error -eq 0
+}
+
 # stand_ins ARGUMENT...: prints the kinds that a sends: opcode, syndrome and PSN.
 stand_ins() {
 	start_capture a

@@ -93,14 +93,15 @@ static void open_neighbour(struct neighbours *all, uint32_t index)
 
 	self->all = all;
 	self->qpn = FIRST_QPN + index;
-	self->ordinary = (struct link){ .ops = &ops, .counters = &self->counters };
+	self->ordinary = (struct link){
+		.ops = &ops, .counters = &self->counters, .has_qp = has_qp, .lane = self
+	};
 	self->directory = mmap(NULL, sizeof(*self->directory), PROT_READ | PROT_WRITE,
 			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	require(self->directory != MAP_FAILED);
 	self->directory->self = XROCE_MAX_PORTS + index;
 	self->directory->bell_qpn = FIRST_BELL_QPN + index;
-	self->memory = memory_link_wrap(&self->ordinary, self->directory,
-					&(struct memory_link_owner){ has_qp, note_wish, self });
+	self->memory = memory_link_wrap(&self->ordinary, self->directory, note_wish);
 	self->link = memory_link_as_link(self->memory);
 	link_configure(self->link, &all->device);
 }

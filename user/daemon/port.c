@@ -204,6 +204,15 @@ struct port *port_adopt(uint32_t slot)
 	return port;
 }
 
+void port_take_sockets(struct port *port, const int *sockets, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		while (port->fds.count < xroce_socket_fd(i))
+			port->fds.fds[port->fds.count++] = -1;
+		port->fds.fds[port->fds.count++] = sockets[i];
+	}
+}
+
 struct port *port_find_orphan(int socket, uid_t uid)
 {
 	uint64_t cookie;

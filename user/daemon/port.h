@@ -72,3 +72,5 @@ static inline bool peer_is_same_process(const struct peer *one, const struct pee
 
 /* The orphan whose socket this is, or NULL. */
 struct port *port_find_orphan(int socket, uid_t uid);
+/* Those that its process has brought back, in the order of their queues. */
+void port_take_sockets(struct port *port, const int *sockets, unsigned int count);

@@ -120,20 +120,25 @@ struct session *session_resume(const struct peer *peer, struct fd_list *proof,
 		return NULL;
 	}
 
+	if (port && proof->count - 2 > port->record.direct_queues) {
+		refuse(refusal, EINVAL, "the port has fewer sockets than were brought");
+		return NULL;
+	}
+
 	struct session *session = new_session(peer, proof->fds[0], refusal);
 
 	if (!session)
 		return NULL;
-	proof->count = 0;
 	if (port) {
 		uint8_t listed[XROCE_STEERING_SIZE / NBBY] = { 0 };
 
-		port->fds.fds[port->fds.count++] = proof->fds[1];
+		port_take_sockets(port, proof->fds + 1, proof->count - 1);
 		stats_for_each_qp(session->stats, port->record.id, listed, NULL, NULL);
 		qpn_free_except(port, listed);
 		directory_restore(session->directory, session->stats);
 		session_take_port(session, port);
 	}
+	proof->count = 0;
 	return session;
 }
 

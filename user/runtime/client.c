@@ -92,8 +92,11 @@ static void resume(struct seat *seat)
 	struct device *device = seat->device;
 	const struct link *link = seat->lane.pump.link;
 	struct xroce_reply reply = { 0 };
-	int error = session_resume(&seat->session, device->path,
-				   link ? link->traits.sockets[0] : -1, &reply);
+	/* The daemon watches them for a stopped process, and takes several only from root. */
+	unsigned int count =
+		link && device->is_direct && !geteuid() ? link->traits.socket_count : !!link;
+	int error = session_resume(&seat->session, device->path, link ? link->traits.sockets : NULL,
+				   count, &reply);
 
 	if (!error) {
 		client_tell_control_thread(device);
@@ -145,7 +148,7 @@ static void tell(struct device *device, struct xroce_request request)
 		client_tell_control_thread(device);
 }
 
-static int refresh(struct seat *seat, bool is_stalled)
+static int ask_for_news(struct seat *seat, bool is_stalled, struct xroce_device_info *news)
 {
 	struct xroce_reply reply;
 	char signals[256];
@@ -158,21 +161,25 @@ static int refresh(struct seat *seat, bool is_stalled)
 	int error = call(seat, &(struct xroce_request){ .op = XROCE_OP_QUERY }, &reply, NULL);
 
 	if (!error)
-		device_update(seat->device, &reply.device);
+		*news = reply.device;
 	return error;
 }
 
 bool client_refresh(struct device *device)
 {
 	int cancel_state = lock_sessions(device), error = 0;
-	bool answered = true;
+	bool answered = true, heard = false;
+	struct xroce_device_info news;
 
 	for_each_seat(seat, device) {
 		if (is_vacant(seat) && seat->session.socket < 0)
 			continue;
-		error = refresh(seat, error == ETIMEDOUT);
+		error = ask_for_news(seat, error == ETIMEDOUT, &news);
+		heard |= !error;
 		answered &= error != ENOTCONN && error != ETIMEDOUT;
 	}
+	if (heard)
+		device_update(device, &news);
 	if (device->info.removed)
 		for_each_seat(seat, device)
 			session_hang_up(&seat->session);
@@ -242,9 +249,8 @@ static int start_lane(struct seat *seat, const struct xroce_port_layout *layout,
 	link->has_qp = has_qp;
 	link->lane = seat;
 
-	struct memory_link *memory = memory_link_wrap(
-		link, session->directory,
-		&(struct memory_link_owner){ has_qp, client_pass_on_wishes, seat });
+	struct memory_link *memory =
+		memory_link_wrap(link, session->directory, client_pass_on_wishes);
 
 	link = memory ? faults_wrap(memory_link_as_link(memory), session->fault_counts) : NULL;
 	if (link)

@@ -154,10 +154,13 @@ static bool has_room_for_descriptors(const struct session *session)
 	return fd >= 0;
 }
 
-int session_resume(struct session *session, const char *path, int proof, struct xroce_reply *reply)
+int session_resume(struct session *session, const char *path, const int *sockets,
+		   unsigned int count, struct xroce_reply *reply)
 {
-	struct fd_list fds = { 1 + (proof >= 0), { session->stats_fd, proof } };
+	struct fd_list fds = { 1, { session->stats_fd } };
 
+	for (unsigned int i = 0; i < count; i++)
+		fds.fds[fds.count++] = sockets[i];
 	if (!has_room_for_descriptors(session))
 		return refuse(EMFILE, "too few descriptors are free to rejoin the daemon");
 	return attach(session, path, XROCE_OP_RESUME_SESSION, &fds, reply);

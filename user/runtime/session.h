@@ -28,8 +28,10 @@ struct session {
 
 /* Fails with ENOENT or ECONNREFUSED if no daemon listens at the path. Others are logged. */
 int session_open(struct session *session, const char *path, struct xroce_reply *reply);
-/* The same with a daemon that follows a dead one. proof: the link's first socket, or -1. */
-int session_resume(struct session *session, const char *path, int proof, struct xroce_reply *reply);
+/* The same with a daemon that follows a dead one. The link's first socket proves whose port it is.
+ */
+int session_resume(struct session *session, const char *path, const int *sockets,
+		   unsigned int count, struct xroce_reply *reply);
 void session_hang_up(struct session *session);
 void session_close(struct session *session);
 /* In a forked child: lets go of what is shared with the parent. */

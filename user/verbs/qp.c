@@ -273,11 +273,9 @@ int ibv_destroy_qp(struct ibv_qp *ibv)
 	VERB();
 	struct device *device = device_of(ibv);
 	struct verbs_qp *qp = qp_of(ibv);
-
-	lane_drain_qp(&qp->shared->qp);
-
 	int cancel_state = device_begin_arranging(device);
 
+	lane_drain_qp(&qp->shared->qp);
 	device_enter(device);
 
 	bool is_attached = qp->shared->qp.groups, last = !is_attached && remove_handle(qp);

@@ -17,6 +17,8 @@
 
 enum {
 	MOST_REQUEST_FDS = 2,
+	/* To rejoin a daemon, a direct client also brings its sockets on the interface's queues. */
+	MOST_ROOT_FDS = MOST_REQUEST_FDS + XROCE_MAX_DIRECT_QUEUES,
 };
 
 struct full_connection {
@@ -66,7 +68,7 @@ int connection_receive(struct connection *connection, void *message, size_t *siz
 {
 	union {
 		struct cmsghdr header;
-		char room[CMSG_SPACE(MOST_REQUEST_FDS * sizeof(int))];
+		char room[CMSG_SPACE(MOST_ROOT_FDS * sizeof(int))];
 	} control;
 	struct iovec data = { message, *size };
 	struct msghdr header = { .msg_iov = &data, .msg_iovlen = 1 };
@@ -74,7 +76,9 @@ int connection_receive(struct connection *connection, void *message, size_t *siz
 	if (fds) {
 		fds->count = 0;
 		header.msg_control = &control;
-		header.msg_controllen = sizeof(control);
+		header.msg_controllen = connection->peer.uid
+						? CMSG_SPACE(MOST_REQUEST_FDS * sizeof(int))
+						: sizeof(control);
 	}
 
 	ssize_t length = recvmsg(connection->fd, &header, MSG_PEEK | MSG_CMSG_CLOEXEC);

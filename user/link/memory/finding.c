@@ -31,7 +31,7 @@ static void make_wish(struct memory_link *link, const struct xroce_meeting *meet
 		return;
 	*wish = (struct wish){ *meeting, true, NEVER };
 	if (!link->open_wishes++)
-		link->owner.wishes(link->owner.context);
+		link->pass_on_wishes(link->inner->lane);
 }
 
 bool memory_link_take_wish(struct memory_link *link, struct xroce_meeting *meeting)
@@ -98,7 +98,7 @@ struct channel *memory_link_find_channel(struct memory_link *link, const struct 
 
 	if (meeting.dest_qp == ROCE_MULTICAST_QPN)
 		return NULL;
-	if (link->owner.has_qp(link->owner.context, meeting.dest_qp))
+	if (link->inner->has_qp(link->inner->lane, meeting.dest_qp))
 		return link->own;
 
 	uint32_t peer = memory_link_find_holder(link, meeting.dest_qp);

@@ -129,7 +129,7 @@ static struct channel *make_own_channel(const struct xroce_directory *directory)
 }
 
 struct memory_link *memory_link_wrap(struct link *inner, const struct xroce_directory *directory,
-				     const struct memory_link_owner *owner)
+				     wish_handler *wishes)
 {
 	static const struct link_ops ops = { .close = close_link,
 					     .configure = configure,
@@ -149,7 +149,7 @@ struct memory_link *memory_link_wrap(struct link *inner, const struct xroce_dire
 	link->link = (struct link){ .ops = &ops, .counters = inner->counters };
 	link->inner = inner;
 	link->directory = directory;
-	link->owner = *owner;
+	link->pass_on_wishes = wishes;
 	link->retry_at = NEVER;
 	link->own = own;
 	own->writer.needs_fence = false;

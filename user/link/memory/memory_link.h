@@ -11,17 +11,14 @@
 struct channel;
 struct memory_link;
 
-/* It calls these from within link_transmit(). */
-struct memory_link_owner {
-	bool (*has_qp)(void *context, uint32_t qpn);
-	/* Somebody is to call memory_link_take_wish() soon. It must not wait. */
-	void (*wishes)(void *context);
-	void *context;
-};
+/* Somebody is to call memory_link_take_wish() soon. It runs within link_transmit(), and must not
+ * wait. */
+typedef void wish_handler(void *lane);
 
-/* directory must stay mapped. Without memory, it closes inner and returns NULL. */
+/* inner has its lane, and directory stays mapped. Without memory, it closes inner and returns NULL.
+ */
 struct memory_link *memory_link_wrap(struct link *inner, const struct xroce_directory *directory,
-				     const struct memory_link_owner *owner);
+				     wish_handler *wishes);
 struct link *memory_link_as_link(struct memory_link *link);
 
 /* These two take their time, and need not be serialized. memory is mapped, and is taken over. */

@@ -61,7 +61,7 @@ struct memory_link {
 	struct link link;
 	struct link *inner;
 	const struct xroce_directory *directory;
-	struct memory_link_owner owner;
+	wish_handler *pass_on_wishes;
 	uint64_t now;
 	bool turned_back;
 	bool inner_has_batch;
