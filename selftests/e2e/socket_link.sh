@@ -27,6 +27,14 @@ test_up_says_which_link_it_chose_and_why() {
 	on a xroce down lo
 }
 
+test_ipv6_works_while_another_program_leases_a_flow_label() {
+	xroce_hosts 1500 --sockets
+	spawn ping b ping -n -F 0x12345 "$(ipv6 a)"
+	wait_for_output ping 'bytes from'
+	rping_pair a b "$(ipv6 a)" -S 20000
+	expect_counter b drop_send_failed -eq 0
+}
+
 test_under_sudo_it_serves_the_caller() {
 	local sudo=(env SUDO_UID=1001 SUDO_GID=1001 xroce)
 

@@ -32,8 +32,8 @@ static void address_ipv6(struct msghdr *message, const uint8_t *ip, __be16 udp_p
 	message->msg_namelen = sizeof(*to);
 	udp_message_add(message, SOL_IPV6, IPV6_PKTINFO, &from, sizeof(from));
 	udp_message_add(message, SOL_IPV6, IPV6_TCLASS, &(int){ first >> 20 & 0xff }, sizeof(int));
-	udp_message_add(message, SOL_IPV6, IPV6_FLOW_INFO, &(__be32){ htobe32(first & 0xfffff) },
-			sizeof(__be32));
+	udp_message_add(message, SOL_IPV6, IPV6_FLOW_INFO,
+			&(__be32){ htobe32(first & FLOW_LABEL_MASK) }, sizeof(__be32));
 }
 
 struct msghdr udp_message(struct udp_room *room, const struct train *train, __be16 udp_port,

@@ -11,7 +11,6 @@
 
 enum {
 	DEFAULT_HOP_LIMIT = 64,
-	FLOW_LABEL_MASK = 0xfffff,
 	LOWEST_SOURCE_PORT = 0xc000
 };
 

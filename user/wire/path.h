@@ -12,6 +12,7 @@ enum network {
 };
 
 enum {
+	FLOW_LABEL_MASK = 0xfffff,
 	IPV4_HEADER_SIZE = 20,
 	UDP_HEADER_SIZE = 8,
 	PATH_MAX_HEADER = 18 + 40 + 8

@@ -107,17 +107,42 @@ static void renumber(const struct train *one, uint16_t from, uint16_t to)
 	store_be32(icrc, load_be32(icrc) ^ __builtin_bswap32(change));
 }
 
+/* The ICRC does not cover it. False if there is none. */
+static bool clear_flow_label(struct path *path)
+{
+	uint8_t *ip = path->header + path->network_offset;
+	uint32_t first = load_be32(ip);
+
+	if (path->network != NETWORK_IPV6 || !(first & FLOW_LABEL_MASK))
+		return false;
+	store_be32(ip, first & ~FLOW_LABEL_MASK);
+	return true;
+}
+
+/* Once any program in the namespace has leased a flow label, Linux takes only leased ones. */
+static int send_packet(struct socket_link *link, struct train *one)
+{
+	struct outbox outbox;
+	struct msghdr message = address(link, one, &outbox);
+	int error = send_one(link, &message);
+
+	if (error != EINVAL || !clear_flow_label(&one->path))
+		return error;
+	message = address(link, one, &outbox);
+	error = send_one(link, &message);
+	link->omits_flow_labels |= !error;
+	return error;
+}
+
 /* False if there is no room. The train then keeps what is left of it. */
 static bool send_one_by_one(struct socket_link *link, const struct train *train)
 {
 	for (; link->split < train->packets; link->split++) {
 		struct train one = nth_packet(train, link->split);
-		struct outbox outbox;
-		struct msghdr message = address(link, &one, &outbox);
 
 		renumber(&one, link->split, 0);
 
-		int error = send_one(link, &message);
+		int error = send_packet(link, &one);
 
 		if (error == EAGAIN) {
 			renumber(&one, 0, link->split);
@@ -178,6 +203,8 @@ int socket_link_transmit(struct link *base, const struct tx_packet *packet)
 	/* The ICRC covers the source port, and a socket has only one. */
 	memcpy(path.header + path.header_size - UDP_HEADER_SIZE, &link->source_port,
 	       sizeof(link->source_port));
+	if (unlikely(link->omits_flow_labels))
+		clear_flow_label(&path);
 	ours.path = &path;
 	link->trains.most_bytes = link->makes_trains && ours.headers.dest_qp != ROCE_MULTICAST_QPN
 					  ? PARCEL_MOST_BYTES

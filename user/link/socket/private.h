@@ -29,6 +29,7 @@ struct socket_link {
 	struct link link;
 	struct xroce_port_layout layout;
 	bool makes_trains;
+	bool omits_flow_labels;
 	int receiving, sending;
 	struct capture_ring *capture;
 	uint32_t buffer_size; /* of the receiving socket, as the kernel counts */
