@@ -91,7 +91,8 @@ static void start_daemon(void)
 	    mknod("/dev/null", S_IFCHR | 0666, makedev(1, 3)))
 		err(1, "a sandbox needs root");
 	daemon_options.interface = "nic";
-	if (veth_create(&(struct veth_end){ "nic", 10 }, &(struct veth_end){ "peer", 11 }, -1) ||
+	if (veth_create(&(struct veth_end){ "nic", 10, 1 }, &(struct veth_end){ "peer", 11, 1 },
+			-1) ||
 	    veth_start(10, &(struct veth_setup){ 0 }) || veth_start(11, &(struct veth_setup){ 0 }))
 		errx(1, "cannot make the daemon's interface");
 	add_address();

@@ -2,6 +2,7 @@
 #include "daemon/device.h"
 
 #include <errno.h>
+#include <linux/pkt_sched.h>
 #include <net/if.h>
 #include <string.h>
 
@@ -61,12 +62,21 @@ static int refresh(void)
 	return error;
 }
 
-static bool is_or_was_member(const struct interface *interface)
+static bool is_known_member(uint32_t ifindex)
 {
 	for (unsigned int i = 0; i < MOST_MEMBERS; i++)
-		if (saved->members[i].ifindex == interface->ifindex)
+		if (saved->members[i].ifindex == ifindex)
 			return true;
-	return interface->master_ifindex == device.ifindex;
+	return false;
+}
+
+/* A new root qdisc may divide the transmit queues into traffic classes. */
+static void note_qdisc(const struct tcmsg *qdisc)
+{
+	uint32_t ifindex = qdisc->tcm_ifindex;
+
+	monitor.stale |= qdisc->tcm_parent == TC_H_ROOT &&
+			 (ifindex == device.ifindex || is_known_member(ifindex));
 }
 
 static void note_interface(const struct nlmsghdr *message)
@@ -80,14 +90,18 @@ static void note_interface(const struct nlmsghdr *message)
 		return;
 	}
 	monitor.stale |= interface.vlan || gids_use_vlan_device(interface.ifindex) ||
-			 is_or_was_member(&interface);
+			 is_known_member(interface.ifindex) ||
+			 interface.master_ifindex == device.ifindex;
 	if (message->nlmsg_type == RTM_DELLINK)
 		backend->interface_gone(interface.ifindex);
 }
 
 static int note_event(const struct nlmsghdr *message, __attribute__((unused)) void *context)
 {
-	if (device.automatic) {
+	if (message->nlmsg_type >= RTM_NEWQDISC) {
+		if (message->nlmsg_type <= RTM_DELQDISC)
+			note_qdisc(mnl_nlmsg_get_payload(message));
+	} else if (device.automatic) {
 		monitor.stale = true;
 	} else if (message->nlmsg_type == RTM_NEWADDR || message->nlmsg_type == RTM_DELADDR) {
 		const struct ifaddrmsg *address = mnl_nlmsg_get_payload(message);
@@ -129,7 +143,8 @@ int device_start(void (*changed)(void))
 	monitor.changed = changed;
 	monitor.socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (!monitor.socket ||
-	    mnl_socket_bind(monitor.socket, RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR,
+	    mnl_socket_bind(monitor.socket,
+			    RTMGRP_LINK | RTMGRP_TC | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR,
 			    MNL_SOCKET_AUTOPID))
 		return errno;
 	watch_readable(&monitor.events, mnl_socket_get_fd(monitor.socket), follow_interface);

@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <linux/ethtool.h>
 #include <linux/if_ether.h>
 #include <linux/pkt_cls.h>
 #include <linux/pkt_sched.h>
@@ -10,6 +11,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "host/ethtool.h"
 #include "xroce/roce.h"
 
 enum {
@@ -17,22 +19,29 @@ enum {
 	PATH_SIZE = 96
 };
 
-static const char *class_file(char path[PATH_SIZE], const struct interface *nic, uint32_t queue)
+static const char *class_file(char path[PATH_SIZE], const char *nic, uint32_t queue)
 {
-	snprintf(path, PATH_SIZE, "/sys/class/net/%s/queues/tx-%u/traffic_class", nic->name, queue);
+	snprintf(path, PATH_SIZE, "/sys/class/net/%s/queues/tx-%u/traffic_class", nic, queue);
 	return path;
 }
 
-/* From sysfs, since ethtool's count may include the queues that a driver keeps for XDP. */
-uint32_t transmit_queues_count(const struct interface *nic)
+uint32_t transmit_queues_count(const char *nic)
 {
 	char path[PATH_SIZE];
 	uint32_t queues = 0;
 
-	while (!nic->kind[0] && !access(class_file(path, nic, queues), F_OK))
+	while (!access(class_file(path, nic, queues), F_OK))
 		queues++;
+	return queues;
+}
 
-	FILE *last = queues > 1 ? fopen(class_file(path, nic, queues - 1), "re") : NULL;
+/* ethtool also counts those that virtio-net keeps for XDP, and sysfs those that mlx5 keeps for PTP.
+ */
+uint32_t transmit_queues_to_pick_from(const struct interface *nic, uint32_t count)
+{
+	struct ethtool_channels channels = { .cmd = ETHTOOL_GCHANNELS };
+	char path[PATH_SIZE];
+	FILE *last = count > 1 ? fopen(class_file(path, nic->name, count - 1), "re") : NULL;
 
 	if (!last)
 		return 1;
@@ -40,7 +49,8 @@ uint32_t transmit_queues_count(const struct interface *nic)
 	bool undivided = fgetc(last) == '0';
 
 	fclose(last);
-	return undivided ? queues : 1;
+	ethtool_ask(nic->ifindex, &channels);
+	return undivided ? MIN(count, channels.tx_count + channels.combined_count ?: count) : 1;
 }
 
 static int call_for_qdisc(uint32_t ifindex, uint16_t type, uint16_t flags)

@@ -4,8 +4,10 @@
 
 #include "host/interface.h"
 
-/* 1 if there is nothing to choose: for a virtual link, or if traffic classes divide the queues. */
-uint32_t transmit_queues_count(const struct interface *nic);
+/* It takes none of the kernel's locks, and so suits polling. */
+uint32_t transmit_queues_count(const char *nic);
+/* How many of those serve any frame alike. 1 if traffic classes divide them. */
+uint32_t transmit_queues_to_pick_from(const struct interface *nic, uint32_t count);
 
 /* The qdisc that holds filters. EEXIST: it is there already. EINVAL: another has its place. */
 int transmit_queues_add_qdisc(uint32_t ifindex);

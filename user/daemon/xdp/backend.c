@@ -144,11 +144,10 @@ static void keep_files(void)
 		make_socket(path);
 }
 
-/* Nothing announces a change in the number of a NIC's queues either. */
 static void keep_up(void)
 {
 	keep_files();
-	queue_filters_follow();
+	queue_filters_keep_up();
 }
 
 static void close_to_clients(void)
@@ -176,9 +175,7 @@ static int refresh(void)
 	programs.config->priority_tag = daemon_options.priority_tag;
 	programs.config->ifindex = device.ifindex;
 	way_watch_doubt_all();
-	error = error ?: members_follow(&interface);
-	queue_filters_follow();
-	return error;
+	return error ?: members_follow(&interface) ?: queue_filters_follow();
 }
 
 /* Not through libxdp, whose version 1.3 leaks a descriptor with each look. */

@@ -9,10 +9,11 @@
 #include "daemon/xdp/programs.h"
 #include "host/transmit_queues.h"
 
-/* What this daemon last asked of each filter. So a predecessor's filters are replaced. */
-static struct wish {
-	uint32_t ifindex, queues;
-} wishes[ARRAY_SIZE(saved->queue_filters)];
+/* What this daemon last saw of each NIC. So a predecessor's filters are replaced. */
+static struct sighting {
+	struct interface nic; /* zero for a virtual link, which keeps packets in order anyway */
+	uint32_t count, picked_from;
+} sightings[ARRAY_SIZE(saved->queue_filters)];
 
 static void remove_filter(struct saved_queue_filter *filter)
 {
@@ -46,37 +47,50 @@ static const char *explain(int error)
 			       : strerror(error);
 }
 
-static void follow(unsigned int slot, uint32_t ifindex)
+static int follow(unsigned int slot, uint32_t ifindex)
 {
 	struct saved_queue_filter *filter = &saved->queue_filters[slot];
-	struct interface nic;
-	uint32_t queues =
-		ifindex && !interface_query(ifindex, &nic) ? transmit_queues_count(&nic) : 1;
+	struct sighting now = { .picked_from = 1 }, before = sightings[slot];
+	int error = ifindex ? interface_query(ifindex, &now.nic) : ENODEV;
 
-	if (ifindex == wishes[slot].ifindex && queues == wishes[slot].queues)
-		return;
-	wishes[slot] = (struct wish){ ifindex, queues };
-	if (queues == 1 || filter->ifindex != ifindex)
+	if (error && error != ENODEV)
+		return error;
+	if (error || now.nic.kind[0]) {
+		now.nic = (struct interface){ 0 };
+	} else {
+		now.count = transmit_queues_count(now.nic.name);
+		now.picked_from = transmit_queues_to_pick_from(&now.nic, now.count);
+	}
+	sightings[slot] = now;
+	if (now.nic.ifindex == before.nic.ifindex && now.picked_from == before.picked_from)
+		return 0;
+	if (now.picked_from == 1 || filter->ifindex != ifindex)
 		remove_filter(filter);
-	if (queues == 1)
-		return;
-
-	int error = set_filter(filter, ifindex, queues);
-
+	error = now.picked_from > 1 ? set_filter(filter, ifindex, now.picked_from) : 0;
 	if (!error)
-		return;
+		return 0;
 	remove_filter(filter);
-	log_error(0,
-		  "a QP cannot be kept to one of %s's transmit queues: %s.\n"
-		  "       UC and UD may lose messages when a program moves to another CPU.",
-		  nic.name, explain(error));
+	return log_error(0,
+			 "a QP cannot be kept to one of %s's transmit queues: %s.\n"
+			 "       UC and UD may lose messages when a program moves to another CPU.",
+			 now.nic.name, explain(error));
 }
 
-void queue_filters_follow(void)
+int queue_filters_follow(void)
 {
-	for (unsigned int i = 0; i < MOST_MEMBERS; i++)
-		follow(i, saved->members[i].ifindex);
-	follow(MOST_MEMBERS, saved->ifindex);
+	int error = follow(MOST_MEMBERS, saved->ifindex);
+
+	for (unsigned int i = 0; !error && i < MOST_MEMBERS; i++)
+		error = follow(i, saved->members[i].ifindex);
+	return error;
+}
+
+void queue_filters_keep_up(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(sightings); i++)
+		if (sightings[i].nic.ifindex &&
+		    transmit_queues_count(sightings[i].nic.name) != sightings[i].count)
+			follow(i, sightings[i].nic.ifindex);
 }
 
 void queue_filters_remove(void)

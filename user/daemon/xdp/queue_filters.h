@@ -2,6 +2,8 @@
 /* Keeps each QP to one transmit queue, with a tc filter on the interface and on its members. */
 #pragma once
 
-/* After the members or their queues may have changed. Prints what is wrong, once. */
-void queue_filters_follow(void);
+/* After news of the interface or its members. A filter that the kernel refuses is only logged. */
+int queue_filters_follow(void);
+/* Nothing announces a change in the number of queues, so this looks for one. */
+void queue_filters_keep_up(void);
 void queue_filters_remove(void);
