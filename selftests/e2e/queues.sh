@@ -11,12 +11,20 @@ need_skbedit() {
 	on a tc actions add action skbedit priority 1 2>/dev/null || kernel_lacks act_skbedit
 }
 
-# picks_among INTERFACE QUEUES: 0 for no filter of xroce's.
-picks_among() {
-	local last
-	last=$(on a tc filter show dev "$1" egress | sed -n 's/.*queue_mapping.* \([0-9]\+\) continue.*/\1/p')
+queue_filter() {
+	on a tc filter show dev "$NIC" egress
+}
 
-	((${last:--1} + 1 == $2))
+has_queue_filter() {
+	[[ $(queue_filter) == *xroce_flow*skbedit* ]]
+}
+
+has_no_queue_filter() {
+	[[ -z $(queue_filter) ]]
+}
+
+queue_filter_is_not() {
+	has_queue_filter && [[ $(queue_filter) != "$1" ]]
 }
 
 test_every_cpu_that_receives_reaches_the_port() {
@@ -49,23 +57,37 @@ test_ports_with_several_rings_reach_each_other_and_their_groups() {
 	check_group 1 239.1.2.3
 }
 
-test_the_queue_filter_follows_the_channels_and_goes_with_the_device() {
+test_qps_spread_over_queues_that_are_added_later() {
+	local before
+
+	two_hosts
+	need_skbedit
+	on a ethtool -L "$NIC" tx 2
+	disguised hardware start_xroce
+	before=$(queue_filter)
+	on a ethtool -L "$NIC" tx 4
+	wait_until queue_filter_is_not "$before"
+	on a tc qdisc add dev "$NIC" root mq
+	# Without the filter, every packet would take this queue.
+	on a sh -c "echo 1 >/sys/class/net/$NIC/queues/tx-0/xps_cpus"
+	run_clients_with taskset -c 0 xroce run --
+	pair b a ib_write_bw -F -N -x 1 -s 64 -q 64 -n 20 -u 20
+	expect "$(packets_by_queue a | awk '$1 >= 20' | wc -l)" -eq 4
+	on a ethtool -L "$NIC" tx 1
+	wait_until has_no_queue_filter
+}
+
+test_the_queue_filter_outlives_the_daemon_and_goes_with_the_device() {
 	local before
 
 	two_hosts
 	need_skbedit
 	before=$(host_state a)
 	disguised hardware on a xroce up "$NIC"
-	picks_among "$NIC" 4
-	on a ethtool -L "$NIC" tx 2
-	wait_until picks_among "$NIC" 2
-	on a ethtool -L "$NIC" tx 1
-	wait_until picks_among "$NIC" 0
-	on a ethtool -L "$NIC" tx 4
-	wait_until picks_among "$NIC" 4
 	signal_daemon a KILL
+	has_queue_filter
 	disguised hardware on a xroce up "$NIC"
-	picks_among "$NIC" 4
+	expect "$(queue_filter | grep -c xroce_flow)" -eq 1
 	signal_daemon a KILL
 	on a xroce down "$NIC"
 	expect_host_state a "$before"
@@ -77,11 +99,11 @@ test_the_queue_filter_leaves_other_filters_and_traffic_classes_alone() {
 	disguised hardware on a xroce up "$NIC"
 	on a tc filter add dev "$NIC" ingress priority 7 u32 match u32 0 0
 	on a tc qdisc add dev "$NIC" root mqprio num_tc 2 map 0 0 0 1 queues 2@0 2@2 hw 0
-	wait_until picks_among "$NIC" 0
+	wait_until has_no_queue_filter
 	on a tc qdisc delete dev "$NIC" root
-	wait_until picks_among "$NIC" 4
+	wait_until has_queue_filter
 	on a xroce down "$NIC"
-	picks_among "$NIC" 0
+	has_no_queue_filter
 	expect_match 'pref 7 u32' "$(on a tc filter show dev "$NIC" ingress)"
 }
 
@@ -91,9 +113,9 @@ test_members_have_the_queue_filter_while_they_are_members() {
 	on a ip link add master0 up type bridge
 	disguised hardware on a xroce up master0
 	on a ip link set "$NIC" master master0
-	wait_until picks_among "$NIC" 4
+	wait_until has_queue_filter
 	on a ip link set "$NIC" nomaster
-	wait_until picks_among "$NIC" 0
+	wait_until has_no_queue_filter
 }
 
 test_up_says_so_if_it_cannot_pick_the_queue() {

@@ -38,16 +38,12 @@ test_native_xdp_carries_frames_of_several_buffers() {
 busy_queues() {
 	local queue before
 
-	before=$(packets_by_queue)
+	before=$(packets_by_queue guest)
 	for queue in 0 1 2; do
 		on guest sh -ec "cd /sys/class/net/$NIC/queues; echo 0 | tee tx-*/xps_cpus; echo 1 >tx-$queue/xps_cpus" >/dev/null
 		wait_until counter_is a rcvd_pkts -gt $(($(counter a rcvd_pkts) + 2000))
 	done
-	paste <(echo "$before") <(packets_by_queue) | awk '$2 - $1 > 1000 { busy++ } END { print busy }'
-}
-
-packets_by_queue() {
-	on guest tc -s class show dev "$NIC" | awk '/^class/ { mq = $2 == "mq" } mq && $1 == "Sent" { print $4 }'
+	paste <(echo "$before") <(packets_by_queue guest) | awk '$2 - $1 > 1000 { busy++ } END { print busy }'
 }
 
 test_a_qp_keeps_to_one_transmit_queue_under_xps() {

@@ -182,3 +182,8 @@ spoil_trains() {
 	on switch tc filter replace dev "to-$1" ingress priority 1 handle 1 \
 		bpf direct-action object-file "$BUILD/selftests/bad_nic.bpf.o" section "tc/$2"
 }
+
+# packets_by_queue HOST: a line for each transmit queue, if the root qdisc is mq.
+packets_by_queue() {
+	on "$1" tc -s class show dev "$NIC" | awk '/^class/ { mq = $2 == "mq" } mq && $1 == "Sent" { print $4 }'
+}
