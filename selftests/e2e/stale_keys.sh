@@ -74,6 +74,8 @@ beside_libfabric() {
 	verbs a env FI_MR_CACHE_MONITOR=memhooks "$FORBID" "$WORK/fabric_cache"
 	needs_userfaultfd
 	verbs a env FI_MR_CACHE_MONITOR=memhooks "$WORK/fabric_cache"
+	# libfabric asks for a kind of userfaultfd that takes privilege, and without it caches nothing.
+	on_xdp || return 0
 	verbs a env FI_MR_CACHE_MONITOR=userfaultfd "$WORK/fabric_cache"
 	verbs a env FI_MR_CACHE_MONITOR=userfaultfd "$WORK/fabric_cache" raw
 }

@@ -8,7 +8,7 @@ PORT=$CLASS/xroce0/ports/1
 
 # file_is PATH TEXT
 file_is() {
-	[[ $(verbs a cat "$1" 2>&1) == "$2" ]]
+	[[ $(verbs a cat "$1") == "$2" ]]
 }
 
 # expect_file PATH TEXT
@@ -186,6 +186,7 @@ test_other_paths_are_untouched() {
 
 	xroce_hosts
 	mkdir -p "$WORK"/files/{sys/class/infiniband,dev}
+	chmod -R a+w "$WORK/files"
 	verbs a sh -ec "cd $WORK/files; umask 077; echo one >sys/class/infiniband/xroce0
 		ln -s sys/class/infiniband/xroce0 infiniband"
 	expect "$(stat -c %a "$WORK/files/sys/class/infiniband/xroce0")" = 600
