@@ -412,6 +412,48 @@ static void post_that_answers_no_message_is_no_sign_of_spinning_on_memory(void *
 	assert_in_range(b->wakeups, 0, 5);
 }
 
+static void steady_program_that_lost_its_cpu_takes_over_at_its_next_poll(void **state)
+{
+	struct lanes *lanes = *state;
+	struct sim_lane *b = &lanes->b;
+
+	take_over(lanes, b);
+	poll_for(lanes, b, 20 * POLICY_WATCHDOG);
+	time_a_write(lanes);
+	assert_int_not_equal(b->pump.policy.state, PROGRAM_DRIVES);
+	poll_for(lanes, b, TICK);
+	assert_int_equal(b->pump.policy.state, PROGRAM_DRIVES);
+}
+
+/* A duplicate, which has no other effect. Returns whether the QP then offers whole trains. */
+static bool offers_after_full_packet(struct qp *qp, bool in_whole_train)
+{
+	struct rx_packet packet = { .headers = { .opcode = ROCE_RC | ROCE_SEND_MIDDLE,
+						 .pkey = ROCE_DEFAULT_PKEY,
+						 .dest_qp = qp_number(qp),
+						 .psn = (qp->responder.expected - 1) &
+							ROCE_PSN_MASK },
+				    .flags = IS_SEND,
+				    .length = qp->mtu,
+				    .in_whole_train = in_whole_train };
+
+	memcpy(packet.sgid, qp->attr.ah_attr.grh.dgid.raw, sizeof(packet.sgid));
+	engine_receive(qp->engine, &packet);
+	return qp->gets_whole_trains;
+}
+
+/* Without the offer, each 64 KiB leaves as a train and a lone packet, which would withdraw it
+ * again. */
+static void one_packet_left_over_from_a_train_does_not_withdraw_the_offer(void **state)
+{
+	struct qp *qp = ((struct lanes *)*state)->b.end->qp;
+
+	assert_false(offers_after_full_packet(qp, false));
+	assert_true(offers_after_full_packet(qp, true));
+	assert_true(offers_after_full_packet(qp, false));
+	assert_false(offers_after_full_packet(qp, false));
+}
+
 struct program {
 	struct sim_lane *lane;
 	uint32_t posted, completed;
@@ -514,6 +556,8 @@ int main(void)
 		lanes_test(programs_that_spin_on_memory_answer_each_other_without_their_threads),
 		lanes_test(program_that_once_left_work_lying_and_polls_on_keeps_its_thread_asleep),
 		lanes_test(post_that_answers_no_message_is_no_sign_of_spinning_on_memory),
+		lanes_test(steady_program_that_lost_its_cpu_takes_over_at_its_next_poll),
+		lanes_test(one_packet_left_over_from_a_train_does_not_withdraw_the_offer),
 		lanes_test(no_order_of_calls_leaves_work_lying),
 	};
 

@@ -150,9 +150,12 @@ unsigned int policy_turn_began(const struct policy *policy)
 static void distrust_program(struct policy *policy, uint64_t now)
 {
 	uint64_t longer = MIN(4 * policy->takeover.refused_for + POLICY_WATCHDOG, SECOND);
+	bool was_steady = now - policy->takeover.driving_since > STEADY_DRIVING;
 
-	policy->takeover.refused_for =
-		now - policy->takeover.driving_since > STEADY_DRIVING ? 0 : longer;
+	/* It has probably just lost its CPU, so its next poll takes over again. */
+	if (was_steady)
+		policy->takeover.polls = POLLS_TO_TAKE_OVER;
+	policy->takeover.refused_for = was_steady ? 0 : longer;
 	policy->takeover.refused_until = now + policy->takeover.refused_for;
 	policy->takeover.leaves_work = true;
 }

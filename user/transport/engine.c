@@ -110,7 +110,10 @@ static void receive_on(struct qp *qp, const struct rx_packet *packet)
 	/* Only an answer could tell the sender that the path has changed. */
 	if (packet->length == qp->mtu && qp_is_reliable(qp)) {
 		qp->padding_was_split |= packet->lost_its_train;
-		qp->gets_whole_trains = packet->in_whole_train && !qp->padding_was_split;
+		/* One lone packet may just be what did not fit the train before it. */
+		qp->gets_whole_trains =
+			(packet->in_whole_train || qp->last_was_in_train) && !qp->padding_was_split;
+		qp->last_was_in_train = packet->in_whole_train;
 	}
 	qp->peer_gets_whole_trains = packet->headers.gets_whole_trains && qp_is_reliable(qp);
 	if (unlikely((packet->traffic_class & ECN_MASK) == ECN_CONGESTED) &&

@@ -38,6 +38,7 @@ struct qp {
 	bool lost_completion;
 	bool gets_whole_trains, peer_gets_whole_trains; /* by the last packet that could tell */
 	bool padding_was_split; /* and so it offers no more, though short trains may come whole */
+	bool last_was_in_train; /* the last full packet that came */
 	uint32_t groups;
 
 	struct list sending_link, replying_link, acknowledging_link;
