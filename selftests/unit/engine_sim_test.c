@@ -63,10 +63,10 @@ static void engines_keep_their_promises_on_bad_links(NO_STATE)
 	assert_true(packets < FULL_RUN || met_everything(&totals));
 }
 
-/* Against a peer that goes back, with 17% loss: every timed packet is sent twice. */
+/* Against a peer that goes back, with 17% loss: nearly every timed packet is sent twice. */
 static void probes_stay_prompt_where_no_round_trip_can_be_measured(NO_STATE)
 {
-	static const uint64_t seeds[] = { 1047789605, 1389916046 };
+	static const uint64_t seeds[] = { 1047789605, 1389916046, 754661558 };
 	struct xroce_qp_counters totals = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(seeds); i++)

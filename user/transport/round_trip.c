@@ -30,7 +30,11 @@ void round_trip_bounded(struct round_trip *trip, uint64_t time)
 	 */
 	uint64_t most = trip->smoothed ? 2 * round_trip_patience(trip) : trip->at_most ?: NEVER;
 
-	trip->at_most = MIN(time, MIN(most, LONGEST_ROUND_TRIP));
+	/* Had the path been as long as was believed, this packet would have been measured. */
+	bool was_loss = trip->smoothed && trip->at_most && trip->believed_in_full;
+
+	trip->believed_in_full = time <= most || most >= LONGEST_ROUND_TRIP;
+	trip->at_most = was_loss ? 0 : MIN(time, MIN(most, LONGEST_ROUND_TRIP));
 }
 
 void round_trip_share(struct round_trip *trip, struct peer_distances *distances,

@@ -11,7 +11,8 @@ struct round_trip {
 	 * From a packet's first sending to an answer that may be for a later copy. It stands in
 	 * until the next measurement, which needs a packet that is not sent again too early.
 	 */
-	uint32_t at_most;
+	uint32_t at_most : 31;
+	bool believed_in_full : 1; /* at_most is such a time, and not a step towards it */
 };
 
 /*
