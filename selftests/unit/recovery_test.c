@@ -88,6 +88,19 @@ static void silence_fails_only_after_every_retry_has_had_its_whole_timeout(void 
 	}
 }
 
+/* As behind a queue that hundreds of senders keep full. */
+static void packet_that_is_lost_twice_for_each_retry_gets_through(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
+	uint32_t tries = pair->a.attr.retry_cnt + 1;
+
+	add_rule(pair, (struct rule){ DROPPED, ROCE_WRITE_ONLY, .count = 2 * tries });
+	post(&pair->a, IBV_WR_RDMA_WRITE, 1);
+	run_until_idle(pair);
+
+	expect_completion(pair->a.send_cq, IBV_WC_RDMA_WRITE, 1);
+}
+
 static void progress_gives_the_retries_back(void **state)
 {
 	struct pair *pair = *state;
@@ -396,6 +409,7 @@ int main(void)
 		pair_test(lost_last_packet_or_ack_is_repaired_before_the_timeout),
 		pair_test(lost_nak_is_repaired_before_the_timeout),
 		pair_test(silence_fails_only_after_every_retry_has_had_its_whole_timeout),
+		pair_test(packet_that_is_lost_twice_for_each_retry_gets_through),
 		pair_test(progress_gives_the_retries_back),
 		pair_test(timeout_0_outlasts_any_outage),
 		pair_test(link_without_room_delays_packets_and_loses_none),

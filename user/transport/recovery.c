@@ -131,6 +131,9 @@ static void time_out(struct qp *qp)
 		completer_retire(qp);
 		return;
 	}
+	/* Behind a full queue, the few retries that are left may all be lost. So probe anew. */
+	if (qp->requester.retries > qp->attr.retry_cnt / 2)
+		qp->requester.probes = 0;
 	congestion_timed_out(&qp->requester.congestion);
 	qp->requester.timed_twice = true;
 	go_back(qp);
