@@ -156,17 +156,30 @@ static void reordering_is_not_taken_for_a_crowd(NO_STATE)
 	assert_true(after(settings, 0, 2 * SECOND).utilization * SMALL_PACKETS > 400);
 }
 
-static void eight_senders_get_equal_shares(NO_STATE)
+/* The largest share against the smallest, as the mean of starts that differ. */
+static double spread_of_shares(uint32_t senders)
 {
-	struct bottleneck_settings settings = { .senders = 8,
-						.round_trip = NEARBY,
-						.rate = LARGE_PACKETS,
-						.queue = SWITCH_QUEUE,
-						.stagger = 10 * MILLISECOND };
-	struct run_figures figures = after(settings, SECOND, 2 * SECOND);
+	const uint32_t starts = 4;
+	double sum = 0;
 
-	assert_above(figures.utilization, 0.95);
-	assert_below(figures.most_share / figures.least_share, 2);
+	for (uint32_t i = 0; i < starts; i++) {
+		struct bottleneck_settings settings = { .senders = senders,
+							.round_trip = NEARBY,
+							.rate = LARGE_PACKETS,
+							.queue = SWITCH_QUEUE,
+							.stagger = (7 + i) * MILLISECOND };
+		struct run_figures figures = after(settings, SECOND, 3 * SECOND);
+
+		assert_above(figures.utilization, 0.95);
+		sum += figures.most_share / figures.least_share;
+	}
+	return sum / starts;
+}
+
+static void senders_get_similar_shares(NO_STATE)
+{
+	assert_below(spread_of_shares(8), 1.6);
+	assert_below(spread_of_shares(16), 3);
 }
 
 static void expect_few_retransmissions(uint32_t rate, uint32_t queue, uint64_t start)
@@ -206,7 +219,7 @@ int main(void)
 		cmocka_unit_test(path_that_grows_longer_is_measured_again),
 		cmocka_unit_test(random_loss_is_not_taken_for_a_crowd),
 		cmocka_unit_test(reordering_is_not_taken_for_a_crowd),
-		cmocka_unit_test(eight_senders_get_equal_shares),
+		cmocka_unit_test(senders_get_similar_shares),
 		cmocka_unit_test(hundreds_of_senders_share_a_ring),
 		cmocka_unit_test(hundreds_of_senders_share_a_switchs_queue),
 	};

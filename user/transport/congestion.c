@@ -14,6 +14,9 @@
  * while the receiver is off its CPU.
  */
 #define RING_TIME (2 * MILLISECOND)
+/* Up to this, a window that is too small soon grows. */
+#define QUICK_ROUND_TRIP (10 * MILLISECOND)
+#define DEEP_QUEUE MILLISECOND
 #define LONGEST_BURST MILLISECOND
 #define LONGEST_GAP (250 * MILLISECOND)
 
@@ -94,13 +97,20 @@ static uint64_t growth_limit(const struct congestion *congestion)
 	       PACKET / 192;
 }
 
+/* Senders who start together would overrun it at their next doubling. */
+static bool meets_deep_queue(const struct round_trip *trip)
+{
+	return trip->latest <= QUICK_ROUND_TRIP && trip->latest - trip->least >= DEEP_QUEUE;
+}
+
 /* For each packet that is acknowledged. */
 static uint64_t growth(const struct congestion *congestion)
 {
 	uint64_t window = congestion->window;
 	bool has_room = !round_trip_shows_queue(&congestion->round_trip);
 
-	if (window < congestion->threshold && window < WINDOW_SHORT_PATH * PACKET)
+	if (window < congestion->threshold && window < WINDOW_SHORT_PATH * PACKET &&
+	    !meets_deep_queue(&congestion->round_trip))
 		return MIN(window, PACKET);
 	if (window < congestion->threshold && has_room)
 		return PACKET / 2;
@@ -162,16 +172,21 @@ static void shrink(struct congestion *congestion, uint32_t eighths, uint32_t lea
 	congestion->window = congestion->threshold = MAX(window / 8 * eighths, MIN(window, least));
 }
 
-/* Whether a loss is the doing of many other senders, since this window is too small for it. */
+/*
+ * Whether a loss comes from a queue that half of this window would keep busy. Senders who share a
+ * queue must agree on that: if only the small windows were halved, they would stay small.
+ */
 static bool is_crowded(const struct congestion *congestion)
 {
-	if (congestion->window < congestion->threshold)
-		return congestion->window <= 2 * SMALL_WINDOW;
-	if (congestion->window > SMALL_WINDOW)
-		return false;
-	if (round_trip_shows_queue(&congestion->round_trip))
-		return congestion->since_loss < 48;
-	return path_is_long(congestion) && congestion->since_loss < 8;
+	const struct round_trip *trip = &congestion->round_trip;
+
+	if (congestion->window < congestion->threshold && congestion->window <= 2 * SMALL_WINDOW)
+		return true;
+	if (round_trip_shows_queue(trip))
+		return trip->latest <= QUICK_ROUND_TRIP || congestion->window <= SMALL_WINDOW;
+	/* A latecomer may never have seen the queue empty. */
+	return congestion->window <= SMALL_WINDOW && path_is_long(congestion) &&
+	       congestion->since_loss < 8;
 }
 
 static bool begins_round(struct congestion *congestion, int64_t oldest, int64_t unused)
@@ -212,8 +227,10 @@ void congestion_marked(struct congestion *congestion, int64_t oldest, int64_t un
 
 void congestion_overflowed(struct congestion *congestion)
 {
+	bool halves = is_crowded(congestion) || congestion->window < 4 * SMALL_WINDOW;
+
 	if (round_trip_shows_queue(&congestion->round_trip) || path_is_long(congestion))
-		shrink(congestion, congestion->window < 4 * SMALL_WINDOW ? 3 : 6, LEAST_WINDOW);
+		shrink(congestion, halves ? 4 : 6, LEAST_WINDOW);
 }
 
 void congestion_timed_out(struct congestion *congestion)
