@@ -37,6 +37,15 @@ test_devices_in_either_mode_talk_to_each_other() {
 	done
 }
 
+test_a_reply_and_its_ack_form_a_train_only_on_a_virtual_link() {
+	two_hosts 1500
+	on a xroce up "$NIC" >/dev/null
+	disguised hardware on b xroce up "$NIC" >/dev/null
+	pair a b ib_send_lat -F -x 1 -s 64 -n 1000
+	expect_counter a sent_trains -gt 0
+	expect_counter b sent_trains -eq 0
+}
+
 test_native_mode_is_had_or_refused() {
 	bridged_hosts 1500 a
 	expect_failure 'rule each other out' on a xroce up --native --generic "$NIC"

@@ -29,11 +29,13 @@ static bool push_frames(struct xdp_link *link)
 
 /*
  * A train has a fixed cost, so a packet that found no company is faster through AF_XDP. So is a
- * small pair, such as a reply and its ACK, when there is no port for each of them to cross.
+ * small pair, such as a reply and its ACK, unless it would cross ports and arrive as one frame.
  */
 static bool is_worth_the_socket(const struct xdp_link *link, const struct train *train)
 {
-	return train->packets > (link->trains_go_direct && train->size <= XROCE_MIN_MTU ? 2 : 1);
+	bool stays_whole = !link->trains_go_direct && (train->path.routed || train->path.local);
+
+	return train->packets > (stays_whole || train->size > XROCE_MIN_MTU ? 1 : 2);
 }
 
 /* False if there is no room. The train then keeps what is left of it. */
