@@ -454,6 +454,17 @@ static void one_packet_left_over_from_a_train_does_not_withdraw_the_offer(void *
 	assert_false(offers_after_full_packet(qp, false));
 }
 
+static void reset_forgets_the_trains_of_the_last_peer(void **state)
+{
+	struct end *end = ((struct lanes *)*state)->b.end;
+
+	assert_true(offers_after_full_packet(end->qp, true));
+	move_to(end, IBV_QPS_RESET);
+	raise_qp(end->qp, IBV_QPS_RTS, &end->attr);
+
+	assert_false(offers_after_full_packet(end->qp, false));
+}
+
 struct program {
 	struct sim_lane *lane;
 	uint32_t posted, completed;
@@ -558,6 +569,7 @@ int main(void)
 		lanes_test(post_that_answers_no_message_is_no_sign_of_spinning_on_memory),
 		lanes_test(steady_program_that_lost_its_cpu_takes_over_at_its_next_poll),
 		lanes_test(one_packet_left_over_from_a_train_does_not_withdraw_the_offer),
+		lanes_test(reset_forgets_the_trains_of_the_last_peer),
 		lanes_test(no_order_of_calls_leaves_work_lying),
 	};
 

@@ -121,7 +121,7 @@ void qp_reset(struct qp *qp)
 	qp->paused_until = 0;
 	qp->excused_psn = 0;
 	qp->lost_completion = qp->gets_whole_trains = qp->peer_gets_whole_trains = false;
-	qp->padding_was_split = false;
+	qp->padding_was_split = qp->last_was_in_train = false;
 	qp->rq.ring.head = qp->rq.ring.tail;
 	qp->sq.ring.head = qp->sq.ring.tail;
 	requester_start(qp, 0);
