@@ -113,10 +113,10 @@ struct xroce_port_layout {
 	__u32 trains;
 	__u32 direct_queues;
 	__u32 zero_copy;
+	__u32 whole_trains; /* the interface probably hands a train on as one frame */
 	/* The socket link has these instead, and the descriptors of enum xroce_udp_fd. */
 	__u32 udp_port;
 	__u32 scramble; /* see link/socket/steering.h */
-	__u32 zero;
 	__u64 secret; /* see link/socket/parcel.h */
 };
 

@@ -38,11 +38,16 @@ test_devices_in_either_mode_talk_to_each_other() {
 }
 
 test_a_reply_and_its_ack_form_a_train_only_on_a_virtual_link() {
+	local gid trains
+
 	two_hosts 1500
 	on a xroce up "$NIC" >/dev/null
 	disguised hardware on b xroce up "$NIC" >/dev/null
-	pair a b ib_send_lat -F -x 1 -s 64 -n 1000
-	expect_counter a sent_trains -gt 0
+	for gid in 0 1; do
+		trains=$(counter a sent_trains)
+		pair a b ib_send_lat -F -x "$gid" -s 64 -n 1000
+		expect_counter a sent_trains -gt "$trains"
+	done
 	expect_counter b sent_trains -eq 0
 }
 

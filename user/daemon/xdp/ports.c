@@ -19,6 +19,7 @@
 #include "daemon/xdp/port_build.h"
 #include "daemon/xdp/programs.h"
 #include "daemon/xdp/state_file.h"
+#include "daemon/xdp/way.h"
 #include "host/ethtool.h"
 #include "host/veth.h"
 #include "link/xdp/sockets.h"
@@ -42,6 +43,7 @@ static struct xroce_port_layout layout(const struct port *port)
 		.trains = port->record.trains,
 		.direct_queues = port->record.direct_queues,
 		.zero_copy = port->record.direct_queues && daemon_options.zero_copy_queues,
+		.whole_trains = way_is_virtual() && programs.config->relay_ifindex,
 	};
 }
 

@@ -41,6 +41,11 @@ void way_follow_interface(const struct interface *interface)
 	on_virtual_link = interface_suits_generic_xdp(interface);
 }
 
+bool way_is_virtual(void)
+{
+	return on_virtual_link;
+}
+
 static int find_mac(const struct xroce_gid *source, struct xroce_route *route, struct way *way)
 {
 	const uint8_t *dgid = route->dgid;

@@ -8,3 +8,4 @@
 int xdp_find_way(const struct xroce_gid *source, struct xroce_route *route);
 
 void way_follow_interface(const struct interface *interface);
+bool way_is_virtual(void);

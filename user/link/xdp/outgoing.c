@@ -33,7 +33,8 @@ static bool push_frames(struct xdp_link *link)
  */
 static bool is_worth_the_socket(const struct xdp_link *link, const struct train *train)
 {
-	bool stays_whole = !link->trains_go_direct && (train->path.routed || train->path.local);
+	bool stays_whole =
+		!link->trains_go_direct && (link->layout.whole_trains || train->path.local);
 
 	return train->packets > (stays_whole || train->size > XROCE_MIN_MTU ? 1 : 2);
 }
