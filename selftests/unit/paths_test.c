@@ -156,11 +156,15 @@ static void reordering_is_not_taken_for_a_crowd(NO_STATE)
 	assert_true(after(settings, 0, 2 * SECOND).utilization * SMALL_PACKETS > 400);
 }
 
-/* The largest share against the smallest, as the mean of starts that differ. */
-static double spread_of_shares(uint32_t senders)
+/* The largest share against the smallest, over starts that differ. */
+struct spread {
+	double mean, worst;
+};
+
+static struct spread spread_of_shares(uint32_t senders)
 {
 	const uint32_t starts = 4;
-	double sum = 0;
+	struct spread spread = { 0 };
 
 	for (uint32_t i = 0; i < starts; i++) {
 		struct bottleneck_settings settings = { .senders = senders,
@@ -169,17 +173,22 @@ static double spread_of_shares(uint32_t senders)
 							.queue = SWITCH_QUEUE,
 							.stagger = (7 + i) * MILLISECOND };
 		struct run_figures figures = after(settings, SECOND, 3 * SECOND);
+		double ratio = figures.most_share / figures.least_share;
 
 		assert_above(figures.utilization, 0.95);
-		sum += figures.most_share / figures.least_share;
+		spread.mean += ratio / starts;
+		spread.worst = MAX(spread.worst, ratio);
 	}
-	return sum / starts;
+	return spread;
 }
 
 static void senders_get_similar_shares(NO_STATE)
 {
-	assert_below(spread_of_shares(8), 1.6);
-	assert_below(spread_of_shares(16), 3);
+	struct spread of_eight = spread_of_shares(8);
+
+	assert_below(of_eight.mean, 1.6);
+	assert_below(of_eight.worst, 2);
+	assert_below(spread_of_shares(16).mean, 3);
 }
 
 static void expect_few_retransmissions(uint32_t rate, uint32_t queue, uint64_t start)
