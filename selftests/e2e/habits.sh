@@ -19,6 +19,7 @@ prepare_for_real_time() {
 	ON_ONE_CPU=(taskset -c "${cpus[-1]}" chrt --fifo 50 timeout --signal=KILL $((10 * TIME_SCALE)))
 }
 
+# alone: it takes a CPU from everything else
 test_ib_write_lat_ends_at_a_real_time_priority() {
 	prepare_for_real_time
 	[[ $OTHER_CPU ]] || skip 'the peer needs a CPU of its own'
@@ -28,6 +29,7 @@ test_ib_write_lat_ends_at_a_real_time_priority() {
 	pair a b ib_write_lat -F -x 1 -n 20
 }
 
+# alone: it takes a CPU from everything else
 test_a_thread_may_raise_its_priority_later() {
 	on_xdp || skip 'the program needs root'
 	prepare_for_real_time
@@ -35,6 +37,7 @@ test_a_thread_may_raise_its_priority_later() {
 	on a "${ON_ONE_CPU[@]}" chrt --other 0 xroce run -- "$PROGRAMS/habits" rise
 }
 
+# alone: it takes a CPU from everything else
 test_a_real_time_program_that_may_go_no_higher_is_served_from_another_cpu() {
 	on_xdp || skip 'it needs root to change its user'
 	prepare_for_real_time

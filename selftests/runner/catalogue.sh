@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash disable=SC2034
+# Which tests there are, what their marks say, and the command that runs each.
+
+DEFAULT_TIMEOUT=120
+tests=()
+declare -A TIMEOUTS marks
+
+# add_test NAME SECONDS MARKS
+add_test() {
+	tests+=("$1")
+	TIMEOUTS[$1]=$2
+	marks[$1]=$3
+}
+
+# is_marked NAME MARK
+is_marked() {
+	[[ ${marks[$1]} == *",$2,"* ]]
+}
+
+# add_cmocka GROUP FOLDER MARKS
+add_cmocka() {
+	local name
+
+	for name in "$ROOT/selftests/$2"/*_test.c; do
+		name=${name##*/}
+		add_test "$1/${name%_test.c}" "$DEFAULT_TIMEOUT" "$3"
+	done
+}
+
+functions_in() {
+	awk -v default_seconds="$DEFAULT_TIMEOUT" -f "$ROOT/selftests/runner/marks.awk" "$ROOT/selftests/$1"/*.sh
+}
+
+listed_for_sockets() {
+	awk -v kind="$1" '$1 == kind { print $2 }' "$ROOT/selftests/e2e/on-sockets.txt" | paste -sd '|'
+}
+
+find_tests() {
+	local name seconds words never always
+	never=$(listed_for_sockets never) always=$(listed_for_sockets always)
+
+	add_cmocka unit unit ',slow under emulation,'
+	[[ ! -d $BUILD/asan ]] || add_cmocka asan unit ',slow under emulation,'
+	add_cmocka bpf bpf ,
+	while read -r name seconds words; do
+		add_test "e2e/$name" "$seconds" "$words"
+		[[ $name =~ ^($always)$ ]] && words+='both links,'
+		[[ $name =~ ^($never)$ ]] || add_test "sockets/$name" "$seconds" "$words"
+	done < <(functions_in e2e)
+}
+
+find_guest_tests() {
+	local name seconds words
+
+	while read -r name seconds words; do
+		add_test "guest/$name" "$seconds" "$words"
+	done < <(functions_in guest)
+}
+
+# keep_matching PATTERN...: each must match a test.
+keep_matching() {
+	local pattern names
+	names=$(printf '%s\n' "${tests[@]}")
+
+	for pattern; do
+		grep -qE -- "$pattern" <<<"$names" || refuse "no test matches '$pattern'; -l lists the names"
+	done
+	mapfile -t tests < <(grep -E "${@/#/--regexp=}" <<<"$names")
+}
+
+# reason_to_skip NAME: sets REASON, and fails if there is none.
+reason_to_skip() {
+	REASON=''
+	if [[ ${XROCE_SLOW_TESTS:-} ]]; then
+		return 1
+	elif [[ $1 == sockets/* ]] && ! is_marked "$1" 'both links'; then
+		REASON='a second run, on the other link: set XROCE_SLOW_TESTS=1'
+	elif [[ ${VMTEST:-} == emulated ]] && is_marked "$1" 'slow under emulation'; then
+		REASON='slow under emulation: set XROCE_SLOW_TESTS=1'
+	fi
+	[[ $REASON ]]
+}
+
+# command_of NAME: sets COMMAND.
+command_of() {
+	local group file function lib=$ROOT/selftests/lib
+	IFS=/ read -r group file function <<<"$1"
+
+	case $group in
+	unit) COMMAND=("$BUILD/selftests/unit/${file}_test") ;;
+	asan) COMMAND=("$BUILD/asan/selftests/unit/${file}_test") ;;
+	bpf) COMMAND=("$lib/sandbox" "$BUILD/selftests/bpf/${file}_test") ;;
+	sockets) COMMAND=("$lib/sandbox" "$lib/run-function" "$ROOT/selftests/e2e/$file.sh" "test_$function" sockets) ;;
+	*) COMMAND=("$lib/sandbox" "$lib/run-function" "$ROOT/selftests/$group/$file.sh" "test_$function") ;;
+	esac
+}
