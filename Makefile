@@ -29,7 +29,8 @@ folders = $(call objects,$(foreach folder,$(1),user/$(folder)/*.c user/$(folder)
 archives = $(patsubst %,$(BUILD)/lib%.a,$(1))
 say = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-5s %s\n' $(1) $@;)) \
 	mkdir -p $(@D);
-link = $(call say,LINK) $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -pthread -Wl,--as-needed \
+# Binding a symbol lazily saves the vector registers on the stack of a verb's caller.
+link = $(call say,LINK) $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -pthread -Wl,--as-needed,-z,now \
 	$(filter %.o,$^) $(filter %.a,$^) -o $@
 
 CORE_LIBS = libisal
