@@ -63,6 +63,12 @@ $(BUILD)/%.bpf.o: bpf/%.bpf.c | $(BUILD)/.packages
 %.skel.h: %.bpf.o
 	$(call say,SKEL) $(BPFTOOL) gen skeleton $< name $(notdir $*)_bpf >$@
 
+# Whatever two programs share is laid out in a header, or by the BPF programs.
+$(BUILD)/layouts.h: $(sort $(wildcard bpf/*.[ch] include/*/*.h user/*/*.h user/*/*/*.h))
+	$(call say,HASH) printf '#define LAYOUTS_DIGEST "%.6s"\n' "$$(cat $^ | sha256sum)" >$@
+
+$(call objects,user/protocol/version.c): $(BUILD)/layouts.h
+
 $(BUILD)/libcore.a: $(call folders,base protocol wire transport cm link runtime)
 
 $(call folders,verbs rdmacm): USER_FLAGS += -include exports.h

@@ -40,7 +40,7 @@ tidy_flags = $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(patsubst -I$(BUILD)%,-isys
 $(BUILD)/tidy/selftests/middleware/%: USER_FLAGS += $(subst -I,-isystem ,$(shell pkg-config --cflags ompi-c))
 $(BUILD)/tidy/%/current_api.c.ok: tidy_flags += -isystem $(CURRENT_HEADERS)
 
-$(BUILD)/tidy/%.ok: % .clang-tidy | $(SKELETONS)
+$(BUILD)/tidy/%.ok: % .clang-tidy | $(SKELETONS) $(BUILD)/layouts.h
 	$(call say,TIDY) $(CLANG) $(tidy_flags) -MM -MP -MT $@ -MF $@.d $<
 	@clang-tidy --quiet $< -- $(tidy_flags) -fno-caret-diagnostics && touch $@
 

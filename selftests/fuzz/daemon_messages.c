@@ -6,6 +6,7 @@
 #include "base/gid.h"
 #include "daemon/device.h"
 #include "daemon/port.h"
+#include "protocol/version.h"
 
 #define IPV4(...)                              \
 	{                                      \
@@ -51,8 +52,9 @@ static uint32_t take_port(struct script *script)
 
 struct xroce_request take_request(struct script *script, uint32_t op, uint32_t qpn)
 {
-	struct xroce_request request = { .version = XROCE_VERSION, .op = op };
+	struct xroce_request request = { .op = op };
 
+	memcpy(request.version, protocol_version, sizeof(request.version));
 	if (op == XROCE_OP_RESOLVE || op == XROCE_OP_JOIN || op == XROCE_OP_LEAVE) {
 		take_gid(script, request.address.gid);
 		request.address.sgid_index = take(script) % 3;

@@ -97,7 +97,7 @@ static int name_port(struct port *port)
 static void built(struct job *job)
 {
 	struct port *port = container_of(job, struct port, job);
-	struct xroce_reply reply = { .version = XROCE_VERSION };
+	struct xroce_reply reply = { 0 };
 	int error = port->error;
 
 	if (!error)

@@ -270,7 +270,7 @@ static void write_report(struct job *job)
 static void deliver(struct job *job)
 {
 	struct report *report = container_of(job, struct report, job);
-	struct xroce_reply reply = { .version = XROCE_VERSION };
+	struct xroce_reply reply = { 0 };
 
 	if (report->error)
 		refuse(&reply, report->error, "the daemon could not write the report: %s",

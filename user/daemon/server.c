@@ -86,11 +86,9 @@ static void close_client(struct client *client, const struct fd_list *strays)
 }
 
 /* A client that does not read its replies is dropped rather than waited for. */
-static bool send_reply(struct client *client, const struct xroce_reply *reply,
-		       const struct fd_list *fds)
+static bool send_reply(struct client *client, struct xroce_reply *reply, const struct fd_list *fds)
 {
-	if (!protocol_send(client->connection->fd, reply, sizeof(*reply),
-			   reply->error ? NULL : fds))
+	if (!protocol_answer(client->connection->fd, reply, fds))
 		return true;
 	close_client(client, NULL);
 	return false;
@@ -209,7 +207,7 @@ static void resolve(struct call *call)
 
 static void path_tested(void *client, const struct xroce_path_test *result)
 {
-	struct xroce_reply reply = { .version = XROCE_VERSION };
+	struct xroce_reply reply = { 0 };
 
 	if (result)
 		reply.path_test = *result;
@@ -368,8 +366,8 @@ static int check_request(struct call *call, size_t size)
 	struct xroce_reply *reply = &call->reply;
 	uint32_t op = call->request.op;
 
-	if (strncmp(call->request.version, XROCE_VERSION, XROCE_VERSION_SIZE) != 0)
-		return refuse(reply, EPROTO, "the daemon is version " XROCE_VERSION);
+	if (!protocol_version_is_ours(call->request.version))
+		return refuse(reply, EPROTO, "the daemon is version %s", protocol_version);
 	if (size != sizeof(call->request) || op >= ARRAY_SIZE(operations) ||
 	    (call->received.count && op != XROCE_OP_RESUME_SESSION && op != XROCE_OP_HOLD))
 		return refuse(reply, EINVAL, "the request is malformed");
@@ -399,7 +397,7 @@ static void serve(struct watch *watch)
 {
 	struct client *client = container_of(watch, struct client, watch);
 	struct connection *connection = client->connection;
-	struct call call = { .client = client, .reply.version = XROCE_VERSION };
+	struct call call = { .client = client };
 	size_t size = sizeof(call.request);
 	int error = connection_receive(connection, &call.request, &size, &call.received);
 
@@ -413,7 +411,7 @@ static void serve(struct watch *watch)
 		operations[call.request.op].handle(&call);
 
 	if (call.received.count) {
-		protocol_send(connection->fd, &call.reply, sizeof(call.reply), NULL);
+		protocol_answer(connection->fd, &call.reply, NULL);
 		close_client(client, &call.received);
 	} else if (call.next == REPLY_LATER) {
 		watch_stop(watch);
@@ -428,13 +426,13 @@ static void serve(struct watch *watch)
 /* Tells it why not. */
 static bool may_connect(const struct connection *connection)
 {
-	struct xroce_reply reply = { .version = XROCE_VERSION };
+	struct xroce_reply reply = { 0 };
 
 	if (backend->serves_everyone || !connection->peer.uid ||
 	    protocol_peer_is(connection->fd, protocol_user(daemon_options.owner)))
 		return true;
 	refuse_stranger(&reply);
-	protocol_send(connection->fd, &reply, sizeof(reply), NULL);
+	protocol_answer(connection->fd, &reply, NULL);
 	return false;
 }
 
@@ -531,8 +529,8 @@ void server_wind_down(void)
 
 void server_confirm_stop(void)
 {
-	const struct xroce_reply reply = { .version = XROCE_VERSION };
+	struct xroce_reply reply = { 0 };
 
 	list_for_each(struct client, client, &stoppers, node)
-		protocol_send(client->connection->fd, &reply, sizeof(reply), NULL);
+		protocol_answer(client->connection->fd, &reply, NULL);
 }

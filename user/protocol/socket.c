@@ -118,9 +118,15 @@ int protocol_receive(int fd, void *message, size_t *size, struct fd_list *fds)
 	return header.msg_flags & MSG_TRUNC || !fds ? EMSGSIZE : EMFILE;
 }
 
+int protocol_answer(int fd, struct xroce_reply *reply, const struct fd_list *fds)
+{
+	memcpy(reply->version, protocol_version, sizeof(reply->version));
+	return protocol_send(fd, reply, sizeof(*reply), reply->error ? NULL : fds);
+}
+
 int protocol_ask(int fd, struct xroce_request *request, const struct fd_list *fds)
 {
-	strncpy(request->version, XROCE_VERSION, sizeof(request->version));
+	memcpy(request->version, protocol_version, sizeof(request->version));
 	return protocol_send(fd, request, sizeof(*request), fds);
 }
 
@@ -140,15 +146,15 @@ int protocol_take_reply(int fd, int ask_error, struct xroce_reply *reply, struct
 	reply->version[sizeof(reply->version) - 1] = 0;
 	reply->reason[sizeof(reply->reason) - 1] = 0;
 
-	if (reply->version[0] && strcmp(reply->version, XROCE_VERSION) != 0) {
+	if (reply->version[0] && !protocol_version_is_ours(reply->version)) {
 		char theirs[XROCE_VERSION_SIZE];
 
 		memcpy(theirs, reply->version, sizeof(theirs));
 		reply->error = EPROTO;
 		snprintf(reply->reason, sizeof(reply->reason),
-			 "the daemon is version %s and this is " XROCE_VERSION
-			 "; use one version for both, and restart the device after an upgrade",
-			 theirs);
+			 "the daemon is version %s and this is %s; use one version for both, "
+			 "and restart the device after an upgrade",
+			 theirs, protocol_version);
 	} else if (error) {
 		/* A late reply would be taken for the next call's. */
 		shutdown(fd, SHUT_RDWR);

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "protocol/places.h"
+#include "protocol/version.h"
 
 struct fd_list {
 	unsigned int count;
@@ -27,6 +28,9 @@ int protocol_connect_now(const char *path, int *fd);
 int protocol_send(int fd, const void *message, size_t size, const struct fd_list *fds);
 /* *size is the room, then the length. ECONNRESET at the end, EMSGSIZE if it did not fit. */
 int protocol_receive(int fd, void *message, size_t *size, struct fd_list *fds);
+
+/* The daemon's side of a call. A reply with an error leaves without its descriptors. */
+int protocol_answer(int fd, struct xroce_reply *reply, const struct fd_list *fds);
 
 /* The two halves of protocol_call(), for a caller that does its own waiting in between. */
 int protocol_ask(int fd, struct xroce_request *request, const struct fd_list *fds);

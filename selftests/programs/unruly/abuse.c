@@ -16,9 +16,7 @@ enum {
 
 static int send_op(int fd, enum xroce_op op, const struct fd_list *fds)
 {
-	const struct xroce_request request = { .version = XROCE_VERSION, .op = op };
-
-	return protocol_send(fd, &request, sizeof(request), fds);
+	return protocol_ask(fd, &(struct xroce_request){ .op = op }, fds);
 }
 
 /* Whoever closes it last waits an hour for data that its peer never reads. */

@@ -54,10 +54,10 @@ struct connection *connection_open(int fd)
 	if (full->charged)
 		return &full->public;
 
-	struct xroce_reply reply = { .version = XROCE_VERSION };
+	struct xroce_reply reply = { 0 };
 
 	quota_refuse(&reply, QUOTA_CONNECTIONS);
-	protocol_send(fd, &reply, sizeof(reply), NULL);
+	protocol_answer(fd, &reply, NULL);
 	connection_close(&full->public);
 	return NULL;
 }

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "daemon/xdp/attachment.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <net/if.h>
 #include <string.h>
 #include <sys/sysinfo.h>
 
@@ -15,6 +17,7 @@
 #include "daemon/xdp/queue_filters.h"
 #include "daemon/xdp/state_file.h"
 #include "host/ethtool.h"
+#include "host/veth.h"
 #include "host/xdp.h"
 
 enum {
@@ -124,7 +127,8 @@ int attachment_make(const struct interface *interface)
 	return programs_attach_twin(interface->ifindex);
 }
 
-void attachment_undo(void)
+/* Keeps the state while the program is attached, so that there can be another try. */
+static int undo(void)
 {
 	struct attachment found;
 
@@ -141,13 +145,52 @@ void attachment_undo(void)
 	int error = saved->detach_program && found.id ? xdp_detach(saved->ifindex, found.id) : 0;
 
 	if (error)
-		log_error(error, "cannot detach the XDP program from %s: %s", saved->ifname,
-			  strerror(error));
+		return log_error(error,
+				 "cannot detach the XDP program from %1$s: %2$s.\n"
+				 "       Remove it with `ip link set dev %1$s %3$s off`, and run "
+				 "`xroce down %1$s`.",
+				 saved->ifname, strerror(error),
+				 found.generic ? "xdpgeneric" : "xdp");
 	if (saved->dispatcher && !found.id)
 		xdp_unpin(saved->ifindex, saved->program_id);
 	ethtool_request_features(saved->ifindex, saved->features_to_restore);
 	members_restore();
 	state_remove();
+	return 0;
+}
+
+void attachment_undo(void)
+{
+	undo();
+}
+
+static void delete_veths_by_name(void)
+{
+	struct if_nameindex *interfaces = if_nameindex();
+	size_t length = strlen(veth_prefix);
+
+	for (const struct if_nameindex *each = interfaces; each && each->if_name; each++)
+		if (veth_is_internal(each->if_name) && veth_exists(each->if_index, veth_prefix) &&
+		    !isdigit(each->if_name[length]))
+			veth_delete(each->if_index);
+	if (interfaces)
+		if_freenameindex(interfaces);
+}
+
+/* Only the start of its state means anything to us. The rest of the device is found by name. */
+static int undo_another_versions(void)
+{
+	size_t common = offsetof(struct saved_state, members);
+
+	log_error(0,
+		  "%s was left by version %.*s, so its parts are removed by name.\n"
+		  "       If %s is a bond, check its members' offloads with `ethtool -k`.",
+		  saved->name, XROCE_VERSION_SIZE, saved->version, saved->ifname);
+	memset((char *)saved + common, 0, sizeof(*saved) - common);
+	saved->detach_program = true;
+	saved->queue_filters[0].ifindex = saved->ifindex;
+	delete_veths_by_name();
+	return undo();
 }
 
 int daemon_clean_up(const char *name)
@@ -163,11 +206,12 @@ int daemon_clean_up(const char *name)
 	error = state_claim_abandoned(name);
 	if (error)
 		return error;
+	if (!protocol_version_is_ours(saved->version))
+		return undo_another_versions();
 	xdp_inspect(saved->ifindex, &found);
 	if (found.id && found.id == saved->program_id)
 		programs_open(found.id);
 	else if (saved->program_id)
 		saved->detach_program = false;
-	attachment_undo();
-	return 0;
+	return undo();
 }

@@ -101,15 +101,15 @@ static int map_state(const struct listing *place, int flags)
 	return 0;
 }
 
-static int take_over(const struct listing *found)
+static int take_over(const struct listing *found, bool to_serve)
 {
 	if (found->live)
 		return EEXIST;
-	if (strcmp(found->version, XROCE_VERSION) != 0)
+	if (to_serve && !protocol_version_is_ours(found->version))
 		return log_error(EPROTO,
-				 "%s was left by a daemon of version %s, and this is " XROCE_VERSION
-				 ".\n       Run that version's `xroce down %s` first.",
-				 found->name, found->version, found->ifname);
+				 "%s was left by a daemon of version %s, and this is %s.\n"
+				 "       Run `xroce down %s` first.",
+				 found->name, found->version, protocol_version, found->ifname);
 	/* Its processes look for their daemon under the old name. */
 	if (daemon_options.name && strcmp(daemon_options.name, found->name) != 0)
 		return log_error(EINVAL,
@@ -164,7 +164,7 @@ static int start_afresh(struct roster *roster, uint32_t ifindex)
 	error = map_state(place, O_CREAT | O_TRUNC);
 	if (error)
 		return error;
-	strcpy(saved->version, XROCE_VERSION);
+	memcpy(saved->version, protocol_version, sizeof(saved->version));
 	snprintf(saved->name, sizeof(saved->name), "%s", name);
 	saved->ifindex = ifindex;
 	return 0;
@@ -181,7 +181,7 @@ static int claim(uint32_t ifindex, const char *name, struct listing *found)
 
 	*found = listing ? *listing : (struct listing){ 0 };
 	if (listing)
-		return take_over(listing);
+		return take_over(listing, ifindex);
 	if (ifindex)
 		return start_afresh(&roster, ifindex);
 	return log_error(ENOENT, "nothing is up on %s. `xroce status` lists the devices.", name);
@@ -204,11 +204,11 @@ static bool daemon_listens(const char *device)
 
 static int complain_of_live_daemon(const struct listing *found)
 {
-	if (strcmp(found->version, XROCE_VERSION) != 0)
+	if (!protocol_version_is_ours(found->version))
 		return log_error(EEXIST,
-				 "the daemon of %s is version %s, and this is " XROCE_VERSION ".\n"
+				 "the daemon of %s is version %s, and this is %s.\n"
 				 "       Stop it with kill; `xroce status` gives the command.",
-				 found->ifname, found->version);
+				 found->ifname, found->version, protocol_version);
 	return log_error(EEXIST,
 			 "%s is already up, as %s.\n"
 			 "       To change its options, run `xroce down %s` first.",

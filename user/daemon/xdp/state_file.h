@@ -13,7 +13,7 @@ extern char veth_prefix[XROCE_NAME_SIZE];
 /* These two print what is wrong. */
 /* Takes over the interface's dead daemon's state, or else starts a new one. */
 int state_claim(uint32_t ifindex, const char *ifname, bool *adopted);
-/* Takes over the dead daemon's state that has this device or interface name. */
+/* Takes over the dead daemon's state that has this device or interface name, of any version. */
 int state_claim_abandoned(const char *name);
 
 /* False once someone has deleted the file. */

@@ -93,7 +93,7 @@ int daemon_take_down(const char *name)
 
 	const struct listing *found = roster_find(&roster, name);
 
-	if (found && found->live && !strcmp(found->version, XROCE_VERSION)) {
+	if (found && found->live && protocol_version_is_ours(found->version)) {
 		error = end_daemon(found->name);
 		if (error)
 			return error;
