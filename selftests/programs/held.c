@@ -16,6 +16,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/choice.h"
 #include "common/cm_ids.h"
 #include "common/side_channel.h"
 #include "xroce/stats.h"
@@ -224,7 +225,7 @@ int main(int argc, char **argv)
 				  : &timeout) = (int)strtol(optarg, NULL, 10);
 	}
 	check(optind < argc && qp_count <= MOST_QPS);
-	scene = argv[optind];
+	scene = one_of(argv[optind], "before", "midway", "orphan", "asked", "forged");
 
 	const char *server = argv[optind + 1];
 

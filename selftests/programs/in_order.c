@@ -20,6 +20,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/choice.h"
 #include "common/queue_pair.h"
 
 enum {
@@ -246,7 +247,7 @@ int main(int argc, char **argv)
 {
 	if (argc != 3)
 		errx(2, "usage: in_order ud|uc stream|alone|stopped|last_words");
-	type = !strcmp(argv[1], "ud") ? IBV_QPT_UD : IBV_QPT_UC;
+	type = !strcmp(one_of(argv[1], "ud", "uc"), "ud") ? IBV_QPT_UD : IBV_QPT_UC;
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		      0);
 	done(shared == MAP_FAILED ? errno : 0);
@@ -258,7 +259,7 @@ int main(int argc, char **argv)
 		connect_end(RECEIVER);
 		send_bursts(-1, receive_all);
 	} else {
-		direct(argv[2]);
+		direct(one_of(argv[2], "stream", "stopped", "last_words"));
 	}
 	printf("%u of %u arrived in order\n", shared->received, shared->sent);
 	return shared->received != shared->sent;

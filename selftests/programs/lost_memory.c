@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "common/choice.h"
 #include "common/queue_pair.h"
 
 enum {
@@ -136,7 +137,7 @@ static void set_handler_if(bool now)
 int main(int argc, char **argv)
 {
 	static _Alignas(8) uint8_t bytes[SIZE];
-	const char *handler = argc > 1 ? argv[1] : "";
+	const char *handler = argc > 1 ? one_of(argv[1], "early", "late") : "";
 	volatile uint8_t *forbidden =
 		mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "common/choice.h"
 #include "common/queue_pair.h"
 #include "common/side_channel.h"
 
@@ -236,6 +237,7 @@ int main(int argc, char **argv)
 	if (argc < 2)
 		errx(2, "usage: memory_map count|register [SERVER]");
 
+	bool counts = !strcmp(one_of(argv[1], "count", "register"), "count");
 	bool client = argv[2];
 	int channel = side_channel_open(argv[2], "18515");
 	struct ibv_context *context = open_device(NULL);
@@ -244,7 +246,7 @@ int main(int argc, char **argv)
 	cq = made(ibv_create_cq(context, 4, NULL, made(ibv_create_comp_channel(context)), 0));
 	for (int i = 0; i < QPS; i++)
 		qps[i] = connect_one(channel);
-	if (!strcmp(argv[1], "count"))
+	if (counts)
 		count_allocations(channel, client ? send_every_kind : serve_every_kind);
 	else if (client)
 		run_until_registered(channel);

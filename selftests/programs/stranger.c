@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/choice.h"
 #include "protocol/socket.h"
 
 static const char *try(const char *path, enum xroce_op op)
@@ -63,7 +64,7 @@ int main(int argc, char **argv)
 {
 	if (argc != 3)
 		errx(2, "usage: stranger ask|pose|clog @ADDRESS");
-	if (!strcmp(argv[1], "pose"))
+	if (!strcmp(one_of(argv[1], "ask", "pose", "clog"), "pose"))
 		pose(argv[2]);
 	else if (!strcmp(argv[1], "clog"))
 		fill_backlog(argv[2]);

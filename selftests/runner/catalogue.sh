@@ -46,7 +46,8 @@ find_tests() {
 	while read -r name seconds words; do
 		add_test "e2e/$name" "$seconds" "$words"
 		[[ $name =~ ^($always)$ ]] && words+='both links,'
-		[[ $name =~ ^($never)$ ]] || add_test "sockets/$name" "$seconds" "$words"
+		[[ $name =~ ^($never)$ ]] || is_marked "e2e/$name" 'not on sockets' ||
+			add_test "sockets/$name" "$seconds" "$words"
 	done < <(functions_in e2e)
 }
 

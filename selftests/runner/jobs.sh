@@ -4,7 +4,7 @@
 # so beyond one for each CPU a test starts only while a CPU is idle.
 
 CPUS=$(nproc)
-most_jobs=$((4 * CPUS))
+least_jobs=$CPUS most_jobs=$((4 * CPUS))
 # The process of each running test, by the test's name.
 declare -A running=()
 
@@ -59,7 +59,7 @@ wait_for_room() {
 	while ((${#running[@]} >= most_jobs)); do
 		collect_job
 	done
-	while ((${#running[@]} >= CPUS)); do
+	while ((${#running[@]} >= least_jobs)); do
 		# A test that has only just started shows no load yet.
 		sleep 0.05
 		while read -r -t 0 -u "$endings"; do

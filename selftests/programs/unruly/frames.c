@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/bytes.h"
+#include "programs/common/choice.h"
 #include "link/held_acks.h"
 #include "link/xdp/queue.h"
 #include "link/xdp/xdp_link.h"
@@ -60,7 +61,9 @@ struct tx_packet open_client_with_packet(struct client *client, const char *name
 	static struct path path;
 	struct xroce_route route;
 
-	chosen = name;
+	chosen = one_of(name, "honest", "will", "elsewhere", "foreign-address", "foreign-qp",
+			"foreign-vlan", "ip-options", "other-port", "priority-tag", "service-tag",
+			"splice", "to-qp-1", "too-long", "two-tags", "unlabelled", "zero-copy");
 
 	uint32_t length = is("too-long") ? TOO_LONG : is("will") ? 0 : 256;
 

@@ -3,6 +3,7 @@
  * verbs_api [GLOB]: the verbs interface against its man pages and the specification. It needs two
  * devices, and PEER_NAMESPACE names the network namespace of a host that the first can reach.
  */
+#include <fnmatch.h>
 #include <stdlib.h>
 
 #include "fixture.h"
@@ -18,7 +19,14 @@ void add_test(const char *name, CMUnitTestFunction function)
 
 int main(int argc, char **argv)
 {
-	if (argc > 1)
-		cmocka_set_test_filter(argv[1]);
-	return _cmocka_run_group_tests("verbs", tests, count, NULL, NULL) != 0;
+	const char *glob = argc > 1 ? argv[1] : "*";
+	size_t chosen = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!fnmatch(glob, tests[i].name, 0))
+			tests[chosen++] = tests[i];
+	}
+	if (!chosen)
+		errx(2, "no test matches '%s'", glob);
+	return _cmocka_run_group_tests("verbs", tests, chosen, NULL, NULL) != 0;
 }
