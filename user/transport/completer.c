@@ -107,8 +107,20 @@ static void peer_executed_before(struct qp *qp, int64_t psn)
 	}
 }
 
-/* Responders differ on FIRST, MIDDLE and LAST after a repeated request, so only the length counts.
+/*
+ * Each part of a READ is a message of its own. Where a repeated request starts or ends within a
+ * part, the response may be to either request, and responders differ on how they start again.
  */
+static bool fits_its_place(const struct requester *requester, const struct send_wqe *wqe,
+			   uint32_t flags)
+{
+	int64_t psn = requester->oldest;
+	bool starts = flags & STARTS_MESSAGE, ends = flags & ENDS_MESSAGE;
+
+	return (starts_read_part(wqe, psn) ? starts : !starts || psn == requester->reread_start) &&
+	       (psn + 1 == read_part_end(wqe, psn) ? ends : !ends || psn < requester->reread_end);
+}
+
 static void take_response(struct qp *qp, const struct rx_packet *packet)
 {
 	struct requester *requester = &qp->requester;
@@ -123,9 +135,14 @@ static void take_response(struct qp *qp, const struct rx_packet *packet)
 
 	if (!operation->answered || atomic != !!(packet->flags & IS_ATOMIC))
 		wqe_fail(wqe, IBV_WC_BAD_RESP_ERR, "the response is for another kind of request");
+	else if (packet->headers.syndrome & SYNDROME_KIND)
+		wqe_fail(wqe, IBV_WC_BAD_RESP_ERR, "a response with data has a NAK's syndrome");
 	else if (!atomic && packet->length != length)
 		wqe_fail(wqe, IBV_WC_BAD_RESP_ERR,
 			 "a response has the wrong length; do both ends have the same path MTU?");
+	else if (!fits_its_place(requester, wqe, packet->flags))
+		wqe_fail(wqe, IBV_WC_BAD_RESP_ERR,
+			 "its responses are not FIRST, MIDDLE and LAST in that order");
 	else if (!memory_scatter(qp->engine, &list, offset, bytes, length))
 		wqe_fail(wqe, IBV_WC_LOC_PROT_ERR, "its memory was deregistered or unmapped");
 	else if (++done == read_part_end(wqe, requester->oldest) && done <= requester->next)
@@ -218,10 +235,10 @@ void completer_receive(struct qp *qp, const struct rx_packet *packet)
 	peer_executed_before(qp, psn + (positive && !has_data));
 	if (!qp_can_send(qp))
 		return;
-	if (!positive)
-		receive_nak(qp, packet->headers.syndrome & (SYNDROME_KIND | SYNDROME_VALUE), psn);
-	else if (has_data)
+	if (has_data)
 		receive_response(qp, packet, psn);
+	else if (!positive)
+		receive_nak(qp, packet->headers.syndrome & (SYNDROME_KIND | SYNDROME_VALUE), psn);
 
 	/* A repair must not wait behind the QPs that wait for the engine's window. */
 	if (qp_can_send(qp) && recovery_has_work(qp))

@@ -95,6 +95,23 @@ static void address_packet(const struct qp *qp, const struct send_wqe *wqe,
 	headers->compare = wqe->remote.compare;
 }
 
+static void note_resent(struct qp *qp, const struct send_wqe *wqe, int64_t psn, int64_t end)
+{
+	struct requester *requester = &qp->requester;
+
+	qp_count(qp, retransmitted_pkts);
+	/* Nobody could tell which copy an answer is for. */
+	requester->timed_twice |= round_trip_wants_bounds(&requester->congestion.round_trip);
+	if (!requester->timed_twice)
+		requester->timed_at = 0;
+	if (wqe->opcode != IBV_WR_RDMA_READ)
+		return;
+	if (!starts_read_part(wqe, psn))
+		requester->reread_start = psn;
+	if (end < read_part_end(wqe, psn))
+		requester->reread_end = MAX(requester->reread_end, end);
+}
+
 int requester_send(struct qp *qp, struct send_wqe *wqe, int64_t psn, int64_t end, bool ack_request)
 {
 	const struct operation *operation = &operations[wqe->opcode];
@@ -133,14 +150,8 @@ int requester_send(struct qp *qp, struct send_wqe *wqe, int64_t psn, int64_t end
 
 	if (error == EFAULT)
 		wqe_fail(wqe, IBV_WC_LOC_PROT_ERR, "its memory was deregistered or unmapped");
-	if (!error && psn < qp->requester.unused) {
-		qp_count(qp, retransmitted_pkts);
-		/* Nobody could tell which copy an answer is for. */
-		qp->requester.timed_twice |=
-			round_trip_wants_bounds(&qp->requester.congestion.round_trip);
-		if (!qp->requester.timed_twice)
-			qp->requester.timed_at = 0;
-	}
+	if (!error && psn < qp->requester.unused)
+		note_resent(qp, wqe, psn, end);
 	return error;
 }
 

@@ -48,6 +48,9 @@ struct requester {
 	int64_t repair_end; /* the end of what was last sent again on its own */
 	int64_t repair_horizon; /* next, at that time */
 	int64_t resent_end; /* unused, when it last went back after a loss */
+	/* Where READs were last asked for again, and the furthest that one stopped, within a part.
+	 */
+	int64_t reread_start, reread_end;
 	uint8_t adjacent_repairs;
 	uint8_t flight_repairs; /* of gaps that were all in flight together */
 	uint16_t probes;
@@ -63,6 +66,11 @@ struct requester {
 	struct congestion congestion;
 	struct stash responses;
 };
+
+static inline bool starts_read_part(const struct send_wqe *wqe, int64_t psn)
+{
+	return (psn - wqe->first_psn) % READ_PART_PACKETS == 0;
+}
 
 static inline int64_t read_part_end(const struct send_wqe *wqe, int64_t psn)
 {
