@@ -232,6 +232,29 @@ static void a_damaged_packet_costs_only_itself(NO_STATE)
 	}
 }
 
+static void no_packet_with_a_flipped_bit_is_delivered(NO_STATE)
+{
+	uint8_t body[XROCE_MAX_MTU];
+	uint16_t source_port;
+	int fd = open_plain_socket(&source_port);
+	struct train train = { path_to(loopback, source_port), .packets = 1, .bodies = body };
+	struct tx_packet packet = packet_for(&train.path, qpn_of(3), 0);
+	uint64_t seed = 4;
+
+	train.size = packet_body_size(&packet);
+	for (uint32_t bit = NBBY * sizeof(struct roce_bth); bit < NBBY * train.size; bit++) {
+		assert_true(packet_write_body(&packet, body, seeded_next(&seed)));
+		body[bit / NBBY] ^= 1 << bit % NBBY;
+		send_plainly(fd, &train);
+		take(3, 1);
+		assert_int_equal(ends[3].count, 0);
+	}
+	assert_true(packet_write_body(&packet, body, seeded_next(&seed)));
+	send_plainly(fd, &train);
+	expect_in_order(3, 1);
+	close(fd);
+}
+
 static void a_gid_that_the_host_lacks_works_within_it(NO_STATE)
 {
 	send_packets(link_local, qpn_of(3), 40);
@@ -405,6 +428,7 @@ int main(void)
 		cmocka_unit_test(the_daemon_gets_qp_1_and_what_nobody_holds),
 		cmocka_unit_test(packets_joined_to_anothers_are_passed_on),
 		cmocka_unit_test(a_damaged_packet_costs_only_itself),
+		cmocka_unit_test(no_packet_with_a_flipped_bit_is_delivered),
 		cmocka_unit_test(a_gid_that_the_host_lacks_works_within_it),
 		cmocka_unit_test(a_parcel_needs_the_secret),
 		cmocka_unit_test(a_host_address_that_is_no_gid_is_refused),

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "wire/icrc.h"
 
-#include <netinet/ip.h>
-
 #include "base/bytes.h"
 #include "wire/crc32.h"
 #include "xroce/roce.h"
@@ -10,8 +8,7 @@
 enum {
 	LRH_SIZE = 8,
 	BTH_SIZE = sizeof(struct roce_bth),
-	SHORT_BODY = 256,
-	IPV4_ID_OFFSET = 4
+	SHORT_BODY = 256
 };
 
 uint32_t icrc_compute(enum network network, const uint8_t *network_header, const uint8_t *body,
@@ -53,23 +50,4 @@ uint32_t icrc_error(enum network network, const uint8_t *network_header, const u
 
 	memcpy(&icrc, body + covered, sizeof(icrc));
 	return le32toh(icrc) ^ icrc_compute(network, network_header, body, covered);
-}
-
-bool icrc_solve(struct icrc_solver *solver, uint8_t *ipv4_header, uint32_t body_size,
-		uint32_t error)
-{
-	if (solver->size != body_size) {
-		solver->size = body_size;
-		solver->factor =
-			crc32_rewinding_factor(IPV4_HEADER_SIZE - IPV4_ID_OFFSET + UDP_HEADER_SIZE +
-					       body_size - ROCE_ICRC_SIZE);
-	}
-
-	uint32_t id_and_flags = load_be32(ipv4_header + IPV4_ID_OFFSET) ^
-				__builtin_bswap32(crc32_multiply(error, solver->factor));
-
-	if ((uint16_t)id_and_flags & ~IP_DF)
-		return false;
-	store_be32(ipv4_header + IPV4_ID_OFFSET, id_and_flags);
-	return true;
 }

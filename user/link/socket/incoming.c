@@ -9,12 +9,12 @@
 #include "link/socket/parcel.h"
 #include "link/socket/private.h"
 #include "link/socket/steering.h"
+#include "wire/icrc.h"
 
 enum {
 	/* From here on one inbox serves, so that it stays in the cache. */
 	BULK_SIZE = 16 << 10,
 	MOST_BATCH_BYTES = 120 << 10,
-	IPV4_ID_OFFSET = 4,
 };
 
 #define FRESH (5 * MICROSECOND)
@@ -26,7 +26,8 @@ struct arrival {
 	struct path path;
 	uint8_t *bodies;
 	uint32_t size, segment_size;
-	uint16_t next_id; /* a guess */
+	struct ipv4_peer *peer; /* NULL if the headers hide nothing that the ICRC covers */
+	uint16_t next_id;
 	bool is_recorded; /* by the link that sent it, if there is a capture */
 	struct rx_packet packet;
 	uint8_t frame[PATH_MAX_HEADER]; /* the headers of the packet at hand */
@@ -163,9 +164,9 @@ static bool describe(const struct socket_link *link, struct arrival *arrival)
 	return true;
 }
 
-/* Leaves the packet's IPv4 ID and flags as the guess for the next. */
-static enum parse_result parse_as(struct arrival *arrival, const uint8_t *body, uint32_t size,
-				  struct icrc_solver *solver)
+/* Leaves the packet's IPv4 ID and flags in the arrival. */
+static enum parse_result parse_as(struct socket_link *link, struct arrival *arrival,
+				  const uint8_t *body, uint32_t size)
 {
 	struct path *path = &arrival->path;
 	uint8_t *frame = arrival->frame, *ip = frame + path->network_offset;
@@ -173,15 +174,14 @@ static enum parse_result parse_as(struct arrival *arrival, const uint8_t *body, 
 	if (!packet_parse_unchecked(&arrival->packet, body, size))
 		return PARSE_MALFORMED;
 	path_write_invariants(path, frame, size, arrival->next_id);
-
-	uint32_t error = icrc_error(path->network, ip, body, size);
-
-	if (error) {
-		if (path->network != NETWORK_IPV4 || !icrc_solve(solver, ip, size, error))
+	if (arrival->peer) {
+		if (!ipv4_id_recover(&link->ids, arrival->peer, ip, body, size))
 			return PARSE_BAD_ICRC;
 		arrival->next_id = load_be16(ip + IPV4_ID_OFFSET);
 		memcpy(path->header + path->network_offset + IPV4_ID_OFFSET + 2,
 		       ip + IPV4_ID_OFFSET + 2, 2);
+	} else if (icrc_error(path->network, ip, body, size)) {
+		return PARSE_BAD_ICRC;
 	}
 	/* Only a datagram's receiver gets to see the header's checksum. */
 	if (arrival->packet.flags & HAS_DETH)
@@ -210,8 +210,8 @@ static enum parse_result parse(struct socket_link *link, struct arrival *arrival
 	uint32_t shorter = without_padding(slot, *size);
 
 	arrival->packet.lost_its_train = false;
-	if (shorter == *size || parse_as(arrival, slot, shorter, &link->solver) != PARSE_OK)
-		return parse_as(arrival, slot, *size, &link->solver);
+	if (shorter == *size || parse_as(link, arrival, slot, shorter) != PARSE_OK)
+		return parse_as(link, arrival, slot, *size);
 	arrival->packet.lost_its_train = !arrival->packet.in_whole_train;
 	*size = shorter;
 	return PARSE_OK;
@@ -305,6 +305,10 @@ static unsigned int take_datagram(struct socket_link *link, unsigned int inbox,
 
 	if (!wrapped)
 		rebuild_headers(&arrival, &message->msg_hdr);
+	arrival.peer = !wrapped && arrival.path.network == NETWORK_IPV4
+			       ? ipv4_peer_of(&link->ids,
+					      arrival.path.header + arrival.path.network_offset)
+			       : NULL;
 	link->in_bulk = message->msg_len >= BULK_SIZE;
 	prepare_inbox(link, inbox);
 	if ((wrapped || !socket_link_is_local_only(link)) && describe(link, &arrival))

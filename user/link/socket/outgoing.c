@@ -8,6 +8,7 @@
 #include "link/socket/parcel.h"
 #include "link/socket/private.h"
 #include "link/socket/sockets.h"
+#include "wire/icrc.h"
 
 struct outbox {
 	struct udp_room room;

@@ -6,7 +6,7 @@
 #include "link/capture_ring.h"
 #include "link/socket/socket_link.h"
 #include "link/udp_message.h"
-#include "wire/icrc.h"
+#include "wire/ipv4_id.h"
 
 enum {
 	INBOXES = 4,
@@ -46,9 +46,9 @@ struct socket_link {
 
 	uint64_t empty_at; /* when it last found nothing, or 0 if it has found something since */
 	bool in_bulk; /* the last datagram was long */
-	struct icrc_solver solver;
 	struct mmsghdr messages[INBOXES];
 	struct inbox inboxes[INBOXES];
+	struct ipv4_ids ids;
 	_Alignas(64) uint8_t datagrams[INBOXES][INBOX_SIZE];
 };
 
