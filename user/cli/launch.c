@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/rlimits.h"
 #include "cli/device.h"
 #include "cmdline/text.h"
 
@@ -24,6 +25,13 @@ void become_daemon(const char **argv)
 	die("cannot run %s: %s", printable(argv[0]), strerror(errno));
 }
 
+__attribute__((noreturn)) static void fail_to_start(void)
+{
+	int error = errno;
+
+	die("cannot start the daemon: %s%s", strerror(error), rlimits_behind(error).text);
+}
+
 /* Keeps only standard error, which the daemon gives up once it is ready. */
 static void detach(int ready_fd)
 {
@@ -33,7 +41,7 @@ static void detach(int ready_fd)
 	if (ready_fd < 0 || null < 0 || setsid() < 0 || chdir("/") ||
 	    dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0 ||
 	    dup2(ready_fd, READY_FD) < 0)
-		die("cannot start the daemon: %s", strerror(errno));
+		fail_to_start();
 	closefrom(READY_FD + 1);
 }
 
@@ -54,7 +62,7 @@ static void disown(bool parent_stays)
 	pid_t pid = fork();
 
 	if (pid < 0)
-		die("cannot start the daemon: %s", strerror(errno));
+		fail_to_start();
 	if (pid && parent_stays) {
 		closefrom(STDERR_FILENO);
 		waitpid(pid, NULL, 0);
@@ -83,7 +91,7 @@ static pid_t launch(const char **argv, bool disowned, char name[XROCE_NAME_SIZE 
 	pid_t pid = pipe(ready) ? -1 : parent_stays ? fork_unseen() : fork();
 
 	if (pid < 0)
-		die("cannot start the daemon: %s", strerror(errno));
+		fail_to_start();
 	if (!pid) {
 		detach(ready[1]);
 		if (disowned)

@@ -76,7 +76,8 @@ static void refuse_sockets_beside_xdp(const char *interface, bool wants_sockets)
 {
 	char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE];
 
-	if ((!wants_sockets && (!geteuid() || !capabilities_missing())) ||
+	if ((!wants_sockets &&
+	     ((!geteuid() && capabilities_reach_the_host()) || !capabilities_missing())) ||
 	    !protocol_list_shared_devices(names))
 		return;
 

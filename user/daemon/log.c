@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <syslog.h>
 
+#include "base/rlimits.h"
+
 static bool use_syslog;
 
 /* Interface and program names may hold what a terminal would obey. */
@@ -28,9 +30,9 @@ int log_error(int error, const char *format, ...)
 	va_end(arguments);
 	escape(line, text);
 	if (use_syslog)
-		syslog(LOG_WARNING, "%s", line);
+		syslog(LOG_WARNING, "%s%s", line, rlimits_behind(error).text);
 	else
-		fprintf(stderr, "xroce: %s\n", line);
+		fprintf(stderr, "xroce: %s%s\n", line, rlimits_behind(error).text);
 	return error;
 }
 

@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -21,6 +20,7 @@
 #include "daemon/backend.h"
 #include "daemon/core/loop.h"
 #include "daemon/core/quota.h"
+#include "daemon/core/resources.h"
 #include "daemon/device.h"
 #include "daemon/lifecycle.h"
 #include "daemon/lifetime.h"
@@ -120,6 +120,8 @@ static const char *why_sockets(const char *const *options)
 		return "--sockets asks for them";
 	if (!interface_query(if_nametoindex(name), &interface) && !interface.ethernet)
 		return text_format("%s is not Ethernet", interface.name);
+	if (!capabilities_reach_the_host())
+		return "XDP needs root outside any user namespace";
 	return geteuid() && capabilities_missing() ? "XDP needs root" : NULL;
 }
 
@@ -231,10 +233,8 @@ static int run(void)
 
 static int xroced(const struct arguments *arguments)
 {
-	struct rlimit files;
-
 	if (arguments->options[OPTION_VERSION]) {
-		puts("xroced " XROCE_VERSION);
+		printf("xroced %s\n", protocol_version);
 		return EXIT_SUCCESS;
 	}
 	if (!arguments->count == !arguments->options[OPTION_AUTOMATIC])
@@ -245,11 +245,7 @@ static int xroced(const struct arguments *arguments)
 		usage_error("an automatic device leaves nothing to clean up.");
 	take_options(arguments->options);
 	signal(SIGPIPE, SIG_IGN);
-	/* A client takes seven descriptors. */
-	if (!getrlimit(RLIMIT_NOFILE, &files)) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
+	resources_raise_limits();
 	if (arguments->options[OPTION_CLEANUP])
 		return daemon_clean_up(daemon_options.interface) ? EXIT_FAILURE : EXIT_SUCCESS;
 	if (arguments->options[OPTION_STOP])

@@ -11,6 +11,7 @@
 #include "daemon/core/connection.h"
 #include "daemon/core/loop.h"
 #include "daemon/core/quota.h"
+#include "daemon/core/resources.h"
 #include "daemon/groups.h"
 #include "daemon/options.h"
 #include "daemon/qpn.h"
@@ -107,8 +108,7 @@ static void built(struct job *job)
 	if (!error && port->connection)
 		error = name_port(port);
 	if (error) {
-		refuse(&reply, error, "the daemon could not %s: %s", port->failed_step,
-		       strerror(error));
+		refuse_failed_step(&reply, error, port->failed_step);
 		port->opened(port->context, NULL, &reply);
 		port_close(port);
 		return;
@@ -145,12 +145,13 @@ static int admit(struct port *port, bool direct, struct xroce_reply *refusal)
 
 	while (port->slot < most && slots[port->slot])
 		port->slot++;
-	if (port->slot == most)
-		return refuse(refusal, ENOSPC, "all %u ports of %s are in use; end some programs",
-			      most, saved->name);
 	if (port->record.extra && !has_room_to_spare(port))
 		return refuse(refusal, EBUSY,
 			      "half of the device's ports, or of the user's quota, is in use");
+	if (port->slot == most)
+		return refuse(refusal, EUSERS,
+			      "%s is full: %u processes or lanes have QPs; end some programs",
+			      saved->name, most - 1);
 	if (!quota_take(uid, QUOTA_PORTS, 1))
 		return quota_refuse(refusal, QUOTA_PORTS);
 
@@ -178,7 +179,7 @@ int port_open(const struct connection *connection, uint32_t flags, struct xroce_
 
 	int error = admit(port, flags & XROCE_PORT_DIRECT, refusal);
 
-	if (error == EDQUOT && has_unsettled_port(port->record.peer.uid))
+	if ((error == EDQUOT || error == EUSERS) && has_unsettled_port(port->record.peer.uid))
 		error = refusal->error = EAGAIN;
 	if (error) {
 		free(port);

@@ -13,6 +13,7 @@
 #include "daemon/cm/service.h"
 #include "daemon/core/connection.h"
 #include "daemon/core/loop.h"
+#include "daemon/core/resources.h"
 #include "daemon/device.h"
 #include "daemon/directory.h"
 #include "daemon/faults.h"
@@ -40,7 +41,7 @@ struct call {
 	struct fd_list received;
 	struct xroce_reply reply;
 	struct fd_list fds;
-	bool gives_last_fd_away;
+	struct fd_list gifts; /* those of them that the daemon does not keep */
 	enum {
 		REPLY_NOW,
 		REPLY_LATER,
@@ -119,8 +120,8 @@ static void describe_session(struct call *call, struct session *session)
 	call->fds.fds[XROCE_FD_CHANGED] = session->changed[0];
 	call->fds.fds[XROCE_FD_STATS] = session->stats;
 	call->fds.fds[XROCE_FD_DIRECTORY] = session->directory_fd;
-	call->gives_last_fd_away = true;
 	call->fds.fds[XROCE_FD_FAULT_COUNTS] = fault_counts.fd;
+	call->gifts = (struct fd_list){ 2, { session->changed[0], session->directory_fd } };
 }
 
 static void open_session(struct call *call)
@@ -251,7 +252,7 @@ static void take_channel(struct call *call)
 			 &call->fds.fds[0]))
 		return;
 	call->fds.count = 1;
-	call->gives_last_fd_away = true;
+	call->gifts = call->fds;
 }
 
 static void open_cm(struct call *call)
@@ -389,6 +390,10 @@ static int check_request(struct call *call, size_t size)
 		return refuse(reply, ENOTCONN, "the request needs a session");
 	if (needs == NEEDS_PORT && !client->session->port)
 		return refuse(reply, ENOTCONN, "the request needs a port");
+	/* One that resumes its session would take a refusal for the device's end. */
+	if ((op == XROCE_OP_OPEN_SESSION || op == XROCE_OP_OPEN_PORT || op == XROCE_OP_OPEN_CM) &&
+	    !resources_have_spare_descriptors())
+		return refuse_failed_step(reply, EMFILE, "take a further process");
 	return 0;
 }
 
@@ -419,8 +424,7 @@ static void serve(struct watch *watch)
 		forget_client(client);
 		cm_service_accept(connection);
 	}
-	if (call.gives_last_fd_away)
-		close(call.fds.fds[call.fds.count - 1]);
+	fd_list_close(&call.gifts);
 }
 
 /* Tells it why not. */

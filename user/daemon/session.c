@@ -9,6 +9,7 @@
 
 #include "daemon/channels.h"
 #include "daemon/core/connection.h"
+#include "daemon/core/resources.h"
 #include "daemon/directory.h"
 #include "daemon/own_link.h"
 #include "daemon/qpn.h"
@@ -70,7 +71,7 @@ static struct session *new_session(const struct peer *peer, int stats, struct xr
 		session->directory = directory_create(&session->directory_fd);
 	if (!session || !session->directory ||
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, session->changed)) {
-		refuse(refusal, errno, "the daemon could not open a session: %s", strerror(errno));
+		refuse_failed_step(refusal, errno, "open a session");
 		if (session && session->directory) {
 			close(session->directory_fd);
 			directory_destroy(session->directory);
@@ -92,7 +93,7 @@ struct session *session_open(const struct peer *peer, struct xroce_reply *refusa
 	int error = shared_memory_create("xroce-stats", sizeof(struct xroce_client_stats), &stats);
 
 	if (error) {
-		refuse(refusal, error, "the daemon could not share memory: %s", strerror(error));
+		refuse_failed_step(refusal, error, "share memory");
 		return NULL;
 	}
 
@@ -159,7 +160,6 @@ void session_close(struct session *session)
 	stats_add_totals(session->stats, &saved->finished);
 	directory_destroy(session->directory);
 	close(session->stats);
-	close(session->changed[0]);
 	close(session->changed[1]);
 	list_remove(&session->node);
 	free(session);

@@ -9,7 +9,7 @@ struct session {
 	struct list node;
 	struct peer peer;
 	/* Sockets: whoever holds an eventfd or a pipe can make a write to it block. */
-	int changed[2];
+	int changed[2]; /* the first is given away with the directory_fd */
 	int stats;
 	struct directory *directory;
 	int directory_fd; /* only until the reply that opens the session has taken it */

@@ -5,8 +5,10 @@
 #include <stdio.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 
-#include "base/util.h"
+/* The kernel's PROC_USER_INIT_INO. */
+#define FIRST_USER_NAMESPACE 0xeffffffdU
 
 static const cap_value_t needed[] = {
 	CAP_NET_ADMIN, /* veth pairs, their programs, neighbours */
@@ -14,6 +16,14 @@ static const cap_value_t needed[] = {
 	CAP_SYS_ADMIN, /* a network namespace for each port; it covers bpf() too */
 	CAP_IPC_LOCK, /* pinning frames, which the quotas bound instead of RLIMIT_MEMLOCK */
 };
+
+bool capabilities_reach_the_host(void)
+{
+	struct stat namespace;
+
+	/* A kernel without user namespaces has no such file. */
+	return stat("/proc/self/ns/user", &namespace) || namespace.st_ino == FIRST_USER_NAMESPACE;
+}
 
 const char *capabilities_missing(void)
 {
@@ -25,7 +35,7 @@ const char *capabilities_missing(void)
 		cap_flag_value_t value = CAP_CLEAR;
 
 		cap_get_flag(held, needed[i], CAP_EFFECTIVE, &value);
-		if (value == CAP_SET)
+		if (value == CAP_SET && capabilities_reach_the_host())
 			continue;
 
 		char *name = cap_to_name(needed[i]);

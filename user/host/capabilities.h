@@ -2,6 +2,11 @@
 /* The capabilities that a device on XDP needs. */
 #pragma once
 
+#include "base/util.h"
+
+/* False in a user namespace, whose root may load no BPF program. */
+bool capabilities_reach_the_host(void);
+
 /* Names all that this process lacks, or gives NULL. The text lasts until the next call. */
 const char *capabilities_missing(void);
 

@@ -7,8 +7,11 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <unistd.h>
+
+#include "base/rlimits.h"
 
 __thread const char *log_verb;
 
@@ -67,12 +70,37 @@ void log_failure(const char *format, ...)
 	va_end(arguments);
 }
 
+/* Programs print only the errno value, which names no limit. */
+static bool is_first_limit_met(void)
+{
+	static bool met;
+
+	return !__atomic_exchange_n(&met, true, __ATOMIC_RELAXED);
+}
+
+__attribute__((format(printf, 1, 2))) static void say(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	write_line(log_verb, format, arguments);
+	va_end(arguments);
+}
+
+void log_limits_behind(int error)
+{
+	struct rlimits_hint hint = rlimits_behind(error);
+
+	if (*hint.text && is_first_limit_met())
+		say("%s%s", strerror(error), hint.text);
+}
+
 void log_refusal(int error, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (enabled)
+	if (enabled || (error == EUSERS && is_first_limit_met()))
 		write_line(log_verb, format, arguments);
 	va_end(arguments);
 	errno = error;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* XROCE_LOG=debug says why a call was refused or a QP failed. The library is otherwise silent. */
+/*
+ * XROCE_LOG=debug says why a call was refused or a QP failed. Without it the library speaks at most
+ * once, when a limit keeps the process from using a device.
+ */
 #pragma once
 
 #include <errno.h>
@@ -30,7 +33,10 @@ __attribute__((format(printf, 1, 2))) void log_debug(const char *format, ...);
 /* For what goes wrong outside any call, whichever thread comes upon it. */
 __attribute__((format(printf, 1, 2))) void log_failure(const char *format, ...);
 
-/* Each logs the reason and sets errno. */
+/* For a failure to open a device or to get a port: names the limits that may be why. */
+void log_limits_behind(int error);
+
+/* Each logs the reason and sets errno. EUSERS is for a device or a daemon that is full. */
 __attribute__((format(printf, 2, 3))) void log_refusal(int error, const char *format, ...);
 #define refuse(error, ...) (log_refusal(error, __VA_ARGS__), error)
 #define refuse_null(error, ...) (log_refusal(error, __VA_ARGS__), NULL)

@@ -40,6 +40,7 @@ static struct {
 	[QUOTA_CHANNELS] = { "channels", "channels in shared memory", BY_MEMORY },
 };
 
+static bool is_chosen[QUOTA_KINDS];
 static struct table users;
 
 static uint64_t least_for_a_process(enum quota kind, uint64_t port_mib)
@@ -72,12 +73,19 @@ static void parse_one(char *setting, uint64_t port_mib)
 			    ".",
 			    keys[kind], limit, keys[kind], least);
 	quotas[kind].limit = limit;
+	is_chosen[kind] = true;
 }
 
 void quota_parse(const char *settings, uint64_t port_mib)
 {
 	for (char *rest = trimmed(settings); rest;)
 		parse_one(strsep(&rest, ","), port_mib);
+}
+
+void quota_lift_default(enum quota kind)
+{
+	if (!is_chosen[kind])
+		quotas[kind].limit = INT64_MAX;
 }
 
 static uint64_t limit_of(enum quota kind)

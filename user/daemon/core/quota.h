@@ -24,6 +24,9 @@ enum quota {
  */
 void quota_parse(const char *settings, uint64_t port_mib);
 
+/* Leaves only a quota that the command line has set. */
+void quota_lift_default(enum quota kind);
+
 /* False when the user would then hold too much. Root has no quota, but for one of 0. */
 bool quota_take(uid_t uid, enum quota kind, uint64_t amount);
 void quota_give(uid_t uid, enum quota kind, uint64_t amount);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/core/quota.h"
 #include "daemon/device.h"
 #include "daemon/log.h"
 #include "daemon/options.h"
@@ -82,6 +83,9 @@ static int prepare(void)
 		return log_error(error, "cannot make the device's UDP sockets: %s",
 				 strerror(error));
 	steering_table = table;
+	/* No other user needs a share of them. */
+	quota_lift_default(QUOTA_PORTS);
+	quota_lift_default(QUOTA_CONNECTIONS);
 	device.automatic = !daemon_options.interface;
 	device.local_only = socket_ports_udp_port() != ROCE_UDP_PORT;
 	/* For an interface that has none: the GUID and GID 0 come from it. */

@@ -2,7 +2,6 @@
 #include "daemon/socket/ports.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <stdlib.h>
@@ -114,9 +113,7 @@ static int build(struct port *port)
 	port->failed_step = "make the port's sockets";
 	port->record.id = port->slot + 1;
 	*fds = (struct fd_list){ XROCE_UDP_FDS, { -1, -1, -1 } };
-	fds->fds[XROCE_UDP_FD_CAPTURE] = fcntl(shared.capture_fd, F_DUPFD_CLOEXEC, 0);
-	if (fds->fds[XROCE_UDP_FD_CAPTURE] < 0)
-		return errno;
+	fds->fds[XROCE_UDP_FD_CAPTURE] = shared.capture_fd;
 	return udp_socket_create_sender(&fds->fds[XROCE_UDP_FD_SEND]);
 }
 
@@ -135,9 +132,7 @@ static int connect_port(struct port *port)
 
 	if (error)
 		return error;
-	port->fds.fds[XROCE_UDP_FD_RECEIVE] = fcntl(shared.sockets[port->slot], F_DUPFD_CLOEXEC, 0);
-	if (port_socket(port) < 0)
-		return errno;
+	port->fds.fds[XROCE_UDP_FD_RECEIVE] = shared.sockets[port->slot];
 	shared.earlier_drops[port->slot] = drops_of(port->slot);
 	shared.steering.open[port->slot] = true;
 	port->failed_step = "steer packets to the port";
@@ -158,7 +153,8 @@ static void destroy(struct port *port)
 	if (port->slot != DAEMON_SLOT)
 		while (recv(port_socket(port), NULL, 0, MSG_DONTWAIT) >= 0)
 			;
-	fd_list_close(&port->fds);
+	/* The others are the device's. */
+	close(port->fds.fds[XROCE_UDP_FD_SEND]);
 }
 
 static void release(struct port *port)

@@ -3,11 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -50,15 +52,22 @@ bool handle_looks_like(const struct stat *status)
 	return !status->st_nlink && status->st_mode == (S_IFREG | HANDLE_MODE);
 }
 
-static int fill(const struct sysfs_place *place, int fd)
+static int write_content(const struct sysfs_place *place, int fd)
 {
 	const struct sysfs_node *node = place->node;
 	int error = node->show ? node->show(place, fd) : 0;
 
 	if (error)
 		return error;
-	if (node->text && dprintf(fd, "%s\n", node->text) < 0)
-		return errno;
+	return node->text && dprintf(fd, "%s\n", node->text) < 0 ? errno : 0;
+}
+
+static int fill(const struct sysfs_place *place, int fd)
+{
+	int error = write_content(place, fd);
+
+	if (error)
+		return error;
 	if (lseek(fd, 0, SEEK_SET))
 		return errno;
 	if (fchmod(fd, HANDLE_MODE))
@@ -66,7 +75,7 @@ static int fill(const struct sysfs_place *place, int fd)
 	return fcntl(fd, F_ADD_SEALS, SEALS) ? errno : 0;
 }
 
-int handle_open(const struct sysfs_place *place, int flags, int *fd)
+static int open_memfd(const struct sysfs_place *place, int flags, int *fd)
 {
 	char name[sizeof(MARK UNIQUE) + SYSFS_PATH_SIZE];
 
@@ -81,6 +90,39 @@ int handle_open(const struct sysfs_place *place, int flags, int *fd)
 
 	if (error)
 		close(*fd);
+	return error;
+}
+
+static int open_pipe(const struct sysfs_place *place, int flags, int *fd)
+{
+	int ends[2];
+
+	if (pipe2(ends, flags & O_CLOEXEC))
+		return errno;
+
+	int error = write_content(place, ends[1]);
+
+	close(ends[1]);
+	if (error)
+		close(ends[0]);
+	*fd = ends[0];
+	return error;
+}
+
+/* RLIMIT_FSIZE holds for a memfd too, and raises SIGXFSZ. */
+static bool may_outgrow_a_file(const struct sysfs_node *node)
+{
+	struct rlimit size;
+
+	return (node->show || node->text) && !getrlimit(RLIMIT_FSIZE, &size) &&
+	       size.rlim_cur < PIPE_BUF;
+}
+
+int handle_open(const struct sysfs_place *place, int flags, int *fd)
+{
+	int error = may_outgrow_a_file(place->node) ? open_pipe(place, flags, fd)
+						    : open_memfd(place, flags, fd);
+
 	if (error != ENODATA)
 		return error;
 	/* Reading an epoll descriptor gives EINVAL. NCCL takes a failure to open for fatal. */
