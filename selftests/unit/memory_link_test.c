@@ -170,6 +170,43 @@ static void reader_that_was_stopped_while_it_polled_gets_a_bell_with_the_probe(N
 	assert_int_equal(waiting_frames(b), 1);
 }
 
+static void note_sender(void *order, const struct rx_packet *packet)
+{
+	neighbour_check(b, packet);
+	*strchr(order, 0) = packet->headers.source_qp == a->qpn ? 'a' : 'c';
+}
+
+static void what_has_waited_arrives_in_the_order_of_its_sending(NO_STATE)
+{
+	static const char senders[] = "accacaaca";
+	char order[sizeof(senders)] = "";
+
+	neighbours_introduce(a, b);
+	neighbours_introduce(c, b);
+	for (const char *sender = senders; *sender; sender++) {
+		all->now += 5 * MILLISECOND;
+		/* Two take the ordinary link. */
+		c->directory->capturing = sender == senders + 2 || sender == senders + 7;
+		neighbour_send(*sender == 'a' ? a : c, b, 8);
+	}
+	while (link_receive(b->link, all->now, note_sender, order))
+		;
+	assert_string_equal(order, senders);
+}
+
+static void many_lost_bells_cost_one_wait(NO_STATE)
+{
+	neighbours_introduce(a, b);
+	b->loses_frames = true;
+	for (int i = 0; i < 100; i++) {
+		all->now += 5 * MILLISECOND;
+		neighbour_send(a, b, 8);
+	}
+	neighbour_receive(b);
+	all->now += 10 * MILLISECOND;
+	expect_all_to_arrive(a, b);
+}
+
 static void fill_ring(struct neighbour *from, struct neighbour *to)
 {
 	int error;
@@ -351,6 +388,8 @@ int main(void)
 		story(lost_bell_holds_the_ring_up_only_until_its_deadline),
 		story(packet_that_leaves_the_ring_does_not_overtake_a_lost_bell),
 		story(ended_peers_ring_is_read_first_and_its_pages_go),
+		story(what_has_waited_arrives_in_the_order_of_its_sending),
+		story(many_lost_bells_cost_one_wait),
 		story(only_a_reader_that_sleeps_gets_a_bell_and_only_one),
 		story(reader_that_was_stopped_while_it_polled_gets_a_bell_with_the_probe),
 		story(full_ring_refuses_only_its_own_packets_and_not_for_long),

@@ -109,14 +109,19 @@ static void deliver(struct delivery *delivery, struct channel *channel, const st
 	}
 }
 
-static bool may_pass_fence(struct reader *reader, uint32_t fence, uint64_t now)
+static bool may_pass_fence(struct reader *reader, uint32_t fence, uint64_t head, uint64_t now)
 {
-	if ((int32_t)(fence - reader->fence) > 0) {
-		reader->gives_up_at = MIN(reader->gives_up_at, now + FENCE_PATIENCE);
+	if (likely((int32_t)(fence - reader->fence) <= 0))
+		return true;
+	if (reader->gives_up_at != NEVER)
 		return false;
+	if (reader->tail < reader->overdue_head) {
+		reader->fence = fence;
+		return true;
 	}
-	reader->gives_up_at = NEVER;
-	return true;
+	reader->gives_up_at = now + FENCE_PATIENCE;
+	reader->overdue_head = head;
+	return false;
 }
 
 static void copy_once(void *to, const void *shared, size_t size)
@@ -137,6 +142,8 @@ static uint64_t take_record(struct delivery *delivery, struct channel *channel, 
 	struct record record;
 
 	copy_once(&record, reader->bytes + offset, sizeof(record));
+	if (!may_pass_fence(reader, record.fence, reader->tail + left, link->now))
+		return 0;
 	if (likely(record.kind == RECORD_PACKET && record_size(record.length) <= room)) {
 		deliver(delivery, channel, &record, rest);
 		delivery->packets++;
@@ -152,8 +159,6 @@ static uint64_t take_record(struct delivery *delivery, struct channel *channel, 
 		reader_check_path(link, reader);
 		return record_size(sizeof(reader->path));
 	}
-	if (record.kind == RECORD_FENCE)
-		return may_pass_fence(reader, record.fence, link->now) ? record_size(0) : 0;
 	if (record.kind == RECORD_WRAP)
 		return room;
 	link->link.counters->drop_malformed++;
@@ -208,33 +213,39 @@ static void give_back(struct reader *reader)
 	reader->withheld = 0;
 }
 
-static void hear_bell(struct memory_link *link, const struct headers *bell)
+static void empty_rings(struct delivery *delivery)
 {
-	struct channel *channel = link->by_slot[xroce_peer_slot(bell->address >> 32)];
+	struct memory_link *link = delivery->link;
+
+	for (unsigned int i = 0; i < link->channel_count; i++)
+		read_ring(delivery, link->channels[i], false);
+	delivery->emptied_rings = true;
+}
+
+static void hear_bell(struct delivery *delivery, const struct headers *bell)
+{
+	struct channel *channel = delivery->link->by_slot[xroce_peer_slot(bell->address >> 32)];
 	uint32_t fence = bell->address;
 
 	if (!channel || bell->rkey != channel->terms.secret ||
 	    (int32_t)(fence - channel->reader.fence) <= 0)
 		return;
+	empty_rings(delivery);
 	channel->reader.fence = fence;
 	channel->reader.gives_up_at = NEVER;
+	channel->reader.overdue_head = 0;
 }
 
-/* Whatever its sender wrote into a ring before it goes first. */
+/* What is in the rings and behind no fence is older, and goes first. */
 static void take_ordinary(void *context, const struct rx_packet *packet)
 {
 	struct delivery *delivery = context;
-	struct memory_link *link = delivery->link;
 
-	if (unlikely(packet->headers.dest_qp == link->own->terms.bell_qpn)) {
-		hear_bell(link, &packet->headers);
+	if (unlikely(packet->headers.dest_qp == delivery->link->own->terms.bell_qpn)) {
+		hear_bell(delivery, &packet->headers);
 		return;
 	}
-	if (!memcmp(packet->source_mac, link->mac, ETH_ALEN)) {
-		for (unsigned int i = 0; i < link->channel_count; i++)
-			read_ring(delivery, link->channels[i], false);
-		delivery->emptied_rings = true;
-	}
+	empty_rings(delivery);
 	delivery->receiver(delivery->context, packet);
 }
 
@@ -252,10 +263,8 @@ static void read_rings(struct delivery *delivery, bool inner_is_empty)
 		struct channel *channel = link->channels[link->next_reader];
 		struct reader *reader = &channel->reader;
 
-		if (unlikely(link->now >= reader->gives_up_at) && inner_is_empty) {
+		if (unlikely(link->now >= reader->gives_up_at) && inner_is_empty)
 			reader->gives_up_at = NEVER;
-			reader->fence++;
-		}
 		read_ring(delivery, channel, true);
 		give_back(reader);
 		if (delivery->packets >= LINK_BATCH)

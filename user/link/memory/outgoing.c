@@ -9,14 +9,18 @@
 /* For a full ring, after which its reader may be stopped or hostile, and must delay nobody. */
 #define PATIENCE (2 * MILLISECOND)
 #define RETRY_INTERVAL (50 * MICROSECOND)
-/* A reader that has left records lying for so long is not polling, whatever it says. */
-#define STALE MILLISECOND
+/*
+ * The reader may be stopped, though it polled. Bells then give it the order of all that has waited
+ * in its rings and on the ordinary link, to within this time, and show the daemon that packets
+ * wait.
+ */
+#define FENCE_INTERVAL (4 * MILLISECOND)
 
 enum {
 	/* An empty ring starts over from here on, so light traffic touches few pages. */
 	HOT_BYTES = 8 << 10,
-	/* A fence, a path and a packet, and as much again that may be skipped at the ring's end. */
-	MOST_BYTES_OF_A_PACKET = 2 * (5 * RECORD_ALIGNMENT + XROCE_MAX_MTU),
+	/* A path and a packet, and as much again that may be skipped at the ring's end. */
+	MOST_BYTES_OF_A_PACKET = 2 * (4 * RECORD_ALIGNMENT + XROCE_MAX_MTU),
 	/* A writer that found the ring full waits for this much. */
 	USEFUL_ROOM = XROCE_RING_SIZE / 4,
 };
@@ -70,10 +74,12 @@ static struct record *next_record(struct writer *writer, enum record_kind kind, 
 
 	if (unlikely(offset + record_size(length) > XROCE_RING_SIZE)) {
 		record->kind = RECORD_WRAP;
+		record->fence = writer->fence;
 		writer->head += XROCE_RING_SIZE - offset;
 		record = (struct record *)writer->bytes;
 	}
 	record->kind = kind;
+	record->fence = writer->fence;
 	return record;
 }
 
@@ -108,8 +114,8 @@ static int write_fence(struct memory_link *link, struct channel *channel, const 
 		return error;
 	/* Once the reader sees the fence, it waits only so long for what is still queued here. */
 	link_flush(link->inner, link->now);
-	next_record(writer, RECORD_FENCE, 0)->fence = ++writer->fence;
-	writer->head += record_size(0);
+	writer->fence++;
+	writer->fenced_at = link->now;
 	writer->needs_fence = false;
 	return 0;
 }
@@ -229,17 +235,14 @@ static bool takes_packets(const struct memory_link *link, struct writer *writer)
 	       __atomic_load_n(&writer->ends->is_read, __ATOMIC_ACQUIRE);
 }
 
-/* It looks at the reader's position only now and then, since that costs a miss in the cache. */
-static bool is_neglected(struct writer *writer, uint64_t now)
+/* Only a flush knows the time, so this fence goes before records that have been written. */
+static void fence_run(struct writer *writer, uint64_t now)
 {
-	uint64_t old = now - writer->flushed_at > STALE ? writer->published : writer->checked_head;
+	uint64_t first = MAX(writer->published, writer->start);
 
-	writer->flushed_at = now;
-	if (now - writer->checked_at <= STALE)
-		return false;
-	writer->checked_at = now;
-	writer->checked_head = writer->head;
-	return load_tail(writer) < old;
+	((struct record *)(writer->bytes + first % XROCE_RING_SIZE))->fence = ++writer->fence;
+	writer->fenced_at = now;
+	writer->owes_bell = true;
 }
 
 /* Announces the writer's records, and notes whether its reader needs a bell for them. */
@@ -249,8 +252,8 @@ static void end_run(struct memory_link *link, struct writer *writer)
 
 	if (writer->head == writer->published)
 		return;
-	/* The daemon stands in for a stopped process only once it sees packets wait at its port. */
-	writer->owes_bell |= is_neglected(writer, link->now);
+	if (unlikely(link->now - writer->fenced_at > FENCE_INTERVAL))
+		fence_run(writer, link->now);
 	publish(writer);
 	writer->owes_bell |= __atomic_load_n(wants_bell, __ATOMIC_SEQ_CST) &&
 			     __atomic_exchange_n(wants_bell, false, __ATOMIC_RELAXED);

@@ -18,7 +18,7 @@ struct writer {
 	bool overflows; /* to the ordinary link, until the reader has caught up */
 	bool owes_bell;
 	uint64_t full_since; /* NEVER while it has room */
-	uint64_t flushed_at, checked_at, checked_head;
+	uint64_t fenced_at;
 	struct list in_batch;
 };
 
@@ -29,6 +29,7 @@ struct reader {
 	uint64_t withheld; /* bytes before it that the writer has not been given back */
 	uint32_t fence; /* the last that a bell has named */
 	uint64_t gives_up_at; /* on the bell for the fence at its tail; NEVER if none is there */
+	uint64_t overdue_head; /* the head when that wait began. Records before it wait no more. */
 	struct path path;
 	bool path_is_ours;
 	uint8_t frame[PATH_MAX_HEADER];

@@ -18,8 +18,6 @@ enum record_kind {
 	RECORD_PACKET, /* followed by its payload. It has no ICRC. */
 	RECORD_LOAN, /* a packet with only its payload's address, within one process */
 	RECORD_PATH, /* followed by the struct path of the next packets */
-	RECORD_FENCE, /* the rest waits until a bell with this number has come by the ordinary link
-		       */
 	RECORD_WRAP, /* the next one is at the ring's start */
 };
 
@@ -31,7 +29,7 @@ enum record_flags {
 struct record {
 	uint8_t kind, flags;
 	uint16_t length; /* of the payload */
-	uint32_t fence;
+	uint32_t fence; /* it waits until a bell with this number has come by the ordinary link */
 	const uint8_t *loan;
 	uint8_t headers[RECORD_MOST_HEADERS];
 } __attribute__((aligned(RECORD_ALIGNMENT)));
