@@ -21,6 +21,30 @@ static inline struct timespec to_timespec(uint64_t time)
 				  .tv_nsec = (long)(time % SECOND) };
 }
 
+/*
+ * Times a wait for another process, and leaves out the time for which this one was stopped. The
+ * waiter must look at it at least every STOPWATCH_TICK.
+ */
+#define STOPWATCH_TICK (100 * MILLISECOND)
+
+struct stopwatch {
+	uint64_t last_look, elapsed;
+};
+
+static inline struct stopwatch stopwatch_start(void)
+{
+	return (struct stopwatch){ .last_look = clock_now() };
+}
+
+static inline uint64_t stopwatch_read(struct stopwatch *stopwatch)
+{
+	uint64_t now = clock_now();
+
+	stopwatch->elapsed += MIN(now - stopwatch->last_look, 2 * STOPWATCH_TICK);
+	stopwatch->last_look = now;
+	return stopwatch->elapsed;
+}
+
 /* Not nanosleep(), which is a cancellation point: the caller may hold a lock or an event. */
 static inline void clock_sleep(uint64_t duration)
 {

@@ -203,13 +203,13 @@ bool client_device_is_gone(struct device *device)
 }
 
 /* After an EAGAIN from the daemon. False when it is time to give up. */
-static bool wait_to_ask_again(uint64_t start)
+static bool wait_to_ask_again(struct stopwatch *waiting)
 {
-	uint64_t waited = clock_now() - start;
+	uint64_t waited = stopwatch_read(waiting);
 
 	if (waited > PATIENCE)
 		return false;
-	clock_sleep(100 * MICROSECOND + waited / 8);
+	clock_sleep(MIN(100 * MICROSECOND + waited / 8, STOPWATCH_TICK));
 	return true;
 }
 
@@ -266,13 +266,13 @@ static int open_port(struct seat *seat, uint32_t flags)
 {
 	struct xroce_request request = { .op = XROCE_OP_OPEN_PORT, .port_flags = flags };
 	struct session *session = &seat->session;
-	uint64_t start = clock_now();
+	struct stopwatch waiting = stopwatch_start();
 	struct xroce_reply reply;
 	struct fd_list fds;
 	int error;
 
 	while ((error = call(seat, &request, &reply, &fds)) == EAGAIN)
-		if (flags & XROCE_PORT_EXTRA || !wait_to_ask_again(start))
+		if (flags & XROCE_PORT_EXTRA || !wait_to_ask_again(&waiting))
 			return refuse(EDQUOT, "%s", reply.reason);
 	if (error && !session->overdue)
 		return error;
@@ -474,7 +474,7 @@ int client_resolve(struct device *device, const struct ibv_ah_attr *vector,
 {
 	struct xroce_request request = { .op = XROCE_OP_RESOLVE,
 					 .address.sgid_index = vector->grh.sgid_index };
-	uint64_t start = clock_now();
+	struct stopwatch waiting = stopwatch_start();
 	struct xroce_reply reply;
 	int error;
 
@@ -490,7 +490,7 @@ int client_resolve(struct device *device, const struct ibv_ah_attr *vector,
 
 	memcpy(request.address.gid, &vector->grh.dgid, sizeof(request.address.gid));
 	while ((error = ask_for_route(device, &request, &reply)) == EAGAIN)
-		if (!wait_to_ask_again(start))
+		if (!wait_to_ask_again(&waiting))
 			return refuse(ETIMEDOUT, "%s", reply.reason);
 	if (!error)
 		*route = reply.route;

@@ -146,11 +146,17 @@ __attribute__((constructor(101))) static void watch_forks(void)
 /* The locks may be this thread's own, if it exits from a signal handler. */
 static bool lock_briefly(pthread_mutex_t *mutex)
 {
-	struct timespec deadline;
+	/* In steps, so that a stop costs only one. */
+	for (int step = 0; step < 10; step++) {
+		struct timespec deadline;
 
-	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline = to_timespec(deadline.tv_sec * SECOND + deadline.tv_nsec + 100 * MILLISECOND);
-	return !pthread_mutex_timedlock(mutex, &deadline);
+		clock_gettime(CLOCK_REALTIME, &deadline);
+		deadline =
+			to_timespec(deadline.tv_sec * SECOND + deadline.tv_nsec + 10 * MILLISECOND);
+		if (!pthread_mutex_timedlock(mutex, &deadline))
+			return true;
+	}
+	return false;
 }
 
 __attribute__((destructor)) static void flush_at_exit(void)

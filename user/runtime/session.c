@@ -38,10 +38,11 @@ static bool has_answer(int socket, int flags)
 
 static bool await_reply(const struct session *session, int socket, uint64_t patience)
 {
-	uint64_t deadline = clock_now() + patience;
+	struct stopwatch waiting = stopwatch_start();
 
 	while (!has_answer(socket, 0))
-		if (clock_now() > deadline || __atomic_load_n(&session->closing, __ATOMIC_RELAXED))
+		if (stopwatch_read(&waiting) > patience ||
+		    __atomic_load_n(&session->closing, __ATOMIC_RELAXED))
 			return false;
 	return true;
 }
@@ -61,7 +62,7 @@ static void copy_holders(struct session *session)
 static int attach(struct session *session, const char *path, enum xroce_op op,
 		  const struct fd_list *proof, struct xroce_reply *reply)
 {
-	const struct timeval slice = { .tv_usec = 100000 };
+	const struct timeval slice = { .tv_usec = STOPWATCH_TICK / MICROSECOND };
 	struct fd_list fds;
 	int socket, error = protocol_connect_at(path, &socket);
 
@@ -72,7 +73,7 @@ static int attach(struct session *session, const char *path, enum xroce_op op,
 	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &slice, sizeof(slice));
 	error = protocol_ask(socket, &(struct xroce_request){ .op = op }, proof);
 	/* Giving up on a resumption would have the daemon delete the port. */
-	if (!error && !await_reply(session, socket, proof ? NEVER / 2 : PATIENCE))
+	if (!error && !await_reply(session, socket, proof ? NEVER : PATIENCE))
 		error = ETIMEDOUT;
 	error = protocol_take_reply(socket, error, reply, &fds);
 	if (error) {
