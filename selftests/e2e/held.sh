@@ -98,6 +98,39 @@ test_the_daemon_does_not_answer_for_a_qp_of_another_process() {
 	expect "$(counter a sent_stand_ins)" -eq "$before"
 }
 
+daemon_has_a_request() {
+	[[ $(on a ss -Hx state established | awk '$1 == "u_seq" && $2 > 0') ]]
+}
+
+# The daemon has steered a QP to another lane, and the process has yet to hear so.
+hold_target_in_a_move() {
+	start_shared_word 2 a b
+	kill -STOP "$(daemon_pid a)"
+	kill -USR1 "${PID[target]}"
+	wait_until daemon_has_a_request
+	hold target
+	kill -CONT "$(daemon_pid a)"
+}
+
+test_peers_wait_for_a_process_that_is_stopped_while_qps_change_lanes() {
+	xroce_hosts
+	hold_target_in_a_move
+	write_word 1
+	write_word 2
+	sleep 2
+	kill -CONT "${PID[target]}"
+	finish writer1 writer2
+	wait_for_output target window
+}
+
+test_a_verb_outlasts_a_stop_that_is_longer_than_its_wait_for_the_daemon() {
+	xroce_hosts
+	hold_target_in_a_move
+	sleep 31
+	kill -CONT "${PID[target]}"
+	wait_for_output target window
+}
+
 daemon_sleeps() {
 	local before
 	before=$(grep ctxt_switches "/proc/$1/status")

@@ -32,3 +32,27 @@ debugger() {
 		-ex continue -ex continue -ex "shell sleep $1"
 		-ex delete -ex continue -ex 'quit $_exitcode' --args)
 }
+
+hold() {
+	kill -STOP "${PID[$1]}"
+	wait_until is_stopped "$1"
+}
+
+# start_shared_word THREADS FIRST_HOST SECOND_HOST: starts "target" on a, "writer1" and "writer2".
+start_shared_word() {
+	local name
+
+	spawn target a xroce run -- "$PROGRAMS/shared_word" target "$1"
+	spawn writer1 "$2" xroce run -- "$PROGRAMS/shared_word" writer 1 "$(ipv4 a)"
+	spawn writer2 "$3" xroce run -- "$PROGRAMS/shared_word" writer 2 "$(ipv4 a)"
+	for name in target writer1 writer2; do
+		wait_for_output "$name" ready
+	done
+	(($1 < 2)) || wait_until status_is a '[.processes[].qps[].lane] | max' 1
+}
+
+# write_word 1|2
+write_word() {
+	kill -USR1 "${PID[writer$1]}"
+	wait_for_output "writer$1" posted
+}

@@ -70,6 +70,12 @@ static inline bool peer_is_same_process(const struct peer *one, const struct pee
 	return one->pid && one->pid == other->pid && one->uid == other->uid;
 }
 
+static inline bool ports_are_of_one_process(const struct port *port, const struct port *other)
+{
+	return other &&
+	       (other == port || peer_is_same_process(&port->record.peer, &other->record.peer));
+}
+
 /* The orphan whose socket this is, or NULL. */
 struct port *port_find_orphan(int socket, uid_t uid);
 /* Those that its process has brought back, in the order of their queues. */

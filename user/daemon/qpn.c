@@ -2,8 +2,8 @@
 #include "daemon/qpn.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include "daemon/backend.h"
 #include "daemon/core/connection.h"
@@ -12,8 +12,13 @@
 #include "xroce/roce.h"
 
 enum {
-	/* With a tenth of the table free, so many draws all fail once in 10^45. */
-	DRAWS = 1000
+	/* The oldest of so many is in the newer half of the free numbers once in 2^64 times. */
+	CANDIDATES = 64,
+	/* Each of so many draws, so enough for the candidates while a tenth of the table is free.
+	 */
+	MOST_ROUNDS = 16,
+	/* A number cannot be given out while a process that may list it has yet to rejoin. */
+	MOST_TRIES = 64
 };
 
 union xroce_steering *steering_table;
@@ -52,17 +57,52 @@ void qpn_assign(struct port *port, uint32_t qpn)
 					   .ifindex = port->record.id });
 }
 
+static uint32_t time_free(uint32_t qpn)
+{
+	uint32_t freed_at = saved->qpn_freed_at[qpn % XROCE_STEERING_SIZE];
+
+	return freed_at ? saved->qpns_freed - freed_at : UINT32_MAX;
+}
+
+/*
+ * A peer may go on sending to a number for as long as its retries last, so it must come back late.
+ * Sampling comes close to taking the least recently used, and keeps the numbers hard to guess.
+ */
+static uint32_t draw_oldest_qpn(const struct port *port)
+{
+	uint32_t random[CANDIDATES], oldest = 0, candidates = 0;
+
+	for (int round = 0; round < MOST_ROUNDS && candidates < CANDIDATES; round++) {
+		arc4random_buf(random, sizeof(random));
+		for (int i = 0; i < CANDIDATES; i++) {
+			uint32_t qpn = backend->ports->pick_qpn(port, random[i]);
+
+			if (qpn <= ROCE_CM_QPN || qpn == ROCE_MULTICAST_QPN || load(qpn).ifindex)
+				continue;
+			if (time_free(qpn) == UINT32_MAX)
+				return qpn;
+			if (!candidates++ || time_free(qpn) > time_free(oldest))
+				oldest = qpn;
+		}
+	}
+	return oldest;
+}
+
 static uint32_t draw_free_qpn(const struct port *port)
 {
-	uint32_t qpn;
+	for (int try = 0; try < MOST_TRIES; try++) {
+		uint32_t qpn = draw_oldest_qpn(port);
 
-	for (int draw = 0; draw < DRAWS && getrandom(&qpn, sizeof(qpn), 0) == sizeof(qpn); draw++) {
-		qpn = backend->ports->pick_qpn(port, qpn);
-		if (qpn > ROCE_CM_QPN && qpn != ROCE_MULTICAST_QPN && !load(qpn).ifindex &&
-		    directories_forget_qp(qpn))
+		if (!qpn || directories_forget_qp(qpn))
 			return qpn;
 	}
 	return 0;
+}
+
+static void release(uint32_t qpn)
+{
+	saved->qpn_freed_at[qpn % XROCE_STEERING_SIZE] = ++saved->qpns_freed;
+	store(qpn, (union xroce_steering){ .word = 0 });
 }
 
 int qpn_allocate_bell(struct port *port)
@@ -98,16 +138,10 @@ static void free_held(struct port *port, uint32_t qpn)
 {
 	if (qpn == port->record.bell_qpn)
 		return;
-	store(qpn, (union xroce_steering){ .word = 0 });
+	release(qpn);
 	divert(&qpn, 1, 0, NULL);
 	port->qpn_count--;
 	quota_give(port->record.peer.uid, QUOTA_QPNS, 1);
-}
-
-static bool is_of_same_process(const struct port *port, const struct port *other)
-{
-	return other &&
-	       (other == port || peer_is_same_process(&port->record.peer, &other->record.peer));
 }
 
 /* NULL, with the refusal, unless that is a port of the asking one's process. */
@@ -116,7 +150,7 @@ static struct port *find_own_holder(const struct port *asking, uint32_t qpn,
 {
 	struct port *holder = port_by_id(qpn_holder(qpn));
 
-	if (is_of_same_process(asking, holder) && qpn != holder->record.bell_qpn)
+	if (ports_are_of_one_process(asking, holder) && qpn != holder->record.bell_qpn)
 		return holder;
 	refuse(reply, EINVAL, "the process does not hold QP number %#x", qpn);
 	return NULL;
@@ -134,7 +168,7 @@ int qpns_move(const struct port *asking, const struct xroce_move *move, struct x
 {
 	struct port *to = port_by_number(move->port);
 
-	if (!is_of_same_process(asking, to) || move->count > XROCE_MAX_MOVED_QPNS)
+	if (!ports_are_of_one_process(asking, to) || move->count > XROCE_MAX_MOVED_QPNS)
 		return refuse(reply, EINVAL,
 			      "the port is not the process's, or the list is too long");
 	/* Its rejoining would free the numbers that it does not list yet. */
@@ -169,7 +203,7 @@ void qpn_free_all(struct port *port)
 {
 	qpn_free_except(port, NULL);
 	if (port->record.bell_qpn)
-		store(port->record.bell_qpn, (union xroce_steering){ .word = 0 });
+		release(port->record.bell_qpn);
 }
 
 void qpns_adopt(void)
@@ -177,9 +211,9 @@ void qpns_adopt(void)
 	for (uint32_t index = 0; index < XROCE_STEERING_SIZE; index++) {
 		struct port *port = port_by_id(load(index).ifindex);
 
-		if (!port) {
-			store(index, (union xroce_steering){ .word = 0 });
-		} else if (load(index).qpn != port->record.bell_qpn) {
+		if (!port && load(index).ifindex) {
+			release(index);
+		} else if (port && load(index).qpn != port->record.bell_qpn) {
 			port->qpn_count++;
 			quota_adopt(port->record.peer.uid, QUOTA_QPNS, 1);
 		}

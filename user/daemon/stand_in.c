@@ -99,13 +99,26 @@ static void answer(struct session *session)
 			return;
 		for (const struct xroce_qp_stats *qp = qps; qp < qps + count; qp++, ++*slot) {
 			share--;
-			if (!is_responder(qp) || qpn_holder(qp->qpn) != session->port->record.id)
+			/* In the middle of a move, another lane's port has the number. */
+			if (!is_responder(qp) ||
+			    !ports_are_of_one_process(session->port,
+						      port_by_id(qpn_holder(qp->qpn))))
 				continue;
 			if (!answer_for(qp))
 				return;
 			share -= PACKET_COST;
 		}
 	}
+}
+
+/* Packets for the QPs of its process's idle lanes may be among those that wait at its port. */
+static void answer_for_process(struct session *held)
+{
+	list_for_each(struct session, session, &sessions, node)
+		if (session == held || (session->stand_in.idle_looks &&
+					ports_are_of_one_process(held->port, session->port)))
+			answer(session);
+	link_flush(own_link, clock_now());
 }
 
 static bool is_held(const struct stand_in *self)
@@ -195,10 +208,8 @@ static void look(struct watch *watch)
 		stand_in_stop(session);
 		return;
 	}
-	if (is_held(self) && own_link) {
-		answer(session);
-		link_flush(own_link, clock_now());
-	}
+	if (is_held(self) && own_link)
+		answer_for_process(session);
 	if (self->idle_looks < LOOKS_UNTIL_IDLE || !sleep_until_a_packet(session))
 		watch_deadline(watch, clock_now() + STAND_IN_PERIOD, look);
 }

@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# What an ended connection has sent reaches no new one, and undoes nothing that came later.
+# slow under emulation
+
+# shellcheck source=selftests/lib/holding.sh
+source "$ROOT/selftests/lib/holding.sh"
+
+# A socket has 32,768 numbers, and its next process goes on with them.
+test_a_qp_number_comes_back_late() {
+	xroce_hosts
+	for _ in 1 2 3 4; do
+		verbs a "$PROGRAMS/qp_numbers" 36
+	done | awk '$1 == "freed" { freed_at[$2] = made }
+		$1 == "made" && $2 in freed_at && made - freed_at[$2] < 16000 { print $2; exit 1 }
+		$1 == "made" { made++ }
+		END { if (made != 4 * 36 * 256) exit 1 }'
+}
+
+# write_after_a_dead_writer THREADS FIRST_HOST SECOND_HOST: either writer is the dead one in turn.
+write_after_a_dead_writer() {
+	local dead alive
+
+	for dead in 1 2; do
+		alive=$((3 - dead))
+		start_shared_word "$@"
+		hold target
+		write_word "$dead"
+		wait_until counter_is a sent_stand_ins -gt "$(counter a sent_stand_ins)"
+		stop "writer$dead"
+		write_word "$alive"
+		kill -CONT "${PID[target]}"
+		finish "writer$alive"
+		kill -TERM "${PID[target]}"
+		finish target
+		expect_match "^word=$alive\$" "$(output target)"
+	done
+}
+
+test_a_stopped_process_takes_the_writes_of_its_neighbours_in_order() {
+	xroce_hosts
+	write_after_a_dead_writer 0 a a
+	write_after_a_dead_writer 1 a a
+}
+
+test_a_stopped_process_takes_the_writes_of_two_hosts_in_order() {
+	xroce_hosts
+	write_after_a_dead_writer 0 a b
+	write_after_a_dead_writer 1 b a
+}
