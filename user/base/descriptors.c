@@ -36,18 +36,18 @@ static void record(int fd, uint32_t identity)
 }
 
 /* All eventfds, timers and epoll sets share one inode, so what is not a socket bears a mark. */
-static uint32_t identify(int fd)
+static uint32_t mark_of(int fd)
 {
-	int error = errno;
-	uint64_t cookie;
-	uint32_t identity;
+	return fcntl(fd, F_GETSIG) == MARK ? MARKED : 0;
+}
 
-	if (!getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){ sizeof(cookie) }))
-		identity = cookie | 1U << 31;
-	else
-		identity = fcntl(fd, F_GETSIG) == MARK ? MARKED : 0;
-	errno = error;
-	return identity;
+static uint32_t cookie_of(int fd)
+{
+	uint64_t cookie;
+
+	if (getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){ sizeof(cookie) }))
+		return 0;
+	return cookie | 1U << 31;
 }
 
 /* close() is a cancellation point, and the caller may hold a lock. */
@@ -81,9 +81,14 @@ static int keep_from(int fd, int least)
 		return fd;
 	if (fd < least || kept_as(fd))
 		fd = move_up(fd, least);
-	if (!identify(fd))
-		fcntl(fd, F_SETSIG, MARK);
-	record(fd, identify(fd));
+
+	int error = errno;
+	uint32_t identity = cookie_of(fd);
+
+	if (!identity && !fcntl(fd, F_SETSIG, MARK))
+		identity = MARKED;
+	record(fd, identity);
+	errno = error;
 	return fd;
 }
 
@@ -104,8 +109,11 @@ int descriptor_hide(int fd)
 bool descriptor_is_lost(int fd)
 {
 	uint32_t identity = kept_as(fd);
+	int error = errno;
+	bool lost = identity && identity != (identity == MARKED ? mark_of(fd) : cookie_of(fd));
 
-	return identity && identity != identify(fd);
+	errno = error;
+	return lost;
 }
 
 void descriptor_close(int fd)

@@ -3,46 +3,50 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/socket.h>
+#include <sys/ioctl.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/descriptors.h"
 #include "runtime/log.h"
 
+/* From <linux/timerfd.h>, which clashes with the C library's headers. */
+#define TFD_IOC_SET_TICKS _IOW('T', 0, uint64_t)
+
 /*
- * One datagram sits in the socket while the list has events. A reader waits by peeking at it,
- * which heeds O_NONBLOCK and SA_RESTART just as a read of the kernel's channels does.
+ * The descriptor is a timerfd that has ticks while the list has events. Like the kernel's channels,
+ * it is one file that is never writable, and a read of it heeds O_NONBLOCK and SA_RESTART.
  */
 struct event_queue {
 	pthread_mutex_t lock;
 	struct list events;
-	int reader, writer;
+	int fd;
+	/* Also the number of ticks, which tells a reader whether it has taken the latest. */
+	uint64_t wakeups;
 	unsigned int waiters;
 	bool destroyed;
-	/* A forked child shares the socket, and may have copied the lock while it was taken. */
+	/* A forked child shares the file, and may have copied the lock while it was taken. */
 	pid_t owner;
 };
 
 struct event_queue *event_queue_create(void)
 {
 	struct event_queue *queue = malloc(sizeof(*queue));
-	int pair[2];
+	int fd = queue ? timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC) : -1;
 
-	if (!queue || socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, pair)) {
+	if (fd < 0) {
 		free(queue);
 		return NULL;
 	}
-	*queue =
-		(struct event_queue){ PTHREAD_MUTEX_INITIALIZER, .reader = descriptor_keep(pair[0]),
-				      .writer = descriptor_hide(pair[1]), .owner = getpid() };
+	*queue = (struct event_queue){ PTHREAD_MUTEX_INITIALIZER, .fd = descriptor_keep(fd),
+				       .owner = getpid() };
 	list_init(&queue->events);
 	return queue;
 }
 
 static void free_queue(struct event_queue *queue)
 {
-	descriptor_close(queue->reader);
-	descriptor_close(queue->writer);
+	descriptor_close(queue->fd);
 	free(queue);
 }
 
@@ -69,75 +73,64 @@ void event_queue_destroy(struct event_queue *queue)
 
 int event_queue_fd(const struct event_queue *queue)
 {
-	return queue->reader;
+	return queue->fd;
 }
 
-/* A thread that was cancelled in a system call would keep the lock. */
-static void set_readable(struct event_queue *queue, bool readable)
+/* Each call wakes a reader, and gives an edge-triggered watcher an edge. */
+static void make_readable(struct event_queue *queue)
 {
-	char token = 0;
-	int cancel_state;
+	static const struct itimerspec long_ago = { .it_value.tv_nsec = 1 };
 
-	if (descriptor_is_lost(readable ? queue->writer : queue->reader))
-		return;
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	if (readable)
-		send(queue->writer, &token, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
-	else
-		recv(queue->reader, &token, 1, MSG_DONTWAIT);
-	pthread_setcancelstate(cancel_state, NULL);
+	queue->wakeups++;
+	/* Without CONFIG_CHECKPOINT_RESTORE, a tick takes a timer interrupt. */
+	if (!descriptor_is_lost(queue->fd) && ioctl(queue->fd, TFD_IOC_SET_TICKS, &queue->wakeups))
+		timerfd_settime(queue->fd, TFD_TIMER_ABSTIME, &long_ago, NULL);
 }
 
-static void take_out(struct event_queue *queue, struct list *event)
+static void make_unreadable(struct event_queue *queue)
 {
-	list_remove(event);
-	if (list_empty(&queue->events))
-		set_readable(queue, false);
-}
-
-/* A new datagram takes the old one's place. It wakes an edge-triggered watcher, and one reader. */
-static void wake_again(struct event_queue *queue)
-{
-	set_readable(queue, true);
-	set_readable(queue, false);
+	if (!descriptor_is_lost(queue->fd))
+		timerfd_settime(queue->fd, 0, &(struct itimerspec){ 0 }, NULL);
 }
 
 void event_queue_push(struct event_queue *queue, struct list *event, event_added *added, int detail)
 {
 	pthread_mutex_lock(&queue->lock);
-	if (list_empty(&queue->events))
-		set_readable(queue, true);
-	else
-		wake_again(queue);
 	if (added)
 		added(event, detail);
 	if (!list_linked(event))
 		list_append(&queue->events, event);
+	make_readable(queue);
 	pthread_mutex_unlock(&queue->lock);
 }
 
+/* For a cancelled thread, whose read may have taken the ticks. */
 static void stop_waiting(void *argument)
 {
 	struct event_queue *queue = argument;
 
 	pthread_mutex_lock(&queue->lock);
 	queue->waiters--;
+	if (!list_empty(&queue->events))
+		make_readable(queue);
 	unlock_or_free(queue);
 }
 
-static __attribute__((noinline)) int wait_until_readable(struct event_queue *queue)
+static __attribute__((noinline)) int take_ticks(struct event_queue *queue, uint64_t *ticks)
 {
-	volatile int error;
-	char token;
+	volatile ssize_t size;
 
 	pthread_cleanup_push(stop_waiting, queue);
-	error = recv(queue->reader, &token, 1, MSG_PEEK) < 0 ? errno : 0;
+	size = read(queue->fd, ticks, sizeof(*ticks));
 	pthread_cleanup_pop(0);
-	return error;
+	if (size < 0)
+		return errno;
+	return size == sizeof(*ticks) ? 0 : EBADF;
 }
 
 struct list *event_queue_pop(struct event_queue *queue, event_taken *taken, void *result)
 {
+	uint64_t ticks = 0;
 	int error = 0;
 
 	if (queue->owner != getpid())
@@ -151,22 +144,20 @@ struct list *event_queue_pop(struct event_queue *queue, event_taken *taken, void
 		}
 		queue->waiters++;
 		pthread_mutex_unlock(&queue->lock);
-		error = wait_until_readable(queue);
+		error = take_ticks(queue, &ticks);
 		pthread_mutex_lock(&queue->lock);
 		queue->waiters--;
 	}
 
 	struct list *event = queue->events.next;
 
-	if (taken && taken(event, result)) {
-		list_remove(event);
+	list_remove(event);
+	if (taken && taken(event, result))
 		list_append(&queue->events, event);
-	} else {
-		take_out(queue, event);
-	}
-	/* The kernel wakes one reader for a datagram, and this one may have used up several. */
-	if (queue->waiters && !list_empty(&queue->events))
-		wake_again(queue);
+	if (list_empty(&queue->events) && ticks != queue->wakeups)
+		make_unreadable(queue);
+	else if (!list_empty(&queue->events) && ticks)
+		make_readable(queue);
 	pthread_mutex_unlock(&queue->lock);
 	return event;
 }
@@ -177,8 +168,9 @@ bool event_queue_cancel(struct event_queue *queue, struct list *event)
 
 	bool waiting = list_linked(event);
 
-	if (waiting)
-		take_out(queue, event);
+	list_remove(event);
+	if (waiting && list_empty(&queue->events))
+		make_unreadable(queue);
 	pthread_mutex_unlock(&queue->lock);
 	return waiting;
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <rdma/rdma_cma.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -130,10 +131,50 @@ TEST(an_edge_triggered_watcher_wakes_for_each_cm_event)
 	rdma_destroy_event_channel(cm_events);
 }
 
+static void expect_only_input(struct channel channel)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLOUT };
+	int epoll = epoll_create1(0);
+
+	assert_ok(epoll_ctl(epoll, EPOLL_CTL_ADD, channel.fd, &event));
+	assert_int_equal(epoll_wait(epoll, &event, 1, 0), 0);
+	channel.raise();
+	assert_int_equal(epoll_wait(epoll, &event, 1, 10000), 1);
+	assert_int_equal(event.events, EPOLLIN);
+	assert_ok(channel.take());
+	assert_int_equal(epoll_wait(epoll, &event, 1, 0), 0);
+	close(epoll);
+}
+
+TEST(no_channel_is_ever_writable)
+{
+	expect_only_input(async_channel());
+	expect_only_input(completion_channel());
+	expect_only_input(cm_channel());
+	rdma_destroy_event_channel(cm_events);
+}
+
+/* The kernel lets a file wake only 500 nested epoll sets, so channels cannot be such sets. */
+TEST(one_epoll_set_watches_600_channels)
+{
+	struct ibv_comp_channel *channels[600];
+	int epoll = epoll_create1(0);
+
+	for (size_t i = 0; i < ARRAY_SIZE(channels); i++) {
+		channels[i] = made(ibv_create_comp_channel(the.context));
+		assert_ok(epoll_ctl(epoll, EPOLL_CTL_ADD, channels[i]->fd,
+				    &(struct epoll_event){ .events = EPOLLIN | EPOLLEXCLUSIVE }));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(channels); i++)
+		assert_ok(ibv_destroy_comp_channel(channels[i]));
+	close(epoll);
+}
+
 struct reader {
 	int (*take)(void);
 	pthread_t thread;
 	pid_t id;
+	int error;
 };
 
 static void *read_one(void *argument)
@@ -143,7 +184,8 @@ static void *read_one(void *argument)
 	/* So that waking does not take the CPU from the thread that has another event to raise. */
 	done(pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){ 0 }));
 	__atomic_store_n(&reader->id, gettid(), __ATOMIC_RELAXED);
-	return reader->take() ? NULL : reader;
+	reader->error = reader->take() ? errno : 0;
+	return reader->error ? NULL : reader;
 }
 
 static bool is_blocked(const struct reader *reader)
@@ -153,18 +195,64 @@ static bool is_blocked(const struct reader *reader)
 	return id && state_of_task(id) == 'S';
 }
 
+static void start_reader(struct reader *reader, struct channel channel)
+{
+	*reader = (struct reader){ .take = channel.take };
+	assert_ok(pthread_create(&reader->thread, NULL, read_one, reader));
+	while (!is_blocked(reader))
+		usleep(100);
+}
+
+static int signals_handled;
+
+static void count_signal(__attribute__((unused)) int number)
+{
+	__atomic_add_fetch(&signals_handled, 1, __ATOMIC_RELAXED);
+}
+
+static void interrupt(const struct reader *reader, int flags)
+{
+	int before = __atomic_load_n(&signals_handled, __ATOMIC_RELAXED);
+
+	assert_ok(sigaction(SIGUSR2,
+			    &(struct sigaction){ .sa_handler = count_signal, .sa_flags = flags },
+			    NULL));
+	assert_ok(pthread_kill(reader->thread, SIGUSR2));
+	while (__atomic_load_n(&signals_handled, __ATOMIC_RELAXED) == before)
+		usleep(100);
+}
+
+TEST(a_blocked_thread_is_interrupted_restarted_and_cancelled_as_in_read)
+{
+	struct channel channel = completion_channel();
+	struct reader reader;
+	void *result;
+
+	start_reader(&reader, channel);
+	interrupt(&reader, 0);
+	assert_ok(pthread_join(reader.thread, NULL));
+	assert_int_equal(reader.error, EINTR);
+
+	start_reader(&reader, channel);
+	assert_ok(pthread_cancel(reader.thread));
+	assert_ok(pthread_join(reader.thread, &result));
+	assert_ptr_equal(result, PTHREAD_CANCELED);
+
+	start_reader(&reader, channel);
+	interrupt(&reader, SA_RESTART);
+	channel.raise();
+	assert_ok(pthread_join(reader.thread, NULL));
+	assert_int_equal(reader.error, 0);
+}
+
 static void raise_two_events_for_two_readers(struct channel channel)
 {
 	static struct reader readers[2];
 	struct timespec deadline;
 	void *result;
 
-	for (int i = 0; i < 2; i++) {
-		readers[i] = (struct reader){ .take = channel.take };
-		assert_ok(pthread_create(&readers[i].thread, NULL, read_one, &readers[i]));
-		while (!is_blocked(&readers[i]))
-			usleep(100);
-	}
+	for (int i = 0; i < 2; i++)
+		start_reader(&readers[i], channel);
 	channel.raise();
 	channel.raise();
 	clock_gettime(CLOCK_REALTIME, &deadline);
