@@ -62,6 +62,8 @@ test_srq_passes() {
 test_xrc_passes() {
 	xroce_hosts
 	pair a b ibv_xsrq_pingpong -g 1 -n 200
+	# Both ends open a domain on one file.
+	pair a a ibv_xsrq_pingpong -g 1 -n 200
 }
 
 test_rc_passes_with_the_extended_interfaces() {

@@ -9,6 +9,9 @@
 
 static int poll_cq(struct ibv_cq *ibv, int most, struct ibv_wc *wc)
 {
+	if (check_not_inherited(ibv->context))
+		return -EIO;
+
 	struct cq *cq = &cq_of(ibv)->cq;
 	struct lane *lane = lane_enter_polling(cq, &cq_of(ibv)->poller);
 	const struct completion *completion;
@@ -26,6 +29,8 @@ static int poll_cq(struct ibv_cq *ibv, int most, struct ibv_wc *wc)
 
 static int req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 {
+	if (check_not_inherited(ibv->context))
+		return EIO;
 	if (!ibv->channel)
 		return 0;
 
@@ -70,6 +75,8 @@ static void end_poll(struct ibv_cq_ex *extended)
 static int start_poll(struct ibv_cq_ex *extended, struct ibv_poll_cq_attr *attr)
 {
 	VERB_NAMED("ibv_start_poll");
+	if (check_not_inherited(extended->context))
+		return EIO;
 	if (attr && attr->comp_mask)
 		return refuse(EINVAL, "comp_mask has unknown bits");
 	pthread_mutex_lock(&extended_of(extended)->poll_lock);
@@ -210,6 +217,9 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_cont
 int ibv_resize_cq(struct ibv_cq *ibv, int cqe)
 {
 	VERB();
+	if (check_not_inherited(ibv->context))
+		return EIO;
+
 	struct lane *lane = lane_lock_holding(cq_engine(ibv));
 	int error = cq_resize(&cq_of(ibv)->cq, cqe);
 

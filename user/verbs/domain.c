@@ -150,28 +150,42 @@ static int dealloc_td(struct ibv_td *td)
 	return error;
 }
 
-/* A file with inode 0 stands for "no file", and gives a domain of its own. */
-static struct xrc_domain *find_or_make_domain(struct device *device, const struct stat *file,
-					      int oflags)
+static struct xrc_domain *find_domain(struct device *device, const struct stat *file)
 {
 	list_for_each(struct xrc_domain, domain, &inventory_of(device)->xrc_domains, link)
-		if (file->st_ino && domain->inode == file->st_ino &&
-		    domain->file_system == file->st_dev)
-			return oflags & O_EXCL
-				       ? refuse_null(EEXIST,
-						     "the file has a domain, and oflags has O_EXCL")
-				       : domain;
-	if (!(oflags & O_CREAT))
-		return refuse_null(ENOENT,
-				   "this process has no such domain, and oflags lacks O_CREAT");
+		if (domain->has_file && domain->file.inode == file->st_ino &&
+		    domain->file.file_system == file->st_dev)
+			return domain;
+	return NULL;
+}
 
-	struct xrc_domain *made = malloc(sizeof(*made));
+static struct xrc_domain *find_or_make_domain(struct device *device, const struct stat *file,
+					      const struct ibv_xrcd_init_attr *attr)
+{
+	bool has_file = attr->fd != -1;
+	struct xrc_domain *domain = has_file ? find_domain(device, file) : NULL;
 
-	if (made) {
-		*made = (struct xrc_domain){ .file_system = file->st_dev, .inode = file->st_ino };
-		list_append(&inventory_of(device)->xrc_domains, &made->link);
+	if (domain && attr->oflags & O_EXCL)
+		return refuse_null(EEXIST, "the file has a domain, and oflags has O_EXCL");
+	if (domain)
+		return domain;
+	if (!has_file && !(attr->oflags & O_CREAT))
+		return refuse_null(ENOENT, "there is no file, and oflags lacks O_CREAT");
+	domain = malloc(sizeof(*domain));
+	if (!domain)
+		return NULL;
+	*domain = (struct xrc_domain){ .has_file = has_file };
+
+	int error =
+		has_file ? xrc_file_open(&domain->file, device, attr->fd, attr->oflags, file) : 0;
+
+	if (error) {
+		free(domain);
+		errno = error;
+		return NULL;
 	}
-	return made;
+	list_append(&inventory_of(device)->xrc_domains, &domain->link);
+	return domain;
 }
 
 static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr)
@@ -192,7 +206,7 @@ static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_i
 	xrcd->ibv.context = context;
 	lock_take(&device->lock);
 	if (!object_add(context, &xrcd->object, OBJECT_XRCD, &xrcd->ibv)) {
-		xrcd->domain = find_or_make_domain(device, &file, attr->oflags);
+		xrcd->domain = find_or_make_domain(device, &file, attr);
 		if (xrcd->domain)
 			xrcd->domain->handles++;
 		else
@@ -216,6 +230,8 @@ static int close_xrcd(struct ibv_xrcd *ibv)
 	int error = object_remove(ibv->context, &xrcd->object);
 
 	if (!error && !--xrcd->domain->handles) {
+		if (xrcd->domain->has_file)
+			xrc_file_close(&xrcd->domain->file);
 		list_remove(&xrcd->domain->link);
 		free(xrcd->domain);
 	}

@@ -120,7 +120,8 @@ static void count_users(const struct verbs_mr *mr, int change)
 static struct ibv_mr *create_mr(struct ibv_pd *pd, struct key key, struct verbs_dm *dm)
 {
 	struct device *device = device_of(pd);
-	struct verbs_mr *mr = check_region(&key) ? NULL : malloc(sizeof(*mr));
+	struct verbs_mr *mr =
+		check_not_inherited(pd->context) || check_region(&key) ? NULL : malloc(sizeof(*mr));
 
 	if (!mr)
 		return NULL;
@@ -207,6 +208,8 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, s
 	struct key *key = &mr->region.key;
 	bool moves = flags & IBV_REREG_MR_CHANGE_TRANSLATION;
 
+	if (check_not_inherited(ibv->context))
+		return IBV_REREG_MR_ERR_INPUT;
 	if (mr->dm || !flags || flags & ~IBV_REREG_MR_FLAGS_SUPPORTED ||
 	    (flags & IBV_REREG_MR_CHANGE_PD && !pd) || (moves && (!addr || !length)) ||
 	    (access && !(flags & IBV_REREG_MR_CHANGE_ACCESS))) {

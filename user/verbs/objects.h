@@ -6,6 +6,7 @@
 #include "runtime/device.h"
 #include "runtime/event_queue.h"
 #include "runtime/log.h"
+#include "verbs/xrc_file.h"
 
 enum object_kind {
 	/* In the order in which closing a context destroys them. */
@@ -72,8 +73,8 @@ struct verbs_pd {
 /* All the handles that name one file share it. */
 struct xrc_domain {
 	struct list link;
-	dev_t file_system;
-	ino_t inode;
+	bool has_file;
+	struct xrc_file file;
 	uint32_t handles;
 };
 
@@ -192,7 +193,15 @@ static inline const void *protection_of(struct ibv_pd *pd)
 /* For what the engine refused, with the lane still locked. */
 #define explain(lane, error) ((error) ? refuse(error, "%s", (lane)->engine.refusal) : 0)
 
-/* With the device locked. They return 0, or ENOMEM at the limit and EBUSY while it has users. */
+/* 0, or EIO in a forked child, which can only query and destroy what it inherited. */
+static inline int check_not_inherited(struct ibv_context *context)
+{
+	if (likely(!context_of(context)->device->inherited))
+		return 0;
+	return refuse(EIO, "the parent process opened this context; open the device again");
+}
+
+/* With the device locked. Adding gives ENOMEM at the limit, or EIO; removing EBUSY while in use. */
 int object_add(struct ibv_context *context, struct object *object, enum object_kind kind,
 	       void *ibv);
 int object_remove(struct ibv_context *context, struct object *object);

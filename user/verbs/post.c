@@ -7,9 +7,9 @@ int post_requests(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr
 {
 	struct shared_qp *shared = qp_of(ibv)->shared;
 
-	if (unlikely(device_of(ibv)->inherited)) {
+	if (check_not_inherited(ibv->context)) {
 		*bad_wr = wr;
-		return refuse(EIO, "the QP is the parent process's");
+		return EIO;
 	}
 
 	struct lane *lane = lane_enter_holding(qp_engine(ibv));
@@ -31,6 +31,11 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
 	VERB_NAMED("ibv_post_recv");
+	if (check_not_inherited(qp->context)) {
+		*bad_wr = wr;
+		return EIO;
+	}
+
 	struct lane *lane = lane_lock_holding(qp_engine(qp));
 	int error = qp_post_recv(&qp_of(qp)->shared->qp, wr, bad_wr);
 
@@ -42,6 +47,11 @@ static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_
 static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
 	VERB_NAMED("ibv_post_srq_recv");
+	if (check_not_inherited(srq->context)) {
+		*bad_wr = wr;
+		return EIO;
+	}
+
 	struct lane *lane = lane_lock_holding(srq_engine(srq));
 	int error = recv_queue_post(&srq_of(srq)->srq.queue, wr, bad_wr);
 

@@ -321,8 +321,10 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	struct device *device = device_of(ibv);
 	struct qp *qp = &qp_of(ibv)->shared->qp;
 	struct xroce_route route;
-	int error = mask & IBV_QP_AV ? check_modify(ibv, attr, mask) : 0;
+	int error = check_not_inherited(ibv->context);
 
+	if (!error && mask & IBV_QP_AV)
+		error = check_modify(ibv, attr, mask);
 	if (!error && mask & IBV_QP_AV)
 		error = client_resolve(device, &attr->ah_attr, &route);
 	if (error)

@@ -108,6 +108,9 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr
 int ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask)
 {
 	VERB();
+	if (check_not_inherited(srq->context))
+		return EIO;
+
 	struct lane *lane = lane_lock_holding(srq_engine(srq));
 	int error = srq_modify(&srq_of(srq)->srq, attr, mask);
 
