@@ -179,6 +179,28 @@ STORY(busy_listener_gets_the_request_later)
 	expect_events("", "Q");
 }
 
+STORY(stopped_listener_with_a_full_backlog_is_waited_for)
+{
+	pair->b.admission = CM_BUSY;
+	request(XROCE_CM_RC);
+	cm_pair_run(pair, 3600 * SECOND);
+	pair->b.admission = CM_ADMITTED;
+	cm_pair_run(pair, 3 * SECOND);
+	accept_request();
+	expect_events("A", "Q");
+}
+
+STORY(stopped_datagram_listener_is_waited_for)
+{
+	pair->b.admission = CM_BUSY;
+	request(XROCE_CM_UD);
+	cm_pair_run(pair, 3600 * SECOND);
+	pair->b.admission = CM_ADMITTED;
+	cm_pair_run(pair, 3600 * SECOND);
+	accept_request();
+	expect_events("A", "Q");
+}
+
 STORY(early_request_waits_for_its_listener)
 {
 	pair->b.admission = CM_EARLY;
@@ -415,6 +437,8 @@ int main(void)
 		TELL(silent_peer_times_out_after_the_advertised_retries),
 		TELL(slow_owners_are_waited_for),
 		TELL(busy_listener_gets_the_request_later),
+		TELL(stopped_listener_with_a_full_backlog_is_waited_for),
+		TELL(stopped_datagram_listener_is_waited_for),
 		TELL(early_request_waits_for_its_listener),
 		TELL(early_request_is_refused_after_half_a_second),
 		TELL(both_ends_disconnect_at_once),

@@ -84,7 +84,7 @@ struct cm_connection {
 
 enum {
 	CM_ADMITTED = 0,
-	/* The request is dropped, and its sender tries again. */
+	/* The request is dropped, and its sender is asked to keep trying. */
 	CM_BUSY = -1,
 	/* Nobody listens, but somebody may be about to. The request is held for a moment. */
 	CM_EARLY = -2,

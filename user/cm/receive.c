@@ -81,14 +81,16 @@ static enum outcome on_rtu(const struct arrival *in)
 static enum outcome on_mra(const struct arrival *in)
 {
 	bool about_req = in->message.subject == CM_ABOUT_REQ;
-	struct cm_connection *connection = about_req ? requester(in, CM_REQ_SENT) : addressee(in);
+	struct cm_connection *connection =
+		about_req ? requester(in, CM_REQ_SENT) ?: requester(in, CM_SIDR_SENT)
+			  : addressee(in);
 
 	if (!connection || (!about_req && (in->message.subject != CM_ABOUT_REP ||
 					   connection->state != CM_REP_SENT)))
 		return UNEXPECTED;
-	/* Retries go on, slowly, since nothing else would bring back a lost REJ. */
+	/* Retries go on, since nothing else would bring back a lost REJ. */
 	connection->patient_until = in->now + cm_duration(in->message.service_timeout);
-	cm_conn_set_timer(in->cm, connection, CM_LAST_RETRY, in->now);
+	connection->retries_left = CM_MAX_RETRIES;
 	return HANDLED;
 }
 

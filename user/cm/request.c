@@ -50,7 +50,7 @@ static void answer_repeated_request(const struct arrival *in, struct cm_connecti
 {
 	bool over = connection->state == CM_TIMEWAIT || connection->state == CM_CLOSED;
 
-	if (connection->state == CM_REQ_RECEIVED)
+	if (connection->state == CM_REQ_RECEIVED || connection->state == CM_SIDR_RECEIVED)
 		cm_ask_for_patience(in, connection, CM_ABOUT_REQ);
 	else if (connection->state == CM_REP_SENT || connection->last_attribute == CM_REJ ||
 		 connection->last_attribute == CM_SIDR_REP)
@@ -109,6 +109,15 @@ static struct cm_connection *open_connection(const struct arrival *in,
 	return connection;
 }
 
+/* The listener may be stopped. An MRA that asks for no more than the usual time slows no retry. */
+static void ask_to_keep_trying(const struct arrival *in)
+{
+	cm_send_answer(in->cm, in->from, &in->message,
+		       &(struct cm_message){ .attribute = CM_MRA,
+					     .subject = CM_ABOUT_REQ,
+					     .service_timeout = CM_RESPONSE_TIMEOUT });
+}
+
 static enum outcome admit(const struct arrival *in, struct cm_connection *connection, bool may_hold)
 {
 	struct cm *cm = in->cm;
@@ -131,6 +140,8 @@ static enum outcome admit(const struct arrival *in, struct cm_connection *connec
 	cm_conn_free(cm, connection);
 	if (admission == CM_EARLY)
 		admission = CM_REJECT_NO_LISTENER;
+	if (admission == CM_BUSY)
+		ask_to_keep_trying(in);
 	if (admission == CM_BUSY || (admission == CM_REJECT_NO_LISTENER && recovering(in)))
 		return BUSY;
 	cm_refuse(in, admission);
