@@ -78,7 +78,9 @@ enum xroce_cm_op {
 	/* Calls. */
 	/*
 	 * Takes .source, .port_space and .flags. Gives a new .handle, .source with its port, and
-	 * the local half of .path. EADDRNOTAVAIL: the address is not this device's.
+	 * the local half of .path. EADDRNOTAVAIL: the address is not this device's. EACCES: the
+	 * port is below 1024, and the next such call succeeds if a UDP socket is then bound to this
+	 * reply's .destination, at a port that is no higher.
 	 */
 	XROCE_CM_BIND,
 	/* Takes .backlog, .service and .flags. */

@@ -116,3 +116,13 @@ test_idle_ends_never_wake() {
 	wait_until sleeps_for_a_second server
 	wait_until sleeps_for_a_second client
 }
+
+test_endpoints_take_as_many_descriptors_as_in_linux() {
+	xroce_hosts
+	stories a "$(ipv4 a)" an_endpoint_takes_three_descriptors
+}
+
+test_disconnecting_flushes_the_qp_in_every_state() {
+	xroce_hosts
+	stories a "$(ipv4 a)" disconnect_fails_the_qp_in_every_state
+}

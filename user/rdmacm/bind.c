@@ -154,7 +154,7 @@ static const char *why_not_bound(int error)
 	case EADDRNOTAVAIL:
 		return "no xroce device has this address, or no port is free";
 	case EACCES:
-		return "ports below 1024 are for root";
+		return "ports below 1024 need CAP_NET_BIND_SERVICE in this network namespace";
 	case EDQUOT:
 		return "this user has too many ids";
 	default:

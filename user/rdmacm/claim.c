@@ -3,6 +3,12 @@
 #include "rdmacm/private.h"
 
 #include <stdlib.h>
+#include <unistd.h>
+
+enum {
+	/* The daemon can miss a socket in the kernel's table while others come and go. */
+	PROOF_ATTEMPTS = 4
+};
 
 struct cma_claim *cma_claim_add(struct cma_id *id, struct cma_device *device)
 {
@@ -80,6 +86,14 @@ int cma_claim_bind(struct cma_claim *claim, struct xroce_cm_event *reply)
 					    .flags = id->bind_flags };
 	int error = cma_call(claim->device, NULL, &command, reply);
 
+	for (int attempt = 0; error == EACCES && attempt < PROOF_ATTEMPTS; attempt++) {
+		int proof = cma_prove_privilege(&reply->destination, id->source.service_port);
+
+		if (proof < 0)
+			break;
+		error = cma_call(claim->device, NULL, &command, reply);
+		close(proof);
+	}
 	if (error)
 		return error;
 	id->source = reply->source;

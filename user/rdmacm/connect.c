@@ -240,17 +240,15 @@ int rdma_disconnect(struct rdma_cm_id *id)
 	VERB();
 	struct cma_id *self = cma_id_of(id);
 
-	cma_lock();
-	int error = cma_check_state(self, CMA_FROM(CONNECTING));
-
-	cma_unlock();
-	if (error)
-		return cma_result(error);
-	/* The peer must be told even if the QP cannot be moved. */
+	/* In any state, as librdmacm does. The peer must be told even if the QP cannot be moved. */
 	cma_fail_qp(self);
 	cma_lock();
-	if (disconnect(self))
+	/* Linux refuses only an id that its InfiniBand CM does not know. */
+	int error = cma_check_state(self,
+				    CMA_FROM(CONNECTING) | (self->device ? CMA_IN(LISTENING) : 0));
+
+	if (!error && disconnect(self))
 		return cma_unlock_and_complete(self, 0);
 	cma_unlock();
-	return 0;
+	return cma_result(error);
 }

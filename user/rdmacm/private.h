@@ -19,6 +19,9 @@ enum {
 	CMA_IB_PORT = 1
 };
 
+/* The longest time between two questions for a neighbour. */
+#define CMA_NEIGHBOUR_PAUSE (50 * MILLISECOND)
+
 /* Events that are newer than rdma-core 44's headers. */
 #define CMA_EVENT_ADDRINFO_RESOLVED ((enum rdma_cm_event_type)16)
 #define CMA_EVENT_ADDRINFO_ERROR ((enum rdma_cm_event_type)17)
@@ -87,7 +90,8 @@ struct cma_id {
 	struct list groups;
 	/* Among those that wait for a neighbour, or those that every new device must bind. */
 	struct list waiting;
-	uint64_t deadline;
+	uint64_t patience; /* what is left of the wait for a neighbour */
+	uint64_t asked_at;
 
 	struct xroce_cm_address source;
 	struct xroce_cm_address destination;
@@ -234,6 +238,10 @@ int cma_bind(struct cma_id *id, const struct sockaddr *address);
 /* Extends the ids that are bound on every device to a new one. */
 void cma_bind_on_new_device(struct cma_device *device);
 void cma_forget_wildcards(void);
+
+/* privilege.c */
+/* Gives a socket that answers a daemon's challenge for as long as it is open, or -1. */
+int cma_prove_privilege(const struct xroce_cm_address *challenge, uint16_t highest_port);
 
 /* resolve.c */
 void cma_publish_path(struct cma_id *id);

@@ -15,7 +15,6 @@
 #include "runtime/thread.h"
 
 #define FIRST_PAUSE (MILLISECOND / 2)
-#define NEIGHBOUR_PAUSE (50 * MILLISECOND)
 #define DEVICE_PAUSE (200 * MILLISECOND)
 /* A daemon makes its files a moment before it answers. */
 #define SCAN_TIME (2 * SECOND)
@@ -172,10 +171,13 @@ static bool look_for_devices(uint64_t now)
 		watch_folder();
 		process.scan_until = now + SCAN_TIME;
 	}
-	if (now >= process.scan_until)
+	if (!process.scan_until)
 		return false;
+	/* Once more after the time, which a stop of the process may have used up. */
 	cma_scan();
-	return true;
+	if (now >= process.scan_until)
+		process.scan_until = 0;
+	return process.scan_until;
 }
 
 static void do_chores(void)
@@ -186,7 +188,7 @@ static void do_chores(void)
 	uint64_t next = cma_poll_neighbours(now);
 
 	if (next != NEVER)
-		next = MIN(next, now + MIN(process.pause, NEIGHBOUR_PAUSE));
+		next = MIN(next, now + MIN(process.pause, CMA_NEIGHBOUR_PAUSE));
 	if (cma_recover_devices())
 		next = MIN(next, now + process.pause);
 	if (look_for_devices(now))

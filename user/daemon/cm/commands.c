@@ -55,7 +55,9 @@ static int bind_id(struct call *call)
 			return EADDRNOTAVAIL;
 		describe_local_end(call, gid_index);
 	}
-	int error = cm_id_create(call->client, &id);
+	int error = privilege_check(call->client, command->source.service_port,
+				    &call->reply.destination)
+			    ?: cm_id_create(call->client, &id);
 
 	if (error)
 		return error;
@@ -156,8 +158,9 @@ static int peer_of_path(const struct xroce_cm_path *path, struct cm_peer *peer)
 static bool may_offer(const struct call *call, uint32_t qpn)
 {
 	uid_t uid = call->client->connection->peer.uid;
+	bool serves_one_user = cm_device->info->link == XROCE_LINK_SOCKET;
 
-	return !uid || !qpn || cm_device->qpn_belongs_to(qpn, uid);
+	return serves_one_user || !uid || !qpn || cm_device->qpn_belongs_to(qpn, uid);
 }
 
 static int connect_id(struct call *call)

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 enum {
-	FIRST_UNPRIVILEGED_NUMBER = 1024,
 	FIRST_EPHEMERAL_NUMBER = 32768,
 	EPHEMERAL_NUMBERS = 65536 - FIRST_EPHEMERAL_NUMBER,
 };
@@ -69,8 +68,6 @@ int port_space_bind(struct cm_id *id)
 		id->source.service_port = unused_service_port(id->port_space);
 	if (!id->source.service_port)
 		return EADDRNOTAVAIL;
-	if (id->source.service_port < FIRST_UNPRIVILEGED_NUMBER && id->client->connection->peer.uid)
-		return EACCES;
 	struct binding *binding = find_binding(id->port_space, id->source.service_port);
 
 	if (binding && conflicts(id, binding))

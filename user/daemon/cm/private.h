@@ -2,6 +2,8 @@
 /* What the files of the daemon's connection manager share. Errors are positive errno values. */
 #pragma once
 
+#include <netinet/in.h>
+
 #include "cm/address.h"
 #include "cm/cm.h"
 #include "daemon/cm/service.h"
@@ -49,6 +51,7 @@ struct cm_client {
 	struct table handles;
 	uint32_t last_handle;
 	struct list unsent_events;
+	in_addr_t challenge; /* see privilege_check(); 0 if none is open */
 	bool reply_unsent;
 	bool broken;
 };
@@ -84,10 +87,14 @@ int cm_admit_request(void *context, struct cm_connection *connection,
 void cm_notify_owner(void *context, struct cm_connection *connection, enum xroce_cm_event_type type,
 		     uint32_t status, const struct xroce_cm_offer *offer);
 
+/* privilege.c */
+/* 0 if the client may bind this service port. Otherwise EACCES, with where it can prove that. */
+int privilege_check(struct cm_client *client, uint16_t port, struct xroce_cm_address *challenge);
+
 /* port_spaces.c: the port spaces. */
 /*
  * Takes id->source, and chooses its service port if that is 0.
- * EACCES, EADDRINUSE, EADDRNOTAVAIL, ENOMEM.
+ * EADDRINUSE, EADDRNOTAVAIL, ENOMEM.
  */
 int port_space_bind(struct cm_id *id);
 void port_space_unbind(struct cm_id *id);
