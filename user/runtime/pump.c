@@ -191,6 +191,10 @@ void pump_woke(struct pump *pump)
 
 bool pump_take_turn(struct pump *pump)
 {
+	/* The thread starts before the link is connected, and a stop wakes it. */
+	if (!pump->link)
+		return false;
+
 	uint64_t completions = pump->engine->completions;
 	struct work work = act(pump, policy_turn_began(&pump->policy));
 	bool again = policy_turn_ended(&pump->policy, pump->engine->now,
