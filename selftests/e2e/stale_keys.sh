@@ -31,6 +31,37 @@ test_each_way_of_losing_memory() {
 	verbs a "$FORBID" "$KEYS" losses survivals
 }
 
+# where_the_kernel_can STORY
+where_the_kernel_can() {
+	local status=0
+
+	xroce_hosts
+	verbs a "$KEYS" "$1" || status=$?
+	((status != SKIP_STATUS)) || skip "this kernel is too old for the story \"$1\""
+	expect "$status" -eq 0
+}
+
+test_discarding_loses_only_bytes_that_are_nowhere_else() {
+	xroce_hosts
+	verbs a "$KEYS" discards
+	verbs a "$FORBID" "$KEYS" discards
+}
+
+test_guard_pages_count_as_discarded() {
+	where_the_kernel_can guards
+	verbs a "$FORBID" "$KEYS" guards
+}
+
+test_process_madvise_counts_as_madvise() {
+	where_the_kernel_can process_advice
+	verbs a "$FORBID" "$KEYS" process_advice
+}
+
+test_registering_keeps_the_programs_own_write_protection() {
+	needs_userfaultfd
+	where_the_kernel_can write_protection
+}
+
 test_unmapping_races_a_stream_of_writes() {
 	xroce_hosts
 	verbs a "$KEYS" races
@@ -99,8 +130,8 @@ test_beside_the_current_libfabrics_cache() {
 }
 
 test_a_program_under_address_sanitizer() {
-	with_stories sanitized programs/stale_keys/main.c -fsanitize=address \
-		"$ROOT"/selftests/programs/{stale_keys/{habits,neighbour,old_key},common/side_channel}.c "$ROOT/user/base/mappings.c"
+	compile sanitized -fsanitize=address -I "$ROOT/user" "$ROOT/user/base/mappings.c" \
+		"$ROOT"/selftests/programs/{stale_keys/*,common/{queue_pair,side_channel}}.c -libverbs
 	xroce_hosts
 	# ASan 12 cannot lay out its memory under wide address randomisation.
 	verbs a setarch --addr-no-randomize "$WORK/sanitized" races

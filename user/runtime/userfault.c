@@ -24,7 +24,8 @@
 
 enum {
 	MOST_MAPPINGS = 32768, /* half of the default vm.max_map_count */
-	ARMINGS_PER_COUNT = 4096
+	ARMINGS_PER_COUNT = 4096,
+	SETTLING_TRIES = 1100 /* a second, for a reader that may itself be waiting for us */
 };
 
 /* The program may close a descriptor and open another, so each is known by its inode too. */
@@ -313,22 +314,23 @@ __attribute__((constructor(101))) static void watch_forks(void)
 }
 
 /*
- * Returns 0 if the range is armed. While there is unread news, which may be of what lay at these
- * addresses before and so must not meet the new watch, the kernel says EAGAIN.
+ * Whether one armed mapping holds the range. The request changes nothing, since it fills only pages
+ * that are missing, and these have just been faulted in. While there is unread news, which may be
+ * of what lay at these addresses before and so must not meet the new watch, the kernel says EAGAIN.
  */
-static int settle(int fd, uintptr_t start, size_t length)
+static bool settle(int fd, uintptr_t start, size_t length)
 {
-	struct uffdio_writeprotect unprotect = { .range = { start, length } };
-	uint64_t deadline = NEVER;
 	int error;
 
-	while ((error = control(fd, UFFDIO_WRITEPROTECT, &unprotect)) == EAGAIN) {
-		deadline = MIN(deadline, clock_now() + PATIENCE);
-		if (clock_now() > deadline)
+	/* By count and not by the clock, which runs on while the process is stopped. */
+	for (int tries = 0; tries < SETTLING_TRIES; tries++) {
+		error = control(fd, UFFDIO_CONTINUE,
+				&(struct uffdio_continue){ .range = { start, length } });
+		if (error != EAGAIN)
 			break;
-		clock_sleep(10 * MICROSECOND);
+		clock_sleep(tries < 100 ? 10 * MICROSECOND : MILLISECOND);
 	}
-	return error;
+	return error != ENOENT && error != EAGAIN;
 }
 
 /* Whole, since arming a part splits it: mremap() refuses that, and their number is limited. */
@@ -374,7 +376,7 @@ void userfault_cover(uintptr_t start, size_t length)
 		start_once();
 	if (fd_of(&overheard) >= 0)
 		settle(fd_of(&overheard), 0, 0);
-	if (fd_of(&own) >= 0 && settle(fd_of(&own), start, end - start) && has_mappings_to_spare())
+	if (fd_of(&own) >= 0 && !settle(fd_of(&own), start, end - start) && has_mappings_to_spare())
 		mappings_walk_with(maps, start, arm_mapping, &end);
 }
 

@@ -15,6 +15,10 @@ static const struct {
 } stories[] = {
 	{ "losses", run_losses },
 	{ "survivals", run_survivals },
+	{ "discards", run_discards },
+	{ "guards", run_guards },
+	{ "process_advice", run_process_advice },
+	{ "write_protection", run_beside_write_protection },
 	{ "races", run_races },
 	{ "habits", run_habits },
 	{ "many_mappings", run_many_mappings },

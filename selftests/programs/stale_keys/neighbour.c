@@ -57,3 +57,52 @@ void run_beside_userfaultfd(void)
 	expect_raw_unmapping_noticed(bytes + 2 * PAGE, mr);
 	done(ibv_dereg_mr(mr));
 }
+
+static void *write_a_byte(void *page)
+{
+	*(volatile uint8_t *)page = FRESH;
+	return NULL;
+}
+
+static void set_protection(const uint8_t *page, uint64_t mode)
+{
+	require(!ioctl(fd, UFFDIO_WRITEPROTECT,
+		       &(struct uffdio_writeprotect){ { (uintptr_t)page, PAGE }, .mode = mode }));
+}
+
+/* As a program does that takes snapshots, or tracks dirty pages. */
+static void register_protected_page(int sharing)
+{
+	uint8_t *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+	struct uffd_msg event;
+	pthread_t writer;
+
+	memset(page, SENT, PAGE);
+	if (ioctl(fd, UFFDIO_REGISTER,
+		  &(struct uffdio_register){ { (uintptr_t)page, PAGE },
+					     .mode = UFFDIO_REGISTER_MODE_WP }))
+		err(KERNEL_LACKS_IT, "userfaultfd's write protection");
+	set_protection(page, UFFDIO_WRITEPROTECT_MODE_WP);
+
+	struct ibv_mr *mr = made(ibv_reg_mr(pd, page, PAGE, IBV_ACCESS_REMOTE_READ));
+
+	expect_readable((struct place){ page, mr->rkey }, SENT);
+	done(pthread_create(&writer, NULL, write_a_byte, page));
+	while (!poll(&(struct pollfd){ fd, .events = POLLIN }, 1, 10))
+		require(*(volatile uint8_t *)page == SENT);
+	read_one_event(&event);
+	require(event.event == UFFD_EVENT_PAGEFAULT &&
+		event.arg.pagefault.flags & UFFD_PAGEFAULT_FLAG_WP);
+	set_protection(page, 0);
+	done(pthread_join(writer, NULL));
+	done(ibv_dereg_mr(mr));
+}
+
+void run_beside_write_protection(void)
+{
+	story = "write protection";
+	fd = (int)syscall(SYS_userfaultfd, O_NONBLOCK | UFFD_USER_MODE_ONLY);
+	require(!ioctl(fd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
+	register_protected_page(MAP_PRIVATE);
+	register_protected_page(MAP_SHARED);
+}

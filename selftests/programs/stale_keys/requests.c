@@ -142,3 +142,28 @@ void expect_lost(struct place place)
 	try_all(place, true);
 	require(!memchr(sink->addr, FRESH, SHORT));
 }
+
+static enum ibv_wc_status read_from(struct place place)
+{
+	struct connection connection = connection_open();
+
+	claim_faults();
+	memset(sink->addr, 0, SHORT);
+	post(connection, IBV_WR_RDMA_READ, place, SHORT, false);
+
+	enum ibv_wc_status status = next_status(connection);
+
+	connection_close(connection);
+	return status;
+}
+
+void expect_readable(struct place place, uint8_t value)
+{
+	require(read_from(place) == IBV_WC_SUCCESS);
+	require(is_all(sink->addr, value, SHORT));
+}
+
+void expect_unreadable(struct place place)
+{
+	require(read_from(place) == IBV_WC_REM_ACCESS_ERR);
+}

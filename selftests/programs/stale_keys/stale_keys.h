@@ -18,7 +18,8 @@ enum {
 	SENT = 0x5e, /* every byte that a request carries */
 	FRESH = 0xf5, /* every byte of what comes in place of lost memory */
 	MESSAGE = 1 << 16, /* the longest */
-	QUEUE_DEPTH = 16
+	QUEUE_DEPTH = 16,
+	KERNEL_LACKS_IT = 77 /* an exit status */
 };
 
 extern const char *story; /* for messages */
@@ -45,6 +46,9 @@ enum ibv_wc_status next_status(struct connection connection);
 /* Each tries every kind of request, from either end, within one page. */
 void expect_reachable(struct place place);
 void expect_lost(struct place place);
+/* By a READ alone, which must fetch bytes of this value, or else be refused. */
+void expect_readable(struct place place, uint8_t value);
+void expect_unreadable(struct place place);
 
 uint8_t *map_anywhere(size_t length);
 /* Maps FRESH bytes into a hole. */
@@ -61,6 +65,10 @@ void claim_faults(void);
 void run_losses(void);
 void run_survivals(void);
 void run_raw_losses(void);
+void run_discards(void);
+void run_guards(void);
+void run_process_advice(void);
+void run_beside_write_protection(void);
 void run_habits(void);
 void run_many_mappings(void);
 void run_races(void);

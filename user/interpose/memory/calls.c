@@ -3,11 +3,15 @@
 #include "interpose/memory/calls.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <sys/uio.h>
 
+#include "interpose/memory/discard.h"
 #include "base/mappings.h"
+#include "base/user_memory.h"
 #include "base/watch.h"
 #include "interpose/libc.h"
 
@@ -140,7 +144,6 @@ void *watched_sbrk(intptr_t increment)
 struct extent {
 	uintptr_t start, end;
 	uint64_t inode;
-	bool shared;
 };
 
 /* mprotect() and munmap() may have cut a segment into several mappings. */
@@ -178,44 +181,111 @@ static long attach(const long *arguments)
 	return mapped(call_within(change, SYS_shmat, arguments), segment.shm_segsz);
 }
 
-static bool find_shared(const struct mapping *mapping, void *context)
-{
-	struct extent *range = context;
+struct advising {
+	const int *pidfd; /* for process_madvise(), or NULL */
+	int advice;
+	int error;
+};
 
-	range->shared = mapping->start < range->end && mapping->shared;
-	return !range->shared && mapping->end < range->end;
+static bool may_discard(int advice)
+{
+	return advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED ||
+	       advice == ADVICE_GUARD_INSTALL || advice == MADV_REMOVE || advice == MADV_FREE;
 }
 
-/* An adapter would keep the old pages, which the program no longer sees. Shared ones stay. */
-static bool discards_pages(uintptr_t start, size_t length, int advice)
+/* An adapter would keep the old pages. Those that the program can still find there stay. */
+static enum loss loss_by(int advice, const struct discard_part *part)
 {
-	struct extent range = { start, .end = start + length };
+	if (advice == MADV_FREE)
+		return LOSS_NONE;
+	if (advice == MADV_REMOVE || part->loses_bytes)
+		return LOSS_MADVISE;
+	return advice == ADVICE_GUARD_INSTALL ? LOSS_MPROTECT : LOSS_NONE;
+}
 
-	if (advice != MADV_DONTNEED && advice != MADV_DONTNEED_LOCKED)
-		return advice == MADV_REMOVE;
-	if (!watch_overlaps(start, length))
-		return false;
-	mappings_walk(start, find_shared, &range);
-	return !range.shared;
+static bool advise_part(const struct discard_part *part, void *context)
+{
+	struct advising *call = context;
+	struct iovec range = { (void *)part->start, part->end - part->start };
+	struct change *change =
+		begin(loss_by(call->advice, part), part->start, range.iov_len,
+		      call->advice == ADVICE_GUARD_INSTALL ? PROT_NONE : READ_WRITE);
+	long result = !call->pidfd
+			      ? kernel(SYS_madvise, (long[6]){ (long)part->start,
+							       (long)range.iov_len, call->advice })
+			      : kernel(SYS_process_madvise,
+				       (long[6]){ *call->pidfd, (long)&range, 1, call->advice });
+	/* ENOMEM reports a hole, and all around it is done. */
+	bool happened = result != -1 || errno == ENOMEM;
+
+	if (result == -1)
+		call->error = errno;
+	change_end(change, happened);
+	return happened;
+}
+
+/* A part at a time, since the kernel too may fail halfway. Returns 0 or an errno value. */
+static int advise_range(const int *pidfd, uintptr_t start, size_t length, int advice)
+{
+	struct advising call = { pidfd, .advice = advice };
+	uintptr_t end = start + whole_pages(length);
+
+	if (start < end && start % getpagesize() == 0 && watch_overlaps(start, length))
+		discard_walk(start, end, advise_part, &call);
+	else
+		advise_part(&(struct discard_part){ start, .end = start + length }, &call);
+	return call.error;
+}
+
+static long fail_with(int error)
+{
+	errno = error;
+	return -1;
 }
 
 static long advise(const long *arguments)
 {
-	uintptr_t start = arguments[0];
-	size_t length = arguments[1];
-	int advice = (int)arguments[2];
-	struct change *change = NULL;
+	if (!may_discard((int)arguments[2]))
+		return kernel(SYS_madvise, arguments);
 
-	if (advice == MADV_FREE)
-		change = begin(LOSS_NONE, start, length, READ_WRITE);
-	else if (discards_pages(start, length, advice))
-		change = begin(LOSS_MADVISE, start, length, READ_WRITE);
+	int error = advise_range(NULL, arguments[0], arguments[1], (int)arguments[2]);
 
-	long result = kernel(SYS_madvise, arguments);
+	return error ? fail_with(error) : 0;
+}
 
-	/* ENOMEM reports a hole, after all around it has been done. */
-	change_end(change, result != -1 || errno == ENOMEM);
-	return result;
+static bool is_readable(const void *start, size_t length)
+{
+	for (uintptr_t page = (uintptr_t)start & -(uintptr_t)getpagesize();
+	     page < (uintptr_t)start + length; page += getpagesize())
+		if (!user_memory_probe((void *)page, false))
+			return false;
+	return true;
+}
+
+/* The kernel takes such advice only for the caller's own process, which a call with no range asks.
+ */
+static long advise_process(const long *arguments)
+{
+	const struct iovec *ranges = (void *)arguments[1];
+	size_t count = arguments[2], done = 0;
+	int pidfd = (int)arguments[0], advice = (int)arguments[3], error = 0;
+
+	if (!may_discard(advice) || count > IOV_MAX ||
+	    !is_readable(ranges, count * sizeof(*ranges)))
+		return kernel(SYS_process_madvise, arguments);
+	if (kernel(SYS_process_madvise, (long[6]){ pidfd, 0, 0, advice, arguments[4] }))
+		return -1;
+	for (const struct iovec *range = ranges; !error && range < ranges + count; range++) {
+		error = advise_range(&pidfd, (uintptr_t)range->iov_base, range->iov_len, advice);
+		done += error ? 0 : range->iov_len;
+	}
+	return error && !done ? fail_with(error) : (long)done;
+}
+
+static long rearrange_file(const long *arguments)
+{
+	return call_within(begin(LOSS_MMAP, arguments[0], arguments[1], READ_WRITE),
+			   SYS_remap_file_pages, arguments);
 }
 
 static long unmap(const long *arguments)
@@ -224,14 +294,24 @@ static long unmap(const long *arguments)
 			   arguments);
 }
 
-static long protect(const long *arguments)
+static long protect_by(long number, const long *arguments)
 {
 	int rights = (int)arguments[2];
 	struct change *change = NULL;
 
 	if (READ_WRITE & ~rights)
 		change = begin(LOSS_MPROTECT, arguments[0], arguments[1], rights);
-	return call_within(change, SYS_mprotect, arguments);
+	return call_within(change, number, arguments);
+}
+
+static long protect(const long *arguments)
+{
+	return protect_by(SYS_mprotect, arguments);
+}
+
+static long protect_with_key(const long *arguments)
+{
+	return protect_by(SYS_pkey_mprotect, arguments);
 }
 
 static long resize_or_move(const long *arguments)
@@ -260,6 +340,12 @@ static call_fn *watcher_of(long number)
 		return protect;
 	case SYS_madvise:
 		return advise;
+	case SYS_process_madvise:
+		return advise_process;
+	case SYS_pkey_mprotect:
+		return protect_with_key;
+	case SYS_remap_file_pages:
+		return rearrange_file;
 	default:
 		return NULL;
 	}

@@ -26,6 +26,7 @@ extern void *__curbrk; /* NOLINT(bugprone-reserved-identifier): where sbrk() kee
 
 DEFINE_CALL(munmap)
 DEFINE_CALL(madvise)
+DEFINE_CALL(process_madvise)
 DEFINE_CALL(shmdt)
 
 /* The upper half of a register that holds an int is undefined, and these take a long there. */
@@ -37,6 +38,19 @@ static long watched_mmap(long start, long length, int protection, int flags, int
 static long watched_mprotect(long start, long length, int protection)
 {
 	return watched_call(SYS_mprotect, (long[6]){ start, length, protection });
+}
+
+/* Without a key it is the older call, which every kernel and sandbox has. */
+static long watched_pkey_mprotect(long start, long length, int protection, int key)
+{
+	return watched_call(key == -1 ? SYS_mprotect : SYS_pkey_mprotect,
+			    (long[6]){ start, length, protection, key });
+}
+
+static long watched_remap_file_pages(long start, long length, int protection, long page, int flags)
+{
+	return watched_call(SYS_remap_file_pages,
+			    (long[6]){ start, length, protection, page, flags });
 }
 
 static long watched_mremap(long start, long before, long after, int flags, long target)
@@ -65,10 +79,17 @@ static const struct replacement {
 	const char *name;
 	void *function;
 } replacements[] = {
-	{ "mmap", watched_mmap },	{ "munmap", watched_munmap },
-	{ "mremap", watched_mremap },	{ "mprotect", watched_mprotect },
-	{ "madvise", watched_madvise }, { "brk", watched_brk },
-	{ "shmat", watched_shmat },	{ "shmdt", watched_shmdt },
+	{ "mmap", watched_mmap },
+	{ "munmap", watched_munmap },
+	{ "mremap", watched_mremap },
+	{ "mprotect", watched_mprotect },
+	{ "madvise", watched_madvise },
+	{ "brk", watched_brk },
+	{ "shmat", watched_shmat },
+	{ "shmdt", watched_shmdt },
+	{ "process_madvise", watched_process_madvise },
+	{ "pkey_mprotect", watched_pkey_mprotect },
+	{ "remap_file_pages", watched_remap_file_pages },
 };
 
 struct library {
