@@ -264,3 +264,21 @@ test_ten_processes_all_talk_to_each_other() {
 	verbs a "$PROGRAMS/all_to_all" 10 200
 	expect_memory_link
 }
+
+# channels_hold_one_page_each NAME: those of its children, which must have some.
+channels_hold_one_page_each() {
+	local child
+
+	for child in $(pgrep --parent "${PID[$1]}"); do
+		cat "/proc/$child/smaps"
+	done | awk -v page="$(getconf PAGESIZE)" '/xroce-channel/ { ours = 1; channels++ }
+		$1 == "Rss:" { more += ours && $2 * 1024 > page; ours = 0 } END { exit more || !channels }'
+}
+
+test_channel_memory_is_given_back_once_the_qps_are_gone() {
+	xroce_hosts 4296
+	spawn all a xroce run -- "$PROGRAMS/all_to_all" 6 200 part
+	wait_for_output all parted
+	expect_memory_link
+	wait_while_running all channels_hold_one_page_each all
+}

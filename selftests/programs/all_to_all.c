@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * all_to_all PROCESSES ROUNDS: in each round, every process sends 4 KiB to every other over RC, and
- * checks what it gets. They wait for events, since there are more of them than cores.
+ * all_to_all PROCESSES ROUNDS [part]: in each round, every process sends 4 KiB to every other over
+ * RC, and checks what it gets. They wait for events, since there are more of them than cores.
  *
  * Prints the seconds that connecting took, those that the rounds took, and the MiB of memory that
- * the processes then have mapped, with what they share counted once.
+ * the processes then have mapped, with what they share counted once. With "part" they then
+ * destroy their QPs, say so, and stay.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -14,6 +15,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "common/queue_pair.h"
@@ -37,6 +39,7 @@ static struct {
 } buffers;
 
 static int processes, rounds, rank;
+static bool parts;
 static struct ibv_comp_channel *channel;
 static struct ibv_cq *cq;
 static struct ibv_mr *mr;
@@ -155,6 +158,16 @@ static void meet_at(uint64_t *time)
 		*time = clock_now();
 }
 
+static void part(void)
+{
+	for (int peer = 0; peer < processes; peer++)
+		done(ibv_destroy_qp(qps[peer]));
+	pthread_barrier_wait(&shared->barrier);
+	if (!rank)
+		warnx("parted");
+	pause();
+}
+
 static void run(void)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -165,6 +178,8 @@ static void run(void)
 	meet_at(&shared->finished_at);
 	__atomic_add_fetch(&shared->kibibytes, mapped_kibibytes(), __ATOMIC_RELAXED);
 	pthread_barrier_wait(&shared->barrier);
+	if (parts)
+		part();
 	exit(0);
 }
 
@@ -174,9 +189,10 @@ int main(int argc, char **argv)
 	pthread_barrierattr_t across_processes;
 	int status;
 
-	processes = argc == 3 ? (int)strtol(argv[1], NULL, 10) : 0;
+	parts = argc == 4 && !strcmp(argv[3], "part");
+	processes = argc == 3 + parts ? (int)strtol(argv[1], NULL, 10) : 0;
 	if (processes < 1 || processes > MOST_PROCESSES)
-		errx(2, "usage: all_to_all PROCESSES ROUNDS");
+		errx(2, "usage: all_to_all PROCESSES ROUNDS [part]");
 	rounds = (int)strtol(argv[2], NULL, 10);
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		      0);

@@ -230,7 +230,8 @@ static void full_ring_refuses_only_its_own_packets_and_not_for_long(NO_STATE)
 	assert_int_equal(neighbour_send(a, b, 8), 0);
 	/* The packet, behind a bell. */
 	assert_int_equal(waiting_frames(b), 2);
-	assert_true(link_deadline(a->link) == NEVER);
+	/* All that is due is the sweep, a second after the first packet. */
+	assert_int_equal(link_deadline(a->link), 2 * SECOND);
 	expect_all_to_arrive(a, b);
 
 	uint64_t before = a->counters.sent_by_memory;

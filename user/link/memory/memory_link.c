@@ -150,7 +150,7 @@ struct memory_link *memory_link_wrap(struct link *inner, const struct xroce_dire
 	link->inner = inner;
 	link->directory = directory;
 	link->pass_on_wishes = wishes;
-	link->retry_at = NEVER;
+	link->retry_at = link->sweep_at = NEVER;
 	link->own = own;
 	own->writer.needs_fence = false;
 	list_init(&link->batch);

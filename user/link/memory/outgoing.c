@@ -31,11 +31,6 @@ static uint64_t unread_bytes(const struct writer *writer, uint64_t tail)
 	return MIN(writer->head - tail, XROCE_RING_SIZE);
 }
 
-static uint64_t load_tail(const struct writer *writer)
-{
-	return MAX(__atomic_load_n(&writer->ends->tail, __ATOMIC_ACQUIRE), writer->start);
-}
-
 static bool has_useful_room(const struct writer *writer)
 {
 	return unread_bytes(writer, load_tail(writer)) <= XROCE_RING_SIZE - USEFUL_ROOM;
@@ -292,6 +287,8 @@ void memory_link_flush(struct link *base, uint64_t now)
 	list_for_each(struct writer, writer, &link->batch, in_batch) {
 		struct channel *channel = container_of(writer, struct channel, writer);
 
+		if (unlikely(link->sweep_at == NEVER) && channel != link->own)
+			link->sweep_at = now + SWEEP_INTERVAL;
 		end_run(link, writer);
 		if (unlikely(writer->owes_bell))
 			writer->owes_bell = ring_bell(link, channel, &writer->path, writer->fence);
@@ -301,6 +298,8 @@ void memory_link_flush(struct link *base, uint64_t now)
 	if (link->inner_has_batch || now >= link_deadline(link->inner))
 		link_flush(link->inner, now);
 	link->inner_has_batch = false;
+	if (unlikely(now >= link->sweep_at))
+		memory_link_sweep(link);
 }
 
 uint64_t memory_link_deadline(const struct link *base)
@@ -310,5 +309,8 @@ uint64_t memory_link_deadline(const struct link *base)
 	if (link->turned_back ||
 	    (link->retry_at != NEVER && link->refusing && has_useful_room(link->refusing)))
 		return 0;
-	return MIN(link->retry_at, link_deadline(link->inner));
+
+	uint64_t inner = link_deadline(link->inner);
+
+	return MIN(MIN(link->retry_at, link->sweep_at), inner);
 }

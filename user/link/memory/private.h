@@ -7,6 +7,9 @@
 #include "link/memory/memory_link.h"
 #include "link/memory/ring.h"
 
+/* A ring's pages go when it has been idle from one sweep to the next. */
+#define SWEEP_INTERVAL SECOND
+
 struct writer {
 	struct ring_ends *ends;
 	uint8_t *bytes;
@@ -19,6 +22,7 @@ struct writer {
 	bool owes_bell;
 	uint64_t full_since; /* NEVER while it has room */
 	uint64_t fenced_at;
+	uint64_t swept_head, freed_head; /* at the last sweep, and when its pages last went */
 	struct list in_batch;
 };
 
@@ -72,11 +76,12 @@ struct memory_link {
 	bool refused; /* a packet of the batch */
 	struct writer *refusing; /* the last that did */
 	uint64_t retry_at;
+	uint64_t sweep_at; /* NEVER while no shared ring has pages */
 	const struct reader *conversing; /* the last that had records, if they were few */
 
 	struct channel *own; /* from the process to itself */
 	unsigned int channel_count, next_reader;
-	struct channel *channels[XROCE_MAX_PORTS + 1];
+	struct channel *channels[XROCE_MAX_PORTS + 1]; /* its own is the first */
 	struct channel *by_slot[XROCE_MAX_PORTS];
 
 	bool is_usable, is_on_xdp;
@@ -104,12 +109,18 @@ uint32_t memory_link_find_holder(const struct memory_link *link, uint32_t qpn);
 int memory_link_transmit(struct link *base, const struct tx_packet *packet);
 void memory_link_flush(struct link *base, uint64_t now);
 uint64_t memory_link_deadline(const struct link *base);
+void memory_link_sweep(struct memory_link *link);
 
 unsigned int memory_link_receive(struct link *base, uint64_t now, link_receiver *receiver,
 				 void *context);
 uint64_t memory_link_rest(struct link *base);
 /* Checks the reader's path against the device's GIDs, as the guard would. */
 void reader_check_path(const struct memory_link *link, struct reader *reader);
+
+static inline uint64_t load_tail(const struct writer *writer)
+{
+	return MAX(__atomic_load_n(&writer->ends->tail, __ATOMIC_ACQUIRE), writer->start);
+}
 
 static inline bool reader_has_unread(const struct reader *reader)
 {
