@@ -8,6 +8,7 @@
 
 #include <rdma/rdma_verbs.h>
 
+#include "base/clock.h"
 #include "base/list.h"
 #include "base/table.h"
 #include "cm/address.h"
@@ -18,9 +19,6 @@
 enum {
 	CMA_IB_PORT = 1
 };
-
-/* The longest time between two questions for a neighbour. */
-#define CMA_NEIGHBOUR_PAUSE (50 * MILLISECOND)
 
 /* Events that are newer than rdma-core 44's headers. */
 #define CMA_EVENT_ADDRINFO_RESOLVED ((enum rdma_cm_event_type)16)
@@ -90,8 +88,8 @@ struct cma_id {
 	struct list groups;
 	/* Among those that wait for a neighbour, or those that every new device must bind. */
 	struct list waiting;
-	uint64_t patience; /* what is left of the wait for a neighbour */
-	uint64_t asked_at;
+	struct stopwatch resolving;
+	uint64_t patience;
 
 	struct xroce_cm_address source;
 	struct xroce_cm_address destination;

@@ -15,6 +15,7 @@
 #include "runtime/thread.h"
 
 #define FIRST_PAUSE (MILLISECOND / 2)
+#define NEIGHBOUR_PAUSE (STOPWATCH_TICK / 2)
 #define DEVICE_PAUSE (200 * MILLISECOND)
 /* A daemon makes its files a moment before it answers. */
 #define SCAN_TIME (2 * SECOND)
@@ -188,7 +189,7 @@ static void do_chores(void)
 	uint64_t next = cma_poll_neighbours(now);
 
 	if (next != NEVER)
-		next = MIN(next, now + MIN(process.pause, CMA_NEIGHBOUR_PAUSE));
+		next = MIN(next, now + MIN(process.pause, NEIGHBOUR_PAUSE));
 	if (cma_recover_devices())
 		next = MIN(next, now + process.pause);
 	if (look_for_devices(now))

@@ -93,13 +93,10 @@ uint64_t cma_poll_neighbours(uint64_t now)
 	list_for_each(struct cma_id, id, &resolving, waiting) {
 		struct xroce_cm_event reply;
 		int error = ask(id, id->device, &reply);
-		/* A longer gap was a stop of the process, which uses up no patience. */
-		uint64_t waited = MIN(now - id->asked_at, 2 * CMA_NEIGHBOUR_PAUSE);
+		uint64_t waited = stopwatch_read(&id->resolving);
 
 		if (error == EAGAIN && waited < id->patience) {
-			id->patience -= waited;
-			id->asked_at = now;
-			next = MIN(next, now + id->patience);
+			next = MIN(next, now + id->patience - waited);
 			continue;
 		}
 		list_remove(&id->waiting);
@@ -170,7 +167,7 @@ static int resolve_address(struct cma_id *id, const struct sockaddr *source,
 		return conclude(id, 0);
 	id->state = CMA_RESOLVING;
 	id->patience = patience;
-	id->asked_at = clock_now();
+	id->resolving = stopwatch_start();
 	list_append(&resolving, &id->waiting);
 	cma_wake();
 	return 0;

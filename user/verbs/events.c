@@ -219,8 +219,7 @@ void events_close(struct context *context)
 
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
-	VERB();
-	struct channel *channel = check_not_inherited(context) ? NULL : malloc(sizeof(*channel));
+	struct channel *channel = malloc(sizeof(*channel));
 	struct event_queue *events = channel ? event_queue_create() : NULL;
 
 	if (!events) {

@@ -120,8 +120,7 @@ static void count_users(const struct verbs_mr *mr, int change)
 static struct ibv_mr *create_mr(struct ibv_pd *pd, struct key key, struct verbs_dm *dm)
 {
 	struct device *device = device_of(pd);
-	struct verbs_mr *mr =
-		check_not_inherited(pd->context) || check_region(&key) ? NULL : malloc(sizeof(*mr));
+	struct verbs_mr *mr = check_region(&key) ? NULL : malloc(sizeof(*mr));
 
 	if (!mr)
 		return NULL;

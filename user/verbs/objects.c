@@ -23,8 +23,6 @@ int object_add(struct ibv_context *ibv_context, struct object *object, enum obje
 	struct context *context = context_of(ibv_context);
 	struct device *device = context->device;
 
-	if (check_not_inherited(ibv_context))
-		return EIO;
 	if (inventory_of(device)->object_counts[kind] == kinds[kind].limit)
 		return refuse(ENOMEM, "a process may have %u of the kind %s", kinds[kind].limit,
 			      kinds[kind].name);

@@ -193,7 +193,7 @@ static inline const void *protection_of(struct ibv_pd *pd)
 /* For what the engine refused, with the lane still locked. */
 #define explain(lane, error) ((error) ? refuse(error, "%s", (lane)->engine.refusal) : 0)
 
-/* 0, or EIO in a forked child, which can only query and destroy what it inherited. */
+/* 0, or EIO in a forked child, whose copies of the objects carry no traffic. */
 static inline int check_not_inherited(struct ibv_context *context)
 {
 	if (likely(!context_of(context)->device->inherited))
@@ -201,7 +201,7 @@ static inline int check_not_inherited(struct ibv_context *context)
 	return refuse(EIO, "the parent process opened this context; open the device again");
 }
 
-/* With the device locked. Adding gives ENOMEM at the limit, or EIO; removing EBUSY while in use. */
+/* With the device locked. They return 0, or ENOMEM at the limit and EBUSY while it has users. */
 int object_add(struct ibv_context *context, struct object *object, enum object_kind kind,
 	       void *ibv);
 int object_remove(struct ibv_context *context, struct object *object);

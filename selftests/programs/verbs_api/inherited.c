@@ -62,13 +62,6 @@ static void try_to_create(void)
 	struct ibv_qp_init_attr qp = qp_settings(&the.a, IBV_QPT_RC);
 	struct ibv_qp_attr path = path_to(&the.b);
 
-	assert_refused(ibv_alloc_pd(the.context), EIO);
-	assert_refused(ibv_reg_mr(the.pd, the.a.buffer, HALF, 0), EIO);
-	assert_refused(ibv_alloc_mw(the.pd, IBV_MW_TYPE_1), EIO);
-	assert_refused(ibv_alloc_dm(the.context, &(struct ibv_alloc_dm_attr){ .length = 8 }), EIO);
-	assert_refused(ibv_create_comp_channel(the.context), EIO);
-	assert_refused(ibv_create_cq(the.context, 1, NULL, NULL, 0), EIO);
-	assert_refused(ibv_create_srq(the.pd, &small_srq), EIO);
 	assert_refused(ibv_create_qp(the.pd, &qp), EIO);
 	assert_refused(ibv_create_ah(the.pd, &path.ah_attr), EIO);
 }
