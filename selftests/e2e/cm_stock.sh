@@ -36,10 +36,10 @@ test_perftest_connects_through_the_cm() {
 
 	xroce_hosts
 	for program in ib_{send,write,read}_{lat,bw}; do
-		cm_pair a b "$program" -R -F -n 20
+		disguised clock cm_pair a b "$program" -R -F -n 20
 	done
-	cm_pair a b ib_write_bw -R -F -n 20 -q 4
-	cm_pair a b ib_send_lat -R -F -n 20 -c UD
+	disguised clock cm_pair a b ib_write_bw -R -F -n 20 -q 4
+	disguised clock cm_pair a b ib_send_lat -R -F -n 20 -c UD
 	cm_pair a b ib_write_lat -i 1 -x 0 -R -n 5 -s 976
 }
 

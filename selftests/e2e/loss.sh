@@ -90,11 +90,11 @@ test_eight_senders_share_a_rate_limit() {
 	# With events, sixteen processes need not spin on two cores.
 	for sender in "${senders[@]}"; do
 		port=$((19000 + $(host_number "$sender")))
-		serve "server-$sender" a ib_send_bw -F -x 1 -n 150 --events -p "$port"
+		disguised clock serve "server-$sender" a ib_send_bw -F -x 1 -n 150 --events -p "$port"
 	done
 	for sender in "${senders[@]}"; do
 		port=$((19000 + $(host_number "$sender")))
-		spawn "client-$sender" "$sender" xroce run -- \
+		disguised clock spawn "client-$sender" "$sender" xroce run -- \
 			ib_send_bw -F -x 1 -n 150 --events -p "$port" "$(ipv4 a)"
 	done
 	finish "${senders[@]/#/client-}" "${senders[@]/#/server-}"

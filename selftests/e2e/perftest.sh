@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # perftest, which shows that programs finish but checks no data.
-# timeout: 600
+# timeout: 300
 # slow under emulation
 
 # six_programs MTU CLIENT_HOST OPTION...: each must reach a last size of 8 MiB.
@@ -10,7 +10,7 @@ six_programs() {
 
 	xroce_hosts "$1"
 	for program in ib_{send,write,read}_{lat,bw}; do
-		TIME_LIMIT=200 pair a "$2" "$program" -F -x 1 "${@:3}"
+		TIME_LIMIT=200 disguised clock pair a "$2" "$program" -F -x 1 "${@:3}"
 		expect_match '^ *8388608 ' "$(output client)"
 		expect_match "Mtu +: $(($1 == 1500 ? 1024 : 4096))\[B\]" "$(output client)"
 	done
@@ -31,7 +31,7 @@ test_the_largest_size_finishes_within_a_host() {
 }
 
 test_every_size_finishes_within_a_host() {
-	slow "perftest spends two minutes calibrating its clock"
+	slow "it keeps two CPUs busy for ten seconds"
 	six_programs 1500 a -a -n 20
 	six_programs 4296 a -a -n 20
 }
@@ -42,7 +42,7 @@ test_atomics_finish() {
 	xroce_hosts
 	for program in ib_atomic_{lat,bw}; do
 		for operation in FETCH_AND_ADD CMP_AND_SWAP; do
-			pair a b "$program" -F -x 1 -n 100 -A "$operation"
+			disguised clock pair a b "$program" -F -x 1 -n 100 -A "$operation"
 		done
 	done
 	expect_counter a rx_atomic_requests -eq 400
@@ -50,18 +50,18 @@ test_atomics_finish() {
 
 test_other_modes_finish() {
 	xroce_hosts 4296
-	pair a b ib_send_bw -F -x 1 -n 100 --bidirectional
-	pair a b ib_send_bw -F -x 1 -n 100 --events
-	pair a b ib_send_bw -F -x 1 -n 100 --use-srq --qp 4
-	pair a b ib_write_bw -F -x 1 -n 128 -s 64 --post_list 16 --inline_size 64
-	pair a b ib_write_bw -F -x 1 -n 10 -s 4096 --qp 200 --noPeak
-	pair a b ib_send_lat -F -x 1 -n 100 -c UC
-	pair a b ib_send_lat -F -x 1 -n 100 -c UD
+	disguised clock pair a b ib_send_bw -F -x 1 -n 100 --bidirectional
+	disguised clock pair a b ib_send_bw -F -x 1 -n 100 --events
+	disguised clock pair a b ib_send_bw -F -x 1 -n 100 --use-srq --qp 4
+	disguised clock pair a b ib_write_bw -F -x 1 -n 128 -s 64 --post_list 16 --inline_size 64
+	disguised clock pair a b ib_write_bw -F -x 1 -n 10 -s 4096 --qp 200 --noPeak
+	disguised clock pair a b ib_send_lat -F -x 1 -n 100 -c UC
+	disguised clock pair a b ib_send_lat -F -x 1 -n 100 -c UD
 }
 
 test_full_size_datagrams_all_arrive() {
 	xroce_hosts 4296
-	pair a b ib_send_bw -F -x 1 -c UD -s 4096 -m 4096 -n 200
+	disguised clock pair a b ib_send_bw -F -x 1 -c UD -s 4096 -m 4096 -n 200
 	expect_counter a rcvd_bytes -eq $((200 * 4096))
 }
 
@@ -81,7 +81,7 @@ test_sizes_that_split_a_frame_finish() {
 
 	xroce_hosts 4296
 	for size in 976 3765 3767 3769 3771 4096; do
-		pair a b ib_write_lat -F -i 1 -x 1 -n 5 -s "$size"
+		disguised clock pair a b ib_write_lat -F -i 1 -x 1 -n 5 -s "$size"
 	done
 }
 

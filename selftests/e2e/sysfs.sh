@@ -77,7 +77,8 @@ test_files_follow_addresses_and_the_link() {
 test_counters_follow_traffic() {
 	xroce_hosts
 	expect_file "$PORT/hw_counters/rcvd_bytes" 0
-	pair a b ibv_rc_pingpong -g 1 -s 1000 -n 20
+	# Datagrams, since a packet that is sent again counts again.
+	pair a b ibv_ud_pingpong -g 1 -s 1000 -n 20
 	expect_file "$PORT/hw_counters/rcvd_bytes" 20000
 	expect_file "$PORT/counters/port_rcv_data" 5000
 	expect_file "$PORT/counters/port_xmit_packets" "$(counter a sent_pkts)"
