@@ -68,7 +68,10 @@ counting-fuzzers:
 # $(call prepare,GROUPS,TARGETS): a make of its own, since packages must come before any compiler.
 prepare = +@scripts/packages install build $(1) && $(MAKE) $(PARALLEL) $(2)
 
-.PHONY: test test-arm64 vmtest bench soak fuzz fuzz-coverage
+.PHONY: check test test-arm64 vmtest bench soak fuzz fuzz-coverage
+check:
+	+@scripts/packages check build check && $(MAKE) $(PARALLEL) all unit-tests $(PROGRAMS)
+	@selftests/run -c $(TESTS)
 test:
 	$(call prepare,test,selftests)
 	@selftests/run $(TESTS)

@@ -117,9 +117,9 @@ use_socket_link() {
 	share_build
 	chmod 1777 "$WORK"
 	mkdir "$WORK/unprivileged"
-		cat >"$WORK/unprivileged/xroce" <<-EOF
+	cat >"$WORK/unprivileged/xroce" <<-EOF
 		#!/bin/sh
-		[ "\$(id -u)" = 0 ] || exec $WORK/build/xroce "\$@"
+		[ "\$(id -u)" = $EUID ] || exec $WORK/build/xroce "\$@"
 		HOME=$WORK exec $WORK/build/nobody $WORK/build/xroce "\$@"
 	EOF
 	chmod -R a+rx "$WORK/unprivileged"

@@ -4,6 +4,7 @@
 
 DEFAULT_TIMEOUT=120
 tests=()
+no_sandbox=''
 declare -A TIMEOUTS marks
 
 # add_test NAME SECONDS MARKS
@@ -40,7 +41,7 @@ find_tests() {
 	local name seconds words never always
 	never=$(listed_for_sockets never) always=$(listed_for_sockets always)
 
-	add_cmocka unit unit ',slow under emulation,'
+	add_cmocka unit unit ',check,slow under emulation,'
 	[[ ! -d $BUILD/asan ]] || add_cmocka asan unit ',slow under emulation,'
 	add_cmocka bpf bpf ,
 	while read -r name seconds words; do
@@ -70,12 +71,45 @@ keep_matching() {
 	mapfile -t tests < <(grep -E "${@/#/--regexp=}" <<<"$names")
 }
 
+# Those of `make check`. A test that runs on both links is there as an ordinary user.
+is_in_check() {
+	is_marked "$1" check && { [[ $1 != e2e/* ]] || is_marked "$1" 'not on sockets'; }
+}
+
+keep_those_of_check() {
+	local name kept=()
+
+	for name in "${tests[@]}"; do
+		! is_in_check "$name" || kept+=("$name")
+	done
+	tests=("${kept[@]}")
+}
+
+needs_root() {
+	local name
+
+	for name in "${tests[@]}"; do
+		[[ $name =~ ^(unit|asan)/ ]] || is_in_check "$name" || return 0
+	done
+	return 1
+}
+
+# Some systems forbid user namespaces, or the mounts that a host of the fixtures needs.
+try_sandbox() {
+	local error
+
+	error=$("$ROOT/selftests/lib/sandbox" sh -c 'ip netns add a && ip netns exec a ip link add type veth' 2>&1) ||
+		no_sandbox="it needs namespaces of its own, and this user cannot make them: ${error%%$'\n'*}"
+}
+
 # reason_to_skip NAME: sets REASON, and fails if there is none.
 reason_to_skip() {
 	REASON=''
-	if [[ ${XROCE_SLOW_TESTS:-} ]]; then
+	if [[ $no_sandbox && ! $1 =~ ^(unit|asan)/ ]]; then
+		REASON=$no_sandbox
+	elif [[ ${XROCE_SLOW_TESTS:-} ]]; then
 		return 1
-	elif [[ $1 == sockets/* ]] && ! is_marked "$1" 'both links'; then
+	elif [[ $1 == sockets/* ]] && ! is_marked "$1" 'both links' && ! is_marked "$1" check; then
 		REASON='a second run, on the other link: set XROCE_SLOW_TESTS=1'
 	elif [[ ${VMTEST:-} == emulated ]] && is_marked "$1" 'slow under emulation'; then
 		REASON='slow under emulation: set XROCE_SLOW_TESTS=1'
