@@ -39,13 +39,22 @@ struct xroce_device_info {
 	__u8 capturing; /* direct clients then send through their port, where the capture sees it */
 	__u8 removed; /* the interface is gone, or the device was taken down */
 	__u8 link; /* enum xroce_link */
-	__u8 automatic; /* `xroce run` made it, for all interfaces, and it ends by itself */
+	__u8 automatic; /* `xroce run` made it; it picks its interface, and ends by itself */
 	__u8 local_only; /* its sockets could not have RoCE's UDP port */
 	__u32 splits_trains; /* the daemon has found that trains fail, and single packets do not */
 	__u32 fault_count;
 	struct xroce_fault_rule faults[XROCE_MAX_FAULT_RULES];
 	struct xroce_gid gids[XROCE_MAX_GIDS];
 };
+
+/*
+ * Past its table, an automatic device keeps the host's other addresses. No program finds them by
+ * looking, and rdma_cm gives out their indexes.
+ */
+static inline __u32 xroce_gid_table_length(const struct xroce_device_info *info)
+{
+	return info->automatic ? XROCE_MAX_GIDS / 2 : XROCE_MAX_GIDS;
+}
 
 /* How frames get from one of the device's GIDs to a peer's. */
 struct xroce_route {
@@ -58,7 +67,7 @@ struct xroce_route {
 	__u8 roce_v1;
 	__u8 local; /* dgid is this device's own, or a group that cannot be reached beyond it */
 	__u8 routed; /* untagged, and dmac is what the kernel's routes and neighbours give */
-	__u8 zero[2];
+	__u16 mtu; /* the most payload bytes that a packet may have */
 	__u32 ifindex; /* sgid's */
 	__u32 edition; /* the device's route_edition, when this was true */
 };

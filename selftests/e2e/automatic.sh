@@ -116,7 +116,7 @@ test_gid_1_is_the_address_that_a_peer_would_use() {
 
 	spawn program a xroce run -- sleep 100
 	wait_for_output program started
-	expect "$(device_status a '[.gids[1:][].address] | sort')" = '["127.0.0.1","192.0.2.1","198.51.100.1"]'
+	expect "$(device_status a '[.gids[].address]')" = '["198.51.100.1","198.51.100.1"]'
 	on a ip link delete second
 	wait_until status_is a '[.state, .gids[1].address, .mtu]' '["ACTIVE","127.0.0.1",4096]'
 }

@@ -60,7 +60,7 @@ test_what_needs_xdp_is_refused_by_name() {
 	on a xroce up --sockets "$NIC"
 	expect_failure '--direct needs XDP' on a xroce run --direct true
 	expect_failure 'direct mode needs XDP' verbs a env XROCE_DIRECT=1 XROCE_LOG=debug "$PROGRAMS/datagram"
-	on a ip -6 address flush dev "$NIC" scope link
+	on a ip address flush dev "$NIC"
 	expect_failure 'GID 0 of xroce0 is no address' verbs a env XROCE_LOG=debug \
 		"$PROGRAMS/datagram" -g 0 fe80::ff:fe00:2 5
 }

@@ -138,7 +138,7 @@ static void step(struct script *script, struct cm_pair *pair)
 	case 5:
 		host->admission = CM_EARLY + choice / 16 % 3;
 		cm_listener_added(&host->cm, pair->now);
-		host->cm.mtu = 1 + take(script) % 5;
+		host->peer.mtu = 1 + take(script) % 5;
 		break;
 	default:
 		(choice >= 0xe0 ? restore : command)(script, host);

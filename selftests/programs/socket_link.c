@@ -49,7 +49,7 @@ static uint32_t qpn_of(uint32_t slot)
 
 static struct path path_to(const uint8_t *gid, uint16_t source_port)
 {
-	struct xroce_route route = { .local = true, .ifindex = LOOPBACK_IFINDEX };
+	struct xroce_route route = { .local = gid == link_local, .ifindex = LOOPBACK_IFINDEX };
 	struct path path;
 
 	memcpy(route.sgid, gid == link_local ? link_local : loopback, GID_SIZE);

@@ -104,7 +104,7 @@ static void start_host(struct cm_pair *pair, struct cm_host *host, uint8_t numbe
 	host->pair = pair;
 	cm_init(&host->cm, &hooks, host);
 	host->cm.guid = number;
-	host->cm.mtu = IBV_MTU_4096;
+	host->peer.mtu = IBV_MTU_4096;
 	gid_from_ipv4(host->peer.local_gid, (uint8_t[]){ 192, 0, 2, number });
 	gid_from_ipv4(host->peer.remote_gid, (uint8_t[]){ 192, 0, 2, 3 - number });
 }

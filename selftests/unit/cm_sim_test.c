@@ -164,7 +164,7 @@ static void check_request(struct cm_pair *pair, struct cm_end *active, uint32_t 
 	check(!memcmp(active->offer.data, offer_of(qpn).data, XROCE_CM_CONNECT_DATA));
 	check(!memcmp(passive->offer.data, offer_of(qpn).data, XROCE_CM_CONNECT_DATA));
 	check(active->connection->mtu == passive->connection->mtu);
-	check(active->connection->mtu == MIN(pair->a.cm.mtu, pair->b.cm.mtu));
+	check(active->connection->mtu == MIN(pair->a.peer.mtu, pair->b.peer.mtu));
 }
 
 /* Returns how many connections were established. */
@@ -178,8 +178,8 @@ static uint64_t simulate(unsigned int corrupt)
 	pair->duplicate = cm_pair_random(pair, 30);
 	pair->max_delay = MICROSECOND << cm_pair_random(pair, 21);
 	pair->corrupt = corrupt;
-	pair->a.cm.mtu = 1 + cm_pair_random(pair, 5);
-	pair->b.cm.mtu = 1 + cm_pair_random(pair, 5);
+	pair->a.peer.mtu = 1 + cm_pair_random(pair, 5);
+	pair->b.peer.mtu = 1 + cm_pair_random(pair, 5);
 	for (int step = 0; step < STEPS; step++) {
 		act(&sim, cm_pair_random(pair, 2) ? &pair->a : &pair->b);
 		cm_pair_run(pair, cm_pair_random(pair, pace));

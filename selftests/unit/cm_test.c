@@ -307,7 +307,7 @@ STORY(qp_offered_again_ends_its_stale_connection)
 
 STORY(smaller_mtu_is_agreed_in_one_more_round)
 {
-	pair->b.cm.mtu = IBV_MTU_1024;
+	pair->b.peer.mtu = IBV_MTU_1024;
 	pair->duplicate = 100;
 	connect_both();
 	expect_events("A", "QE");

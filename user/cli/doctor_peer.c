@@ -24,19 +24,25 @@ struct remote {
 };
 
 static void name_gid_index(const struct patient *patient, struct remote *peer,
-			   const uint8_t *source)
+			   const uint8_t *source, const char *through)
 {
 	for (unsigned int i = 0; patient->device && i < XROCE_MAX_GIDS; i++) {
 		const struct xroce_gid *gid = &patient->device->info.gids[i];
 
-		if (gid->type == XROCE_GID_ROCE_V2 && !memcmp(gid->raw, source, GID_SIZE)) {
+		if (gid->type != XROCE_GID_ROCE_V2 || memcmp(gid->raw, source, GID_SIZE) != 0)
+			continue;
+		if (i < xroce_gid_table_length(&patient->device->info))
 			finding(FINE, "GID",
 				"GID index %1$u is the one for %2$s. That is `-x %1$u` for perftest, and "
 				"`-g %1$u` for the ping-pongs.",
 				i, peer->shown);
-			peer->gid_index = (int)i;
-			return;
-		}
+		else
+			finding(NOTE, "GID",
+				"The device has the GIDs of %1$s. Programs that use rdma_cm reach %2$s "
+				"all the same. For the others, run `xroce up %3$s` first.",
+				patient->shown, peer->shown, through);
+		peer->gid_index = (int)i;
+		return;
 	}
 }
 
@@ -78,7 +84,7 @@ static bool check_route(const struct patient *patient, struct remote *peer)
 	}
 	finding(FINE, "route", "%s is on %s%s.", peer->shown, through,
 		hop.through_gateway ? text_format(", behind %s", gid_text(hop.gid)) : "");
-	name_gid_index(patient, peer, hop.source);
+	name_gid_index(patient, peer, hop.source, through);
 	return true;
 }
 

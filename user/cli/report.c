@@ -84,7 +84,7 @@ static struct json_object *describe_gids(const struct xroce_device_info *info)
 {
 	struct json_object *gids = json_object_new_array();
 
-	for (unsigned int i = 0; i < XROCE_MAX_GIDS; i++) {
+	for (unsigned int i = 0; i < xroce_gid_table_length(info); i++) {
 		const struct xroce_gid *gid = &info->gids[i];
 		char interface[IF_NAMESIZE];
 

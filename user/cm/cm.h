@@ -35,6 +35,7 @@ struct cm_peer {
 	uint8_t mac[6]; /* where its last answer came from; zero before the first */
 	uint16_t vlan;
 	bool roce_v1;
+	uint8_t mtu; /* enum ibv_mtu: the most that local_gid allows */
 	uint8_t sl;
 	uint8_t traffic_class;
 };
@@ -119,7 +120,6 @@ enum {
 struct cm {
 	/* The user keeps these current. */
 	uint64_t guid;
-	uint8_t mtu; /* enum ibv_mtu */
 	/* Until then, a message for an unknown port or connection may just be early. */
 	uint64_t recovering_until;
 	struct cm_counters counters;

@@ -47,7 +47,7 @@ int cm_connect(struct cm *cm, const struct cm_request *request, void *owner, uin
 
 	if (!created)
 		return ENOMEM;
-	message.path.mtu = MIN(request->path.mtu, cm->mtu);
+	message.path.mtu = MIN(request->path.mtu, request->peer.mtu);
 	describe_transport(&message, request->service);
 	cm_add_ip_header(&message, &request->addresses);
 	created->owner = owner;

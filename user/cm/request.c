@@ -20,7 +20,7 @@ void cm_refuse(const struct arrival *in, int reason)
 		answer.reason = CM_SIDR_NO_LISTENER;
 	} else if (reason == CM_REJECT_INVALID_MTU) {
 		answer.info_length = 1;
-		answer.info[0] = in->cm->mtu << MTU_INFO_SHIFT;
+		answer.info[0] = in->from->mtu << MTU_INFO_SHIFT;
 	}
 	cm_send_answer(in->cm, in->from, &in->message, &answer);
 }
@@ -79,7 +79,7 @@ static int check_req(const struct arrival *in, enum xroce_cm_service *service)
 		return CM_REJECT_INVALID_GID;
 	if (req->path.sl > XROCE_MAX_SL)
 		return CM_REJECT_INVALID_SL;
-	if (req->path.mtu < SMALLEST_MTU || req->path.mtu > in->cm->mtu)
+	if (req->path.mtu < SMALLEST_MTU || req->path.mtu > in->from->mtu)
 		return CM_REJECT_INVALID_MTU;
 	return cm_end_stale_connection(in, req->offer.qpn) ? CM_REJECT_STALE : 0;
 }

@@ -98,20 +98,38 @@ static void note_interface(const struct nlmsghdr *message)
 
 static int note_event(const struct nlmsghdr *message, __attribute__((unused)) void *context)
 {
-	if (message->nlmsg_type >= RTM_NEWQDISC) {
-		if (message->nlmsg_type <= RTM_DELQDISC)
-			note_qdisc(mnl_nlmsg_get_payload(message));
-	} else if (device.automatic) {
-		monitor.stale = true;
-	} else if (message->nlmsg_type == RTM_NEWADDR || message->nlmsg_type == RTM_DELADDR) {
-		const struct ifaddrmsg *address = mnl_nlmsg_get_payload(message);
+	const void *fixed = mnl_nlmsg_get_payload(message);
+	uint32_t ifindex;
 
-		monitor.stale |= address->ifa_index == device.ifindex ||
-				 gids_use_vlan_device(address->ifa_index);
-	} else if (((const struct ifinfomsg *)mnl_nlmsg_get_payload(message))->ifi_family ==
-		   AF_UNSPEC) {
+	switch (message->nlmsg_type) {
+	case RTM_NEWQDISC:
+	case RTM_DELQDISC:
+		note_qdisc(fixed);
+		break;
+	case RTM_NEWADDR:
+	case RTM_DELADDR:
+		ifindex = ((const struct ifaddrmsg *)fixed)->ifa_index;
+		monitor.stale |= device.automatic || ifindex == device.ifindex ||
+				 gids_use_vlan_device(ifindex);
+		break;
+	case RTM_NEWLINK:
+	case RTM_DELLINK:
+		monitor.stale |= device.automatic;
 		/* A bridge tells of its members with the same types, under its own family. */
-		note_interface(message);
+		if (((const struct ifinfomsg *)fixed)->ifi_family == AF_UNSPEC)
+			note_interface(message);
+		break;
+	case RTM_NEWROUTE:
+	case RTM_DELROUTE:
+		/* Only so wide a route can stand in for the default one. */
+		monitor.stale |= ((const struct rtmsg *)fixed)->rtm_dst_len < 8;
+		break;
+	case RTM_NEWRULE:
+	case RTM_DELRULE:
+		monitor.stale = true;
+		break;
+	default:
+		break;
 	}
 	return MNL_CB_OK;
 }
@@ -140,12 +158,14 @@ static void follow_interface(__attribute__((unused)) struct watch *watch)
 
 int device_start(void (*changed)(void))
 {
+	unsigned int groups = RTMGRP_LINK | RTMGRP_TC | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR;
+
+	if (device.automatic)
+		groups |= RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE | RTMGRP_IPV4_RULE |
+			  1U << (RTNLGRP_IPV6_RULE - 1);
 	monitor.changed = changed;
 	monitor.socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
-	if (!monitor.socket ||
-	    mnl_socket_bind(monitor.socket,
-			    RTMGRP_LINK | RTMGRP_TC | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR,
-			    MNL_SOCKET_AUTOPID))
+	if (!monitor.socket || mnl_socket_bind(monitor.socket, groups, MNL_SOCKET_AUTOPID))
 		return errno;
 	watch_readable(&monitor.events, mnl_socket_get_fd(monitor.socket), follow_interface);
 

@@ -2,25 +2,26 @@
 #include "daemon/gids.h"
 
 #include <errno.h>
-#include <sys/socket.h>
 
 #include "base/gid.h"
 #include "daemon/device.h"
 #include "daemon/options.h"
-#include "host/interface.h"
+#include "host/address.h"
 
 enum {
+	MOST_INTERFACES = 1024,
 	MOST_ADDRESSES = 1024,
 	DUMP_ATTEMPTS = 16,
 };
 
-/* The interface first, then its VLAN devices, or in an automatic device all that are up. */
-static struct interface interfaces[XROCE_MAX_GIDS];
+/* The interface first, then its VLAN devices, or in an automatic device all others. */
+static struct interface interfaces[MOST_INTERFACES];
 static unsigned int interface_count;
 
 struct address_list {
 	unsigned int count;
 	struct xroce_gid gids[MOST_ADDRESSES];
+	const uint8_t *source; /* as given to gids_refresh() */
 };
 
 static const struct interface *find_interface(uint32_t ifindex)
@@ -63,8 +64,7 @@ static int take_any_interface(const struct nlmsghdr *message, __attribute__((unu
 	struct interface interface;
 
 	interface_parse(message, &interface);
-	if (interface.running && interface.ifindex != interfaces[0].ifindex &&
-	    interface_count < ARRAY_SIZE(interfaces))
+	if (interface.ifindex != interfaces[0].ifindex && interface_count < ARRAY_SIZE(interfaces))
 		interfaces[interface_count++] = interface;
 	return MNL_CB_OK;
 }
@@ -93,47 +93,38 @@ static int find_vlan_devices(void)
 	return netlink_call(header, take_vlan_device, NULL);
 }
 
-static int take_address(const struct nlmsghdr *message, void *context)
+static struct xroce_gid gid_on(const struct interface *interface, const uint8_t *raw)
 {
-	const struct ifaddrmsg *fixed = mnl_nlmsg_get_payload(message);
-	const struct interface *interface = find_interface(fixed->ifa_index);
-	const struct nlattr *table[IFA_MAX + 1];
-	struct address_list *list = context;
+	struct xroce_gid gid = { .ifindex = interface->ifindex,
+				 .vlan = interface->vlan,
+				 .type = XROCE_GID_ROCE_V2,
+				 .keeps_trains = !strcmp(interface->kind, "veth") };
 
-	netlink_attributes(message, sizeof(*fixed), table, IFA_MAX);
-
-	/* On a point-to-point interface, IFA_ADDRESS is the peer's. */
-	const struct nlattr *address = table[IFA_LOCAL] ?: table[IFA_ADDRESS];
-
-	if (!interface || !address || fixed->ifa_flags & IFA_F_DADFAILED ||
-	    (fixed->ifa_family != AF_INET && fixed->ifa_family != AF_INET6) ||
-	    list->count == MOST_ADDRESSES)
-		return MNL_CB_OK;
-
-	struct xroce_gid *gid = &list->gids[list->count++];
-
-	*gid = (struct xroce_gid){ .ifindex = interface->ifindex,
-				   .vlan = interface->vlan,
-				   .keeps_trains = !strcmp(interface->kind, "veth") };
-	if (fixed->ifa_family == AF_INET)
-		gid_from_ipv4(gid->raw, mnl_attr_get_payload(address));
-	else
-		memcpy(gid->raw, mnl_attr_get_payload(address), GID_SIZE);
-	return MNL_CB_OK;
+	memcpy(gid.raw, raw, GID_SIZE);
+	return gid;
 }
 
-/* The kernel lists IPv4 addresses before IPv6 ones. */
+static void take_address(void *context, uint32_t ifindex, const uint8_t *raw)
+{
+	const struct interface *interface = find_interface(ifindex);
+	struct address_list *list = context;
+
+	/* The last place is for GID 0. */
+	if (interface && list->count < MOST_ADDRESSES - 1)
+		list->gids[list->count++] = gid_on(interface, raw);
+}
+
 static int list_addresses(struct address_list *list)
 {
-	const struct ifaddrmsg fixed = { 0 };
-	union netlink_request request;
+	int error = EINTR;
 
-	list->count = 1;
-	list->gids[0] =
-		(struct xroce_gid){ .raw = { 0xfe, 0x80 }, .ifindex = interfaces[0].ifindex };
-	guid_from_mac(list->gids[0].raw + GID_SIZE / 2, interfaces[0].mac);
-	return netlink_call(netlink_start(&request, RTM_GETADDR, NLM_F_DUMP, &fixed, sizeof(fixed)),
-			    take_address, list);
+	for (int attempt = 0; error == EINTR && attempt < DUMP_ATTEMPTS; attempt++) {
+		list->count = 0;
+		error = device.automatic ? find_all_interfaces() : find_vlan_devices();
+		if (!error)
+			error = addresses_visit(take_address, list);
+	}
+	return error;
 }
 
 static bool same_address(const struct xroce_gid *a, const struct xroce_gid *b)
@@ -141,90 +132,155 @@ static bool same_address(const struct xroce_gid *a, const struct xroce_gid *b)
 	return a->ifindex == b->ifindex && a->vlan == b->vlan && !memcmp(a->raw, b->raw, GID_SIZE);
 }
 
-static bool still_exists(const struct xroce_gid *gid, const struct address_list *list)
+static bool is_listed(const struct xroce_gid *gid, const struct address_list *list)
 {
-	if (gid->type == XROCE_GID_ROCE_V1 && !daemon_options.roce_v1)
-		return false;
 	for (unsigned int i = 0; i < list->count; i++)
 		if (same_address(gid, &list->gids[i]))
 			return true;
 	return false;
 }
 
-static void insert(struct xroce_gid *table, const struct xroce_gid *address, uint8_t type)
+/* A host may keep its one address on loopback, and send from that through every interface. */
+static bool is_own(const struct xroce_gid *gid, const struct address_list *list)
 {
-	struct xroce_gid *vacant = NULL;
-
-	for (struct xroce_gid *gid = table; gid < table + XROCE_MAX_GIDS; gid++) {
-		if (gid->type == type && same_address(gid, address))
-			return;
-		if (!gid->type && !vacant)
-			vacant = gid;
-	}
-	if (vacant) {
-		*vacant = *address;
-		vacant->type = type;
-	}
+	return gid->ifindex == interfaces[0].ifindex ||
+	       (list->source && !memcmp(gid->raw, list->source, GID_SIZE));
 }
 
-static void insert_all(struct xroce_gid *table, const struct address_list *list, uint8_t type)
+static unsigned int reach_of(const struct xroce_gid *gid)
 {
+	return gid_is_ipv4(gid->raw) ? 2 : !gid_is_link_local(gid->raw);
+}
+
+/* The one that a peer would use, or NULL. Of equals, that which GID 1 is already. */
+static const struct xroce_gid *find_main_address(const struct address_list *list)
+{
+	const struct xroce_gid *best = NULL;
+	unsigned int best_score = 0;
+
+	for (const struct xroce_gid *gid = list->gids; gid < list->gids + list->count; gid++) {
+		unsigned int score = 1 + 4 * reach_of(gid) +
+				     2 * same_address(gid, &device.gids[1]) +
+				     (list->source && !memcmp(gid->raw, list->source, GID_SIZE));
+
+		if (is_own(gid, list) && score > best_score) {
+			best = gid;
+			best_score = score;
+		}
+	}
+	return best;
+}
+
+static bool is_own_link_local(const struct xroce_gid *gid)
+{
+	return gid->ifindex == interfaces[0].ifindex && gid_is_link_local(gid->raw);
+}
+
+/* An adapter derives it from its MAC. A socket can only send from an address that the host has. */
+static struct xroce_gid choose_gid_0(const struct address_list *list)
+{
+	const struct xroce_gid *main = find_main_address(list);
+	uint8_t raw[GID_SIZE] = { 0xfe, 0x80 };
+
+	guid_from_mac(raw + GID_SIZE / 2, interfaces[0].mac);
+
+	struct xroce_gid derived = gid_on(interfaces, raw);
+
+	if (device.link == XROCE_LINK_XDP || is_listed(&derived, list))
+		return derived;
+	/* The kernel takes it from an interface that goes down, and gives it back. */
+	if (is_own_link_local(device.gids) &&
+	    (is_listed(device.gids, list) || !interfaces[0].running))
+		return device.gids[0];
+	for (const struct xroce_gid *gid = list->gids; gid < list->gids + list->count; gid++)
+		if (is_own_link_local(gid))
+			return *gid;
+	return main && interfaces[0].ifindex != LOOPBACK_IFINDEX ? *main : derived;
+}
+
+/* Some programs take the highest GID, so in an automatic device each must lead to other hosts. */
+static bool is_in_table(const struct xroce_gid *gid, const struct address_list *list)
+{
+	return !device.automatic || (is_own(gid, list) && !gid_is_link_local(gid->raw));
+}
+
+/* GID 0 may repeat a later address, but not a link-local one. */
+static bool is_gid_0s_alone(const struct xroce_gid *gid)
+{
+	return gid->type == XROCE_GID_ROCE_V2 && gid_is_link_local(gid->raw) &&
+	       same_address(gid, device.gids);
+}
+
+static bool keeps_index(unsigned int index, const struct address_list *list)
+{
+	const struct xroce_gid *gid = &device.gids[index];
+
+	return is_listed(gid, list) && !is_gid_0s_alone(gid) &&
+	       (gid->type != XROCE_GID_ROCE_V1 || daemon_options.roce_v1) &&
+	       is_in_table(gid, list) == (index < xroce_gid_table_length(&device));
+}
+
+static void insert(struct xroce_gid gid, uint8_t type, const struct address_list *list)
+{
+	struct xroce_gid *table_end = device.gids + xroce_gid_table_length(&device), *vacant = NULL;
+	bool in_table = is_in_table(&gid, list);
+	struct xroce_gid *end = in_table ? table_end : device.gids + XROCE_MAX_GIDS;
+
+	gid.type = type;
+	if (is_gid_0s_alone(&gid))
+		return;
+	for (struct xroce_gid *each = in_table ? device.gids + 1 : table_end; each < end; each++) {
+		if (each->type == type && same_address(each, &gid))
+			return;
+		if (!each->type && !vacant)
+			vacant = each;
+	}
+	if (vacant)
+		*vacant = gid;
+}
+
+static void insert_all(const struct address_list *list, uint8_t type)
+{
+	insert(device.gids[0], type, list);
 	for (unsigned int interface = 0; interface < interface_count; interface++)
 		for (unsigned int i = 0; i < list->count; i++)
 			if (list->gids[i].ifindex == interfaces[interface].ifindex)
-				insert(table, &list->gids[i], type);
+				insert(list->gids[i], type, list);
 }
 
-/* Even if the table has the address further on. */
-static void fill_first_two(const struct address_list *list, const uint8_t *second)
+uint32_t gid_active_mtu(uint32_t gid_index)
 {
-	insert(device.gids, &list->gids[0], XROCE_GID_ROCE_V2);
-	for (unsigned int i = 0; i < list->count && !device.gids[1].type; i++) {
-		if (!memcmp(list->gids[i].raw, second, GID_SIZE)) {
-			device.gids[1] = list->gids[i];
-			device.gids[1].type = XROCE_GID_ROCE_V2;
-		}
-	}
+	const struct interface *interface = find_interface(device.gids[gid_index].ifindex);
+
+	return interface && gid_index >= xroce_gid_table_length(&device)
+		       ? active_mtu(interface->mtu)
+		       : device.mtu;
 }
 
-uint32_t gids_least_mtu(void)
+int gids_refresh(const struct interface *own, const uint8_t *source)
 {
-	uint32_t least = interfaces[0].mtu;
-
-	for (const struct xroce_gid *gid = device.gids; gid < device.gids + XROCE_MAX_GIDS; gid++) {
-		const struct interface *interface = find_interface(gid->ifindex);
-
-		if (interface && !gid_is_link_local(gid->raw))
-			least = MIN(least, interface->mtu);
-	}
-	return least;
-}
-
-int gids_refresh(const struct interface *own, const uint8_t *second)
-{
-	struct address_list list;
-	int error = EINTR;
+	struct address_list list = { .source = source };
 
 	interfaces[0] = *own;
 	memcpy(interfaces[0].mac, device.mac, sizeof(device.mac));
-	for (int attempt = 0; error == EINTR && attempt < DUMP_ATTEMPTS; attempt++) {
-		error = device.automatic ? find_all_interfaces() : find_vlan_devices();
-		if (!error)
-			error = list_addresses(&list);
-	}
+
+	int error = list_addresses(&list);
+
 	if (error)
 		return error;
+	device.gids[0] = choose_gid_0(&list);
+	if (!is_listed(device.gids, &list))
+		list.gids[list.count++] = device.gids[0];
 
-	/* After a change of MAC, index 0 must be the one that is derived from the new. */
-	for (struct xroce_gid *gid = device.gids; gid < device.gids + XROCE_MAX_GIDS; gid++)
-		if (!still_exists(gid, &list) ||
-		    (gid->type == XROCE_GID_ROCE_V2 &&
-		     same_address(gid, &list.gids[0]) != (gid == device.gids)))
-			memset(gid, 0, sizeof(*gid));
-	if (second)
-		fill_first_two(&list, second);
-	insert_all(device.gids, &list, XROCE_GID_ROCE_V2);
+	const struct xroce_gid *main = find_main_address(&list);
+
+	for (unsigned int index = 1; index < XROCE_MAX_GIDS; index++)
+		if (!keeps_index(index, &list))
+			device.gids[index] = (struct xroce_gid){ 0 };
+	if (device.automatic)
+		device.gids[1] = *main;
+	insert_all(&list, XROCE_GID_ROCE_V2);
 	if (daemon_options.roce_v1)
-		insert_all(device.gids, &list, XROCE_GID_ROCE_V1);
+		insert_all(&list, XROCE_GID_ROCE_V1);
 	return 0;
 }

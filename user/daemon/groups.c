@@ -36,17 +36,17 @@ static int subscribe_on(const struct joined_group *group, uint32_t ifindex)
 }
 
 /* Verbs names no interface when it joins. Asking again where it has joined changes nothing. */
-static void subscribe_on_the_others(const struct joined_group *group)
+static void subscribe_everywhere(const struct joined_group *group)
 {
 	for (int i = 0; i < XROCE_MAX_GIDS; i++)
-		if (device.gids[i].type && device.gids[i].ifindex != device.ifindex)
+		if (device.gids[i].type)
 			subscribe_on(group, device.gids[i].ifindex);
 }
 
 void groups_follow_device(void)
 {
 	list_for_each(struct joined_group, group, &groups, node)
-		subscribe_on_the_others(group);
+		subscribe_everywhere(group);
 }
 
 static struct joined_group *find_group(const uint8_t *gid)
@@ -91,7 +91,7 @@ static struct joined_group *new_group(const uint8_t *gid)
 		errno = error;
 		return NULL;
 	}
-	subscribe_on_the_others(group);
+	subscribe_everywhere(group);
 	return group;
 }
 

@@ -39,6 +39,7 @@ static int start_services(bool adopted)
 	static const struct cm_device for_cm = { .info = &device,
 						 .resolve_source = resolve_source,
 						 .resolve_route = resolve_route,
+						 .gid_active_mtu = gid_active_mtu,
 						 .gid_priority_to_sl = gid_priority_to_sl,
 						 .qpn_belongs_to = qpn_belongs_to,
 						 .echo_answered = path_test_take_answer };

@@ -6,6 +6,7 @@
 #include "base/gid.h"
 #include "daemon/backend.h"
 #include "daemon/device.h"
+#include "daemon/gids.h"
 #include "host/route.h"
 
 /* The index of a RoCEv2 GID, or -1. raw may be NULL, and ifindex 0, for any. */
@@ -70,6 +71,7 @@ int resolve_route(uint32_t sgid_index, const uint8_t *dgid, struct xroce_route *
 		.roce_v1 = source->type == XROCE_GID_ROCE_V1,
 		.local = find_gid(dgid, 0, family_of(dgid)) >= 0,
 	};
+	route->mtu = route->local ? XROCE_MAX_MTU : gid_active_mtu(sgid_index);
 	memcpy(route->sgid, source->raw, GID_SIZE);
 	memcpy(route->dgid, dgid, GID_SIZE);
 	memcpy(route->smac, device.mac, sizeof(route->smac));

@@ -110,6 +110,43 @@ bool route_parse_prefix(const struct nlmsghdr *message, struct prefix *prefix)
 	return true;
 }
 
+struct visit {
+	default_route_visitor *visitor;
+	void *context;
+};
+
+static int take_default_route(const struct nlmsghdr *message, void *context)
+{
+	const struct rtmsg *fixed = mnl_nlmsg_get_payload(message);
+	const struct nlattr *table[RTA_MAX + 1];
+	const struct visit *visit = context;
+	struct default_route route = { .ipv6 = fixed->rtm_family == AF_INET6,
+				       .in_main_table = fixed->rtm_table == RT_TABLE_MAIN };
+
+	if (!is_ip(fixed->rtm_family) || fixed->rtm_dst_len || fixed->rtm_type != RTN_UNICAST)
+		return MNL_CB_OK;
+	netlink_attributes(message, sizeof(*fixed), table, RTA_MAX);
+	if (table[RTA_OIF])
+		route.ifindex = mnl_attr_get_u32(table[RTA_OIF]);
+	else if (table[RTA_MULTIPATH])
+		route.ifindex = ((struct rtnexthop *)mnl_attr_get_payload(table[RTA_MULTIPATH]))
+					->rtnh_ifindex;
+	if (table[RTA_PRIORITY])
+		route.metric = mnl_attr_get_u32(table[RTA_PRIORITY]);
+	visit->visitor(visit->context, &route);
+	return MNL_CB_OK;
+}
+
+int default_routes_visit(default_route_visitor *visit, void *context)
+{
+	const struct rtmsg fixed = { 0 };
+	union netlink_request request;
+
+	return netlink_call(
+		netlink_start(&request, RTM_GETROUTE, NLM_F_DUMP, &fixed, sizeof(fixed)),
+		take_default_route, &(struct visit){ visit, context });
+}
+
 bool prefix_holds(const struct prefix *prefix, const uint8_t *gid)
 {
 	unsigned int bytes = prefix->bits / NBBY, rest = prefix->bits % NBBY;

@@ -48,6 +48,17 @@ bool route_parse_prefix(const struct nlmsghdr *message, struct prefix *prefix);
 
 bool prefix_holds(const struct prefix *prefix, const uint8_t *gid);
 
+struct default_route {
+	uint32_t ifindex; /* of its first next hop */
+	uint32_t metric;
+	bool ipv6, in_main_table;
+};
+
+typedef void default_route_visitor(void *context, const struct default_route *route);
+
+/* Those of all tables. EINTR: they changed meanwhile. */
+int default_routes_visit(default_route_visitor *visit, void *context);
+
 /* The gateway is taken to be on the link. */
 int route_add_default(uint32_t ifindex, const uint8_t *gateway);
 

@@ -27,7 +27,7 @@ struct ibv_port_attr describe_port(const struct xroce_device_info *info)
 		.phys_state = info->has_carrier ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
 		.max_mtu = IBV_MTU_4096,
 		.active_mtu = __builtin_ctz(MAX(info->mtu, XROCE_MIN_MTU) / 128),
-		.gid_tbl_len = XROCE_MAX_GIDS,
+		.gid_tbl_len = (int)xroce_gid_table_length(info),
 		.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
 		.max_msg_sz = XROCE_MAX_MESSAGE,
 		.pkey_tbl_len = 1,

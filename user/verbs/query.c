@@ -156,19 +156,29 @@ int ibv_query_port_speed(struct ibv_context *context, uint32_t port_num, uint64_
 	return 0;
 }
 
+static uint32_t table_length(struct device *device)
+{
+	lock_take(&device->lock);
+
+	uint32_t length = xroce_gid_table_length(&device->info);
+
+	lock_release(&device->lock);
+	return length;
+}
+
 /* Returns 0, EINVAL, or ENODATA with an entry of zeroes. */
 static int read_gid(struct ibv_context *context, uint32_t port_num, uint32_t index,
 		    struct ibv_gid_entry *entry)
 {
 	struct device *device = context_of(context)->device;
+	struct xroce_gid gid = { 0 };
 
-	if (port_num != 1 || index >= XROCE_MAX_GIDS)
-		return refuse(EINVAL, "port %u has no GID index %d", port_num, (int)index);
 	lock_take(&device->lock);
-
-	struct xroce_gid gid = device->info.gids[index];
-
+	if (index < XROCE_MAX_GIDS)
+		gid = device->info.gids[index];
 	lock_release(&device->lock);
+	if (port_num != 1 || (!gid.type && index >= table_length(device)))
+		return refuse(EINVAL, "port %u has no GID index %d", port_num, (int)index);
 	*entry = (struct ibv_gid_entry){ 0 };
 	if (gid.type == XROCE_GID_UNUSED)
 		return ENODATA;
@@ -226,11 +236,12 @@ ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *
 {
 	VERB_NAMED("ibv_query_gid_table");
 	struct ibv_gid_entry entry;
+	uint32_t length = table_length(context_of(context)->device);
 	size_t count = 0;
 
 	if (flags || entry_size < sizeof(entry))
 		return -refuse(EINVAL, "flags must be 0, and the entries whole");
-	for (uint32_t index = 0; index < XROCE_MAX_GIDS; index++) {
+	for (uint32_t index = 0; index < length; index++) {
 		if (read_gid(context, 1, index, &entry))
 			continue;
 		if (count == max_entries)

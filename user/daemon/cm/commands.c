@@ -30,7 +30,7 @@ static void describe_local_end(struct call *call, int gid_index)
 	memcpy(path->local_gid, gid->raw, GID_SIZE);
 	path->gid_index = gid_index;
 	path->hop_limit = CM_HOP_LIMIT;
-	path->mtu = cm_manager.mtu;
+	path->mtu = cm_mtu_of_gid(gid_index);
 	path->traffic_class = call->command->path.traffic_class;
 	path->sl = cm_device->gid_priority_to_sl(gid_index, priority_of(path->traffic_class));
 	memcpy(call->reply.source.gid, gid->raw, GID_SIZE);
@@ -147,6 +147,7 @@ static int peer_of_path(const struct xroce_cm_path *path, struct cm_peer *peer)
 		return EADDRNOTAVAIL;
 	*peer = (struct cm_peer){ .vlan = gid->vlan,
 				  .roce_v1 = gid->type == XROCE_GID_ROCE_V1,
+				  .mtu = cm_mtu_of_gid(path->gid_index),
 				  .sl = path->sl,
 				  .traffic_class = path->traffic_class };
 	memcpy(peer->local_gid, path->local_gid, GID_SIZE);

@@ -19,7 +19,7 @@ static struct xroce_cm_path path_back(const struct cm_connection *connection,
 	struct xroce_cm_path path = request->path;
 
 	if (connection->service == XROCE_CM_UD)
-		path = (struct xroce_cm_path){ .mtu = cm_manager.mtu };
+		path = (struct xroce_cm_path){ .mtu = connection->peer.mtu };
 	memcpy(path.local_gid, connection->peer.local_gid, GID_SIZE);
 	memcpy(path.remote_gid, connection->peer.remote_gid, GID_SIZE);
 	path.gid_index = gid_index;

@@ -67,6 +67,8 @@ void cm_service_flush(void);
 int cm_gid_of_peer(const struct cm_peer *peer);
 /* The index of the RoCEv2 GID with this address, or -1. */
 int cm_gid_of_address(const struct xroce_cm_address *address);
+/* As an enum ibv_mtu. */
+uint8_t cm_mtu_of_gid(int gid_index);
 
 /* client.c: sockets and ids. */
 /* EDQUOT or ENOMEM. */

@@ -47,6 +47,16 @@ int cm_gid_of_address(const struct xroce_cm_address *address)
 	return -1;
 }
 
+uint8_t cm_mtu_of_gid(int gid_index)
+{
+	return ffs(cm_device->gid_active_mtu(gid_index) / XROCE_MIN_MTU);
+}
+
+static bool is_on_this_host(const struct cm_peer *peer)
+{
+	return !memcmp(peer->mac, cm_device->info->mac, sizeof(peer->mac));
+}
+
 /* Answers go back the way that the question came, so a flood of them costs no look-ups. */
 static bool route_to(const struct cm_peer *peer, bool may_have_moved, struct xroce_route *route)
 {
@@ -54,17 +64,23 @@ static bool route_to(const struct cm_peer *peer, bool may_have_moved, struct xro
 	bool has_mac = memcmp(peer->mac, no_mac, sizeof(no_mac)) != 0;
 	int gid_index = cm_gid_of_peer(peer);
 
-	if (gid_index < 0)
+	if (is_on_this_host(peer))
+		gid_index = MAX(gid_index, 0); /* its address may have gone since it connected */
+	else if (gid_index < 0)
 		return false;
-	if ((!has_mac || may_have_moved) &&
-	    !cm_device->resolve_route(gid_index, peer->remote_gid, route))
+	else if ((!has_mac || may_have_moved) &&
+		 !cm_device->resolve_route(gid_index, peer->remote_gid, route))
 		return true;
 	/* The route to ourselves has all that is local: source, VLAN and tagging. */
-	if (!has_mac || cm_device->resolve_route(gid_index, peer->local_gid, route))
+	if (!has_mac ||
+	    cm_device->resolve_route(gid_index, cm_device->info->gids[gid_index].raw, route))
 		return false;
+	memcpy(route->sgid, peer->local_gid, GID_SIZE);
 	memcpy(route->dgid, peer->remote_gid, GID_SIZE);
 	memcpy(route->dmac, peer->mac, sizeof(peer->mac));
-	route->local = !memcmp(peer->mac, cm_device->info->mac, sizeof(peer->mac));
+	route->vlan = peer->vlan;
+	route->tagged |= peer->vlan && cm_device->info->link == XROCE_LINK_XDP;
+	route->local = is_on_this_host(peer);
 	return true;
 }
 
@@ -143,6 +159,7 @@ static void receive_packet(void *context, const struct rx_packet *packet)
 	memcpy(from.local_gid, packet->dgid, GID_SIZE);
 	memcpy(from.remote_gid, packet->sgid, GID_SIZE);
 	memcpy(from.mac, packet->source_mac, sizeof(from.mac));
+	from.mtu = cm_mtu_of_gid(MAX(cm_gid_of_peer(&from), 0));
 	if (!echo_parse(&echo, packet->payload, packet->length))
 		cm_receive(&cm_manager, &from, packet->payload, packet->length, clock_now());
 	else if (echo.is_answer)
@@ -178,7 +195,6 @@ void cm_service_device_changed(void)
 
 	guid_from_mac((uint8_t *)&guid, cm_device->info->mac);
 	cm_manager.guid = be64toh(guid);
-	cm_manager.mtu = ffs(cm_device->info->mtu / XROCE_MIN_MTU);
 }
 
 int cm_service_start(const struct cm_device *device, struct link *link, bool adopted)

@@ -15,6 +15,7 @@ struct cm_device {
 	/* As in daemon/resolve.h, daemon/gids.h and daemon/qpn.h. */
 	int (*resolve_source)(const uint8_t *dgid, uint32_t scope, uint32_t *sgid_index);
 	int (*resolve_route)(uint32_t sgid_index, const uint8_t *dgid, struct xroce_route *route);
+	uint32_t (*gid_active_mtu)(uint32_t gid_index);
 	uint8_t (*gid_priority_to_sl)(uint32_t gid_index, uint8_t priority);
 	bool (*qpn_belongs_to)(uint32_t qpn, uid_t uid);
 	/* It shares QP 1 with the tests of paths. */

@@ -207,6 +207,8 @@ static int add_family(struct listing *listing, const struct sysfs_place *folder,
 	int error = 0;
 
 	find_family(&family, node);
+	if (node->naming == SYSFS_EACH_GID)
+		family.count = xroce_gid_table_length(&folder->device);
 	for (unsigned int i = 0; i < family.count && !error; i++) {
 		if (is_device(node) && describe_device(family.devices[i], &reply))
 			continue;

@@ -135,7 +135,7 @@ static const struct xroce_gid *find_gid(const struct socket_link *link, const ui
 	return found;
 }
 
-/* Fills in what its packets share. False if it is for none of the device's GIDs. */
+/* Fills in what its packets share. False if it has come from outside for no GID of ours. */
 static bool describe(const struct socket_link *link, struct arrival *arrival)
 {
 	struct rx_packet *packet = &arrival->packet;
@@ -146,9 +146,10 @@ static bool describe(const struct socket_link *link, struct arrival *arrival)
 
 	const struct xroce_gid *own =
 		find_gid(link, gid_is_multicast(packet->dgid) ? NULL : packet->dgid, path->ifindex);
-	bool from_here = find_gid(link, packet->sgid, 0);
+	bool from_here = path->local || find_gid(link, packet->sgid, 0);
 
-	if (!own)
+	/* Only a parcel can be local. Its address may have gone since its QP was connected. */
+	if (!own && !path->local)
 		return false;
 	memcpy(path->header, link->mac, ETH_ALEN);
 	packet->source_mac =
@@ -159,7 +160,7 @@ static bool describe(const struct socket_link *link, struct arrival *arrival)
 		arrival->size > arrival->segment_size &&
 		(from_here || (own->keeps_trains && own->ifindex == path->ifindex));
 	packet->traffic_class = path->network == NETWORK_IPV4 ? ip[1] : load_be16(ip) >> 4;
-	packet->stamp = (struct xroce_stamp){ .vlan = own->vlan };
+	packet->stamp = (struct xroce_stamp){ .vlan = own ? own->vlan : 0 };
 	arrival->is_recorded |= from_here;
 	return true;
 }

@@ -40,6 +40,12 @@ static struct msghdr wrap(const struct socket_link *link, const struct train *tr
 				.msg_iovlen = ARRAY_SIZE(room->parts) };
 }
 
+/* What stays on the host must not depend on its addresses, routes or MTUs. */
+static bool goes_as_parcel(const struct socket_link *link, const struct path *path)
+{
+	return path->local || socket_link_is_local_only(link);
+}
+
 static struct msghdr address(const struct socket_link *link, const struct train *train,
 			     struct outbox *outbox)
 {
@@ -48,14 +54,12 @@ static struct msghdr address(const struct socket_link *link, const struct train 
 	bool ipv4 = path->network == NETWORK_IPV4;
 	uint8_t sgid[GID_SIZE], dgid[GID_SIZE];
 
+	if (goes_as_parcel(link, path))
+		return wrap(link, train, 0, outbox);
 	path_read_gids(path, sgid, dgid);
 
 	/* The kernel's routes choose the interface for all other addresses. */
 	bool scoped = gid_is_link_local(sgid) || gid_is_link_local(dgid) || gid_is_multicast(dgid);
-
-	if (socket_link_is_local_only(link) || (path->local && scoped))
-		return wrap(link, train, 0, outbox);
-
 	struct msghdr message = udp_message(&outbox->room, train, htobe16(ROCE_UDP_PORT),
 					    scoped ? path->ifindex : 0);
 	int hop_limit = ip[ipv4 ? 8 : 7];
@@ -120,6 +124,17 @@ static bool clear_flow_label(struct path *path)
 	return true;
 }
 
+/* For a loopback interface whose MTU has been lowered. Only a parcel's own IPv4 ID is free. */
+static int send_in_fragments(const struct socket_link *link, const struct msghdr *parcel)
+{
+	setsockopt(link->sending, SOL_IP, IP_MTU_DISCOVER, &(int){ IP_PMTUDISC_DONT }, sizeof(int));
+
+	int error = send_one(link, parcel);
+
+	setsockopt(link->sending, SOL_IP, IP_MTU_DISCOVER, &(int){ IP_PMTUDISC_DO }, sizeof(int));
+	return error;
+}
+
 /* Once any program in the namespace has leased a flow label, Linux takes only leased ones. */
 static int send_packet(struct socket_link *link, struct train *one)
 {
@@ -127,6 +142,8 @@ static int send_packet(struct socket_link *link, struct train *one)
 	struct msghdr message = address(link, one, &outbox);
 	int error = send_one(link, &message);
 
+	if (error == EMSGSIZE && goes_as_parcel(link, &one->path))
+		return send_in_fragments(link, &message);
 	if (error != EINVAL || !clear_flow_label(&one->path))
 		return error;
 	message = address(link, one, &outbox);
