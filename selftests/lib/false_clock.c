@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Preloaded, it makes gettimeofday() run fast. For each line of its report, perftest spins on that
- * call for 0.2 s to learn the CPU's frequency. Its figures are then wrong, and its traffic the same.
+ * call for 0.2 s to learn the CPU's frequency. Its figures change, and its traffic does not.
  */
 #include <stdint.h>
 #include <sys/time.h>
