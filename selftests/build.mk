@@ -68,7 +68,7 @@ counting-fuzzers:
 # $(call prepare,GROUPS,TARGETS): a make of its own, since packages must come before any compiler.
 prepare = +@scripts/packages install build $(1) && $(MAKE) $(PARALLEL) $(2)
 
-.PHONY: check test test-arm64 vmtest bench soak fuzz fuzz-coverage
+.PHONY: check test test-arm64 vmtest bench soak workload fuzz fuzz-coverage
 check:
 	+@scripts/packages check build check && $(MAKE) $(PARALLEL) all unit-tests $(PROGRAMS)
 	@selftests/run -c $(TESTS)
@@ -87,6 +87,9 @@ bench:
 soak:
 	$(call prepare,test,unit-tests)
 	@selftests/soak
+workload:
+	$(call prepare,test,all $(PROGRAMS))
+	@selftests/workload
 fuzz:
 	$(call prepare,test fuzz,all fuzzers)
 	@selftests/fuzz/run

@@ -21,16 +21,16 @@ const struct operation_info operations[OPERATIONS] = {
 	[WRITE] = { "WRITE", IBV_WR_RDMA_WRITE, IBV_WC_RDMA_WRITE, .writes = true },
 	[WRITE_IMMEDIATE] = { "WRITE_WITH_IMM", IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WC_RDMA_WRITE,
 			      .writes = true, .has_immediate = true },
-	[READ] = { "READ", IBV_WR_RDMA_READ, IBV_WC_RDMA_READ },
+	[READ] = { "READ", IBV_WR_RDMA_READ, .completion = IBV_WC_RDMA_READ },
 	[FETCH_ADD] = { "FETCH_AND_ADD", IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WC_FETCH_ADD,
 			.fetches_word = true },
 	[COMPARE_SWAP] = { "CMP_AND_SWP", IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WC_COMP_SWAP,
 			   .fetches_word = true },
-	[ATOMIC_WRITE] = { "ATOMIC_WRITE", IBV_WR_ATOMIC_WRITE, IBV_WC_ATOMIC_WRITE },
-	[FLUSH] = { "FLUSH", IBV_WR_FLUSH, IBV_WC_FLUSH },
+	[ATOMIC_WRITE] = { "ATOMIC_WRITE", IBV_WR_ATOMIC_WRITE, .completion = IBV_WC_ATOMIC_WRITE },
+	[FLUSH] = { "FLUSH", IBV_WR_FLUSH, .completion = IBV_WC_FLUSH },
 	[SEND_INVALIDATE] = { "SEND_WITH_INV", IBV_WR_SEND_WITH_INV, IBV_WC_SEND, .sends = true },
-	[BIND] = { "BIND_MW", IBV_WR_BIND_MW, IBV_WC_BIND_MW },
-	[INVALIDATE] = { "LOCAL_INV", IBV_WR_LOCAL_INV, IBV_WC_LOCAL_INV },
+	[BIND] = { "BIND_MW", IBV_WR_BIND_MW, .completion = IBV_WC_BIND_MW },
+	[INVALIDATE] = { "LOCAL_INV", IBV_WR_LOCAL_INV, .completion = IBV_WC_LOCAL_INV },
 };
 
 const char *const service_names[SERVICES] = { "RC", "XRC", "UC", "UD" };
