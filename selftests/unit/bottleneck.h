@@ -24,6 +24,7 @@ struct run_figures {
 	double least_share, most_share; /* of a sender, where 1 is the mean */
 	uint64_t overflows, timeouts;
 	uint32_t most_in_flight; /* of one sender */
+	uint32_t distance; /* the longest that a QP takes for its least round trip, at the end */
 };
 
 struct bottleneck {

@@ -120,17 +120,47 @@ static void one_loss_on_a_long_path_costs_one_retransmission(NO_STATE)
 	bottleneck_free(bottleneck);
 }
 
-static void path_that_grows_longer_is_measured_again(NO_STATE)
+static void path_that_grows_longer_is_filled_again(NO_STATE)
 {
-	struct bottleneck *bottleneck = bottleneck_make((struct bottleneck_settings){
-		.senders = 1, .round_trip = NEARBY, .rate = LARGE_PACKETS, .queue = RING });
+	static const struct {
+		uint32_t qps;
+		uint64_t round_trip;
+	} cases[] = { { 1, 20 * MILLISECOND }, { 2, 100 * MILLISECOND } };
 
-	bottleneck_run(bottleneck, SECOND / 10);
-	bottleneck->settings.round_trip = 100 * MILLISECOND;
-	bottleneck_run(bottleneck, 2 * SECOND);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct bottleneck *bottleneck =
+			bottleneck_make((struct bottleneck_settings){ .senders = 1,
+								      .qps = cases[i].qps,
+								      .round_trip = NEARBY,
+								      .rate = LARGE_PACKETS,
+								      .queue = RING });
 
-	assert_true(bottleneck_run(bottleneck, SECOND).retransmissions == 0);
-	bottleneck_free(bottleneck);
+		bottleneck_run(bottleneck, SECOND / 10);
+		bottleneck->settings.round_trip = cases[i].round_trip;
+		bottleneck_run(bottleneck, 14 * SECOND);
+
+		struct run_figures figures = bottleneck_run(bottleneck, SECOND / 2);
+
+		assert_true(figures.distance >= cases[i].round_trip);
+		assert_above(figures.utilization, 0.9);
+		assert_below(figures.retransmissions, 0.01);
+		bottleneck_free(bottleneck);
+	}
+}
+
+static void standing_queue_is_never_taken_for_distance(NO_STATE)
+{
+	for (uint32_t qps = 1; qps <= 64; qps *= 8) {
+		struct bottleneck_settings settings = { .senders = 1,
+							.qps = qps,
+							.round_trip = NEARBY,
+							.rate = LARGE_PACKETS,
+							.queue = RING };
+		struct run_figures figures = after(settings, 0, 6 * SECOND);
+
+		assert_above(figures.utilization, 0.95);
+		assert_in_range(figures.distance, NEARBY, LONG_PATH / 2);
+	}
 }
 
 static void random_loss_is_not_taken_for_a_crowd(NO_STATE)
@@ -225,7 +255,8 @@ int main(void)
 		cmocka_unit_test(path_of_100_ms_is_filled_with_a_timeout_of_67_ms),
 		cmocka_unit_test(long_path_with_a_short_queue_recovers_from_its_overflows),
 		cmocka_unit_test(one_loss_on_a_long_path_costs_one_retransmission),
-		cmocka_unit_test(path_that_grows_longer_is_measured_again),
+		cmocka_unit_test(path_that_grows_longer_is_filled_again),
+		cmocka_unit_test(standing_queue_is_never_taken_for_distance),
 		cmocka_unit_test(random_loss_is_not_taken_for_a_crowd),
 		cmocka_unit_test(reordering_is_not_taken_for_a_crowd),
 		cmocka_unit_test(senders_get_similar_shares),

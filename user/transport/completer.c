@@ -37,7 +37,8 @@ static void stop_timing(struct qp *qp)
 		return;
 	}
 	round_trip_measured(trip, time);
-	round_trip_share(trip, &qp->engine->distances, qp->attr.ah_attr.grh.dgid.raw, now);
+	round_trip_update_least(trip, &qp->engine->distances, qp->attr.ah_attr.grh.dgid.raw, now,
+				congestion_window(&requester->congestion));
 	qp->stats->rtt_ns = trip->smoothed;
 }
 

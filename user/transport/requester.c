@@ -233,6 +233,8 @@ static void note_in_flight(struct qp *qp, int64_t end, bool answered, bool ack_r
 		requester->timed_psn = end - 1;
 		requester->timed_at = qp->engine->now;
 		requester->timed_twice = false;
+		requester->congestion.round_trip.timed_alone =
+			qp->engine->in_flight <= requester->charged + FEW_PACKETS;
 	}
 }
 
@@ -242,7 +244,8 @@ static int send_next(struct qp *qp, struct send_wqe *wqe, bool ends_turn)
 	struct requester *requester = &qp->requester;
 	bool answered = operations[wqe->opcode].answered, reliable = qp_is_reliable(qp);
 	int64_t end = answered ? read_part_end(wqe, requester->next) : requester->next + 1;
-	uint32_t window = requester->after_rnr ? 1 : congestion_window(&requester->congestion);
+	bool one_at_a_time = requester->after_rnr || requester->congestion.round_trip.draining;
+	uint32_t window = one_at_a_time ? 1 : congestion_window(&requester->congestion);
 	int64_t spare = requester->oldest + window - end;
 
 	if (reliable && requester->next > requester->oldest &&

@@ -4,9 +4,13 @@
 #include "wire/crc32.h"
 
 #define LONGEST_ROUND_TRIP SECOND
-#define PEER_MEMORY (10 * SECOND)
+#define PERIOD (5 * SECOND)
 /* A software peer's delays vary by this much with no queue at all. */
 #define SHORTEST_QUEUE (200 * MICROSECOND)
+
+enum {
+	PERIODS_REMEMBERED = 2
+};
 
 /* The estimator of RFC 6298. */
 void round_trip_measured(struct round_trip *trip, uint64_t time)
@@ -37,15 +41,31 @@ void round_trip_bounded(struct round_trip *trip, uint64_t time)
 	trip->at_most = was_loss ? 0 : MIN(time, MIN(most, LONGEST_ROUND_TRIP));
 }
 
-void round_trip_share(struct round_trip *trip, struct peer_distances *distances,
-		      const uint8_t gid[16], uint64_t now)
+static struct peer_distance *find_peer(struct peer_distances *distances, const uint8_t gid[16],
+				       uint16_t period)
 {
 	uint32_t hash = crc32_add(0, gid, 16);
 	struct peer_distance *peer = &distances->peers[hash % ARRAY_SIZE(distances->peers)];
+	bool known = peer->hash == hash && (uint16_t)(period - peer->period) <= PERIODS_REMEMBERED;
 
-	if (peer->hash == hash && now < peer->expires)
-		trip->least = MIN(trip->least, peer->least);
-	*peer = (struct peer_distance){ hash, trip->least, now + PEER_MEMORY };
+	if (!known || peer->period != period)
+		*peer = (struct peer_distance){ hash, known ? peer->least : UINT32_MAX, UINT32_MAX,
+						.period = period };
+	return peer;
+}
+
+void round_trip_update_least(struct round_trip *trip, struct peer_distances *distances,
+			     const uint8_t gid[16], uint64_t now, uint32_t window)
+{
+	struct peer_distance *peer = find_peer(distances, gid, now / PERIOD);
+
+	peer->least_of_period = MIN(peer->least_of_period, trip->latest);
+	peer->renewed |= trip->draining && trip->timed_alone;
+	trip->least = peer->least =
+		peer->renewed ? peer->least_of_period : MIN(trip->least, peer->least);
+	trip->draining = trip->period != peer->period && window > FEW_PACKETS &&
+			 round_trip_shows_queue(trip);
+	trip->period = peer->period;
 }
 
 uint64_t round_trip_patience(const struct round_trip *trip)

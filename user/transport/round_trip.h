@@ -4,9 +4,17 @@
 
 #include "base/util.h"
 
+/* So many packets make no queue to speak of, and a QP with no more is probably one of a crowd. */
+enum {
+	FEW_PACKETS = 16
+};
+
 struct round_trip {
 	uint32_t smoothed, variation, latest; /* 0 until the first measurement */
 	uint32_t least;
+	uint16_t period; /* of the last measurement */
+	bool draining; /* the QP sends one packet at a time, until the next measurement */
+	bool timed_alone; /* the lane had few packets in flight when the timed one left */
 	/*
 	 * From a packet's first sending to an answer that may be for a later copy. It stands in
 	 * until the next measurement, which needs a packet that is not sent again too early.
@@ -22,7 +30,9 @@ struct round_trip {
 struct peer_distances {
 	struct peer_distance {
 		uint32_t hash, least;
-		uint64_t expires;
+		uint32_t least_of_period;
+		uint16_t period;
+		bool renewed; /* in this period */
 	} peers[64];
 };
 
@@ -35,9 +45,13 @@ static inline bool round_trip_wants_bounds(const struct round_trip *trip)
 	return !trip->smoothed || trip->at_most;
 }
 
-/* After a measurement: the QP and the table both take the lesser of what they know. */
-void round_trip_share(struct round_trip *trip, struct peer_distances *distances,
-		      const uint8_t gid[16], uint64_t now);
+/*
+ * After a measurement: the QP and the table both take the lesser of what they know. A path may grow
+ * longer, but so may a queue. So where a period begins with a delay, QPs drain their queue, as in
+ * BBR's ProbeRTT. If that empties the lane, only this period's measurements count from then on.
+ */
+void round_trip_update_least(struct round_trip *trip, struct peer_distances *distances,
+			     const uint8_t gid[16], uint64_t now, uint32_t window);
 
 /* An answer that takes longer than this is unlikely to come. 0 if nothing is known. */
 uint64_t round_trip_patience(const struct round_trip *trip);
