@@ -150,9 +150,14 @@ static void receive_packet(void *context, const struct rx_packet *packet)
 	struct echo echo;
 
 	(void)context;
-	if (headers->opcode != (ROCE_UD | ROCE_SEND_ONLY) || headers->dest_qp != ROCE_CM_QPN ||
-	    headers->qkey != ROCE_CM_QKEY || gid_is_multicast(packet->sgid) ||
-	    gid_is_multicast(packet->dgid) || (packet->source_mac[0] & 1)) {
+	/* On sockets, it also gets what is for a number that nobody holds. */
+	if (headers->dest_qp != ROCE_CM_QPN) {
+		qp1_link->counters->drop_unknown_qp++;
+		return;
+	}
+	if (headers->opcode != (ROCE_UD | ROCE_SEND_ONLY) || headers->qkey != ROCE_CM_QKEY ||
+	    gid_is_multicast(packet->sgid) || gid_is_multicast(packet->dgid) ||
+	    (packet->source_mac[0] & 1)) {
 		cm_manager.counters.cm_drop_malformed++;
 		return;
 	}
