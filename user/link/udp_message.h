@@ -19,6 +19,12 @@ struct udp_room {
 					      4 * CMSG_SPACE(sizeof(uint64_t))];
 };
 
+/* For one sendmmsg(). It is part of a link, since a verb's caller may have little stack. */
+struct udp_messages {
+	struct mmsghdr messages[TRAINS_PER_BATCH];
+	struct udp_room rooms[TRAINS_PER_BATCH];
+};
+
 /*
  * With the path's addresses, traffic class and flow label, and room for one more option. ifindex
  * may be 0. The socket splits the bodies, and numbers their IPv4 IDs from 0.
@@ -31,6 +37,8 @@ static inline void udp_message_add(struct msghdr *message, int level, int type, 
 {
 	struct cmsghdr *option = (void *)((char *)message->msg_control + message->msg_controllen);
 
+	/* Valgrind looks at the padding too. */
+	memset(option, 0, CMSG_SPACE(size));
 	*option = (struct cmsghdr){ CMSG_LEN(size), level, type };
 	memcpy(CMSG_DATA(option), value, size);
 	message->msg_controllen += CMSG_SPACE(size);

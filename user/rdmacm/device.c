@@ -18,21 +18,29 @@ enum {
 
 struct cma_device *cma_devices;
 
-static int reach_daemon(struct cma_device *device)
+static int open_cm(struct cma_device *device, struct xroce_reply *reply)
 {
 	struct xroce_request request = { .op = XROCE_OP_OPEN_CM };
-	struct xroce_reply reply;
 	int error = protocol_connect_at(context_of(device->verbs)->device->path, &device->fd);
 
 	if (error)
 		return error;
 	device->fd = descriptor_hide(device->fd);
-	error = protocol_call(device->fd, &request, NULL, &reply, NULL);
+	error = protocol_call(device->fd, &request, NULL, reply, NULL);
 	if (error) {
 		cma_unwatch(device);
-		return refuse(error, "%s: %s", device->name, reply.reason);
+		return refuse(error, "%s: %s", device->name, reply->reason);
 	}
 	return cma_watch(device);
+}
+
+static int reach_daemon(struct cma_device *device)
+{
+	struct xroce_reply *reply = malloc(sizeof(*reply)); /* too large for a small stack */
+	int error = reply ? open_cm(device, reply) : ENOMEM;
+
+	free(reply);
+	return error;
 }
 
 static void lose_daemon(struct cma_device *device, bool for_good)

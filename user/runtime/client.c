@@ -16,15 +16,6 @@
 /* With a daemon that says EAGAIN. */
 #define PATIENCE (5 * SECOND)
 
-static void declare_removed(struct device *device)
-{
-	struct xroce_device_info info = device->info;
-
-	info.removed = true;
-	info.has_carrier = false;
-	device_update(device, &info);
-}
-
 static int lock_sessions(struct device *device)
 {
 	int cancel_state;
@@ -36,7 +27,7 @@ static int lock_sessions(struct device *device)
 			continue;
 		log_debug("the program has closed the descriptors of %s", device->name);
 		session_hang_up(&seat->session);
-		declare_removed(device);
+		device_declare_removed(device);
 	}
 	return cancel_state;
 }
@@ -91,30 +82,33 @@ static void resume(struct seat *seat)
 {
 	struct device *device = seat->device;
 	const struct link *link = seat->lane.pump.link;
-	struct xroce_reply reply = { 0 };
+	struct xroce_reply *reply = &seat->session.reply;
 	/* The daemon watches them for a stopped process, and takes several only from root. */
 	unsigned int count =
 		link && device->is_direct && !geteuid() ? link->traits.socket_count : !!link;
+
+	reply->version[0] = 0;
+
 	int error = session_resume(&seat->session, device->path, link ? link->traits.sockets : NULL,
-				   count, &reply);
+				   count, reply);
 
 	if (!error) {
 		client_tell_control_thread(device);
-		device_update(device, &reply.device);
+		device_update(device, &reply->device);
 		rejoin_groups(seat);
 	} else if (!is_vacant(seat) &&
-		   (reply.version[0] || error == ENOENT || interface_is_gone(device))) {
+		   (reply->version[0] || error == ENOENT || interface_is_gone(device))) {
 		/* Only a daemon's refusal is final. One that died leaves its socket behind. */
-		declare_removed(device);
+		device_declare_removed(device);
 	}
 }
 
-/* With the sessions locked, which is enough to read the description. */
-static int call(struct seat *seat, struct xroce_request *request, struct xroce_reply *reply,
-		struct fd_list *fds)
+/* With the sessions locked, which is enough to read the description. The session gets the reply. */
+static int call(struct seat *seat, struct xroce_request *request, struct fd_list *fds)
 {
 	struct device *device = seat->device;
 	struct session *session = &seat->session;
+	struct xroce_reply *reply = &session->reply;
 
 	if (device->inherited)
 		return refuse(EIO, "the parent process opened this context; open the device again");
@@ -148,38 +142,33 @@ static void tell(struct device *device, struct xroce_request request)
 		client_tell_control_thread(device);
 }
 
-static int ask_for_news(struct seat *seat, bool is_stalled, struct xroce_device_info *news)
+static int ask_for_news(struct seat *seat, bool is_stalled)
 {
-	struct xroce_reply reply;
 	char signals[256];
 
 	while (read(seat->session.changed, signals, sizeof(signals)) > 0)
 		;
 	if (is_stalled || session_is_stalled(&seat->session))
 		return ETIMEDOUT;
-
-	int error = call(seat, &(struct xroce_request){ .op = XROCE_OP_QUERY }, &reply, NULL);
-
-	if (!error)
-		*news = reply.device;
-	return error;
+	return call(seat, &(struct xroce_request){ .op = XROCE_OP_QUERY }, NULL);
 }
 
 bool client_refresh(struct device *device)
 {
 	int cancel_state = lock_sessions(device), error = 0;
-	bool answered = true, heard = false;
-	struct xroce_device_info news;
+	bool answered = true;
+	const struct xroce_device_info *news = NULL;
 
 	for_each_seat(seat, device) {
 		if (is_vacant(seat) && seat->session.socket < 0)
 			continue;
-		error = ask_for_news(seat, error == ETIMEDOUT, &news);
-		heard |= !error;
+		error = ask_for_news(seat, error == ETIMEDOUT);
+		if (!error)
+			news = &seat->session.reply.device;
 		answered &= error != ENOTCONN && error != ETIMEDOUT;
 	}
-	if (heard)
-		device_update(device, &news);
+	if (news)
+		device_update(device, news);
 	if (device->info.removed)
 		for_each_seat(seat, device)
 			session_hang_up(&seat->session);
@@ -267,17 +256,16 @@ static int open_port(struct seat *seat, uint32_t flags)
 	struct xroce_request request = { .op = XROCE_OP_OPEN_PORT, .port_flags = flags };
 	struct session *session = &seat->session;
 	struct stopwatch waiting = stopwatch_start();
-	struct xroce_reply reply;
 	struct fd_list fds;
 	int error;
 
-	while ((error = call(seat, &request, &reply, &fds)) == EAGAIN)
+	while ((error = call(seat, &request, &fds)) == EAGAIN)
 		if (flags & XROCE_PORT_EXTRA || !wait_to_ask_again(&waiting))
-			return refuse(EDQUOT, "%s", reply.reason);
+			return refuse(EDQUOT, "%s", session->reply.reason);
 	if (error && !session->overdue)
 		return error;
 	if (!error)
-		error = start_lane(seat, &reply.port, &fds);
+		error = start_lane(seat, &session->reply.port, &fds);
 	if (error) {
 		/* A session gets one port. The daemon takes this one back with the session. */
 		session_hang_up(session);
@@ -308,13 +296,12 @@ int client_allocate_qpn(struct device *device, uint32_t *qpn)
 {
 	int cancel_state = lock_sessions(device);
 	int error = device->first.lane.pump.link ? 0 : open_first_port(device);
-	struct xroce_reply reply;
 
 	if (!error)
 		error = call(&device->first, &(struct xroce_request){ .op = XROCE_OP_ALLOC_QPN },
-			     &reply, NULL);
+			     NULL);
 	if (!error)
-		*qpn = reply.qpn;
+		*qpn = device->first.session.reply.qpn;
 	unlock_sessions(device, cancel_state);
 	return error;
 }
@@ -352,13 +339,12 @@ int client_move_qpns(const struct seat *from, const struct seat *to, const uint3
 {
 	struct device *device = from->device;
 	int cancel_state = lock_sessions(device), error = 0;
-	struct xroce_reply reply;
 	uint32_t asked = 0;
 
 	for (; asked < count && !error; asked += XROCE_MAX_MOVED_QPNS) {
 		struct xroce_request request = about_move(to, qpns + asked, count - asked);
 
-		error = call(&device->first, &request, &reply, NULL);
+		error = call(&device->first, &request, NULL);
 	}
 	/* One that timed out may yet take effect. */
 	for (uint32_t i = 0; error && i < asked; i += XROCE_MAX_MOVED_QPNS)
@@ -421,9 +407,7 @@ int client_attach(struct device *device, struct qp *qp, const union ibv_gid *gro
 {
 	struct xroce_request join = about_group(XROCE_OP_JOIN, group);
 	int cancel_state = lock_sessions(device);
-	struct xroce_reply reply;
-	int error =
-		group_find(qp->engine, group->raw) ? 0 : call(&device->first, &join, &reply, NULL);
+	int error = group_find(qp->engine, group->raw) ? 0 : call(&device->first, &join, NULL);
 
 	if (!error)
 		error = change_membership(qp, group, group_attach);
@@ -444,12 +428,22 @@ int client_detach(struct device *device, struct qp *qp, const union ibv_gid *gro
 	return error;
 }
 
-static int ask_for_route(struct device *device, struct xroce_request *request,
-			 struct xroce_reply *reply)
+/* The reason, if there is room for one, is that for EAGAIN. */
+static int ask_for_route(struct device *device, uint32_t sgid_index, const uint8_t *dgid,
+			 struct xroce_route *route, char reason[XROCE_REASON_SIZE])
 {
-	int cancel_state = lock_sessions(device);
-	int error = call(&device->first, request, reply, NULL);
+	struct xroce_request request = { .op = XROCE_OP_RESOLVE, .address.sgid_index = sgid_index };
+	const struct xroce_reply *reply = &device->first.session.reply;
 
+	memcpy(request.address.gid, dgid, sizeof(request.address.gid));
+
+	int cancel_state = lock_sessions(device);
+	int error = call(&device->first, &request, NULL);
+
+	if (!error)
+		*route = reply->route;
+	if (error == EAGAIN && reason)
+		memcpy(reason, reply->reason, sizeof(reply->reason));
 	unlock_sessions(device, cancel_state);
 	return error;
 }
@@ -457,25 +451,15 @@ static int ask_for_route(struct device *device, struct xroce_request *request,
 int client_try_resolve(struct device *device, uint32_t sgid_index, const uint8_t *dgid,
 		       struct xroce_route *route)
 {
-	struct xroce_request request = { .op = XROCE_OP_RESOLVE, .address.sgid_index = sgid_index };
-	struct xroce_reply reply;
-
-	memcpy(request.address.gid, dgid, sizeof(request.address.gid));
-
-	int error = ask_for_route(device, &request, &reply);
-
-	if (!error)
-		*route = reply.route;
-	return error;
+	return ask_for_route(device, sgid_index, dgid, route, NULL);
 }
 
 int client_resolve(struct device *device, const struct ibv_ah_attr *vector,
 		   struct xroce_route *route)
 {
-	struct xroce_request request = { .op = XROCE_OP_RESOLVE,
-					 .address.sgid_index = vector->grh.sgid_index };
+	const struct ibv_global_route *grh = &vector->grh;
 	struct stopwatch waiting = stopwatch_start();
-	struct xroce_reply reply;
+	char reason[XROCE_REASON_SIZE];
 	int error;
 
 	if (!vector->is_global)
@@ -488,11 +472,9 @@ int client_resolve(struct device *device, const struct ibv_ah_attr *vector,
 	if (vector->sl > XROCE_MAX_SL)
 		return refuse(EINVAL, "sl is %u, and a VLAN priority is at most 7", vector->sl);
 
-	memcpy(request.address.gid, &vector->grh.dgid, sizeof(request.address.gid));
-	while ((error = ask_for_route(device, &request, &reply)) == EAGAIN)
+	while ((error = ask_for_route(device, grh->sgid_index, grh->dgid.raw, route, reason)) ==
+	       EAGAIN)
 		if (!wait_to_ask_again(&waiting))
-			return refuse(ETIMEDOUT, "%s", reply.reason);
-	if (!error)
-		*route = reply.route;
+			return refuse(ETIMEDOUT, "%s", reason);
 	return error;
 }

@@ -71,17 +71,37 @@ void device_init_locks(struct device *device)
 	device->lock = (struct lock)LOCK_INITIALIZER;
 }
 
-void device_update(struct device *device, const struct xroce_device_info *info)
+static bool begin_change(struct device *device)
 {
-	struct xroce_device_info before = device->info;
-
-	if (before.removed)
-		return;
+	if (device->info.removed)
+		return false;
 	device_enter(device);
-	device->info = *info;
+	device->before = device->info;
+	return true;
+}
+
+static void end_change(struct device *device)
+{
 	for_each_seat(seat, device)
 		if (seat->lane.pump.link)
-			pump_configure(&seat->lane.pump, info);
-	device->owner->changed(device, &before);
+			pump_configure(&seat->lane.pump, &device->info);
+	device->owner->changed(device, &device->before);
 	device_leave(device);
+}
+
+void device_update(struct device *device, const struct xroce_device_info *info)
+{
+	if (!begin_change(device))
+		return;
+	device->info = *info;
+	end_change(device);
+}
+
+void device_declare_removed(struct device *device)
+{
+	if (!begin_change(device))
+		return;
+	device->info.removed = true;
+	device->info.has_carrier = false;
+	end_change(device);
 }

@@ -30,6 +30,7 @@ struct device {
 	pthread_mutex_t sessions_lock;
 	struct lock lock; /* for the description, and for the owner's objects */
 	struct xroce_device_info info; /* changes under the sessions' lock too */
+	struct xroce_device_info before; /* while it changes; too large for a verb's stack */
 	struct table keys; /* changes only while the device is entered */
 	bool is_direct; /* under the sessions' lock */
 
@@ -83,3 +84,4 @@ void device_init_locks(struct device *device);
 
 /* Takes up a new description from the daemon. */
 void device_update(struct device *device, const struct xroce_device_info *info);
+void device_declare_removed(struct device *device);

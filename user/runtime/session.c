@@ -227,15 +227,15 @@ static void add_errand(struct session *session, const struct xroce_request *requ
 /* Takes the overdue reply and runs the errands. Returns as session_call(), refusals aside. */
 static int catch_up(struct session *session, uint64_t patience)
 {
-	struct xroce_reply reply;
+	struct xroce_reply *reply = &session->reply;
 
 	if (session->overdue) {
 		if (!await_reply(session, session->socket, patience))
 			return ETIMEDOUT;
-		if (!take_reply(session, 0, &reply, NULL) &&
+		if (!take_reply(session, 0, reply, NULL) &&
 		    session->overdue_op == XROCE_OP_ALLOC_QPN)
 			add_errand(session, &(struct xroce_request){ .op = XROCE_OP_FREE_QPN,
-								     .qpn = reply.qpn });
+								     .qpn = reply->qpn });
 	}
 	while (!session->overdue && !list_empty(&session->errands)) {
 		struct errand *errand = list_first(&session->errands, struct errand, link);
@@ -244,7 +244,7 @@ static int catch_up(struct session *session, uint64_t patience)
 
 		list_remove(&errand->link);
 		free(errand);
-		exchange(session, &request, &reply, NULL, PATIENCE_ONCE_STALLED);
+		exchange(session, &request, reply, NULL, PATIENCE_ONCE_STALLED);
 	}
 	if (session->socket < 0)
 		return ECONNRESET;

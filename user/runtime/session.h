@@ -24,6 +24,9 @@ struct session {
 	bool gave_up_early; /* on it, which says little about the daemon */
 	struct list errands;
 	bool closing; /* set at any time, to cut a wait short */
+
+	/* For the call at hand, since a verb's caller may have little stack. */
+	struct xroce_reply reply;
 };
 
 /* Fails with ENOENT or ECONNREFUSED if no daemon listens at the path. Others are logged. */

@@ -10,11 +10,6 @@
 #include "link/socket/sockets.h"
 #include "wire/icrc.h"
 
-struct outbox {
-	struct udp_room room;
-	struct parcel parcel;
-};
-
 static struct msghdr wrap(const struct socket_link *link, const struct train *train,
 			  uint16_t first_id, struct outbox *outbox)
 {
@@ -180,13 +175,12 @@ static int send_trains(struct socket_link *link)
 {
 	const struct train *trains = link->trains.trains + link->trains.sent;
 	unsigned int count = link->trains.count - link->trains.sent;
-	struct outbox outboxes[TRAINS_PER_BATCH];
-	struct mmsghdr messages[TRAINS_PER_BATCH];
 
 	for (unsigned int i = 0; i < count; i++)
-		messages[i].msg_hdr = address(link, &trains[i], &outboxes[i]);
+		link->departures[i].msg_hdr = address(link, &trains[i], &link->outboxes[i]);
 
-	int taken = (int)syscall(SYS_sendmmsg, link->sending, messages, count, MSG_DONTWAIT);
+	int taken =
+		(int)syscall(SYS_sendmmsg, link->sending, link->departures, count, MSG_DONTWAIT);
 
 	for (int i = 0; i < taken; i++)
 		note_sent(link, &trains[i]);

@@ -4,6 +4,7 @@
 #include "base/gid.h"
 #include "link/backoff.h"
 #include "link/capture_ring.h"
+#include "link/socket/parcel.h"
 #include "link/socket/socket_link.h"
 #include "link/udp_message.h"
 #include "wire/ipv4_id.h"
@@ -25,6 +26,12 @@ struct inbox {
 					      4 * CMSG_SPACE(sizeof(int))];
 };
 
+/* What sendmmsg() reads for one train, besides its bodies. */
+struct outbox {
+	struct udp_room room;
+	struct parcel parcel;
+};
+
 struct socket_link {
 	struct link link;
 	struct xroce_port_layout layout;
@@ -43,6 +50,8 @@ struct socket_link {
 	struct backoff backoff;
 	uint32_t split; /* packets of the first waiting train that have left one by one */
 	struct train_batch trains;
+	struct mmsghdr departures[TRAINS_PER_BATCH];
+	struct outbox outboxes[TRAINS_PER_BATCH];
 
 	uint64_t empty_at; /* when it last found nothing, or 0 if it has found something since */
 	bool in_bulk; /* the last datagram was long */

@@ -79,7 +79,7 @@ static bool push(struct xdp_link *link)
 		if (run && !push_frames(link))
 			return false;
 		if (run)
-			taken = train_socket_send(link->train_socket, first, run);
+			taken = train_socket_send(link->train_socket, first, run, &link->messages);
 		if (taken < 0 && errno == EAGAIN)
 			return false;
 		if (taken > 0)

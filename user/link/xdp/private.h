@@ -20,6 +20,7 @@ struct xdp_link {
 	bool trains_go_direct; /* those that are too short for the socket */
 	uint32_t split; /* packets of the first waiting train that have left as frames */
 	struct train_batch trains;
+	struct udp_messages messages;
 
 	int sockets[1 + XROCE_MAX_DIRECT_QUEUES];
 	struct queue queues[]; /* the port's, then the interface's in direct mode */

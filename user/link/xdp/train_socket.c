@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
-#include "link/udp_message.h"
 
 static union xroce_label label_of(const struct path *path)
 {
@@ -34,12 +33,10 @@ static struct msghdr address_train(const struct train *train, struct udp_room *r
 	return message;
 }
 
-int train_socket_send(int socket, const struct train *trains, unsigned int count)
+int train_socket_send(int socket, const struct train *trains, unsigned int count,
+		      struct udp_messages *out)
 {
-	struct udp_room rooms[TRAINS_PER_BATCH];
-	struct mmsghdr messages[TRAINS_PER_BATCH];
-
 	for (unsigned int i = 0; i < count; i++)
-		messages[i].msg_hdr = address_train(&trains[i], &rooms[i]);
-	return (int)syscall(SYS_sendmmsg, socket, messages, count, MSG_DONTWAIT);
+		out->messages[i].msg_hdr = address_train(&trains[i], &out->rooms[i]);
+	return (int)syscall(SYS_sendmmsg, socket, out->messages, count, MSG_DONTWAIT);
 }

@@ -2,7 +2,8 @@
 /* Sends trains through the UDP socket in a port's namespace. */
 #pragma once
 
-#include "link/train.h"
+#include "link/udp_message.h"
 
 /* Returns how many of them the socket took, or -1 with errno if not the first. */
-int train_socket_send(int socket, const struct train *trains, unsigned int count);
+int train_socket_send(int socket, const struct train *trains, unsigned int count,
+		      struct udp_messages *out);
