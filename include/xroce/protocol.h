@@ -89,6 +89,11 @@ enum xroce_op {
 	XROCE_OP_TAKE_CHANNEL,
 	/* Takes .move, and steers all of the process's QP numbers in it to that port, or none. */
 	XROCE_OP_MOVE_QPNS,
+	/*
+	 * Carries a session's stats memfd and its process's userfaultfd, on any connection. The
+	 * daemon then does as xroce/unmaps.h says, until that session ends.
+	 */
+	XROCE_OP_READ_UNMAPS,
 };
 
 enum xroce_session_fd {

@@ -5,6 +5,7 @@
 #include <linux/types.h>
 
 #include "xroce/limits.h"
+#include "xroce/unmaps.h"
 
 /* X(name, help). Names are those of Linux's rxe and mlx5 drivers, where they have one. */
 #define XROCE_QP_COUNTERS(X)                                                                   \
@@ -116,4 +117,5 @@ struct xroce_client_stats {
 	struct xroce_qp_stats qps[XROCE_MAX_QP];
 	/* A copy of the directory's, made for a daemon that resumes the session. Sparse. */
 	__u64 holders[XROCE_STEERING_SIZE];
+	struct xroce_unmap_backlog unmaps;
 };

@@ -7,3 +7,29 @@ test_a_stop_just_after_the_progress_thread_starts_is_harmless() {
 	xroce_hosts
 	verbs a "$PROGRAMS/stop_at_start"
 }
+
+test_each_stop_completes_while_memory_is_given_back() {
+	xroce_hosts
+	verbs a "$PROGRAMS/stale_keys" stops
+}
+
+test_each_stop_completes_during_raw_calls_and_no_key_outlives_its_memory() {
+	! "$PROGRAMS/no_userfaultfd" || skip 'userfaultfd is not available'
+	xroce_hosts
+	verbs a "$PROGRAMS/stale_keys" raw_stops
+}
+
+test_gdb_reaches_each_breakpoint_while_memory_is_given_back() {
+	command -v gdb >/dev/null || skip 'gdb is not installed'
+	xroce_hosts
+	printf '%s\n' 'set auto-solib-add off' 'break await_next_round' commands continue end run >"$WORK/script"
+	TIME_LIMIT=30 verbs a gdb -nx -batch -return-child-result -x "$WORK/script" \
+		--args "$PROGRAMS/stale_keys" breakpoints >"$WORK/gdb.log"
+	expect "$(grep -c 'Breakpoint 1, ' "$WORK/gdb.log")" -eq 60
+}
+
+test_memory_is_unmapped_while_a_signal_handler_parks_a_batch() {
+	xroce_hosts
+	TIME_LIMIT=30 verbs a "$PROGRAMS/stale_keys" parking
+	TIME_LIMIT=30 verbs a "$PROGRAMS/no_userfaultfd" "$PROGRAMS/stale_keys" parking
+}

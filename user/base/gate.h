@@ -6,12 +6,23 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/clock.h"
+
+struct span {
+	uintptr_t start, end;
+};
 
 struct gate {
 	uint32_t passes; /* odd while the lane is inside */
 	bool closed; /* only while news of an unmapping is read */
+	pid_t thread; /* that runs the batch */
+	struct span reach; /* around all the memory that the batch has been given */
+
+	/* Under the watches' lock. */
 	struct gate *next;
+	uint32_t halted_pass;
 
 	/* The run of pages that the kernel last vouched for, which holds for one pass. */
 	struct probed_run {
@@ -23,6 +34,26 @@ struct gate {
 
 /* For a signal handler that unmaps memory. It is set for longer than passes is odd. */
 extern __thread struct gate *gate_entered __attribute__((tls_model("initial-exec")));
+extern __thread pid_t gate_own_thread __attribute__((tls_model("initial-exec")));
+
+static inline void gate_begin_batch(struct gate *gate)
+{
+	if (unlikely(!gate_own_thread))
+		gate_own_thread = (pid_t)syscall(SYS_gettid);
+	__atomic_store_n(&gate->thread, gate_own_thread, __ATOMIC_RELAXED);
+	__atomic_store_n(&gate->reach.start, UINTPTR_MAX, __ATOMIC_RELAXED);
+	__atomic_store_n(&gate->reach.end, 0, __ATOMIC_RELAXED);
+}
+
+/* False if it is closed, and then the caller must leave. */
+static inline bool gate_step_in(struct gate *gate)
+{
+	gate_entered = gate;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	/* A full barrier: either the other thread sees this, or the batch sees its news. */
+	__atomic_store_n(&gate->passes, gate->passes + 1, __ATOMIC_SEQ_CST);
+	return !__atomic_load_n(&gate->closed, __ATOMIC_SEQ_CST);
+}
 
 static inline void gate_leave(struct gate *gate)
 {
@@ -31,26 +62,27 @@ static inline void gate_leave(struct gate *gate)
 	gate_entered = NULL;
 }
 
-static inline void gate_enter(struct gate *gate)
+/* Before the batch asks whether the memory is still there. */
+static inline void gate_reach_for(uintptr_t start, size_t length)
 {
-	for (;;) {
-		gate_entered = gate;
-		__atomic_signal_fence(__ATOMIC_SEQ_CST);
-		/* A full barrier: either the other thread sees this, or the batch sees its news. */
-		__atomic_store_n(&gate->passes, gate->passes + 1, __ATOMIC_SEQ_CST);
-		if (likely(!__atomic_load_n(&gate->closed, __ATOMIC_SEQ_CST)))
-			return;
-		gate_leave(gate);
-		clock_sleep(10 * MICROSECOND);
-	}
+	struct gate *gate = gate_entered;
+
+	if (unlikely(!gate))
+		return;
+	__atomic_store_n(&gate->reach.start, MIN(gate->reach.start, start), __ATOMIC_RELAXED);
+	__atomic_store_n(&gate->reach.end, MAX(gate->reach.end, start + length), __ATOMIC_RELAXED);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
 /*
- * Around a wait for any thread that may itself wait for the gates. If a signal handler has
- * interrupted a batch, the first leaves its gate and returns it, and otherwise NULL.
+ * Before a wait for any thread that may itself wait for the gates. If a signal handler has
+ * interrupted a batch, it leaves its gate and returns it, and otherwise NULL.
  */
 struct gate *gate_step_out(void);
-void gate_step_back(struct gate *gate);
 
-/* Returns once the batch that is under way has ended, or at the deadline. */
-void gate_await(const struct gate *gate, uint64_t deadline);
+/*
+ * Waits until the batch that is under way cannot touch the span, of whose loss it must have been
+ * told. It gives up on a thread that a signal handler or a debugger has halted, and otherwise only
+ * when the patience has run out. Returns the part that may still be touched, or an empty span.
+ */
+struct span gate_await(struct gate *gate, struct span span, uint64_t patience);

@@ -26,6 +26,7 @@ struct change {
 	struct pages pages;
 	uint8_t loss, protection;
 	bool mapped_again;
+	struct span overtaken;
 };
 
 /* All zeroes is the empty state, which is what the kernel gives a forked child. */
@@ -37,6 +38,10 @@ static struct state {
 	uint64_t changing; /* a bit for each of changes */
 	struct change changes[64];
 } * state;
+
+static struct xroce_unmap_backlog no_backlog;
+struct xroce_unmap_backlog *watch_backlog = &no_backlog;
+static void (*take_from_backlog)(const struct uffd_msg *event);
 
 const char *loss_text(enum loss loss)
 {
@@ -72,6 +77,31 @@ static bool overlap(const struct change *change, struct pages pages)
 	return load(change->pages.start) < pages.end && pages.start < load(change->pages.end);
 }
 
+static struct span span_of(struct pages pages)
+{
+	size_t size = getpagesize();
+
+	return (struct span){ pages.start * size, MIN(pages.end, UINTPTR_MAX / size) * size };
+}
+
+/* A daemon that has died or stopped within its read() is waited for only so long. */
+static void take_backlog(void)
+{
+	struct xroce_unmap_backlog *backlog = load(watch_backlog);
+	struct stopwatch waiting = stopwatch_start();
+	uint32_t written;
+
+	while ((written = load(backlog->written)) & XROCE_BACKLOG_WRITING) {
+		if (stopwatch_read(&waiting) > 10 * SECOND)
+			__sync_bool_compare_and_swap(&backlog->written, written,
+						     written - XROCE_BACKLOG_WRITING);
+		clock_sleep(10 * MICROSECOND);
+	}
+	for (uint32_t at = backlog->taken; at != written; at += XROCE_BACKLOG_STEP)
+		take_from_backlog(xroce_backlog_event(backlog, at));
+	store(backlog->taken, written);
+}
+
 struct holding {
 	uint64_t signals;
 	struct gate *gate;
@@ -92,6 +122,8 @@ static struct holding lock(void)
 	if (__sync_val_compare_and_swap(&state->lock, 0, 1))
 		while (__atomic_exchange_n(&state->lock, 2, __ATOMIC_ACQUIRE))
 			syscall(SYS_futex, &state->lock, FUTEX_WAIT_PRIVATE, 2, NULL);
+	if (watch_has_backlog())
+		take_backlog();
 	return holding;
 }
 
@@ -99,9 +131,34 @@ static void unlock(struct holding holding)
 {
 	if (__atomic_exchange_n(&state->lock, 0, __ATOMIC_RELEASE) == 2)
 		syscall(SYS_futex, &state->lock, FUTEX_WAKE_PRIVATE, 1);
-	gate_step_back(holding.gate);
+	watch_reenter_gate(holding.gate);
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &holding.signals, NULL, sizeof(uint64_t));
 	errno = holding.saved_errno;
+}
+
+void watch_catch_up(void)
+{
+	if (load(state) && watch_has_backlog())
+		unlock(lock());
+}
+
+void watch_reenter_gate(struct gate *gate)
+{
+	int saved = errno;
+
+	while (gate && (!gate_step_in(gate) || watch_has_backlog())) {
+		gate_leave(gate);
+		watch_catch_up();
+		clock_sleep(10 * MICROSECOND);
+	}
+	errno = saved;
+}
+
+void watch_follow_backlog(struct xroce_unmap_backlog *backlog,
+			  void (*take)(const struct uffd_msg *event))
+{
+	store(take_from_backlog, take);
+	store(watch_backlog, backlog);
 }
 
 /* No fork handler may take the lock: fork() then takes malloc()'s, whose holder may want it. */
@@ -269,10 +326,19 @@ static void mark_lost(struct interval *pages, void *context)
 	store(watch->doubtful, true);
 }
 
-static void await_gates(uint64_t deadline)
+static struct span await_gates(struct span span, uint64_t patience)
 {
-	for (const struct gate *gate = state->gates; gate; gate = gate->next)
-		gate_await(gate, deadline);
+	struct span overtaken = { .start = UINTPTR_MAX };
+
+	for (struct gate *gate = state->gates; gate; gate = gate->next) {
+		struct span left = gate_await(gate, span, patience);
+
+		if (left.start < left.end)
+			overtaken = (struct span){ MIN(overtaken.start, left.start),
+						   MAX(overtaken.end, left.end) };
+	}
+	return overtaken.end ? span_of(pages_of(overtaken.start, overtaken.end - overtaken.start))
+			     : (struct span){ 0 };
 }
 
 static struct change *publish(enum loss loss, struct pages pages, int protection)
@@ -311,10 +377,15 @@ struct change *change_begin(enum loss loss, uintptr_t start, size_t length, int 
 		clock_sleep(100 * MICROSECOND);
 		holding = lock();
 	}
-	if (change && loss)
-		await_gates(NEVER);
+	if (change)
+		change->overtaken = loss ? await_gates(span_of(pages), NEVER) : (struct span){ 0 };
 	unlock(holding);
 	return change;
+}
+
+struct span change_overtakes(const struct change *change)
+{
+	return change ? change->overtaken : (struct span){ 0 };
 }
 
 static bool takes_for_good(const struct change *change)
@@ -337,7 +408,7 @@ void change_end(struct change *change, bool happened)
 	unlock(holding);
 }
 
-void watch_hold_lanes(uint64_t deadline, void (*take_news)(void *context), void *context)
+void watch_hold_lanes(uint64_t patience, void (*take_news)(void *context), void *context)
 {
 	if (!make_state()) {
 		take_news(context);
@@ -348,7 +419,7 @@ void watch_hold_lanes(uint64_t deadline, void (*take_news)(void *context), void 
 
 	for (struct gate *gate = state->gates; gate; gate = gate->next)
 		store(gate->closed, true);
-	await_gates(deadline);
+	await_gates((struct span){ 0, UINTPTR_MAX }, patience);
 	take_news(context);
 	for (struct gate *gate = state->gates; gate; gate = gate->next)
 		store(gate->closed, false);
@@ -396,7 +467,7 @@ void watch_note_mapped(uintptr_t start, size_t length)
 			store(change->mapped_again, true);
 	if (intervals_visit(state->watches, pages.start, pages.end, NULL, NULL)) {
 		watch_lose(LOSS_RAW_UNMAP, start, length);
-		await_gates(NEVER);
+		await_gates(span_of(pages), NEVER);
 	}
 	unlock(holding);
 }

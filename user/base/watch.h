@@ -9,6 +9,7 @@
 
 #include "base/gate.h"
 #include "base/intervals.h"
+#include "xroce/unmaps.h"
 
 enum loss {
 	LOSS_NONE,
@@ -48,6 +49,33 @@ void watch_destroy(struct watch *watch);
 int watch_add_gate(struct gate *gate);
 void watch_remove_gate(struct gate *gate);
 
+/* News that a daemon has read. Nothing goes by the watches until take() has had all of it. */
+extern struct xroce_unmap_backlog *watch_backlog __attribute__((visibility("hidden")));
+void watch_follow_backlog(struct xroce_unmap_backlog *backlog,
+			  void (*take)(const struct uffd_msg *event));
+void watch_catch_up(void);
+
+static inline bool watch_has_backlog(void)
+{
+	const struct xroce_unmap_backlog *backlog =
+		__atomic_load_n(&watch_backlog, __ATOMIC_ACQUIRE);
+
+	return __atomic_load_n(&backlog->written, __ATOMIC_SEQ_CST) !=
+	       __atomic_load_n(&backlog->taken, __ATOMIC_SEQ_CST);
+}
+
+/* Steps in once the gate is open and the news is taken. Takes NULL too, and keeps errno. */
+void watch_reenter_gate(struct gate *gate);
+
+static inline void watch_enter_gate(struct gate *gate)
+{
+	gate_begin_batch(gate);
+	if (likely(gate_step_in(gate) && !watch_has_backlog()))
+		return;
+	gate_leave(gate);
+	watch_reenter_gate(gate);
+}
+
 static inline bool watch_is_doubtful(const struct watch *watch)
 {
 	return watch && __atomic_load_n(&watch->doubtful, __ATOMIC_SEQ_CST);
@@ -66,6 +94,8 @@ bool watch_overlaps(uintptr_t start, size_t length);
  */
 struct change *change_begin(enum loss loss, uintptr_t start, size_t length, int protection);
 void change_end(struct change *change, bool happened);
+/* The whole pages that a halted batch may touch all the same when it goes on, mostly none. */
+struct span change_overtakes(const struct change *change);
 
 /*
  * After a call that has mapped new memory. What lay there is lost, even if nobody said so, and
@@ -75,10 +105,11 @@ void watch_note_mapped(uintptr_t start, size_t length);
 
 /*
  * For news that comes after the fact. take_news runs while no lane is inside its gate, though it
- * waits for them only until the deadline. It waits for no news, and calls watch_lose() for each
+ * waits for them only as gate_await() does. It waits for no news, and calls watch_lose() for each
  * item.
  */
-void watch_hold_lanes(uint64_t deadline, void (*take_news)(void *context), void *context);
+void watch_hold_lanes(uint64_t patience, void (*take_news)(void *context), void *context);
 void watch_lose(enum loss loss, uintptr_t start, size_t length);
-/* Also for take_news: whether a watch has some of the range, and no call under way explains it. */
+/* Also for take_news and take(): whether a watch has some of the range, and no call under way
+ * explains it. */
 bool watch_is_unannounced(uintptr_t start, size_t length);

@@ -25,6 +25,7 @@
 #include "daemon/report.h"
 #include "daemon/resolve.h"
 #include "daemon/session.h"
+#include "daemon/unmaps.h"
 
 /* While a job works on its request, a client is not watched, and so not closed. */
 struct client {
@@ -320,6 +321,11 @@ static void hold(struct call *call)
 		call->received.count = 0;
 }
 
+static void read_unmaps(struct call *call)
+{
+	unmaps_start(&call->received, &call->reply);
+}
+
 static void stop(struct call *call)
 {
 	list_remove(&call->client->node);
@@ -347,6 +353,7 @@ static const struct {
 	[XROCE_OP_REPORT] = { report, NEEDS_NOTHING },
 	[XROCE_OP_COUNTERS] = { count, NEEDS_NOTHING },
 	[XROCE_OP_TEST_PATH] = { test_path, NEEDS_NOTHING },
+	[XROCE_OP_READ_UNMAPS] = { read_unmaps, NEEDS_NOTHING },
 	[XROCE_OP_HOLD] = { hold, NEEDS_OWNER },
 	[XROCE_OP_ADD_FAULT] = { add_fault, NEEDS_OWNER },
 	[XROCE_OP_CLEAR_FAULT] = { clear_fault, NEEDS_OWNER },
@@ -370,7 +377,8 @@ static int check_request(struct call *call, size_t size)
 	if (!protocol_version_is_ours(call->request.version))
 		return refuse(reply, EPROTO, "the daemon is version %s", protocol_version);
 	if (size != sizeof(call->request) || op >= ARRAY_SIZE(operations) ||
-	    (call->received.count && op != XROCE_OP_RESUME_SESSION && op != XROCE_OP_HOLD))
+	    (call->received.count && op != XROCE_OP_RESUME_SESSION && op != XROCE_OP_HOLD &&
+	     op != XROCE_OP_READ_UNMAPS))
 		return refuse(reply, EINVAL, "the request is malformed");
 	if (device.removed && op != XROCE_OP_QUERY && op != XROCE_OP_STOP)
 		return refuse(reply, ENODEV, "%s is going down", device.name);

@@ -14,6 +14,7 @@
 #include "daemon/own_link.h"
 #include "daemon/qpn.h"
 #include "daemon/shared_memory.h"
+#include "daemon/unmaps.h"
 
 enum {
 	QPS_PER_READ = 64
@@ -152,6 +153,7 @@ void session_take_port(struct session *session, struct port *port)
 
 void session_close(struct session *session)
 {
+	unmaps_stop(session);
 	if (session->port) {
 		stand_in_stop(session);
 		own_link_execute_will(session->stats);

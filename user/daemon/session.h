@@ -17,6 +17,7 @@ struct session {
 	struct port *port; /* or NULL */
 	struct stand_in stand_in; /* with a port */
 	struct train_watch train_watch;
+	struct unmaps *unmaps; /* or NULL */
 };
 
 extern struct list sessions;

@@ -11,6 +11,7 @@
 #include "runtime/log.h"
 #include "runtime/peers.h"
 #include "runtime/thread.h"
+#include "runtime/userfault.h"
 
 enum {
 	RETRY_MILLISECONDS = 100,
@@ -128,6 +129,7 @@ static int take_up_news(struct device *device)
 {
 	if (!client_refresh(device))
 		return RETRY_MILLISECONDS;
+	userfault_entrust(device);
 	return device->owner->follow_routes(device) ? -1 : NEIGHBOUR_MILLISECONDS;
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "runtime/pump.h"
 
+#include "base/watch.h"
 #include "runtime/sanitizer.h"
 
 /* Timers wait for the link to be empty, since it may hold their answers, but not for ever. */
@@ -47,7 +48,7 @@ static struct intake receive_batch(struct pump *pump)
 
 	if (pump_is_deaf(pump))
 		return (struct intake){ 0 };
-	gate_enter(&pump->gate);
+	watch_enter_gate(&pump->gate);
 
 	unsigned int packets = link_receive(pump->link, engine->now, receive_packet, engine);
 
@@ -74,7 +75,7 @@ static void transmit_batch(struct pump *pump)
 {
 	struct engine *engine = pump->engine;
 
-	gate_enter(&pump->gate);
+	watch_enter_gate(&pump->gate);
 	for (int round = 0; round < ROUNDS_WITHIN_THE_PROCESS; round++) {
 		pump->link_full = !engine_transmit(engine);
 		if (likely(!is_turned_back(pump)))

@@ -88,6 +88,14 @@ struct device *registry_get(const char *name, const struct device_owner *owner)
 	return device;
 }
 
+static void entrust_another(void)
+{
+	pthread_mutex_lock(&registry_lock);
+	list_for_each(struct device, device, &registry, registered)
+		userfault_entrust(device);
+	pthread_mutex_unlock(&registry_lock);
+}
+
 void registry_put(struct device *device)
 {
 	pthread_mutex_lock(&registry_lock);
@@ -102,6 +110,8 @@ void registry_put(struct device *device)
 	if (!last)
 		return;
 	control_stop(device);
+	if (userfault_withdraw(device))
+		entrust_another();
 	device_free_seats(device);
 	table_free(&device->keys);
 	free(device);

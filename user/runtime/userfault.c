@@ -13,6 +13,7 @@
 #include "base/descriptors.h"
 #include "base/mappings.h"
 #include "base/watch.h"
+#include "runtime/backlog.h"
 #include "runtime/log.h"
 #include "runtime/thread.h"
 
@@ -24,8 +25,7 @@
 
 enum {
 	MOST_MAPPINGS = 32768, /* half of the default vm.max_map_count */
-	ARMINGS_PER_COUNT = 4096,
-	SETTLING_TRIES = 1100 /* a second, for a reader that may itself be waiting for us */
+	ARMINGS_PER_COUNT = 4096
 };
 
 /* The program may close a descriptor and open another, so each is known by its inode too. */
@@ -35,12 +35,14 @@ struct source {
 	dev_t file_system;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for starting and stopping */
+static pthread_mutex_t lock =
+	PTHREAD_MUTEX_INITIALIZER; /* for starting, stopping and the backlog */
 static struct source own = { .fd = -1 }, overheard = { .fd = -1 };
 static int maps = -1; /* for mappings_walk_with() */
 static bool tried;
 static pthread_t thread;
-static void *last_page; /* unmapping it ends the thread; shared, so that it merges with nothing */
+static void *last_page; /* discarding it ends the thread; shared, so it merges with nothing */
+static bool end_went_astray; /* to the daemon, because of a stop */
 
 static int fd_of(const struct source *source)
 {
@@ -129,12 +131,23 @@ static bool lose_if_private(const struct mapping *mapping, void *context)
 }
 
 /* It does not name the advice, so that is taken to be the usual one, MADV_DONTNEED. */
-static void take_news_of_advice(struct uffd_msg *news)
+static void take_news_of_advice(const struct uffd_msg *news)
 {
 	uintptr_t start = news->arg.remove.start;
 
 	if (watch_is_unannounced(start, news->arg.remove.end - start))
-		mappings_walk(start, lose_if_private, news);
+		mappings_walk(start, lose_if_private, (void *)news);
+}
+
+static void take_item(const struct uffd_msg *news)
+{
+	if (news->event == UFFD_EVENT_UNMAP)
+		watch_lose(LOSS_RAW_UNMAP, news->arg.remove.start,
+			   news->arg.remove.end - news->arg.remove.start);
+	else if (news->event == UFFD_EVENT_REMAP)
+		watch_lose(LOSS_RAW_MOVE, news->arg.remap.from, news->arg.remap.len);
+	else if (news->event == UFFD_EVENT_REMOVE)
+		take_news_of_advice(news);
 }
 
 static void take_news(void *context)
@@ -146,13 +159,7 @@ static void take_news(void *context)
 	reading->error = errno;
 	for (ssize_t at = 0; at < reading->result; at += sizeof(news)) {
 		memcpy(&news, (char *)reading->buffer + at, sizeof(news));
-		if (news.event == UFFD_EVENT_UNMAP)
-			watch_lose(LOSS_RAW_UNMAP, news.arg.remove.start,
-				   news.arg.remove.end - news.arg.remove.start);
-		else if (news.event == UFFD_EVENT_REMAP)
-			watch_lose(LOSS_RAW_MOVE, news.arg.remap.from, news.arg.remap.len);
-		else if (news.event == UFFD_EVENT_REMOVE)
-			take_news_of_advice(&news);
+		take_item(&news);
 	}
 }
 
@@ -164,9 +171,21 @@ static ssize_t read_news(int fd, void *buffer, size_t size)
 {
 	struct reading reading = { fd, buffer, .size = size };
 
-	watch_hold_lanes(clock_now() + PATIENCE, take_news, &reading);
+	watch_hold_lanes(PATIENCE, take_news, &reading);
 	errno = reading.error;
 	return reading.result;
+}
+
+static bool is_the_end(const struct uffd_msg *news)
+{
+	return news->event == UFFD_EVENT_REMOVE && news->arg.remove.start == (uintptr_t)last_page;
+}
+
+static void take_late_item(const struct uffd_msg *news)
+{
+	if (is_the_end(news))
+		__atomic_store_n(&end_went_astray, true, __ATOMIC_SEQ_CST);
+	take_item(news);
 }
 
 /* False after the last. */
@@ -177,7 +196,9 @@ static bool await_news(int fd)
 	syscall(SYS_ppoll, &(struct pollfd){ fd, .events = POLLIN }, 1, NULL, NULL, 0);
 	if (read_news(fd, &news, sizeof(news)) < 0)
 		return errno == EAGAIN;
-	return news.event != UFFD_EVENT_UNMAP || news.arg.remove.start != (uintptr_t)last_page;
+	__atomic_fetch_add(&__atomic_load_n(&watch_backlog, __ATOMIC_ACQUIRE)->reads, 1,
+			   __ATOMIC_RELAXED);
+	return !is_the_end(&news);
 }
 
 static void *run(void *argument)
@@ -190,6 +211,8 @@ static void *run(void *argument)
 		syscall(SYS_close_range, 0, fd - 1, 0);
 	while (await_news(fd))
 		;
+	control(fd, UFFDIO_UNREGISTER,
+		&(struct uffdio_range){ (uintptr_t)last_page, getpagesize() });
 	/* Now, since a thread's end frees memory, and nobody would read of that. */
 	if (apart)
 		syscall(SYS_close, fd);
@@ -216,7 +239,7 @@ static int start(void)
 	last_page = mmap(NULL, getpagesize(), PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	error = last_page == MAP_FAILED ? errno : arm(fd, (uintptr_t)last_page, getpagesize());
 	if (!error)
-		error = thread_start(&thread, "xroce-unmaps", run, (void *)(intptr_t)fd);
+		error = thread_start(&thread, XROCE_UNMAP_READER, run, (void *)(intptr_t)fd);
 	if (!error) {
 		maps = descriptor_hide(mappings_open());
 		set_source(&own, fd);
@@ -247,6 +270,7 @@ static void start_once(void)
 
 static void close_own(void)
 {
+	backlog_withdraw(NULL);
 	descriptor_close(own.fd);
 	descriptor_close(maps);
 	maps = -1;
@@ -263,6 +287,15 @@ static bool disarm_mapping(const struct mapping *mapping, void *unused)
 	return true;
 }
 
+static void end_thread(void)
+{
+	munlock(last_page, getpagesize());
+	do {
+		madvise(last_page, getpagesize(), MADV_DONTNEED);
+		watch_catch_up();
+	} while (__atomic_exchange_n(&end_went_astray, false, __ATOMIC_SEQ_CST));
+}
+
 static void stop(void)
 {
 	bool runs = own.fd >= 0;
@@ -270,27 +303,62 @@ static void stop(void)
 	if (is_still_open(&own))
 		mappings_walk(0, disarm_mapping, NULL);
 	if (runs)
-		munmap(last_page, getpagesize());
+		end_thread();
 	close_own();
-	if (runs)
-		pthread_join(thread, NULL);
+	if (!runs)
+		return;
+	pthread_join(thread, NULL);
+	munmap(last_page, getpagesize());
 }
 
-static void stop_if(bool (*is_due)(void))
+static int take_lock(void)
 {
 	int cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&lock);
-	if (!is_due || is_due())
-		stop();
+	return cancel_state;
+}
+
+static void release_lock(int cancel_state)
+{
 	pthread_mutex_unlock(&lock);
 	pthread_setcancelstate(cancel_state, NULL);
+}
+
+static void stop_if(bool (*is_due)(void))
+{
+	int cancel_state = take_lock();
+
+	if (!is_due || is_due())
+		stop();
+	release_lock(cancel_state);
 }
 
 void userfault_stop(void)
 {
 	stop_if(NULL);
+}
+
+void userfault_entrust(struct device *device)
+{
+	int cancel_state = take_lock();
+
+	if (is_still_open(&own))
+		backlog_entrust(device, own.fd, take_late_item);
+	release_lock(cancel_state);
+}
+
+bool userfault_withdraw(const struct device *device)
+{
+	int cancel_state = take_lock();
+
+	watch_catch_up();
+
+	bool had_it = backlog_withdraw(device);
+
+	release_lock(cancel_state);
+	return had_it;
 }
 
 static bool is_lost(void)
@@ -301,10 +369,12 @@ static bool is_lost(void)
 /* A child's memory is under no userfaultfd, and the ones that it inherits act on its parent's. */
 static void forget_in_child(void)
 {
+	bool ran = own.fd >= 0;
+
 	pthread_mutex_init(&lock, NULL);
-	if (own.fd >= 0)
-		munmap(last_page, getpagesize());
 	close_own();
+	if (ran)
+		munmap(last_page, getpagesize());
 	set_source(&overheard, -1);
 }
 
@@ -320,15 +390,15 @@ __attribute__((constructor(101))) static void watch_forks(void)
  */
 static bool settle(int fd, uintptr_t start, size_t length)
 {
-	int error;
+	struct uffdio_continue request = { .range = { start, length } };
+	int error = control(fd, UFFDIO_CONTINUE, &request);
 
-	/* By count and not by the clock, which runs on while the process is stopped. */
-	for (int tries = 0; tries < SETTLING_TRIES; tries++) {
-		error = control(fd, UFFDIO_CONTINUE,
-				&(struct uffdio_continue){ .range = { start, length } });
-		if (error != EAGAIN)
-			break;
-		clock_sleep(tries < 100 ? 10 * MICROSECOND : MILLISECOND);
+	if (error == EAGAIN) {
+		struct stopwatch waiting = stopwatch_start();
+
+		while ((error = control(fd, UFFDIO_CONTINUE, &request)) == EAGAIN &&
+		       stopwatch_read(&waiting) < PATIENCE)
+			clock_sleep(10 * MICROSECOND);
 	}
 	return error != ENOENT && error != EAGAIN;
 }
@@ -364,7 +434,7 @@ static bool has_mappings_to_spare(void)
 	return count < MOST_MAPPINGS;
 }
 
-void userfault_cover(uintptr_t start, size_t length)
+void userfault_cover(struct device *device, uintptr_t start, size_t length)
 {
 	uintptr_t end = roundup(start + length, (uintptr_t)getpagesize());
 
@@ -374,6 +444,8 @@ void userfault_cover(uintptr_t start, size_t length)
 		stop_if(is_lost);
 	if (fd_of(&own) < 0)
 		start_once();
+	if (fd_of(&own) >= 0 && !backlog_is_entrusted())
+		userfault_entrust(device);
 	if (fd_of(&overheard) >= 0)
 		settle(fd_of(&overheard), 0, 0);
 	if (fd_of(&own) >= 0 && !settle(fd_of(&own), start, end - start) && has_mappings_to_spare())

@@ -9,8 +9,14 @@
 
 #include "base/mappings.h"
 
+struct device;
+
 /* Before a watch is made for the range. The first call starts a thread. */
-void userfault_cover(uintptr_t start, size_t length);
+void userfault_cover(struct device *device, uintptr_t start, size_t length);
+/* Whenever a device may have a new daemon, which must read the news while the process stops. */
+void userfault_entrust(struct device *device);
+/* When a device closes. True if another should be entrusted. */
+bool userfault_withdraw(const struct device *device);
 /* When the last device has closed. */
 void userfault_stop(void);
 

@@ -92,14 +92,14 @@ static void log_loss(const struct region *region, uintptr_t address, enum loss l
 }
 
 /* Returns 0 or ENOMEM. */
-static int watch_memory(const struct key *key, struct watch **watch)
+static int watch_memory(struct device *device, const struct key *key, struct watch **watch)
 {
 	bool on_demand = key->access & IBV_ACCESS_ON_DEMAND;
 
 	if (!key->length)
 		return 0;
 	if (!on_demand)
-		userfault_cover(key->start, key->length);
+		userfault_cover(device, key->start, key->length);
 	*watch = watch_create(key->start, key->length, on_demand);
 	return *watch ? 0 : refuse(ENOMEM, "no memory");
 }
@@ -129,7 +129,7 @@ static struct ibv_mr *create_mr(struct ibv_pd *pd, struct key key, struct verbs_
 				   .length = key.length },
 				 { .key = key, .report_loss = log_loss },
 				 .dm = dm };
-	if (!dm && watch_memory(&key, &mr->region.watch)) {
+	if (!dm && watch_memory(device, &key, &mr->region.watch)) {
 		free(mr);
 		return NULL;
 	}
@@ -227,7 +227,7 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, s
 	bool renames = moves || (rights ^ key->access) & IBV_ACCESS_ON_DEMAND;
 	struct watch *spare = NULL;
 
-	if (check_region(&changed) || (renames && watch_memory(&changed, &spare)))
+	if (check_region(&changed) || (renames && watch_memory(device, &changed, &spare)))
 		return IBV_REREG_MR_ERR_CMD;
 	device_enter(device);
 

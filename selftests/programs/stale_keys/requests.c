@@ -48,13 +48,24 @@ struct connection connection_open(void)
 		.cap = { QUEUE_DEPTH, 1, 1, 1, 0 },
 		.sq_sig_all = 1,
 	};
-	struct ibv_qp *qps[] = { made(ibv_create_qp(pd, &init)), made(ibv_create_qp(pd, &init)) };
+	struct connection connection = { made(ibv_create_qp(pd, &init)),
+					 made(ibv_create_qp(pd, &init)) };
+
+	connection_reset(connection);
+	return connection;
+}
+
+void connection_reset(struct connection connection)
+{
+	struct ibv_qp *qps[] = { connection.requester, connection.responder };
 	union ibv_gid gid;
 
 	done(ibv_query_gid(pd->context, 1, GID_INDEX, &gid));
 	for (int i = 0; i < 2; i++)
+		done(ibv_modify_qp(qps[i], &(struct ibv_qp_attr){ .qp_state = IBV_QPS_RESET },
+				   IBV_QP_STATE));
+	for (int i = 0; i < 2; i++)
 		done(connect_qp(qps[i], connection_to(&gid, qps[!i]->qp_num, GID_INDEX)));
-	return (struct connection){ qps[0], qps[1] };
 }
 
 void connection_close(struct connection connection)

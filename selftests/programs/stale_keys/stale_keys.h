@@ -36,6 +36,7 @@ struct connection {
 
 void requests_start(void);
 struct connection connection_open(void);
+void connection_reset(struct connection connection);
 void connection_close(struct connection connection);
 
 /* Between the place and a buffer that is always there. at_requester: the place is the local end. */
@@ -69,6 +70,10 @@ void run_discards(void);
 void run_guards(void);
 void run_process_advice(void);
 void run_beside_write_protection(void);
+void run_stops(void);
+void run_raw_stops(void);
+void run_breakpoints(void);
+void run_parking(void);
 void run_habits(void);
 void run_many_mappings(void);
 void run_races(void);

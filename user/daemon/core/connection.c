@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +10,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "daemon/core/loop.h"
 #include "daemon/core/quota.h"
 
@@ -99,33 +97,16 @@ int connection_receive(struct connection *connection, void *message, size_t *siz
 	return header.msg_flags & MSG_TRUNC ? EMSGSIZE : 0;
 }
 
-static void ignore(__attribute__((unused)) int signal)
-{
-}
-
-/* A signal cuts short the wait of a socket with SO_LINGER that the client has sent us. */
 static void close_descriptors(struct job *job)
 {
 	struct full_connection *full = container_of(job, struct full_connection, closing);
-	const struct timespec patience = to_timespec(10 * MILLISECOND);
-	struct sigevent to_thread = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG };
-	timer_t timer;
 	char byte;
 
-	to_thread._sigev_un._tid = gettid();
-	signal(SIGURG, ignore);
-
-	bool timed = !timer_create(CLOCK_MONOTONIC, &to_thread, &timer);
-
-	if (timed)
-		timer_settime(timer, 0, &(struct itimerspec){ patience, patience }, NULL);
 	/* With a request unread, the client would get ECONNRESET instead of our last reply. */
 	while (recv(full->public.fd, &byte, sizeof(byte), 0) > 0)
 		;
 	close(full->public.fd);
 	fd_list_close(&full->strays);
-	if (timed)
-		timer_delete(timer);
 }
 
 static void forget(struct job *job)
@@ -144,7 +125,8 @@ void connection_close_with(struct connection *connection, const struct fd_list *
 	if (fds)
 		full->strays = *fds;
 	shutdown(connection->fd, SHUT_RDWR);
-	job_start(&full->closing, close_descriptors, forget);
+	/* The client may have sent us a socket with SO_LINGER. */
+	job_start_impatient(&full->closing, close_descriptors, forget);
 }
 
 void connection_close(struct connection *connection)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
@@ -114,6 +115,34 @@ void job_start(struct job *job, void (*work)(struct job *), void (*done)(struct 
 		run_job(job);
 	else
 		pthread_detach(thread);
+}
+
+static void ignore(__attribute__((unused)) int signal)
+{
+}
+
+static void work_impatiently(struct job *job)
+{
+	const struct timespec patience = to_timespec(10 * MILLISECOND);
+	struct sigevent to_thread = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG };
+	timer_t timer;
+
+	to_thread._sigev_un._tid = gettid();
+	sigaction(SIGURG, &(struct sigaction){ .sa_handler = ignore }, NULL);
+
+	bool timed = !timer_create(CLOCK_MONOTONIC, &to_thread, &timer);
+
+	if (timed)
+		timer_settime(timer, 0, &(struct itimerspec){ patience, patience }, NULL);
+	job->impatient_work(job);
+	if (timed)
+		timer_delete(timer);
+}
+
+void job_start_impatient(struct job *job, void (*work)(struct job *), void (*done)(struct job *))
+{
+	job->impatient_work = work;
+	job_start(job, work_impatiently, done);
 }
 
 void jobs_finish(void)

@@ -25,10 +25,13 @@ void watch_stop(struct watch *watch);
 struct job {
 	void (*work)(struct job *job);
 	void (*done)(struct job *job);
+	void (*impatient_work)(struct job *job);
 	struct job *next;
 };
 
 void job_start(struct job *job, void (*work)(struct job *), void (*done)(struct job *));
+/* The same where a client can make a call block: a signal cuts each wait short. */
+void job_start_impatient(struct job *job, void (*work)(struct job *), void (*done)(struct job *));
 /* Turns the loop until every job is done. */
 void jobs_finish(void);
 

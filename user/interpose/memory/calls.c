@@ -288,10 +288,23 @@ static long rearrange_file(const long *arguments)
 			   SYS_remap_file_pages, arguments);
 }
 
+/* Pages that a halted batch will yet touch stay, as under an adapter. Their key dies with the rest.
+ */
 static long unmap(const long *arguments)
 {
-	return call_within(begin(LOSS_MUNMAP, arguments[0], arguments[1], PROT_NONE), SYS_munmap,
-			   arguments);
+	uintptr_t start = arguments[0], end = start + arguments[1];
+	struct change *change = begin(LOSS_MUNMAP, start, arguments[1], PROT_NONE);
+	struct span kept = change_overtakes(change);
+	long result = 0;
+
+	if (!kept.end)
+		return call_within(change, SYS_munmap, arguments);
+	if (kept.end < end || end < start)
+		result = kernel(SYS_munmap, (long[6]){ (long)kept.end, (long)(end - kept.end) });
+	if (!result && start < kept.start)
+		result = kernel(SYS_munmap, (long[6]){ (long)start, (long)(kept.start - start) });
+	change_end(change, !result);
+	return result;
 }
 
 static long protect_by(long number, const long *arguments)
@@ -362,7 +375,7 @@ long watched_call(long number, const long arguments[6])
 	struct gate *interrupted = gate_step_out();
 	long result = watch_any() ? watcher(arguments) : kernel(number, arguments);
 
-	gate_step_back(interrupted);
+	watch_reenter_gate(interrupted);
 	return result;
 }
 
