@@ -15,20 +15,22 @@ enum {
 };
 
 const struct operation_info operations[OPERATIONS] = {
-	[SEND] = { "SEND", IBV_WR_SEND, IBV_WC_SEND, .sends = true },
-	[SEND_IMMEDIATE] = { "SEND_WITH_IMM", IBV_WR_SEND_WITH_IMM, IBV_WC_SEND, .sends = true,
-			     .has_immediate = true },
-	[WRITE] = { "WRITE", IBV_WR_RDMA_WRITE, IBV_WC_RDMA_WRITE, .writes = true },
-	[WRITE_IMMEDIATE] = { "WRITE_WITH_IMM", IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WC_RDMA_WRITE,
-			      .writes = true, .has_immediate = true },
+	[SEND] = { "SEND", IBV_WR_SEND, .completion = IBV_WC_SEND, .sends = true },
+	[SEND_IMMEDIATE] = { "SEND_WITH_IMM", IBV_WR_SEND_WITH_IMM, .completion = IBV_WC_SEND,
+			     .sends = true, .has_immediate = true },
+	[WRITE] = { "WRITE", IBV_WR_RDMA_WRITE, .completion = IBV_WC_RDMA_WRITE, .writes = true },
+	[WRITE_IMMEDIATE] = { "WRITE_WITH_IMM", IBV_WR_RDMA_WRITE_WITH_IMM,
+			      .completion = IBV_WC_RDMA_WRITE, .writes = true,
+			      .has_immediate = true },
 	[READ] = { "READ", IBV_WR_RDMA_READ, .completion = IBV_WC_RDMA_READ },
-	[FETCH_ADD] = { "FETCH_AND_ADD", IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WC_FETCH_ADD,
-			.fetches_word = true },
-	[COMPARE_SWAP] = { "CMP_AND_SWP", IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WC_COMP_SWAP,
+	[FETCH_ADD] = { "FETCH_AND_ADD", IBV_WR_ATOMIC_FETCH_AND_ADD,
+			.completion = IBV_WC_FETCH_ADD, .fetches_word = true },
+	[COMPARE_SWAP] = { "CMP_AND_SWP", IBV_WR_ATOMIC_CMP_AND_SWP, .completion = IBV_WC_COMP_SWAP,
 			   .fetches_word = true },
 	[ATOMIC_WRITE] = { "ATOMIC_WRITE", IBV_WR_ATOMIC_WRITE, .completion = IBV_WC_ATOMIC_WRITE },
 	[FLUSH] = { "FLUSH", IBV_WR_FLUSH, .completion = IBV_WC_FLUSH },
-	[SEND_INVALIDATE] = { "SEND_WITH_INV", IBV_WR_SEND_WITH_INV, IBV_WC_SEND, .sends = true },
+	[SEND_INVALIDATE] = { "SEND_WITH_INV", IBV_WR_SEND_WITH_INV, .completion = IBV_WC_SEND,
+			      .sends = true },
 	[BIND] = { "BIND_MW", IBV_WR_BIND_MW, .completion = IBV_WC_BIND_MW },
 	[INVALIDATE] = { "LOCAL_INV", IBV_WR_LOCAL_INV, .completion = IBV_WC_LOCAL_INV },
 };
@@ -94,16 +96,14 @@ void plan_connection(struct plan *plan, uint64_t seed, unsigned int number, unsi
 		plan->quits_in[seeded_below(&random, 2)] = 1 + seeded_below(&random, plan->rounds);
 	for (int side = 0; side < 2; side++) {
 		plan->shares_receives[side] = plan->service != XRC && seeded_one_in(&random, 3);
-		/* A window keeps all of a process's threads on one lane, so few processes have any.
-		 */
+		/* A window keeps a process to one lane, so few processes have any. */
 		plan->has_window[side] =
 			plan->service == RC && plan->threads[side] / THREADS % 4 == 3;
 	}
-	/* Only an SRQ can run dry by itself. */
-	plan->rnr_retry =
-		plan->shares_receives[0] || plan->shares_receives[1] || !seeded_one_in(&random, 3)
-			? 7
-			: seeded_below(&random, 7);
+	/* An SRQ can run dry, and its peers must then retry for ever. */
+	plan->rnr_retry = 7;
+	if (!plan->shares_receives[0] && !plan->shares_receives[1] && seeded_one_in(&random, 3))
+		plan->rnr_retry = seeded_below(&random, 7);
 }
 
 static enum operation choose_operation(const struct plan *plan, uint64_t *random)
