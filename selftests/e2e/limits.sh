@@ -48,6 +48,14 @@ test_a_limit_that_keeps_the_daemon_from_starting_is_named() {
 	expect_failure 'ulimit -u. is 1' on a nobody prlimit --nproc=1 "$WORK/build/xroce" run true
 }
 
+test_a_limit_that_stops_the_library_is_named() {
+	lone_host
+	on a xroce up lo
+	expect_failure 'ulimit -v. is 16384 KiB' verbs a prlimit --as=$((16 << 20)) ibv_rc_pingpong
+	expect_failure 'ulimit -u. is 1' verbs a prlimit --nproc=1 ibv_rc_pingpong
+	expect_failure 'ulimit -n. is 7' verbs a prlimit --nofile=7 ibv_rc_pingpong
+}
+
 test_sysfs_can_be_read_where_no_file_may_be_written() {
 	lone_host
 	expect "$(verbs a prlimit --fsize=0 cat /sys/class/infiniband/xroce0/ports/1/state)" = '4: ACTIVE'

@@ -279,7 +279,11 @@ static int open_first_port(struct device *device)
 	const char *direct = getenv("XROCE_DIRECT");
 
 	device->is_direct = direct && *direct == '1';
-	return open_port(&device->first, device->is_direct ? XROCE_PORT_DIRECT : 0);
+
+	int error = open_port(&device->first, device->is_direct ? XROCE_PORT_DIRECT : 0);
+
+	log_limits_behind(error);
+	return error;
 }
 
 int client_open_port(struct seat *seat)

@@ -57,6 +57,7 @@ free_seats:
 	device_free_seats(device);
 free_device:
 	free(device);
+	log_limits_behind(error);
 	errno = error;
 	return NULL;
 }
