@@ -21,7 +21,7 @@ struct cma_device *cma_devices;
 static int open_cm(struct cma_device *device, struct xroce_reply *reply)
 {
 	struct xroce_request request = { .op = XROCE_OP_OPEN_CM };
-	int error = protocol_connect_at(context_of(device->verbs)->device->path, &device->fd);
+	int error = protocol_connect_at(device->context->device->path, &device->fd);
 
 	if (error)
 		return error;
@@ -56,7 +56,7 @@ static void reconnect(struct cma_device *device)
 {
 	int error = reach_daemon(device);
 
-	if (client_device_is_gone(context_of(device->verbs)->device))
+	if (client_device_is_gone(device->context->device))
 		lose_daemon(device, true);
 	else if (!error)
 		cma_claims_restore(device);
@@ -163,6 +163,7 @@ static int open_device(struct ibv_device *found)
 		error = errno;
 		goto free_device;
 	}
+	device->context = context_of(device->verbs);
 	device->pd = ibv_alloc_pd(device->verbs);
 	if (!device->pd) {
 		error = errno;

@@ -30,6 +30,7 @@ struct cma_device {
 	struct cma_device *next;
 	char name[XROCE_NAME_SIZE];
 	struct ibv_context *verbs;
+	struct context *context; /* around verbs; a leak checker wants a pointer to its start */
 	struct ibv_pd *pd;
 	struct ibv_xrcd *xrcd; /* made on first use */
 	int fd; /* -1 while there is no daemon */

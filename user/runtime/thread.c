@@ -14,6 +14,7 @@ struct thread {
 	pthread_t handle;
 	void *(*run)(void *argument);
 	void *argument;
+	const void *tls_table; /* for leak checkers */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -71,10 +72,27 @@ static void end(void *argument)
 		__atomic_fetch_add(living, 1, __ATOMIC_SEQ_CST);
 }
 
+/*
+ * Our threads may outlive main(). The C library points into the middle of the table that it
+ * allocates for each, so Valgrind would call that possibly lost. This gives its start.
+ */
+static const void *find_tls_table(void)
+{
+#ifdef __x86_64__
+	const size_t place = 1;
+#else
+	const size_t place = 0;
+#endif
+	void *const *const *control_block = __builtin_thread_pointer();
+
+	return control_block[place] - 2;
+}
+
 static void *begin(void *argument)
 {
 	struct thread *thread = argument;
 
+	thread->tls_table = find_tls_table();
 	thread_next_ranking = NEVER;
 	pthread_cleanup_push(end, thread);
 	thread->run(thread->argument);
