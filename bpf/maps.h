@@ -29,7 +29,8 @@ struct scratch {
 DEFINE_MAP(xroce_config, ARRAY, __u32, struct xroce_config, 1, BPF_F_MMAPABLE);
 DEFINE_MAP(xroce_steering, ARRAY, __u32, __u64, XROCE_STEERING_SIZE, BPF_F_MMAPABLE);
 /* Twice the room, since new addresses go in before old ones come out. */
-DEFINE_MAP(xroce_addresses, HASH, struct xroce_address, __u32, 2 * XROCE_MAX_GIDS, 0);
+DEFINE_MAP(xroce_addresses, HASH, struct xroce_address, __u32,
+	   2 * (XROCE_MAX_GIDS + XROCE_MAX_FORMER_GIDS), 0);
 DEFINE_MAP(xroce_groups, HASH, __u8[16], struct xroce_group, XROCE_MAX_GROUPS, BPF_F_NO_PREALLOC);
 DEFINE_MAP(xroce_counts, PERCPU_ARRAY, __u32, struct xroce_verdict_counts, 1, 0);
 DEFINE_MAP(xroce_scratch, PERCPU_ARRAY, __u32, struct scratch, 1, 0);
@@ -88,9 +89,16 @@ static __always_inline union xroce_steering find_qp(__u32 qpn)
 	return entry;
 }
 
-static __always_inline bool is_own_address(const struct xroce_address *address, bool roce_v1)
+/* which: XROCE_ADDRESS_PRESENT, XROCE_ADDRESS_FORMER or both. */
+static __always_inline bool has_address(const struct xroce_address *address, bool roce_v1,
+					__u32 which)
 {
 	__u32 *types = bpf_map_lookup_elem(&xroce_addresses, address);
 
-	return types && *types & 1 << (roce_v1 ? XROCE_GID_ROCE_V1 : XROCE_GID_ROCE_V2);
+	return types && *types & which << (roce_v1 ? XROCE_GID_ROCE_V1 : XROCE_GID_ROCE_V2);
+}
+
+static __always_inline bool is_own_address(const struct xroce_address *address, bool roce_v1)
+{
+	return has_address(address, roce_v1, XROCE_ADDRESS_PRESENT);
 }

@@ -85,6 +85,13 @@ static long judge_next_packet(__u32 index, struct packet_walk *walk)
 	return walk->verdict != VERDICT_guard_sent;
 }
 
+/* Such a frame never meets the interface, so what has become of that does not matter. */
+static __always_inline bool is_for_this_host(const struct xroce_config *config,
+					     const struct frame *frame)
+{
+	return same_mac(&frame->ethernet.destination, config->mac);
+}
+
 static __always_inline __u32 judge_packets(struct __sk_buff *skb, const struct xroce_config *config,
 					   const struct frame *frame)
 {
@@ -99,7 +106,8 @@ static __always_inline __u32 judge_packets(struct __sk_buff *skb, const struct x
 	};
 	__u32 longest = skb->gso_size ? frame->body_offset + walk.step : frame->size;
 
-	if (longest > config->mtu + ETH_HLEN || longest > XROCE_MAX_FRAME - TAG_SIZE)
+	if (longest > XROCE_MAX_FRAME - TAG_SIZE ||
+	    (longest > config->mtu + ETH_HLEN && !is_for_this_host(config, frame)))
 		return VERDICT_guard_drop_too_long;
 	if (!skb->gso_size)
 		return judge_packet(&walk, walk.offset);
@@ -118,12 +126,14 @@ static __always_inline bool is_from_device(const struct __sk_buff *skb,
 					   const struct xroce_config *config,
 					   const struct frame *frame)
 {
+	__u32 former = is_for_this_host(config, frame) ? XROCE_ADDRESS_FORMER : 0;
 	struct xroce_address address;
 
 	read_address(&address, frame, SOURCE);
 	return same_mac(&frame->ethernet.source, config->mac) &&
 	       (!skb->vlan_present || address.vlan || config->priority_tag) &&
-	       is_own_address(&address, frame->type == ROCE_V1_ETHERTYPE);
+	       has_address(&address, frame->type == ROCE_V1_ETHERTYPE,
+			   XROCE_ADDRESS_PRESENT | former);
 }
 
 /* The kernel would take such a frame's MAC addresses from the loopback interface. */
@@ -162,7 +172,7 @@ static __always_inline __u32 judge(struct __sk_buff *skb, const struct xroce_con
 
 	__u32 verdict = judge_packets(skb, config, frame);
 
-	if (verdict != VERDICT_guard_sent || !same_mac(&frame->ethernet.destination, config->mac))
+	if (verdict != VERDICT_guard_sent || !is_for_this_host(config, frame))
 		return verdict;
 	*target = find_qp(frame->dest_qp).ifindex;
 	return *target ? VERDICT_guard_looped : VERDICT_guard_drop_unknown_qp;

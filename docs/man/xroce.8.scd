@@ -50,8 +50,8 @@ see xroce's devices and no others, through the verbs and in /sys/class/infiniban
 dynamically, and must not be set-user-ID or have file capabilities. It also sets what AddressSanitizer and UCX need, in
 *ASAN_OPTIONS* and *UCX_UD_VERBS_ETH_DGID_CHECK*.
 
-If no device is up, it makes one on UDP sockets for all interfaces, and says so
-on standard error. The user's other runs in the network namespace share it, and it
+If no device is up, it makes one on UDP sockets for the interface of the default
+route, and says so on standard error. The user's other runs in the network namespace share it, and it
 ends about two seconds after the last of their processes.
 
 *--direct*

@@ -42,8 +42,8 @@ to standard error, or to syslog when *xroce up* started it.
 	*--generic*, *--native* and *--zero-copy-queues* need XDP.
 
 *--automatic*
-	Be the device that *xroce run* makes: on UDP sockets, with the addresses of
-	all interfaces, until no program uses it.
+	Be the device that *xroce run* makes: on UDP sockets, for the interface of
+	the default route, until no program uses it.
 
 *--priority-tag*
 	Tag the traffic of GIDs that have no VLAN with VLAN 0, so that it carries

@@ -45,6 +45,9 @@ struct xroce_device_info {
 	__u32 fault_count;
 	struct xroce_fault_rule faults[XROCE_MAX_FAULT_RULES];
 	struct xroce_gid gids[XROCE_MAX_GIDS];
+	/* The last to go, newest first. QPs that were connected within the host go on using them.
+	 */
+	struct xroce_gid former_gids[XROCE_MAX_FORMER_GIDS];
 };
 
 /*

@@ -39,6 +39,12 @@ struct xroce_address {
 	__u32 vlan;
 };
 
+/* An address's value has these bits, each shifted by the type of a GID that it is or was. */
+enum {
+	XROCE_ADDRESS_PRESENT = 1,
+	XROCE_ADDRESS_FORMER = 1 << 8
+};
+
 /* A QP number's low bits are its index in an array, which costs a frame less than hashing. */
 union xroce_steering {
 	struct {

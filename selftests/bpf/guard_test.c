@@ -113,6 +113,21 @@ static void one_wrong_field_is_refused(UNUSED void **state)
 	}
 }
 
+static void a_former_address_is_a_source_within_the_host_only(UNUSED void **state)
+{
+	for (int to_self = 0; to_self < 2; to_self++) {
+		for (int never_ours = 0; never_ours < 2; never_ours++) {
+			build_out((struct recipe){ .dest_qp = NEIGHBOURS_QP, .to_self = to_self });
+			frame.bytes[frame.network_offset + 15] = RIG_FORMER_ADDRESS + never_ours;
+			mend_ip_checksum(&frame);
+			assert_int_equal(run(&frame, rig.own_port).verdict,
+					 to_self && !never_ours
+						 ? VERDICT_guard_looped
+						 : VERDICT_guard_drop_foreign_source);
+		}
+	}
+}
+
 static void only_the_daemon_sends_to_qp_1(UNUSED void **state)
 {
 	for (int to_self = 0; to_self < 2; to_self++) {
@@ -250,6 +265,7 @@ int main(void)
 		cmocka_unit_test(roce_from_the_device_leaves_unchanged),
 		cmocka_unit_test(nothing_leaves_while_the_device_is_down),
 		cmocka_unit_test(one_wrong_field_is_refused),
+		cmocka_unit_test(a_former_address_is_a_source_within_the_host_only),
 		cmocka_unit_test(only_the_daemon_sends_to_qp_1),
 		cmocka_unit_test(a_datagrams_source_qp_is_the_senders_own),
 		cmocka_unit_test(a_frame_for_this_host_turns_around_with_a_stamp),

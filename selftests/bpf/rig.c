@@ -28,7 +28,8 @@ static void steer(uint32_t qpn, uint32_t ifindex)
 
 static void configure(void)
 {
-	struct xroce_gid gids[XROCE_MAX_GIDS] = { 0 }, *gid = gids;
+	struct xroce_device_info device = { .former_gids[0].type = XROCE_GID_ROCE_V2 };
+	struct xroce_gid *gid = device.gids;
 	uint8_t group[GID_SIZE];
 
 	for (int network = NETWORK_IPV4; network <= NETWORK_ROCE_V1; network++) {
@@ -43,7 +44,8 @@ static void configure(void)
 			bpf_map_update_elem(programs.groups, group, &(struct xroce_group){ 0 }, 0),
 			0);
 	}
-	programs_set_addresses(gids);
+	gid_from_ipv4(device.former_gids[0].raw, (uint8_t[]){ 192, 0, 2, RIG_FORMER_ADDRESS });
+	programs_set_addresses(&device);
 	memcpy(programs.config->mac, own_mac, sizeof(own_mac));
 	programs.config->ifindex = 1;
 	programs.config->mtu = RIG_MTU;

@@ -19,6 +19,7 @@
 enum {
 	RIG_MTU = 1500,
 	RIG_VLAN = 100,
+	RIG_FORMER_ADDRESS = 77, /* the last byte of an IPv4 address that the device has lost */
 	/* Who holds which. */
 	OWN_QP = 0x123456,
 	NEIGHBOURS_QP = 0x654321,

@@ -312,7 +312,7 @@ static void peer_cannot_name_an_address_in_the_reader(NO_STATE)
 	assert_int_equal(b->counters.drop_malformed, 1);
 }
 
-static void addresses_must_be_the_devices_and_still_be(NO_STATE)
+static void addresses_must_be_the_devices_present_or_former_ones(NO_STATE)
 {
 	uint8_t *source = all->path.header + all->path.network_offset + 12;
 
@@ -326,7 +326,13 @@ static void addresses_must_be_the_devices_and_still_be(NO_STATE)
 	expect_all_to_arrive(a, b);
 	assert_int_equal(b->counters.drop_foreign_address, 2);
 
+	all->device.former_gids[0] = all->device.gids[1];
 	all->device.gids[1].type = XROCE_GID_UNUSED;
+	link_configure(b->link, &all->device);
+	neighbour_send(a, b, 0);
+	expect_all_to_arrive(a, b);
+
+	all->device.former_gids[0].type = XROCE_GID_UNUSED;
 	link_configure(b->link, &all->device);
 	send_record();
 	neighbour_receive(b);
@@ -399,7 +405,7 @@ int main(void)
 		story(payload_within_a_process_is_lent_and_not_copied),
 		story(source_qp_of_another_process_is_refused),
 		story(peer_cannot_name_an_address_in_the_reader),
-		story(addresses_must_be_the_devices_and_still_be),
+		story(addresses_must_be_the_devices_present_or_former_ones),
 		story(another_thread_may_rewrite_the_ring_while_it_is_read),
 	};
 

@@ -173,7 +173,7 @@ const char *device_headline(struct json_object *report)
 	const char *mode = member_text(report, "xdp_mode");
 	const char *trains = member_flag(report, "splits_trains") ? "split" : "on";
 	const char *sockets =
-		member_flag(report, "automatic") ? "UDP sockets on all interfaces" : "UDP sockets";
+		member_flag(report, "automatic") ? "UDP sockets, automatic" : "UDP sockets";
 
 	return text_format("%s on %s: %s, MTU %s, %s, trains %s%s", member_text(report, "name"),
 			   member_text(report, "interface"), member_text(report, "state"),

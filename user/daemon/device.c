@@ -58,6 +58,7 @@ static int refresh(void)
 	}
 	memcpy(saved->ifname, device.ifname, sizeof(saved->ifname));
 	memcpy(saved->gids, device.gids, sizeof(saved->gids));
+	memcpy(saved->former_gids, device.former_gids, sizeof(saved->former_gids));
 	saved->carrier_changes = device.carrier_changes;
 	return error;
 }
@@ -171,6 +172,7 @@ int device_start(void (*changed)(void))
 
 	memcpy(device.name, saved->name, sizeof(device.name));
 	memcpy(device.gids, saved->gids, sizeof(device.gids));
+	memcpy(device.former_gids, saved->former_gids, sizeof(device.former_gids));
 	device.ifindex = saved->ifindex;
 	device.link = backend->link;
 	memcpy(device.ifname, saved->ifname, sizeof(device.ifname));

@@ -220,6 +220,18 @@ static bool keeps_index(unsigned int index, const struct address_list *list)
 	       is_in_table(gid, list) == (index < xroce_gid_table_length(&device));
 }
 
+static void retire(struct xroce_gid *gid)
+{
+	struct xroce_gid *former = device.former_gids;
+	unsigned int moved = 0;
+
+	while (moved < XROCE_MAX_FORMER_GIDS - 1 && memcmp(&former[moved], gid, sizeof(*gid)) != 0)
+		moved++;
+	memmove(former + 1, former, moved * sizeof(*former));
+	*former = *gid;
+	*gid = (struct xroce_gid){ 0 };
+}
+
 static void insert(struct xroce_gid gid, uint8_t type, const struct address_list *list)
 {
 	struct xroce_gid *table_end = device.gids + xroce_gid_table_length(&device), *vacant = NULL;
@@ -275,8 +287,8 @@ int gids_refresh(const struct interface *own, const uint8_t *source)
 	const struct xroce_gid *main = find_main_address(&list);
 
 	for (unsigned int index = 1; index < XROCE_MAX_GIDS; index++)
-		if (!keeps_index(index, &list))
-			device.gids[index] = (struct xroce_gid){ 0 };
+		if (device.gids[index].type && !keeps_index(index, &list))
+			retire(&device.gids[index]);
 	if (device.automatic)
 		device.gids[1] = *main;
 	insert_all(&list, XROCE_GID_ROCE_V2);

@@ -61,7 +61,7 @@ struct saved_state {
 	uint32_t hub_ifindex;
 	uint32_t port_rings; /* the receive queues of each port's inner end */
 	uint32_t carrier_changes;
-	struct xroce_gid gids[XROCE_MAX_GIDS];
+	struct xroce_gid gids[XROCE_MAX_GIDS], former_gids[XROCE_MAX_FORMER_GIDS];
 	struct totals finished; /* of the clients that have gone, and of the daemon's own link */
 	struct saved_port ports[XROCE_MAX_PORTS];
 	uint32_t ports_made;

@@ -175,15 +175,17 @@ static void follow_device(struct device *device, const struct xroce_device_info 
 			events_device(device, info->has_carrier ? IBV_EVENT_PORT_ACTIVE
 								: IBV_EVENT_PORT_ERR);
 	}
-	if (!info->removed && memcmp(before->gids, info->gids, sizeof(info->gids)) != 0)
+	if (!info->removed && memcmp(before->gids, info->gids,
+				     xroce_gid_table_length(info) * sizeof(*info->gids)) != 0)
 		events_device(device, IBV_EVENT_GID_CHANGE);
 	if (info->removed) {
 		log_failure("%s is gone, and its QPs go to the error state", device->name);
 		events_device(device, IBV_EVENT_DEVICE_FATAL);
 	}
 	list_for_each(struct shared_qp, shared, &inventory_of(device)->qps, link) {
+		/* It never falls, since datagrams within the host still fit. */
 		if (shared->qp.type == IBV_QPT_UD)
-			shared->qp.stats->mtu = shared->qp.mtu = info->mtu;
+			shared->qp.stats->mtu = shared->qp.mtu = MAX(shared->qp.mtu, info->mtu);
 		if (info->removed && shared->qp.state != IBV_QPS_RESET)
 			qp_enter_error(&shared->qp);
 	}

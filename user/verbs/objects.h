@@ -131,7 +131,7 @@ struct followed_route {
 		uint32_t sgid_index;
 	} ends;
 	uint32_t edition;
-	bool exists;
+	bool exists, local;
 };
 
 struct verbs_ah {

@@ -297,7 +297,7 @@ static int check_modify(struct ibv_qp *ibv, const struct ibv_qp_attr *attr, int 
 
 	device_enter(device);
 
-	int error = qp_check_modify(&qp_of(ibv)->shared->qp, attr, mask, device->info.mtu);
+	int error = qp_check_modify(&qp_of(ibv)->shared->qp, attr, mask, XROCE_MAX_MTU);
 
 	error = explain(lane_holding(qp_engine(ibv)), error);
 	device_leave(device);
@@ -339,8 +339,9 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	if (device->info.removed && !stops) {
 		error = refuse(ENODEV, "%s is gone", device->name);
 	} else {
-		error = qp_modify(qp, attr, mask,
-				  &(struct qp_surroundings){ device->info.mtu, &route });
+		uint32_t mtu = mask & IBV_QP_AV ? route.mtu : device->info.mtu;
+
+		error = qp_modify(qp, attr, mask, &(struct qp_surroundings){ mtu, &route });
 		error = explain(lane, error);
 	}
 	if (!error && mask & IBV_QP_AV)

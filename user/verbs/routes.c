@@ -24,7 +24,9 @@ typedef const struct xroce_route *route_visitor(struct survey *survey,
 void route_follow(struct device *device, struct followed_route *followed, uint32_t sgid_index,
 		  const struct xroce_route *route)
 {
-	*followed = (struct followed_route){ { .sgid_index = sgid_index }, route->edition, true };
+	*followed = (struct followed_route){
+		{ .sgid_index = sgid_index }, route->edition, true, route->local
+	};
 	memcpy(followed->ends.sgid, route->sgid, sizeof(route->sgid));
 	memcpy(followed->ends.dgid, route->dgid, sizeof(route->dgid));
 	/* The news may have overtaken the answer. */
@@ -84,11 +86,11 @@ static const struct xroce_route *take_answer(struct survey *survey, struct follo
 	if (!question || question->error == EAGAIN)
 		return NULL;
 	followed->edition = survey->edition;
-	/* Another address may have taken the GID's index. */
-	return question->error || memcmp(question->route.sgid, followed->ends.sgid,
-					 sizeof(followed->ends.sgid)) != 0
-		       ? NULL
-		       : &question->route;
+	/* Another address may have taken the GID's index, or the peer's may have left this host. */
+	if (question->error || (followed->local && !question->route.local) ||
+	    memcmp(question->route.sgid, followed->ends.sgid, sizeof(followed->ends.sgid)) != 0)
+		return NULL;
+	return &question->route;
 }
 
 static void list_questions(struct survey *survey)

@@ -169,7 +169,7 @@ static int refresh(void)
 	device_describe(&interface);
 	way_follow_interface(&interface);
 	error = gids_refresh(&interface, NULL);
-	programs_set_addresses(device.gids);
+	programs_set_addresses(&device);
 	memcpy(programs.config->mac, device.mac, sizeof(device.mac));
 	programs.config->mtu = interface.mtu;
 	programs.config->priority_tag = daemon_options.priority_tag;

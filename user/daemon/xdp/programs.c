@@ -310,37 +310,53 @@ void programs_reset(void)
 	free(zeroes);
 }
 
-static uint32_t types_of(const struct xroce_address *address, const struct xroce_gid *gids)
+static uint32_t types_among(const struct xroce_address *address, const struct xroce_gid *gids,
+			    unsigned int count)
 {
 	uint32_t types = 0;
 
-	for (const struct xroce_gid *gid = gids; gid < gids + XROCE_MAX_GIDS; gid++)
+	for (const struct xroce_gid *gid = gids; gid < gids + count; gid++)
 		if (gid->type && gid->vlan == address->vlan &&
 		    !memcmp(gid->raw, address->gid, sizeof(gid->raw)))
 			types |= 1U << gid->type;
 	return types;
 }
 
-void programs_set_addresses(const struct xroce_gid gids[XROCE_MAX_GIDS])
+static uint32_t types_of(const struct xroce_address *address, const struct xroce_device_info *info)
+{
+	return XROCE_ADDRESS_PRESENT * types_among(address, info->gids, XROCE_MAX_GIDS) |
+	       XROCE_ADDRESS_FORMER *
+		       types_among(address, info->former_gids, XROCE_MAX_FORMER_GIDS);
+}
+
+static void put_address(const struct xroce_gid *gid, const struct xroce_device_info *info)
+{
+	struct xroce_address address = { .vlan = gid->vlan };
+
+	memcpy(address.gid, gid->raw, sizeof(address.gid));
+	bpf_map_update_elem(programs.addresses, &address, &(uint32_t){ types_of(&address, info) },
+			    BPF_ANY);
+}
+
+void programs_set_addresses(const struct xroce_device_info *info)
 {
 	uint8_t vlans[sizeof(programs.config->vlans)] = { 0 };
 	struct xroce_address address, next;
 
-	for (const struct xroce_gid *gid = gids; gid < gids + XROCE_MAX_GIDS; gid++) {
+	for (const struct xroce_gid *gid = info->gids; gid < info->gids + XROCE_MAX_GIDS; gid++) {
 		if (!gid->type)
 			continue;
-		memcpy(address.gid, gid->raw, sizeof(address.gid));
-		address.vlan = gid->vlan;
-		bpf_map_update_elem(programs.addresses, &address,
-				    &(uint32_t){ types_of(&address, gids) }, BPF_ANY);
+		put_address(gid, info);
 		setbit(vlans, gid->vlan);
 	}
+	for (unsigned int i = 0; i < XROCE_MAX_FORMER_GIDS && info->former_gids[i].type; i++)
+		put_address(&info->former_gids[i], info);
 	memcpy(programs.config->vlans, vlans, sizeof(vlans));
 
 	for (bool more = !bpf_map_get_next_key(programs.addresses, NULL, &next); more;) {
 		address = next;
 		more = !bpf_map_get_next_key(programs.addresses, &address, &next);
-		if (!types_of(&address, gids))
+		if (!types_of(&address, info))
 			bpf_map_delete_elem(programs.addresses, &address);
 	}
 }

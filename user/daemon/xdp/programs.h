@@ -44,6 +44,6 @@ bool programs_fence_stands(uint32_t ifindex);
 void programs_reset(void);
 
 /* Makes the programs accept exactly these GIDs. */
-void programs_set_addresses(const struct xroce_gid gids[XROCE_MAX_GIDS]);
+void programs_set_addresses(const struct xroce_device_info *info);
 
 int programs_read_counts(struct xroce_verdict_counts *sum);

@@ -59,16 +59,16 @@ void reader_check_path(const struct memory_link *link, struct reader *reader)
 
 	uint16_t tag = path->network_offset > ETH_HLEN ? load_be16(path->header + TAG_OFFSET) : 0;
 	uint8_t type = path->network == NETWORK_ROCE_V1 ? XROCE_GID_ROCE_V1 : XROCE_GID_ROCE_V2;
-	const struct xroce_gid *source =
-		find_gid(link, packet->sgid, type, link->is_on_xdp ? tag & 0xfff : -1);
+	const struct xroce_gid *source = find_gid(link, packet->sgid, type, tag & 0xfff);
 	const struct xroce_gid *own = find_gid(link, packet->dgid, XROCE_GID_ROCE_V2, -1);
 
-	if (!source || !own)
+	/* On sockets there is no guard to match: the writer could say the same in a parcel. */
+	if (link->is_on_xdp && (!source || !own))
 		return;
 	packet->source_mac = link->mac;
 	packet->stamp = link->is_on_xdp
 				? (struct xroce_stamp){ .sl = tag >> 13, .vlan = source->vlan }
-				: (struct xroce_stamp){ .vlan = own->vlan };
+				: (struct xroce_stamp){ .vlan = own ? own->vlan : 0 };
 	reader->path_is_ours = true;
 }
 

@@ -105,6 +105,8 @@ static void configure(struct link *base, const struct xroce_device_info *device)
 	for (unsigned int i = 0; i < XROCE_MAX_GIDS; i++)
 		if (device->gids[i].type)
 			link->gids[link->gid_count++] = device->gids[i];
+	for (unsigned int i = 0; i < XROCE_MAX_FORMER_GIDS && device->former_gids[i].type; i++)
+		link->gids[link->gid_count++] = device->former_gids[i];
 	for (unsigned int i = 0; i < link->channel_count; i++)
 		reader_check_path(link, &link->channels[i]->reader);
 }

@@ -87,7 +87,7 @@ struct memory_link {
 	bool is_usable, is_on_xdp;
 	uint8_t mac[ETH_ALEN];
 	unsigned int gid_count;
-	struct xroce_gid gids[XROCE_MAX_GIDS];
+	struct xroce_gid gids[XROCE_MAX_GIDS + XROCE_MAX_FORMER_GIDS];
 
 	unsigned int open_wishes;
 	struct wish wishes[1 << WISH_BITS];

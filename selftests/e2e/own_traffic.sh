@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# shellcheck shell=bash
+# Traffic within a host depends on no interface.
+# slow under emulation
+
+# after CONDITION WORD...: ip does that, the device's status comes to meet the condition, and each
+# connection still carries messages.
+after() {
+	on a ip "${@:2}"
+	wait_until status_is a "$1" true
+	resume talkers "round $((++ROUND))\."
+}
+
+qps_outlive_the_network() {
+	local lacks='[.gids[].address] | index("192.0.2.1") or index("2001:db8::1") | not'
+
+	ROUND=0
+	spawn talkers a xroce run -- "$PROGRAMS/own_traffic"
+	wait_for_output talkers '^round 0'
+	after '.mtu == 1024' link set "$NIC" mtu 1500
+	after true route flush table main
+	on b ip link set "$NIC" down
+	after '.state == "DOWN"' link show "$NIC"
+	after '.state == "DOWN"' link set "$NIC" down
+	after "$lacks" address flush dev "$NIC"
+	on b ip link set "$NIC" up
+	on a ip link set "$NIC" up
+	after '.gids[1].address == "198.51.100.1"' address add 198.51.100.1/24 dev "$NIC"
+}
+
+test_qps_outlive_the_network_by_memory() {
+	xroce_hosts 9000
+	qps_outlive_the_network
+	expect_counter a sent_bells -gt 0
+}
+
+test_qps_outlive_the_network_on_the_ordinary_link() {
+	xroce_hosts 9000 "$NO_MEMORY_LINK"
+	qps_outlive_the_network
+	after true link set lo mtu 1500
+	expect_counter a sent_by_memory -eq 0
+}
+
+test_qps_outlive_the_automatic_devices_interface() {
+	two_hosts 9000
+	use_socket_link
+	qps_outlive_the_network
+	after '.interface == "lo"' link delete "$NIC"
+	after '.mtu == 1024' link set lo mtu 1500
+}
+
+test_a_disconnect_arrives_after_the_address_has_gone() {
+	xroce_hosts
+	serve_cm server a rping -s -a "$(ipv4 a)"
+	spawn client a xroce run -- rping -c -a "$(ipv4 a)"
+	wait_until cm_ids_are a ESTABLISHED 2
+	on a ip -4 address flush dev "$NIC"
+	wait_until status_is a '[.gids[].address] | index("192.0.2.1")' null
+	stop client
+	wait_for_output server 'DISCONNECT EVENT'
+}
+
+test_the_path_mtu_may_exceed_the_interfaces_within_the_host() {
+	local options
+
+	for options in '' "$NO_MEMORY_LINK"; do
+		xroce_hosts 1500 ${options:+"$options"}
+		pair a a ibv_rc_pingpong -g 1 -m 4096 -s 100000 -c -e -n 20
+		pair a a ibv_uc_pingpong -g 2 -m 4096 -s 10000 -c -e -n 20
+		expect_no_damage a
+		start_pair a b ibv_rc_pingpong -g 1 -m 4096
+		wait_for_output server 'Failed to modify QP to RTR'
+		tear_down
+	done
+}
