@@ -78,9 +78,8 @@ static void show_life(struct xroce_client_stats *stats)
 static struct seat *add_seat(struct device *device)
 {
 	struct seat *seat = device->seat_count < MOST_LANES ? calloc(1, sizeof(*seat)) : NULL;
-	struct xroce_reply reply;
 
-	if (!seat || session_open(&seat->session, device->path, &reply)) {
+	if (!seat || session_open(&seat->session, device->path)) {
 		free(seat);
 		return NULL;
 	}

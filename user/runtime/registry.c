@@ -26,7 +26,6 @@ static int count_cpus(void)
 static struct device *create(const char *name, const char *path, const struct device_owner *owner)
 {
 	struct device *device = calloc(1, owner->size);
-	struct xroce_reply reply;
 
 	if (!device)
 		return NULL;
@@ -36,15 +35,15 @@ static struct device *create(const char *name, const char *path, const struct de
 	snprintf(device->name, sizeof(device->name), "%s", name);
 	snprintf(device->path, sizeof(device->path), "%s", path);
 
-	int error = session_open(&device->first.session, path, &reply);
+	int error = session_open(&device->first.session, path);
 
 	if (error == ENOENT || error == ECONNREFUSED)
 		error = refuse(ENODEV, "%s has no daemon; start it with `xroce up`", name);
 	if (error)
 		goto free_device;
-	device->info = reply.device;
+	device->info = device->first.session.reply.device;
 	device->link_kind =
-		reply.device.link == XROCE_LINK_SOCKET ? &socket_link_kind : &xdp_link_kind;
+		device->info.link == XROCE_LINK_SOCKET ? &socket_link_kind : &xdp_link_kind;
 	device_add_seat(device, &device->first);
 	owner->init(device);
 	error = control_start(device);

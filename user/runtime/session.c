@@ -125,12 +125,12 @@ void session_hang_up(struct session *session)
 	forget_errands(session);
 }
 
-int session_open(struct session *session, const char *path, struct xroce_reply *reply)
+int session_open(struct session *session, const char *path)
 {
 	*session = (struct session){ -1, -1, .stats_fd = -1 };
 	list_init(&session->errands);
 
-	int error = attach(session, path, XROCE_OP_OPEN_SESSION, NULL, reply);
+	int error = attach(session, path, XROCE_OP_OPEN_SESSION, NULL, &session->reply);
 
 	if (error)
 		return error;

@@ -30,7 +30,7 @@ struct session {
 };
 
 /* Fails with ENOENT or ECONNREFUSED if no daemon listens at the path. Others are logged. */
-int session_open(struct session *session, const char *path, struct xroce_reply *reply);
+int session_open(struct session *session, const char *path);
 /* The same with a daemon that follows a dead one. The link's first socket proves whose port it is.
  */
 int session_resume(struct session *session, const char *path, const int *sockets,
