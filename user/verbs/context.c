@@ -68,22 +68,21 @@ static struct listed_device *list_device(const struct xroce_device_info *info, u
 	return device;
 }
 
-static struct listed_device *probe(const char *name, unsigned int number)
+static struct listed_device *probe(const char *name, unsigned int number, struct xroce_reply *reply)
 {
-	struct xroce_reply reply;
 	int fd, error = protocol_connect(name, &fd);
 
 	if (error)
 		return refuse_null(error, "%s has no daemon; start it with `xroce up`", name);
-	error = protocol_call(fd, &(struct xroce_request){ .op = XROCE_OP_QUERY }, NULL, &reply,
+	error = protocol_call(fd, &(struct xroce_request){ .op = XROCE_OP_QUERY }, NULL, reply,
 			      NULL);
 	close(fd);
 	/* A broken installation would otherwise look like a machine without devices. */
 	if (error == EPROTO)
-		fprintf(stderr, "xroce: %s: %s\n", name, reply.reason);
+		fprintf(stderr, "xroce: %s: %s\n", name, reply->reason);
 	if (error)
-		return refuse_null(error, "%s: %s", name, reply.reason);
-	return reply.device.removed ? NULL : list_device(&reply.device, number);
+		return refuse_null(error, "%s: %s", name, reply->reason);
+	return reply->device.removed ? NULL : list_device(&reply->device, number);
 }
 
 struct ibv_device **ibv_get_device_list(int *num_devices)
@@ -91,15 +90,17 @@ struct ibv_device **ibv_get_device_list(int *num_devices)
 	VERB();
 	char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE];
 	unsigned int named = protocol_list_devices(names);
-	struct ibv_device **list = calloc(named + 1, sizeof(struct ibv_device *));
+	struct xroce_reply *reply = malloc(sizeof(*reply)); /* too large for a small stack */
+	struct ibv_device **list = reply ? calloc(named + 1, sizeof(struct ibv_device *)) : NULL;
 	int count = 0;
 
 	for (unsigned int i = 0; list && i < named; i++) {
-		struct listed_device *device = probe(names[i], i);
+		struct listed_device *device = probe(names[i], i, reply);
 
 		if (device)
 			list[count++] = &device->ibv;
 	}
+	free(reply);
 	if (!named)
 		log_debug("this network namespace has no device; make one with `xroce up`");
 	if (num_devices)
