@@ -60,7 +60,7 @@ void region_expect(const struct end *end, const struct region *region, uint32_t 
 	const uint8_t *found = region->bytes + offset, *wanted = expected;
 	uint32_t first = 0, wrong = 0;
 
-	if (!memcmp(found, wanted, length))
+	if (!length || !memcmp(found, wanted, length))
 		return;
 	for (uint32_t i = 0; i < length; i++)
 		if (found[i] != wanted[i] && !wrong++)
