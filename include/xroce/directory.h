@@ -35,7 +35,12 @@ struct xroce_directory {
 	__u32 self;
 	__u32 bell_qpn; /* steered to the process's port, and no QP's */
 	__u32 capturing; /* set before a capture begins, unlike the device's description */
-	__u32 zero;
+	/*
+	 * Grows while a process with several lanes is stopped, and packets wait for this one. No
+	 * order holds between lanes, so it drops the reliable requests among them: a live peer
+	 * sends them again, and a dead one's cannot overwrite what came later.
+	 */
+	__u32 stops;
 	/* By slot: those that it has a channel to, or can take one to. */
 	__u32 peers[XROCE_MAX_PORTS];
 	/* By a QP number's low bits, which no two numbers in use share. */

@@ -18,7 +18,7 @@
 enum {
 	XROCE_VERSION_SIZE = 16,
 	XROCE_REASON_SIZE = 240,
-	XROCE_MAX_MOVED_QPNS = 61,
+	XROCE_MAX_LISTED_QPNS = 62,
 	XROCE_MAX_FDS = 4 + 2 * XROCE_MAX_DIRECT_QUEUES,
 };
 
@@ -90,6 +90,11 @@ enum xroce_op {
 	/* Takes .move, and steers all of the process's QP numbers in it to that port, or none. */
 	XROCE_OP_MOVE_QPNS,
 	/*
+	 * Takes .qpns and gives .backlogs, with a bit for each that the user holds, if its process
+	 * or the asking one has packets that it has not got to.
+	 */
+	XROCE_OP_FIND_BACKLOGS,
+	/*
 	 * Carries a session's stats memfd and its process's userfaultfd, on any connection. The
 	 * daemon then does as xroce/unmaps.h says, until that session ends.
 	 */
@@ -157,11 +162,14 @@ struct xroce_meeting {
 	__u32 source_qp; /* of datagrams, or 0. It goes into the peer's directory. */
 };
 
+struct xroce_qpns {
+	__u32 count;
+	__u32 qpns[XROCE_MAX_LISTED_QPNS];
+};
+
 struct xroce_move {
 	__u32 port; /* as its directory calls it */
-	__u32 count;
-	__u32 qpns[XROCE_MAX_MOVED_QPNS];
-	__u32 to_come; /* in further requests, so that a move that cannot fit never begins */
+	struct xroce_qpns list;
 };
 
 struct xroce_request {
@@ -172,6 +180,7 @@ struct xroce_request {
 		__u32 peer;
 		struct xroce_meeting meeting;
 		struct xroce_move move;
+		struct xroce_qpns qpns;
 		__u32 qpn;
 		__u32 fault_id;
 		struct {
@@ -196,6 +205,7 @@ struct xroce_reply {
 		struct xroce_path_test path_test;
 		__u32 qpn;
 		__u32 fault_id;
+		__u64 backlogs;
 		struct xroce_port_layout port;
 	};
 };

@@ -53,12 +53,13 @@
 	X(drop_foreign_address, "Datagrams dropped because they are for none of the GIDs")         \
 	X(drop_forged_source, "Datagrams dropped for a source QP that their sender does not hold") \
 	X(drop_fault_rule, "Packets dropped by a fault rule")                                      \
+	X(drop_after_stop, "Requests dropped because a process with several lanes was stopped")    \
 	X(drop_send_failed, "Frames or trains that the kernel would not take")                     \
 	X(sent_by_memory, "Packets that took the memory link")                                     \
 	X(sent_bells, "Packets that woke a peer on the memory link, or marked a change of link")   \
 	X(sent_trains, "Trains sent")                                                              \
 	X(rcvd_trains, "Trains that arrived whole, and were taken apart")                          \
-	X(forwarded_pkts, "Packets passed on because they came joined to another process's")       \
+	X(forwarded_pkts, "Packets passed on to the process or lane that has their QP")            \
 	X(held_acks, "ACKs that waited for the program's reply")                                   \
 	X(sent_stand_ins, "Packets that the daemon sent for a process that was held")              \
 	X(sent_path_tests, "Packets that the daemon sent to test a path, or to answer a test")     \
@@ -113,6 +114,7 @@ struct xroce_client_stats {
 	/* A robust mutex that the process holds, so the kernel marks its first word when it dies.
 	 */
 	__u64 life[8];
+	__u64 emptied_at; /* when the lane last took all that waited in its link */
 	struct xroce_will will;
 	struct xroce_qp_stats qps[XROCE_MAX_QP];
 	/* A copy of the directory's, made for a daemon that resumes the session. Sparse. */

@@ -93,9 +93,22 @@ test_the_daemon_does_not_answer_for_a_qp_of_another_process() {
 	xroce_hosts
 	stop_held_server a forged
 	before=$(counter a sent_stand_ins)
+	wait_until counter_is a local_ack_timeout_err -ge 16
+	expect "$(counter a sent_stand_ins)" -eq "$before"
+}
+
+test_without_stand_ins_only_the_same_hosts_peers_wait() {
+	xroce_hosts 1500 --no-stand-ins
+	outlast_stop a before
+	stop_held_server b before
 	TIME_LIMIT=10 exit_status client && fail 'the client succeeded'
 	expect_match 'transport retry counter exceeded' "$(output client)"
-	expect "$(counter a sent_stand_ins)" -eq "$before"
+	expect_counter a sent_stand_ins -eq 0
+}
+
+test_a_peer_of_the_same_host_waits_however_short_its_retries() {
+	xroce_hosts
+	outlast_stop a -t 1 -r 0 before
 }
 
 daemon_has_a_request() {

@@ -144,7 +144,7 @@ test_lanes_outlive_the_daemon_beside_a_process_that_has_not_rejoined() {
 	expect_work
 }
 
-# On sockets its QPs are too many to move, and the others must not wait for that.
+# They take the daemon several requests to move.
 test_a_thread_with_hundreds_of_qps_is_left_alone_too() {
 	xroce_hosts 4296
 	IDLE_QPS=300 start_threads 3

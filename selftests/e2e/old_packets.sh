@@ -43,6 +43,13 @@ test_a_stopped_process_takes_the_writes_of_its_neighbours_in_order() {
 	write_after_a_dead_writer 1 a a
 }
 
+test_a_stopped_process_with_two_lanes_drops_a_dead_writers_request() {
+	xroce_hosts
+	write_after_a_dead_writer 2 a a
+	write_after_a_dead_writer 2 b b
+	expect_counter a drop_after_stop -ge 4
+}
+
 test_a_stopped_process_takes_the_writes_of_two_hosts_in_order() {
 	xroce_hosts
 	write_after_a_dead_writer 0 a b

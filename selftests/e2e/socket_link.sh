@@ -152,3 +152,18 @@ test_buffers_of_208_kib_carry_every_byte() {
 	expect_match 'rb425984' "$(on a ss -Hanum 'sport = 4791')"
 	pair a b "$PROGRAMS/bytecheck" -n 20 -s 1000000
 }
+
+# Linux may free a program that is replaced while a packet is still in it.
+test_the_steering_program_is_attached_once() {
+	two_hosts
+	use_socket_link
+	spawn daemon a nobody strace -f -qq -e trace=setsockopt -o "$WORK/calls" xroced --sockets "$NIC"
+	wait_while_running daemon status_is a '.processes | length' 0
+	spawn threads a xroce run -- "$PROGRAMS/threads_lanes" 3
+	wait_while_running threads status_is a '[.processes[].qps[].lane] | unique | length' 3
+	stop threads
+	pair a a ibv_rc_pingpong -g 1 -n 10
+	on a xroce down "$NIC"
+	finish daemon
+	expect "$(grep -c REUSEPORT_CBPF "$WORK/calls")" -eq 1
+}

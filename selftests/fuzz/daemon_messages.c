@@ -67,8 +67,10 @@ struct xroce_request take_request(struct script *script, uint32_t op, uint32_t q
 	} else if (op == XROCE_OP_FREE_QPN) {
 		request.qpn = qpn;
 	} else if (op == XROCE_OP_MOVE_QPNS) {
-		request.move = (struct xroce_move){ take_port(script), take(script) % 4,
-						    .qpns = { qpn, qpn } };
+		request.move = (struct xroce_move){ take_port(script),
+						    { take(script) % 4, { qpn, qpn } } };
+	} else if (op == XROCE_OP_FIND_BACKLOGS) {
+		request.qpns = (struct xroce_qpns){ take(script), { qpn, qpn } };
 	} else if (op == XROCE_OP_OPEN_PORT) {
 		request.port_flags = take(script) & XROCE_PORT_EXTRA;
 	} else if (op == XROCE_OP_MEET) {

@@ -19,7 +19,6 @@
 enum {
 	ENDS = 5,
 	SMALL_SLOT = 4,
-	CLOSED_SLOT = 2,
 	SCRAMBLE = 0x2545f491,
 	LENGTH = XROCE_MIN_MTU,
 	MOST_PACKETS = 256,
@@ -40,7 +39,6 @@ static uint8_t payload[LENGTH];
 static bool padding;
 static struct xroce_device_info device = { .mtu = XROCE_MAX_MTU };
 static struct capture_ring *ring;
-static struct steering steering = { SCRAMBLE, .open = { true, true, false, true, true } };
 
 static uint32_t qpn_of(uint32_t slot)
 {
@@ -175,38 +173,30 @@ static void every_number_of_a_slot_reaches_its_socket(NO_STATE)
 	assert_int_equal(ends[1].counters.sent_trains, 200);
 }
 
-static void steer_anew(void)
+static uint32_t find_in_slot_3(__attribute__((unused)) void *lane, uint32_t qpn)
 {
-	assert_int_equal(steering_attach(ends[0].link->traits.sockets[0], &steering), 0);
+	return qpn == qpn_of(1) ? qpn_of(3) : 0;
 }
 
-static void diverted_numbers_reach_another_socket_until_they_come_back(NO_STATE)
+static void trains_for_another_lane_are_passed_on_whole(NO_STATE)
 {
-	for (uint32_t i = 0; i < MOST_DIVERSIONS; i++)
-		assert_true(steering_divert(&steering, steering_qpn(SCRAMBLE, 1, i), 3));
-	assert_false(steering_divert(&steering, steering_qpn(SCRAMBLE, 1, MOST_DIVERSIONS), 3));
-	steer_anew();
-	for (uint32_t i = 0; i <= MOST_DIVERSIONS; i++) {
-		send_packets(loopback, steering_qpn(SCRAMBLE, 1, i), 2);
-		expect_in_order(i < MOST_DIVERSIONS ? 3 : 1, 2);
-	}
-	for (uint32_t i = 0; i < MOST_DIVERSIONS; i++)
-		assert_true(steering_divert(&steering, steering_qpn(SCRAMBLE, 1, i), 1));
-	assert_int_equal(steering.diversion_count, 0);
-	steer_anew();
-	send_packets(loopback, qpn_of(1), 2);
-	expect_in_order(1, 2);
+	uint64_t trains = ends[3].counters.rcvd_trains;
+
+	ends[1].link->find_sibling = find_in_slot_3;
+	send_packets(loopback, qpn_of(1), 20);
+	take(1, 20);
+	ends[1].link->find_sibling = NULL;
+	assert_int_equal(ends[1].count, 0);
+	assert_int_equal(ends[1].counters.forwarded_pkts, 20);
+	ends[1].counters.forwarded_pkts = 0;
+	expect_in_order(3, 20);
+	assert_int_equal(ends[3].counters.rcvd_trains - trains, 1);
 }
 
-static void the_daemon_gets_qp_1_and_what_nobody_holds(NO_STATE)
+static void the_daemon_gets_qp_1(NO_STATE)
 {
-	const uint32_t qpns[] = { ROCE_CM_QPN, qpn_of(CLOSED_SLOT), qpn_of(ENDS),
-				  qpn_of(STEERING_SLOTS - 1) };
-
-	for (size_t i = 0; i < ARRAY_SIZE(qpns); i++) {
-		send_packets(loopback, qpns[i], 1);
-		expect_in_order(DAEMON_SLOT, 1);
-	}
+	send_packets(loopback, ROCE_CM_QPN, 1);
+	expect_in_order(DAEMON_SLOT, 1);
 }
 
 static void packets_joined_to_anothers_are_passed_on(NO_STATE)
@@ -417,15 +407,15 @@ static int open_ends(NO_STATE)
 				 0);
 		link_configure(end->link, &device);
 	}
-	return steering_attach(fds[XROCE_UDP_FD_RECEIVE], &steering);
+	return steering_attach(fds[XROCE_UDP_FD_RECEIVE], SCRAMBLE);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_number_of_a_slot_reaches_its_socket),
-		cmocka_unit_test(diverted_numbers_reach_another_socket_until_they_come_back),
-		cmocka_unit_test(the_daemon_gets_qp_1_and_what_nobody_holds),
+		cmocka_unit_test(trains_for_another_lane_are_passed_on_whole),
+		cmocka_unit_test(the_daemon_gets_qp_1),
 		cmocka_unit_test(packets_joined_to_anothers_are_passed_on),
 		cmocka_unit_test(a_damaged_packet_costs_only_itself),
 		cmocka_unit_test(no_packet_with_a_flipped_bit_is_delivered),

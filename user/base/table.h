@@ -29,6 +29,12 @@ static inline struct table_entry *table_find(const struct table *table, uint32_t
 	return entry;
 }
 
+/* The table must not change meanwhile. */
+#define table_for_each(entry, table)                                              \
+	for (uint32_t bucket = 0; bucket < (table)->bucket_count; bucket++)       \
+		for (struct table_entry *entry = (table)->buckets[bucket]; entry; \
+		     entry = entry->next)
+
 /* Makes room for so many entries in all. Returns 0 or ENOMEM. */
 int table_reserve(struct table *table, uint32_t count);
 /* Returns 0 or ENOMEM. Entries with equal keys are reached through next, from the one found. */

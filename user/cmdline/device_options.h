@@ -8,6 +8,7 @@ enum device_option {
 	DEVICE_OPTION_PRIORITY_TAG,
 	DEVICE_OPTION_ROCE_V1,
 	DEVICE_OPTION_NO_TRAINS,
+	DEVICE_OPTION_NO_STAND_INS,
 	DEVICE_OPTION_GENERIC,
 	DEVICE_OPTION_NATIVE,
 	DEVICE_OPTION_ZERO_COPY_QUEUES,
@@ -28,6 +29,8 @@ enum device_option {
 		{ "roce-v1", 0, NULL, "add RoCE v1 GIDs after the others" }, \
 	[DEVICE_OPTION_NO_TRAINS] = \
 		{ "no-trains", 0, NULL, "send single frames, never UDP GSO buffers" }, \
+	[DEVICE_OPTION_NO_STAND_INS] = \
+		{ "no-stand-ins", 0, NULL, "do not answer for a stopped process" }, \
 	[DEVICE_OPTION_GENERIC] = \
 		{ "generic", 0, NULL, "use generic XDP, the default on virtual links" }, \
 	[DEVICE_OPTION_NATIVE] = \

@@ -24,13 +24,6 @@ struct port_ops {
 	void (*add_drops)(const struct port *port, struct port_drops *drops);
 	/* A QP number that could be steered to it, picked by the random bits. */
 	uint32_t (*pick_qpn)(const struct port *port, uint32_t random);
-	/*
-	 * Steers numbers that were picked for one port to another, all or none, or with NULL as
-	 * they were picked. Returns 0 or an errno value, also if those to come would not fit.
-	 * NULL where the steering table is enough.
-	 */
-	int (*divert)(const uint32_t *qpns, uint32_t count, uint32_t to_come,
-		      const struct port *to);
 };
 
 struct backend {

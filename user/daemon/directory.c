@@ -103,6 +103,11 @@ void directory_set_peer(const struct port *port, uint32_t slot, uint32_t peer)
 	store(directory_of(port)->peers[slot], peer);
 }
 
+void directory_count_stop(const struct port *port)
+{
+	store(directory_of(port)->stops, directory_of(port)->stops + 1);
+}
+
 void directory_list_qp(const struct port *port, uint32_t qpn, const struct port *holder)
 {
 	uint32_t index = qpn % XROCE_STEERING_SIZE;

@@ -16,6 +16,7 @@ void directory_attach(const struct port *port, struct directory *directory);
 void directory_detach(const struct port *port);
 
 /* These two need it attached. peer may be 0. */
+void directory_count_stop(const struct port *port);
 void directory_set_peer(const struct port *port, uint32_t slot, uint32_t peer);
 void directory_list_qp(const struct port *port, uint32_t qpn, const struct port *holder);
 

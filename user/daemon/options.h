@@ -20,6 +20,7 @@ struct daemon_options {
 	bool priority_tag;
 	bool roce_v1;
 	bool no_trains;
+	bool no_stand_ins;
 	enum xdp_choice xdp;
 	/* The queues that are set aside for direct mode. */
 	uint32_t first_zero_copy_queue;

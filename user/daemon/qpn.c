@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "daemon/backend.h"
 #include "daemon/core/connection.h"
@@ -129,17 +128,11 @@ int qpn_allocate(struct port *port, struct xroce_reply *reply)
 	return 0;
 }
 
-static int divert(const uint32_t *qpns, uint32_t count, uint32_t to_come, const struct port *to)
-{
-	return backend->ports->divert ? backend->ports->divert(qpns, count, to_come, to) : 0;
-}
-
 static void free_held(struct port *port, uint32_t qpn)
 {
 	if (qpn == port->record.bell_qpn)
 		return;
 	release(qpn);
-	divert(&qpn, 1, 0, NULL);
 	port->qpn_count--;
 	quota_give(port->record.peer.uid, QUOTA_QPNS, 1);
 }
@@ -168,25 +161,19 @@ int qpns_move(const struct port *asking, const struct xroce_move *move, struct x
 {
 	struct port *to = port_by_number(move->port);
 
-	if (!ports_are_of_one_process(asking, to) || move->count > XROCE_MAX_MOVED_QPNS)
+	if (!ports_are_of_one_process(asking, to) || move->list.count > XROCE_MAX_LISTED_QPNS)
 		return refuse(reply, EINVAL,
 			      "the port is not the process's, or the list is too long");
 	/* Its rejoining would free the numbers that it does not list yet. */
 	if (port_is_orphan(to))
 		return refuse(reply, EBUSY, "the lane has yet to rejoin the daemon");
-	for (uint32_t i = 0; i < move->count; i++)
-		if (!find_own_holder(asking, move->qpns[i], reply))
+	for (uint32_t i = 0; i < move->list.count; i++)
+		if (!find_own_holder(asking, move->list.qpns[i], reply))
 			return reply->error;
-
-	int error = divert(move->qpns, move->count, move->to_come, to);
-
-	if (error)
-		return refuse(reply, error, "no more QPs can be steered to further lanes: %s",
-			      strerror(error));
-	for (uint32_t i = 0; i < move->count; i++) {
-		directories_forget_qp(move->qpns[i]);
-		port_by_id(qpn_holder(move->qpns[i]))->qpn_count--;
-		qpn_assign(to, move->qpns[i]);
+	for (uint32_t i = 0; i < move->list.count; i++) {
+		directories_forget_qp(move->list.qpns[i]);
+		port_by_id(qpn_holder(move->list.qpns[i]))->qpn_count--;
+		qpn_assign(to, move->list.qpns[i]);
 		to->qpn_count++;
 	}
 	return 0;

@@ -173,6 +173,18 @@ static void move_qpns(struct call *call)
 	qpns_move(call->client->session->port, &call->request.move, &call->reply);
 }
 
+static void find_backlogs(struct call *call)
+{
+	const struct port *port = call->client->session->port;
+	const struct xroce_qpns *list = &call->request.qpns;
+	bool has_own = stand_in_sees_backlog(port);
+
+	for (uint32_t i = 0; i < MIN(list->count, XROCE_MAX_LISTED_QPNS); i++)
+		if (qpn_belongs_to(list->qpns[i], port->record.peer.uid) &&
+		    (has_own || stand_in_sees_backlog(port_by_id(qpn_holder(list->qpns[i])))))
+			call->reply.backlogs |= UINT64_C(1) << i;
+}
+
 static void explain_route(struct call *call, int error)
 {
 	uint32_t index = call->request.address.sgid_index;
@@ -344,6 +356,7 @@ static const struct {
 	[XROCE_OP_ALLOC_QPN] = { allocate_qpn, NEEDS_PORT },
 	[XROCE_OP_FREE_QPN] = { free_qpn, NEEDS_PORT },
 	[XROCE_OP_MOVE_QPNS] = { move_qpns, NEEDS_PORT },
+	[XROCE_OP_FIND_BACKLOGS] = { find_backlogs, NEEDS_PORT },
 	[XROCE_OP_RESOLVE] = { resolve, NEEDS_NOTHING },
 	[XROCE_OP_JOIN] = { join, NEEDS_PORT },
 	[XROCE_OP_LEAVE] = { leave, NEEDS_PORT },

@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "daemon/stand_in.h"
 
+#include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <linux/futex.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
 
 #include "base/clock.h"
+#include "daemon/directory.h"
+#include "daemon/options.h"
 #include "daemon/own_link.h"
 #include "daemon/qpn.h"
 #include "daemon/session.h"
@@ -191,6 +195,33 @@ static bool has_died(const struct session *session)
 	return read_word(session, offsetof(struct xroce_client_stats, life)) & FUTEX_OWNER_DIED;
 }
 
+static bool has_further_lanes(const struct session *own)
+{
+	list_for_each(struct session, session, &sessions, node)
+		if (session != own && ports_are_of_one_process(own->port, session->port))
+			return true;
+	return false;
+}
+
+/* And not merely starved, in which case dropping its requests would only add to the load. */
+static bool is_stopped(pid_t pid)
+{
+	char text[128] = "";
+
+	snprintf(text, sizeof(text), "/proc/%d/stat", pid);
+
+	int fd = open(text, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return false;
+
+	ssize_t size = read(fd, text, sizeof(text));
+	const char *end_of_name = size > 2 ? memrchr(text, ')', size - 2) : NULL;
+
+	close(fd);
+	return end_of_name && (end_of_name[2] == 'T' || end_of_name[2] == 't');
+}
+
 static void look(struct watch *watch)
 {
 	struct session *session = session_of(watch);
@@ -208,10 +239,30 @@ static void look(struct watch *watch)
 		stand_in_stop(session);
 		return;
 	}
-	if (is_held(self) && own_link)
+	if (is_held(self) && has_further_lanes(session) && is_stopped(session->peer.pid))
+		directory_count_stop(session->port);
+	if (is_held(self) && own_link && !daemon_options.no_stand_ins)
 		answer_for_process(session);
 	if (self->idle_looks < LOOKS_UNTIL_IDLE || !sleep_until_a_packet(session))
 		watch_deadline(watch, clock_now() + STAND_IN_PERIOD, look);
+}
+
+static bool is_behind(const struct session *session)
+{
+	uint64_t emptied_at = 0;
+
+	return packets_wait(session->port) && !has_died(session) &&
+	       pread(session->stats, &emptied_at, sizeof(emptied_at),
+		     offsetof(struct xroce_client_stats, emptied_at)) > 0 &&
+	       clock_now() - emptied_at > STAND_IN_PERIOD;
+}
+
+bool stand_in_sees_backlog(const struct port *port)
+{
+	list_for_each(struct session, session, &sessions, node)
+		if (ports_are_of_one_process(port, session->port) && is_behind(session))
+			return true;
+	return false;
 }
 
 void stand_in_start(struct session *session)

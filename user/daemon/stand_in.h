@@ -20,3 +20,6 @@ struct stand_in {
 /* For a session that has a port. It must stop before the port is closed. */
 void stand_in_start(struct session *session);
 void stand_in_stop(struct session *session);
+
+/* Whether packets wait for a lane of the port's process, which has not emptied its link of late. */
+bool stand_in_sees_backlog(const struct port *port);

@@ -50,8 +50,10 @@ struct link {
 	const struct link_ops *ops;
 	struct link_traits traits;
 	struct xroce_link_counters *counters;
-	/* A lane sets these once it is open: whether a QP is its own. */
+	/* A lane sets these once it is open. */
 	bool (*has_qp)(void *lane, uint32_t qpn);
+	/* If another lane of the process has the QP: a number that is steered to its port. Or 0. */
+	uint32_t (*find_sibling)(void *lane, uint32_t qpn);
 	void *lane;
 };
 

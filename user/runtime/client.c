@@ -207,6 +207,17 @@ static bool has_qp(void *seat, uint32_t qpn)
 	return table_find(&((struct seat *)seat)->lane.engine.qps, qpn);
 }
 
+/* Any lane's lock keeps every lane's QPs in place, since they come and go only under all. */
+static uint32_t find_sibling(void *own, uint32_t qpn)
+{
+	const struct seat *asking = own;
+
+	for_each_seat(seat, asking->device)
+		if (seat != asking && has_qp(seat, qpn) && !pump_drops_requests(&asking->lane.pump))
+			return seat->session.directory->bell_qpn;
+	return 0;
+}
+
 /* Not eventfd_write(), which is a cancellation point. */
 void client_pass_on_wishes(void *seat)
 {
@@ -216,7 +227,7 @@ void client_pass_on_wishes(void *seat)
 		syscall(SYS_write, bell, &(uint64_t){ CONTROL_WISHES }, sizeof(uint64_t));
 }
 
-static void report_crowding(struct lane *lane)
+static void call_control(struct lane *lane)
 {
 	client_pass_on_wishes(seat_of(lane));
 }
@@ -236,6 +247,7 @@ static int start_lane(struct seat *seat, const struct xroce_port_layout *layout,
 	if (error)
 		return refuse(error, "cannot map the port's rings");
 	link->has_qp = has_qp;
+	link->find_sibling = find_sibling;
 	link->lane = seat;
 
 	struct memory_link *memory =
@@ -247,7 +259,8 @@ static int start_lane(struct seat *seat, const struct xroce_port_layout *layout,
 	if (!link)
 		return ENOMEM;
 	link_configure(link, &device->info);
-	error = lane_start(&seat->lane, link, memory, report_crowding);
+	seat->lane.pump.stops = &session->directory->stops;
+	error = lane_start(&seat->lane, link, memory, call_control);
 	return error ? refuse(error, "cannot start the progress thread: %s", strerror(error)) : 0;
 }
 
@@ -330,11 +343,10 @@ static struct xroce_request about_move(const struct seat *to, const uint32_t *qp
 	struct xroce_request request = {
 		.op = XROCE_OP_MOVE_QPNS,
 		.move = { .port = to->session.directory->self,
-			  .count = MIN(count, XROCE_MAX_MOVED_QPNS) },
+			  .list.count = MIN(count, XROCE_MAX_LISTED_QPNS) },
 	};
 
-	request.move.to_come = count - request.move.count;
-	memcpy(request.move.qpns, qpns, request.move.count * sizeof(*qpns));
+	memcpy(request.move.list.qpns, qpns, request.move.list.count * sizeof(*qpns));
 	return request;
 }
 
@@ -345,13 +357,13 @@ int client_move_qpns(const struct seat *from, const struct seat *to, const uint3
 	int cancel_state = lock_sessions(device), error = 0;
 	uint32_t asked = 0;
 
-	for (; asked < count && !error; asked += XROCE_MAX_MOVED_QPNS) {
+	for (; asked < count && !error; asked += XROCE_MAX_LISTED_QPNS) {
 		struct xroce_request request = about_move(to, qpns + asked, count - asked);
 
 		error = call(&device->first, &request, NULL);
 	}
 	/* One that timed out may yet take effect. */
-	for (uint32_t i = 0; error && i < asked; i += XROCE_MAX_MOVED_QPNS)
+	for (uint32_t i = 0; error && i < asked; i += XROCE_MAX_LISTED_QPNS)
 		tell(device, about_move(from, qpns + i, count - i));
 	unlock_sessions(device, cancel_state);
 	return error;
@@ -368,6 +380,16 @@ bool client_may_spread(struct device *device)
 	return is_possible &&
 	       !client_call_briefly(&device->first, &(struct xroce_request){ .op = XROCE_OP_QUERY },
 				    &reply, NULL);
+}
+
+uint64_t client_find_backlogs(struct seat *seat, const struct xroce_qpns *peers)
+{
+	struct xroce_request request = { .op = XROCE_OP_FIND_BACKLOGS, .qpns = *peers };
+	int cancel_state = lock_sessions(seat->device);
+	uint64_t backlogs = call(seat, &request, NULL) ? 0 : seat->session.reply.backlogs;
+
+	unlock_sessions(seat->device, cancel_state);
+	return backlogs;
 }
 
 int client_call_briefly(struct seat *seat, struct xroce_request *request, struct xroce_reply *reply,

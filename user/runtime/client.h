@@ -42,6 +42,9 @@ bool client_refresh(struct device *device);
 /* Asks anew. A device whose daemon merely died is not gone; one that another has replaced is. */
 bool client_device_is_gone(struct device *device);
 
+/* As XROCE_OP_FIND_BACKLOGS. Without a daemon it finds none. */
+uint64_t client_find_backlogs(struct seat *seat, const struct xroce_qpns *peers);
+
 /* As session_call_briefly(). It logs nothing, and looks for no new daemon. */
 int client_call_briefly(struct seat *seat, struct xroce_request *request, struct xroce_reply *reply,
 			struct fd_list *fds);

@@ -53,6 +53,15 @@ static void log_qp_failure(struct qp *qp, const char *reason)
 	log_failure("QP %#x: %s", qp_number(qp), reason);
 }
 
+static void note_doubt(struct engine *engine)
+{
+	struct lane *lane = lane_of_engine(engine);
+
+	if (!lane->has_doubts)
+		lane->call_control(lane);
+	lane->has_doubts = true;
+}
+
 void lane_init(struct lane *lane, const struct link_kind *kind, const struct engine_ops *events,
 	       struct table *keys, struct xroce_client_stats *stats)
 {
@@ -64,8 +73,10 @@ void lane_init(struct lane *lane, const struct link_kind *kind, const struct eng
 	lane->ops.make_path = make_path;
 	lane->ops.random = draw_random;
 	lane->ops.qp_failed = log_qp_failure;
+	lane->ops.doubt = note_doubt;
 	engine_init(&lane->engine, &lane->ops, keys, &stats->link, &stats->total);
 	pump_init(&lane->pump, &lane->engine);
+	lane->pump.emptied_at = &stats->emptied_at;
 }
 
 static void set_alarm(struct lane *lane, uint64_t time)

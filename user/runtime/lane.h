@@ -25,7 +25,9 @@ struct lane {
 	struct crowding crowding;
 	bool shares_cpu; /* more lanes are in use than there are CPUs */
 	unsigned int empty_polls; /* in a row */
-	void (*call_control)(struct lane *lane); /* when that has something to report */
+	bool has_doubts; /* see recovery_list_doubts() */
+	void (*call_control)(
+		struct lane *lane); /* for those, or when the crowding is to be reported */
 
 	/* What wakes the thread, and how the kernel was last told to. */
 	int epoll, alarm;

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "runtime/client.h"
+#include "runtime/doubts.h"
 
 enum {
 	/* Enough for a ring of the smallest packets, and for a fence whose bell was lost. */
@@ -126,4 +127,5 @@ void peers_tend(struct seat *seat)
 	while (grant_wish(seat) && ++wishes < MOST_WISHES);
 	if (wishes == MOST_WISHES)
 		client_pass_on_wishes(seat);
+	doubts_tend(seat);
 }

@@ -35,10 +35,40 @@ void pump_configure(struct pump *pump, const struct xroce_device_info *device)
 	pump->engine->window = pump->link->traits.window;
 }
 
-static void receive_packet(void *engine, const struct rx_packet *packet)
+static bool is_reliable_request(const struct rx_packet *packet)
 {
+	enum roce_service service = packet->headers.opcode & ROCE_SERVICE_MASK;
+
+	return (service == ROCE_RC || service == ROCE_XRC) && !(packet->flags & IS_RESPONSE);
+}
+
+static void receive_packet(void *context, const struct rx_packet *packet)
+{
+	struct pump *pump = context;
+
+	if (pump_drops_requests(pump) && is_reliable_request(packet)) {
+		pump->engine->link_counters->drop_after_stop++;
+		return;
+	}
 	sanitizer_note_received(packet->headers.dest_qp);
-	engine_receive(engine, packet);
+	engine_receive(pump->engine, packet);
+}
+
+static unsigned int take_in(struct pump *pump)
+{
+	/* A batch whose time was read before the stop may not have looked at the whole link. */
+	uint32_t stops = pump->stops_seen;
+
+	pump->stops_seen = pump_stops(pump);
+
+	unsigned int packets = link_receive(pump->link, pump->engine->now, receive_packet, pump);
+
+	if (packets < LINK_BATCH) {
+		pump->stops_cleared = stops;
+		if (pump->emptied_at)
+			*pump->emptied_at = pump->engine->now;
+	}
+	return packets;
 }
 
 static struct intake receive_batch(struct pump *pump)
@@ -50,7 +80,7 @@ static struct intake receive_batch(struct pump *pump)
 		return (struct intake){ 0 };
 	watch_enter_gate(&pump->gate);
 
-	unsigned int packets = link_receive(pump->link, engine->now, receive_packet, engine);
+	unsigned int packets = take_in(pump);
 
 	if (packets < LINK_BATCH || engine_deadline(engine) < engine->now - LONGEST_TIMER_DELAY)
 		engine_run_timers(engine);
@@ -80,7 +110,7 @@ static void transmit_batch(struct pump *pump)
 		pump->link_full = !engine_transmit(engine);
 		if (likely(!is_turned_back(pump)))
 			break;
-		link_receive(pump->link, engine->now, receive_packet, engine);
+		take_in(pump);
 		if (!can_send(pump))
 			break;
 	}

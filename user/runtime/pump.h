@@ -22,7 +22,23 @@ struct pump {
 	uint64_t batches;
 	bool link_full;
 	uint64_t deaf_until; /* it leaves packets in the link, whose QPs have yet to come */
+
+	/* What it shares with the daemon, if it has one; see xroce/stats.h and xroce/directory.h.
+	 */
+	__u64 *emptied_at;
+	const __u32 *stops;
+	uint32_t stops_seen, stops_cleared; /* as at the last batch, and when it emptied the link */
 };
+
+static inline uint32_t pump_stops(const struct pump *pump)
+{
+	return pump->stops ? __atomic_load_n(pump->stops, __ATOMIC_RELAXED) : 0;
+}
+
+static inline bool pump_drops_requests(const struct pump *pump)
+{
+	return unlikely(pump_stops(pump) != pump->stops_cleared);
+}
 
 static inline bool pump_is_deaf(const struct pump *pump)
 {

@@ -32,6 +32,8 @@ struct engine_ops {
 	void (*srq_limit_reached)(struct srq *srq);
 	void (*qp_event)(struct qp *qp, enum ibv_event_type type);
 	void (*qp_failed)(struct qp *qp, const char *reason);
+	/* A QP waits for recovery_answer_doubt(). NULL if nobody could answer. */
+	void (*doubt)(struct engine *engine);
 	/* For keys, which must be hard to guess. */
 	uint32_t (*random)(struct engine *engine);
 };

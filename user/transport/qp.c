@@ -153,14 +153,11 @@ void qp_enter_error(struct qp *qp)
 
 void qps_enter_error(struct engine *engine)
 {
-	for (uint32_t i = 0; i < engine->qps.bucket_count; i++) {
-		for (struct table_entry *entry = engine->qps.buckets[i]; entry;
-		     entry = entry->next) {
-			struct qp *qp = container_of(entry, struct qp, entry);
+	table_for_each(entry, &engine->qps) {
+		struct qp *qp = container_of(entry, struct qp, entry);
 
-			if (qp->state != IBV_QPS_RESET)
-				qp_enter_error(qp);
-		}
+		if (qp->state != IBV_QPS_RESET)
+			qp_enter_error(qp);
 	}
 }
 

@@ -15,7 +15,9 @@
 
 enum {
 	MOST_ADJACENT_REPAIRS = 2,
-	MOST_FLIGHT_REPAIRS = 2
+	MOST_FLIGHT_REPAIRS = 2,
+	/* Two, since a process may have caught up only by losing what was sent. */
+	DOUBTED_TIMEOUTS = 2
 };
 
 /* Up to a sixteenth more. Senders that lost together would otherwise collide at every retry. */
@@ -64,6 +66,7 @@ void recovery_progressed(struct qp *qp)
 
 	requester->retries = requester->rnr_retries = requester->probes = 0;
 	requester->probe_due = requester->after_rnr = false;
+	requester->doubt = DOUBT_NONE;
 	requester->rnr_until = 0;
 	recovery_restart_timers(qp);
 }
@@ -81,6 +84,7 @@ static void go_back(struct qp *qp)
 	requester->repair_horizon = requester->nak_psn = 0;
 	requester->adjacent_repairs = requester->flight_repairs = 0;
 	requester->probe_due = false;
+	requester->doubt = DOUBT_NONE;
 	/* Until its next turn, which may be far off: the peer cannot answer what was not sent. */
 	requester->probe_at = requester->timeout_at = NEVER;
 	qp_update_timer(qp);
@@ -158,12 +162,54 @@ void recovery_peer_is_held(struct qp *qp)
 	struct requester *requester = &qp->requester;
 
 	requester->retries = requester->probes = 0;
+	requester->doubt = DOUBT_NONE;
 	requester->timed_at = 0;
 	qp->excused_psn = 0;
 	if (requester->probe_at != NEVER)
 		requester->probe_at = qp->engine->now + 2 * STAND_IN_PERIOD;
 	restart_timeout(qp);
 	requester_discharge(qp, 0);
+	qp_update_timer(qp);
+}
+
+/* The daemon's stand-ins may come late or be lost on a starved host, so the last timeouts ask it.
+ */
+static bool doubts_timeout(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	if (!qp->path.local || !qp->engine->ops->doubt || requester->doubt == DOUBT_DISPELLED ||
+	    requester->retries + DOUBTED_TIMEOUTS <= qp->attr.retry_cnt)
+		return false;
+	requester->doubt = DOUBT_RAISED;
+	restart_timeout(qp);
+	qp->engine->ops->doubt(qp->engine);
+	return true;
+}
+
+uint32_t recovery_list_doubts(const struct engine *engine, struct qp **qps, uint32_t most)
+{
+	uint32_t count = 0;
+
+	table_for_each(entry, &engine->qps) {
+		struct qp *qp = container_of(entry, struct qp, entry);
+
+		if (qp->requester.doubt == DOUBT_RAISED && count < most)
+			qps[count++] = qp;
+	}
+	return count;
+}
+
+void recovery_answer_doubt(struct qp *qp, bool is_backlog)
+{
+	if (qp->requester.doubt != DOUBT_RAISED)
+		return;
+	if (is_backlog) {
+		recovery_peer_is_held(qp);
+		return;
+	}
+	qp->requester.doubt = DOUBT_DISPELLED;
+	qp->requester.timeout_at = qp->engine->now;
 	qp_update_timer(qp);
 }
 
@@ -187,7 +233,8 @@ void recovery_timer_expired(struct qp *qp)
 		requester->rnr_until = 0;
 		qp_wake_sending(qp);
 	} else if (now >= requester->timeout_at) {
-		time_out(qp);
+		if (!doubts_timeout(qp))
+			time_out(qp);
 	} else if (now >= requester->probe_at) {
 		/* What was sent again has arrived or is lost, so a NAK means what it says. */
 		requester->resent_end = 0;

@@ -29,6 +29,7 @@ void requester_stop(struct qp *qp)
 	requester->unassigned = requester->unused;
 	requester->probe_at = requester->timeout_at = NEVER;
 	requester->rnr_until = requester->paced_until = 0;
+	requester->doubt = DOUBT_NONE;
 	requester_discharge(qp, 0);
 	stash_clear(&requester->responses);
 	list_remove(&qp->sending_link);

@@ -29,6 +29,13 @@ enum {
 	READ_PART_PACKETS = 64
 };
 
+/* Whether a timeout within the host is a loss, or the mark of a process that lacks CPU time. */
+enum doubt {
+	DOUBT_NONE,
+	DOUBT_RAISED,
+	DOUBT_DISPELLED
+};
+
 struct requester {
 	/* Indexes of the send queue: its head <= cursor <= started <= its tail. */
 	uint32_t cursor; /* holds next */
@@ -58,6 +65,7 @@ struct requester {
 	bool after_rnr; /* one packet at a time, until the peer takes it */
 	bool timed_twice; /* what is being timed was sent again, and gives only a bound */
 	uint8_t retries, rnr_retries; /* used up since the last progress */
+	uint8_t doubt; /* enum doubt */
 	uint64_t probe_at, timeout_at;
 	uint64_t rnr_until, paced_until; /* 0 when not waiting */
 

@@ -129,17 +129,15 @@ static void move_what_is_not_ours(const struct client *client, uint32_t victims_
 
 	uint32_t self = directory->self, own_qp = reply.qpn;
 
-	check(!move(client, (struct xroce_move){ self, 1, .qpns = { own_qp } }));
-	check(move(client, (struct xroce_move){ self, 2, .qpns = { own_qp, victims_qp } }) ==
-	      EINVAL);
-	check(move(client, (struct xroce_move){ self, 1, .qpns = { 1 } }) == EINVAL);
-	check(move(client, (struct xroce_move){ self, 1, .qpns = { directory->bell_qpn } }) ==
-	      EINVAL);
-	check(move(client, (struct xroce_move){ self, XROCE_MAX_MOVED_QPNS + 1,
-						.qpns = { own_qp } }) == EINVAL);
+	check(!move(client, (struct xroce_move){ self, { 1, { own_qp } } }));
+	check(move(client, (struct xroce_move){ self, { 2, { own_qp, victims_qp } } }) == EINVAL);
+	check(move(client, (struct xroce_move){ self, { 1, { 1 } } }) == EINVAL);
+	check(move(client, (struct xroce_move){ self, { 1, { directory->bell_qpn } } }) == EINVAL);
+	check(move(client, (struct xroce_move){
+				   self, { XROCE_MAX_LISTED_QPNS + 1, { own_qp } } }) == EINVAL);
 	for (uint32_t port = 0; port < 8 * XROCE_MAX_PORTS; port++)
 		check(port == self ||
-		      move(client, (struct xroce_move){ port, 1, .qpns = { own_qp } }) == EINVAL);
+		      move(client, (struct xroce_move){ port, { 1, { own_qp } } }) == EINVAL);
 	check(!call(client->fd, (struct xroce_request){ .op = XROCE_OP_FREE_QPN, .qpn = own_qp }));
 }
 

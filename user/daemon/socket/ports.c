@@ -18,11 +18,25 @@ static struct {
 	struct xroce_port_layout layout;
 	uint32_t count;
 	int sockets[STEERING_SLOTS];
-	struct steering steering;
+	struct watch vacant[STEERING_SLOTS];
 	uint32_t earlier_drops[STEERING_SLOTS];
 	int capture_fd;
 	struct capture_ring *capture;
 } shared;
+
+/* Peers go on sending to a process that has ended. */
+static void discard_datagrams(struct watch *watch)
+{
+	int socket = shared.sockets[watch - shared.vacant];
+
+	for (int i = 0; i < LINK_BATCH && recv(socket, NULL, 0, MSG_DONTWAIT) >= 0; i++)
+		saved->finished.link.drop_unknown_qp++;
+}
+
+static void vacate(uint32_t slot)
+{
+	watch_readable(&shared.vacant[slot], shared.sockets[slot], discard_datagrams);
+}
 
 static int add_sockets(uint32_t count)
 {
@@ -32,13 +46,9 @@ static int add_sockets(uint32_t count)
 
 		if (error)
 			return error;
+		vacate(shared.count);
 	}
 	return 0;
-}
-
-static int steer(void)
-{
-	return steering_attach(shared.sockets[DAEMON_SLOT], &shared.steering);
 }
 
 static int found_group(void)
@@ -72,7 +82,7 @@ int socket_ports_start(void)
 	shared.capture = capture_ring_map(shared.capture_fd);
 	if (!shared.capture)
 		return errno;
-	shared.layout.scramble = shared.steering.scramble = arc4random() | 1;
+	shared.layout.scramble = arc4random() | 1;
 	arc4random_buf(&shared.layout.secret, sizeof(shared.layout.secret));
 	error = found_group();
 	if (error)
@@ -83,13 +93,15 @@ int socket_ports_start(void)
 
 	if (member < 0 || setsockopt(member, SOL_IP, IP_ADD_MEMBERSHIP, &parcels, sizeof(parcels)))
 		return errno;
-	return steer();
+	return steering_attach(shared.sockets[DAEMON_SLOT], shared.layout.scramble);
 }
 
 void socket_ports_stop(void)
 {
-	while (shared.count)
-		close(shared.sockets[--shared.count]);
+	while (shared.count) {
+		watch_stop(&shared.vacant[--shared.count]);
+		close(shared.sockets[shared.count]);
+	}
 }
 
 uint32_t socket_ports_udp_port(void)
@@ -134,26 +146,19 @@ static int connect_port(struct port *port)
 		return error;
 	port->fds.fds[XROCE_UDP_FD_RECEIVE] = shared.sockets[port->slot];
 	shared.earlier_drops[port->slot] = drops_of(port->slot);
-	shared.steering.open[port->slot] = true;
-	port->failed_step = "steer packets to the port";
-	return steer();
+	watch_stop(&shared.vacant[port->slot]);
+	return 0;
 }
 
 static void disconnect(struct port *port)
 {
-	if (!shared.steering.open[port->slot])
-		return;
-	shared.steering.open[port->slot] = false;
-	steer();
+	if (port->slot != DAEMON_SLOT && port->slot < shared.count)
+		vacate(port->slot);
 }
 
-/* The slot's next process is not to find this one's packets. The daemon's may never run dry. */
+/* The other descriptors are the device's. */
 static void destroy(struct port *port)
 {
-	if (port->slot != DAEMON_SLOT)
-		while (recv(port_socket(port), NULL, 0, MSG_DONTWAIT) >= 0)
-			;
-	/* The others are the device's. */
 	close(port->fds.fds[XROCE_UDP_FD_SEND]);
 }
 
@@ -180,31 +185,6 @@ static uint32_t pick_qpn(const struct port *port, uint32_t random)
 	return steering_qpn(shared.layout.scramble, port->slot, random);
 }
 
-static int divert(const uint32_t *qpns, uint32_t count, uint32_t to_come, const struct port *to)
-{
-	if (!to && !shared.steering.diversion_count)
-		return 0;
-
-	struct steering next = shared.steering;
-
-	for (uint32_t i = 0; i < count; i++)
-		if (!steering_divert(&next, qpns[i],
-				     to ? to->slot : steering_slot(next.scramble, qpns[i])))
-			return ENOSPC;
-	if (next.diversion_count > shared.steering.diversion_count &&
-	    to_come > MOST_DIVERSIONS - next.diversion_count)
-		return ENOSPC;
-	if (!to && next.diversion_count == shared.steering.diversion_count)
-		return 0;
-
-	int error = steering_attach(shared.sockets[DAEMON_SLOT], &next);
-
-	/* A freed number must leave the list, though the program may follow only next time. */
-	if (!error || !to)
-		shared.steering = next;
-	return error;
-}
-
 const struct port_ops socket_port_ops = {
 	.slots = STEERING_SLOTS,
 	.admit = admit,
@@ -216,7 +196,6 @@ const struct port_ops socket_port_ops = {
 	.layout = layout,
 	.add_drops = add_drops,
 	.pick_qpn = pick_qpn,
-	.divert = divert,
 };
 
 /* A socket can join only 20 groups, so a member of any hears all, and its engine picks. */

@@ -29,6 +29,8 @@ struct arrival {
 	struct ipv4_peer *peer; /* NULL if the headers hide nothing that the ICRC covers */
 	uint16_t next_id;
 	bool is_recorded; /* by the link that sent it, if there is a capture */
+	struct train strays; /* a run of its packets that is to be passed on */
+	uint16_t first_stray_id;
 	struct rx_packet packet;
 	uint8_t frame[PATH_MAX_HEADER]; /* the headers of the packet at hand */
 };
@@ -218,18 +220,54 @@ static enum parse_result parse(struct socket_link *link, struct arrival *arrival
 	return PARSE_OK;
 }
 
-/* GRO joins by addresses and ports, and the first packet has steered them all. */
-static bool is_stray(const struct socket_link *link, const struct arrival *arrival)
+/* 0 if the packet is for this socket. Otherwise a number that is steered to the right one. */
+static uint32_t find_detour(const struct socket_link *link, const struct arrival *arrival)
 {
+	const struct link *base = &link->link;
 	uint32_t first = load_be32(arrival->bodies + offsetof(struct roce_bth, dest_qp)) &
 			 ROCE_QPN_MASK,
 		 own = arrival->packet.headers.dest_qp, scramble = link->layout.scramble;
+	/* A QP that has changed lanes keeps its number, and so its socket. */
+	uint32_t sibling = base->find_sibling ? base->find_sibling(base->lane, own) : 0;
 
-	if (likely(own == first) || gid_is_multicast(arrival->packet.dgid))
-		return false;
-	/* A QP that has changed lanes no longer says its slot. */
-	return link->link.has_qp ? !link->link.has_qp(link->link.lane, own)
-				 : steering_slot(scramble, own) != steering_slot(scramble, first);
+	if (likely(own == first) || sibling || gid_is_multicast(arrival->packet.dgid))
+		return sibling;
+
+	/* GRO joins by addresses and ports, and the first packet has steered them all. */
+	bool is_here = base->has_qp
+			       ? base->has_qp(base->lane, own)
+			       : steering_slot(scramble, own) == steering_slot(scramble, first);
+
+	return is_here ? 0 : own;
+}
+
+static void pass_on_strays(struct socket_link *link, struct arrival *arrival)
+{
+	if (unlikely(arrival->strays.packets))
+		socket_link_pass_on(link, &arrival->strays, arrival->first_stray_id);
+	arrival->strays.packets = 0;
+}
+
+static void add_stray(struct socket_link *link, struct arrival *arrival, uint32_t detour,
+		      uint8_t *body, uint32_t size)
+{
+	struct train *strays = &arrival->strays;
+
+	if (strays->packets &&
+	    (strays->dest_qp != detour ||
+	     body != strays->bodies + strays->packets * strays->segment_size ||
+	     body + size > strays->bodies + PARCEL_MOST_BYTES ||
+	     arrival->next_id != (uint16_t)(arrival->first_stray_id + strays->packets)))
+		pass_on_strays(link, arrival);
+	if (!strays->packets) {
+		*strays = (struct train){ .path = arrival->path,
+					  .dest_qp = detour,
+					  .segment_size = arrival->segment_size,
+					  .bodies = body };
+		arrival->first_stray_id = arrival->next_id;
+	}
+	strays->packets++;
+	strays->size = body + size - strays->bodies;
 }
 
 static unsigned int deliver(struct socket_link *link, struct arrival *arrival,
@@ -244,6 +282,7 @@ static unsigned int deliver(struct socket_link *link, struct arrival *arrival,
 		uint32_t size = MIN(arrival->segment_size, arrival->size - at);
 		uint8_t *body = arrival->bodies + at;
 		enum parse_result result = parse(link, arrival, body, &size);
+		uint32_t detour = result == PARSE_OK ? find_detour(link, arrival) : 0;
 
 		if (unlikely(records))
 			capture_ring_add(link->capture, &arrival->path, body, size,
@@ -252,22 +291,15 @@ static unsigned int deliver(struct socket_link *link, struct arrival *arrival,
 			counters->drop_malformed++;
 		else if (unlikely(result == PARSE_BAD_ICRC))
 			counters->drop_bad_icrc++;
-		else if (unlikely(is_stray(link, arrival)))
-			socket_link_pass_on(
-				link,
-				&(struct train){ .path = arrival->path,
-						 .dest_qp = arrival->packet.headers.dest_qp,
-						 .packets = 1,
-						 .segment_size = size,
-						 .size = size,
-						 .bodies = body },
-				arrival->next_id);
+		else if (unlikely(detour))
+			add_stray(link, arrival, detour, body, size);
 		else
 			receiver(context, &arrival->packet);
 		arrival->next_id++;
 		packets++;
 		at += arrival->segment_size;
 	} while (at < arrival->size);
+	pass_on_strays(link, arrival);
 	counters->rcvd_trains += packets > 1;
 	return packets;
 }
@@ -300,6 +332,7 @@ static unsigned int take_datagram(struct socket_link *link, unsigned int inbox,
 	arrival.bodies = message->msg_hdr.msg_iov->iov_base;
 	arrival.size = arrival.segment_size = message->msg_len;
 	arrival.next_id = 0;
+	arrival.strays.packets = 0;
 	arrival.is_recorded = false;
 
 	bool wrapped = unwrap(link, &arrival);

@@ -245,9 +245,12 @@ void socket_link_pass_on(struct socket_link *link, const struct train *train, ui
 {
 	struct outbox outbox;
 	struct msghdr message = wrap(link, train, ip_id, &outbox);
+	int error = send_one(link, &message);
 
-	if (send_one(link, &message))
+	if (error == EMSGSIZE)
+		error = send_in_fragments(link, &message);
+	if (error)
 		link->link.counters->drop_send_failed++;
 	else
-		link->link.counters->forwarded_pkts++;
+		link->link.counters->forwarded_pkts += train->packets;
 }

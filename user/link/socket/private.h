@@ -74,5 +74,5 @@ unsigned int socket_link_receive(struct link *link, uint64_t now, link_receiver 
 
 int socket_link_transmit(struct link *link, const struct tx_packet *packet);
 void socket_link_flush(struct link *link, uint64_t now);
-/* Sends a packet that has arrived to the socket that it is for, at once. */
+/* Sends packets that have arrived to the socket that dest_qp is steered to, at once. */
 void socket_link_pass_on(struct socket_link *link, const struct train *train, uint16_t ip_id);

@@ -22,56 +22,21 @@ uint32_t steering_qpn(uint32_t scramble, uint32_t slot, uint32_t random)
 	return scrambled * inverse_of(scramble) & ROCE_QPN_MASK;
 }
 
-bool steering_divert(struct steering *steering, uint32_t qpn, uint32_t slot)
+/* Linux picks a socket by hash where the group has none in the slot. */
+int steering_attach(int socket, uint32_t scramble)
 {
-	struct diversion *list = steering->diversions;
-
-	for (uint32_t i = 0; i < steering->diversion_count; i++)
-		if (list[i].qpn == qpn)
-			list[i] = list[--steering->diversion_count];
-	if (slot == steering_slot(steering->scramble, qpn))
-		return true;
-	if (steering->diversion_count == MOST_DIVERSIONS)
-		return false;
-	list[steering->diversion_count++] = (struct diversion){ qpn, slot };
-	return true;
-}
-
-#define STATEMENT(code, value) ((struct sock_filter)BPF_STMT(code, value))
-
-static struct sock_filter *steer_if(struct sock_filter *at, uint16_t test, uint32_t value,
-				    uint32_t slot)
-{
-	*at++ = (struct sock_filter)BPF_JUMP(BPF_JMP | test | BPF_K, value, 0, 1);
-	*at++ = STATEMENT(BPF_RET | BPF_K, slot);
-	return at;
-}
-
-int steering_attach(int socket, const struct steering *steering)
-{
-	struct sock_filter code[16 + 2 * (STEERING_SLOTS + MOST_DIVERSIONS)], *at = code;
-	const bool *open = steering->open;
-	uint32_t last = STEERING_SLOTS - 1;
-
-	while (last && !open[last])
-		last--;
-	/* It sees the UDP payload, and gives 0 for one that is too short. */
-	*at++ = STATEMENT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct roce_bth, dest_qp));
-	*at++ = STATEMENT(BPF_ALU | BPF_AND | BPF_K, ROCE_QPN_MASK);
-	at = steer_if(at, BPF_JEQ, ROCE_CM_QPN, DAEMON_SLOT);
-	for (uint32_t i = 0; i < steering->diversion_count; i++)
-		at = steer_if(at, BPF_JEQ, steering->diversions[i].qpn,
-			      steering->diversions[i].slot);
-	*at++ = STATEMENT(BPF_ALU | BPF_MUL | BPF_K, steering->scramble);
-	*at++ = STATEMENT(BPF_ALU | BPF_AND | BPF_K, ROCE_QPN_MASK);
-	*at++ = STATEMENT(BPF_ALU | BPF_RSH | BPF_K, STEERING_SHIFT);
-	at = steer_if(at, BPF_JGT, last, DAEMON_SLOT);
-	for (uint32_t slot = DAEMON_SLOT + 1; slot < last; slot++)
-		if (!open[slot])
-			at = steer_if(at, BPF_JEQ, slot, DAEMON_SLOT);
-	*at++ = STATEMENT(BPF_RET | BPF_A, 0);
-
-	const struct sock_fprog program = { at - code, code };
+	struct sock_filter code[] = {
+		/* It sees the UDP payload, and gives 0 for one that is too short. */
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct roce_bth, dest_qp)),
+		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, ROCE_QPN_MASK),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ROCE_CM_QPN, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, DAEMON_SLOT),
+		BPF_STMT(BPF_ALU | BPF_MUL | BPF_K, scramble),
+		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, ROCE_QPN_MASK),
+		BPF_STMT(BPF_ALU | BPF_RSH | BPF_K, STEERING_SHIFT),
+		BPF_STMT(BPF_RET | BPF_A, 0),
+	};
+	const struct sock_fprog program = { ARRAY_SIZE(code), code };
 
 	return setsockopt(socket, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &program, sizeof(program))
 		       ? errno

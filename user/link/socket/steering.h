@@ -2,8 +2,8 @@
 /*
  * Which socket gets a packet. A device's sockets share one UDP port, and a classic BPF program
  * picks among them. It has no maps, so a QP number itself says the socket's slot: times an odd
- * number, the scramble, it has the slot in its top bits. The few QPs that have moved to another
- * lane are listed in the program.
+ * number, the scramble, it has the slot in its top bits. The program is never replaced, since Linux
+ * may free the old one while a packet is still in it.
  */
 #pragma once
 
@@ -13,9 +13,7 @@
 enum {
 	STEERING_SLOTS = 512,
 	STEERING_SHIFT = 15,
-	DAEMON_SLOT = 0,
-	/* The program must fit net.core.optmem_max, which is 20 KiB before Linux 6.9. */
-	MOST_DIVERSIONS = 256
+	DAEMON_SLOT = 0
 };
 
 _Static_assert(STEERING_SLOTS << STEERING_SHIFT == ROCE_QPN_MASK + 1, "a slot is a QPN's top bits");
@@ -29,17 +27,5 @@ static inline uint32_t steering_slot(uint32_t scramble, uint32_t qpn)
 /* One of the slot's numbers, picked by the random bits. */
 uint32_t steering_qpn(uint32_t scramble, uint32_t slot, uint32_t random);
 
-struct steering {
-	uint32_t scramble;
-	bool open[STEERING_SLOTS]; /* the packets of any other slot go to the daemon's */
-	uint32_t diversion_count;
-	struct diversion {
-		uint32_t qpn, slot;
-	} diversions[MOST_DIVERSIONS];
-};
-
-/* Sends the number to that slot, whichever it says. False if there are too many such. */
-bool steering_divert(struct steering *steering, uint32_t qpn, uint32_t slot);
-
 /* Sets the program of the socket's group. Returns 0 or an errno value. */
-int steering_attach(int socket, const struct steering *steering);
+int steering_attach(int socket, uint32_t scramble);

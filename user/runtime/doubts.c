@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "runtime/doubts.h"
+
+#include "runtime/client.h"
+
+/* The numbers of the QPs, and of their peers. */
+static void take_doubts(struct lane *lane, struct xroce_qpns *own, struct xroce_qpns *peers)
+{
+	struct qp *qps[XROCE_MAX_LISTED_QPNS];
+
+	lock_take(&lane->lock);
+	if (lane->has_doubts)
+		own->count = peers->count =
+			recovery_list_doubts(&lane->engine, qps, ARRAY_SIZE(qps));
+	for (uint32_t i = 0; i < own->count; i++) {
+		own->qpns[i] = qp_number(qps[i]);
+		peers->qpns[i] = qps[i]->attr.dest_qp_num;
+	}
+	lane->has_doubts = own->count == ARRAY_SIZE(qps);
+	if (lane->has_doubts)
+		lane->call_control(lane);
+	lock_release(&lane->lock);
+}
+
+void doubts_tend(struct seat *seat)
+{
+	struct lane *lane = &seat->lane;
+	struct xroce_qpns own = { 0 }, peers = { 0 };
+
+	take_doubts(lane, &own, &peers);
+	if (!own.count)
+		return;
+
+	uint64_t backlogs = client_find_backlogs(seat, &peers);
+
+	lane_enter(lane);
+	for (uint32_t i = 0; i < own.count; i++) {
+		struct table_entry *entry = table_find(&lane->engine.qps, own.qpns[i]);
+
+		if (entry)
+			recovery_answer_doubt(container_of(entry, struct qp, entry),
+					      backlogs >> i & 1);
+	}
+	pump_cycle(&lane->pump);
+	lane_leave(lane);
+}

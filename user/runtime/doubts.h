@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Asks the daemon whether the peers of QPs that are about to give up have a backlog. */
+#pragma once
+
+#include "runtime/seat.h"
+
+/* For the control thread. */
+void doubts_tend(struct seat *seat);
