@@ -17,6 +17,8 @@ qps_outlive_the_network() {
 	ROUND=0
 	spawn talkers a xroce run -- "$PROGRAMS/own_traffic"
 	wait_for_output talkers '^round 0'
+	after 'all(.gids[]; .address != "192.0.2.1")' -4 address flush dev "$NIC"
+	after 'any(.gids[]; .address == "192.0.2.1")' address add 192.0.2.1/24 dev "$NIC"
 	after '.mtu == 1024' link set "$NIC" mtu 1500
 	after true route flush table main
 	on b ip link set "$NIC" down
