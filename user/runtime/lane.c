@@ -72,7 +72,7 @@ void lane_init(struct lane *lane, const struct link_kind *kind, const struct eng
 	lane->ops.transmit = transmit;
 	lane->ops.make_path = make_path;
 	lane->ops.random = draw_random;
-	lane->ops.qp_failed = log_qp_failure;
+	lane->ops.qp_failed = log_is_on() ? log_qp_failure : NULL;
 	lane->ops.doubt = note_doubt;
 	engine_init(&lane->engine, &lane->ops, keys, &stats->link, &stats->total);
 	pump_init(&lane->pump, &lane->engine);

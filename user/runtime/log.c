@@ -30,6 +30,11 @@ __attribute__((constructor(101))) static void read_level(void)
 		fputs("xroce: XROCE_LOG has one level, debug; unset it for silence\n", stderr);
 }
 
+bool log_is_on(void)
+{
+	return enabled;
+}
+
 static void write_line(const char *where, const char *format, va_list arguments)
 {
 	char line[640];

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 
 extern __thread const char *log_verb __attribute__((tls_model("initial-exec")));
 
@@ -27,6 +28,8 @@ static inline void log_leave_verb(const char *const *outer)
 	__attribute__((cleanup(log_leave_verb), unused)) const char *outer_verb = \
 		log_enter_verb(name)
 #define VERB() VERB_NAMED(__func__)
+
+bool log_is_on(void);
 
 __attribute__((format(printf, 1, 2))) void log_debug(const char *format, ...);
 

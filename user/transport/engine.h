@@ -31,6 +31,7 @@ struct engine_ops {
 	void (*cq_overrun)(struct cq *cq);
 	void (*srq_limit_reached)(struct srq *srq);
 	void (*qp_event)(struct qp *qp, enum ibv_event_type type);
+	/* NULL if nobody would read it: wording the reason takes much stack. */
 	void (*qp_failed)(struct qp *qp, const char *reason);
 	/* A QP waits for recovery_answer_doubt(). NULL if nobody could answer. */
 	void (*doubt)(struct engine *engine);

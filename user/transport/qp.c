@@ -166,6 +166,8 @@ void qp_explain(struct qp *qp, const char *format, ...)
 	char reason[256];
 	va_list arguments;
 
+	if (!qp->engine->ops->qp_failed)
+		return;
 	va_start(arguments, format);
 	vsnprintf(reason, sizeof(reason), format, arguments);
 	va_end(arguments);

@@ -241,7 +241,9 @@ void socket_link_flush(struct link *base, uint64_t now)
 	link->refused = false;
 }
 
-void socket_link_pass_on(struct socket_link *link, const struct train *train, uint16_t ip_id)
+/* Inlined, its outbox would be on the stack while every packet is delivered. */
+__attribute__((noinline)) void socket_link_pass_on(struct socket_link *link,
+						   const struct train *train, uint16_t ip_id)
 {
 	struct outbox outbox;
 	struct msghdr message = wrap(link, train, ip_id, &outbox);
