@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # The automatic device is one adapter, whatever else its host has.
 # slow under emulation
+# one link: the automatic device is always on sockets
 
 # Each host's device then lasts to the end of the test.
 keep_devices() {
@@ -99,12 +100,14 @@ hosts_connect() {
 	stock_programs_connect "$1"
 }
 
+# check
 test_hosts_connect_on_ipv4_alone() {
 	two_hosts
 	remove_family -6
 	hosts_connect "$(ipv4 a)"
 }
 
+# check
 test_hosts_connect_on_ipv6_alone() {
 	two_hosts
 	remove_family -4
@@ -219,6 +222,7 @@ adapter_is() {
 	wait_until status_is a '[.interface, .state, .mtu, .gids[1].address]' "$1"
 }
 
+# check
 test_it_follows_the_default_route() {
 	second_network 1500
 	keep_devices a c

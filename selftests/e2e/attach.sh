@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # Bringing a device up and down: the XDP program, and what is left afterwards.
+# one link: it is about XDP
 
 program_id() {
 	on a ip -json link show "$NIC" | jq '.[0].xdp.prog.id'

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # The device that `xroce run` makes when there is none, and whom a socket device serves.
 # slow under emulation
+# one link: the automatic device is always on sockets
 
 # A host with nothing but loopback, and no IPv6.
 bare_host() {
@@ -32,6 +33,7 @@ gid_1_of_a_new_device() {
 	wait_until has_no_daemon a
 }
 
+# check
 test_it_says_so_once_needs_no_files_and_leaves_nothing() {
 	local before
 
@@ -47,6 +49,7 @@ test_it_says_so_once_needs_no_files_and_leaves_nothing() {
 	expect "$(on a ss -Hanxu && find /run /dev)" = "$before"
 }
 
+# check
 test_concurrent_runs_share_one_daemon() {
 	local i
 
@@ -61,6 +64,7 @@ test_concurrent_runs_share_one_daemon() {
 	expect "$(cat "$WORK"/run?.log | grep -c ^xroce:)" -eq 1
 }
 
+# check
 test_the_daemon_keeps_nothing_of_its_starter() {
 	local daemon
 
@@ -121,6 +125,7 @@ test_gid_1_is_the_address_that_a_peer_would_use() {
 	wait_until status_is a '[.state, .gids[1].address, .mtu]' '["ACTIVE","127.0.0.1",4096]'
 }
 
+# check
 test_programs_meet_on_a_host_without_a_network() {
 	local gid
 
@@ -140,6 +145,7 @@ test_programs_meet_on_a_host_without_a_network() {
 	wait_for_output listener6 '^id=2 '
 }
 
+# check
 test_two_hosts_need_one_command_each() {
 	use_socket_link
 	routed_hosts
@@ -202,6 +208,7 @@ test_an_xdp_device_that_is_dead_or_hidden_stops_it() {
 	has_no_daemon a
 }
 
+# check
 test_a_killed_daemon_ends_its_device_and_frees_the_port() {
 	two_hosts
 	use_socket_link

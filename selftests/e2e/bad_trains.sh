@@ -38,6 +38,7 @@ test_a_responders_trains_get_split() {
 	wait_until status_is a .splits_trains true
 }
 
+# one link: it is about XDP
 test_doctor_proves_a_path_at_every_size() {
 	local peer
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # xroce on a bond.
+# one link: it is about XDP
 
 # a's $NIC is a bond of m0 and m1, which takes the MAC address of whichever is active.
 bonded_hosts() {

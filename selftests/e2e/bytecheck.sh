@@ -18,6 +18,7 @@ rc_on_both_families() {
 	expect_no_damage a b
 }
 
+# check
 test_rc_moves_every_byte() {
 	at_each_mtu rc_on_both_families "$NO_MEMORY_LINK"
 }
@@ -32,6 +33,7 @@ unreliable_services() {
 	done
 }
 
+# check
 test_ud_and_uc_move_every_byte() {
 	at_each_mtu unreliable_services "$NO_MEMORY_LINK"
 }
@@ -52,6 +54,7 @@ test_atomics_give_the_results_of_one_run_each() {
 	expect_counter a rx_atomic_requests -gt 1000
 }
 
+# check
 test_shared_receive_queues_and_xrc_move_every_byte() {
 	xroce_hosts 4296
 	check --srq

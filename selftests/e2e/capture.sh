@@ -83,15 +83,18 @@ expect_frames_of_the_wire() {
 	expect "$(count frame)" -ge 1600
 }
 
+# both links
 test_split_trains_are_the_frames_of_the_wire_byte_for_byte() {
 	expect_frames_of_the_wire
 }
 
+# one link: only XDP sets a tag
 test_tagged_frames_are_those_of_the_wire_byte_for_byte() {
 	expect_frames_of_the_wire --priority-tag
 	expect "$(count '!(vlan.priority == 3)')" -eq 0
 }
 
+# both links
 test_same_host_traffic_is_captured_once() {
 	xroce_hosts
 	record a
@@ -101,6 +104,7 @@ test_same_host_traffic_is_captured_once() {
 	expect_counter a sent_pkts -eq "$(count "eth.dst == $(mac a)")"
 }
 
+# one link: direct mode needs XDP
 test_a_direct_process_is_captured_too() {
 	xroce_hosts
 	run_servers_with xroce run --direct --
@@ -112,6 +116,7 @@ send_to_unknown_qp() {
 	on b bash -c 'printf "\x04\x40\xff\xff\x00\x77\x77\x77\0\0\0\0ICRC" >"/dev/udp/$0/4791"' "$(ipv4 a)"
 }
 
+# both links
 test_dropped_frames_are_captured_and_a_count_ends_the_capture() {
 	two_hosts
 	on a xroce up "$NIC"

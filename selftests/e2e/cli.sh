@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # The command line, and up, down and run.
 # slow under emulation
+# one link: the commands, as root sees them
 
 COMMANDS=(up down run status stats top capture fault doctor)
 

@@ -38,6 +38,7 @@ test_status_shows_the_device_and_its_gids() {
 	expect_failure "There is xroce0 \($NIC\)" on a xroce status eth7
 }
 
+# both links
 test_status_shows_each_process_with_its_qps_and_peers() {
 	xroce_hosts
 	start_endless_pair
@@ -47,6 +48,7 @@ test_status_shows_each_process_with_its_qps_and_peers() {
 	expect_match "^ +$(qp_of a) +RC +RTS +1 +0 +1024 192.0.2.2 QP $(qp_of b)$" "$text"
 }
 
+# one link: a socket device serves one user
 test_a_user_sees_the_details_of_their_own_processes_only() {
 	xroce_hosts
 	share_build
@@ -79,6 +81,7 @@ test_stats_has_counters_per_qp() {
 		"$(on a xroce stats --prometheus)"
 }
 
+# one link: a user has one socket device
 test_prometheus_groups_the_samples_of_several_devices() {
 	xroce_hosts
 	on a ip link add second type veth peer name unused
@@ -91,6 +94,7 @@ test_prometheus_groups_the_samples_of_several_devices() {
 	on a xroce down second
 }
 
+# one link: a user has one socket device
 test_names_stay_text() {
 	local interface=$'e"\\\e[1m\xfe' label='[a-z]+="([^"\\]|\\["\\n])*"' view
 
@@ -119,6 +123,7 @@ screen_shows() {
 	terminal capture-pane -p | tee "$WORK/screen.log" | grep -E -- "$1" >/dev/null
 }
 
+# both links
 test_top_shows_rates_in_80_columns() {
 	xroce_hosts
 	start_endless_pair

@@ -111,6 +111,7 @@ test_a_stopped_process_loses_no_event_and_delays_nobody() {
 	finish slow
 }
 
+# one link: only on XDP does a new daemon adopt a dead one's device
 test_connections_and_listeners_outlive_their_daemon() {
 	xroce_hosts
 	spawn story a xroce run -- "$PROGRAMS/cm_cases" "$(ipv4 a)" daemon_restart
@@ -162,6 +163,7 @@ test_10000_cycles_leave_memory_and_descriptors_flat() {
 	done
 }
 
+# one link: its client speaks to an XDP device's daemon
 test_a_lying_client_is_dropped_and_leaves_nothing() {
 	xroce_hosts
 	share_build

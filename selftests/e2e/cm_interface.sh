@@ -27,6 +27,7 @@ test_connections_behave_as_in_linux() {
 		simultaneous_disconnect_and_time_wait misuse
 }
 
+# check
 test_ports_wildcards_and_loopback() {
 	xroce_hosts
 	stories a "$(ipv4 a)" ports wildcards_and_loopback
@@ -40,10 +41,11 @@ test_channels_threads_and_fork() {
 
 test_threads_are_clean_under_thread_sanitizer() {
 	xroce_hosts
-	on a setarch --addr-no-randomize env LD_PRELOAD="$BUILD/tsan/libxroce.so" \
-		TSAN_OPTIONS=halt_on_error=1 "$BUILD/tsan/selftests/programs/threads_cm" "$(ipv4 a)"
+	use_sanitizer tsan
+	on a "${SANITIZED[@]}" "$PROGRAMS/threads_cm" "$(ipv4 a)"
 }
 
+# both links
 test_an_unreachable_peer_gives_an_event_at_the_callers_timeout() {
 	xroce_hosts
 	# The kernel then goes on asking for longer than the test may last.
@@ -61,6 +63,7 @@ test_a_flood_of_requests_is_bounded_by_the_backlog() {
 	finish story
 }
 
+# one link: a socket device serves one user
 test_users_have_a_quota_and_no_privileged_ports() {
 	xroce_hosts
 	share_build
@@ -74,6 +77,7 @@ test_users_have_a_quota_and_no_privileged_ports() {
 	rping_pair a b "$(ipv4 a)" -p 20
 }
 
+# one link: a user has one socket device
 test_a_wildcard_listens_on_every_device_and_on_later_ones() {
 	xroce_hosts
 	serve_cm server a "$PROGRAMS/cm_load" listen :: 3
@@ -117,6 +121,7 @@ test_idle_ends_never_wake() {
 	wait_until sleeps_for_a_second client
 }
 
+# both links
 test_endpoints_take_as_many_descriptors_as_in_linux() {
 	xroce_hosts
 	stories a "$(ipv4 a)" an_endpoint_takes_three_descriptors

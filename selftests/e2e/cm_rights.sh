@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # What a user may do with the connection manager. Each test chooses its link.
 # slow under emulation
+# one link: each test brings up its devices itself
 
 WITH_CAPABILITY=(setpriv --reuid 1001 --regid 1001 --clear-groups
 	--inh-caps=+net_bind_service --ambient-caps=+net_bind_service)

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # Stock librdmacm programs, and what they put on the wire.
 
+# check
 test_rping_passes_on_both_families_and_link_local() {
 	xroce_hosts
 	rping_pair a b "$(ipv4 a)"
@@ -20,6 +21,7 @@ test_ucmatose_makes_100_connections() {
 	expect_counter a cm_established -eq 100
 }
 
+# check
 test_udaddy_and_the_synchronous_examples_pass() {
 	xroce_hosts
 	udaddy_pair a b
@@ -71,6 +73,7 @@ test_ends_with_different_mtus_agree() {
 	expect_counter a cm_sent_rejects -ge 1
 }
 
+# one link: only XDP sets a tag
 test_type_of_service_sets_dscp_and_priority_both_ways() {
 	local data='infiniband.bth.opcode == 10'
 
@@ -96,6 +99,7 @@ test_tshark_reads_the_messages() {
 		"$(decode infiniband.mad infiniband.mad.attributeid | sort -u | xargs)"
 }
 
+# one link: RoCE v1 needs XDP
 test_a_roce_v1_request_is_answered_and_served_in_v1() {
 	local gid
 
@@ -114,6 +118,7 @@ test_a_roce_v1_request_is_answered_and_served_in_v1() {
 	"$PROGRAMS/wirecheck" "$WORK/wire.pcap"
 }
 
+# check
 test_two_mckey_receivers_on_one_host_both_finish() {
 	local name
 

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # The connection manager, for processes that are stopped. unit/cm_test has stops of an hour.
 # slow under emulation
+# both links
 
 test_no_event_is_lost() {
 	xroce_hosts

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # Devices in containers: their limits, their ends, and reaching them from the host.
 # slow under emulation
+# one link: each test brings up its devices itself
 
 DOCKER_CAPABILITIES=(chown dac_override fowner fsetid kill setgid setuid setpcap \
 	net_bind_service net_raw sys_chroot mknod audit_write setfcap)

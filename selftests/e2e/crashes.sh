@@ -7,23 +7,25 @@ descriptors_are_at_most() {
 }
 
 test_killed_clients_leave_nothing_behind() {
-	local descriptors mode
+	local descriptors mode modes=('')
 
+	! on_xdp || modes+=(--direct)
 	xroce_hosts
 	descriptors=$(find "/proc/$(daemon_pid a)/fd" -mindepth 1 | wc -l)
-	for mode in '' --direct; do
+	for mode in "${modes[@]}"; do
 		for _ in {1..20}; do
-			start_listener listener a xroce run $mode -- "$PROGRAMS/datagram"
+			start_listener listener a xroce run ${mode:+"$mode"} -- "$PROGRAMS/datagram"
 			stop listener
 		done
 	done
-	wait_until ports_are a 1
-	expect "$(device_status a .processes)" = '[]'
+	! on_xdp || wait_until ports_are a 1
+	wait_until status_is a .processes '[]'
 	verbs b "$PROGRAMS/datagram" "$(ipv4 a)" "$QPN"
-	expect_counter a xdp_drop_unknown_qp -eq 1
+	expect_counter a "$(! on_xdp || echo xdp_)drop_unknown_qp" -eq 1
 	wait_until descriptors_are_at_most "$descriptors"
 }
 
+# one link: it is about XDP
 test_a_port_goes_with_its_process_though_a_child_holds_it() {
 	xroce_hosts
 	spawn parent a "$PROGRAMS/unruly" child
@@ -31,6 +33,7 @@ test_a_port_goes_with_its_process_though_a_child_holds_it() {
 	wait_until ports_are a 1
 }
 
+# one link: it is about XDP
 test_held_acks_are_sent_once_when_their_session_ends() {
 	xroce_hosts
 	spawn dead a "$PROGRAMS/unruly" leave
@@ -49,13 +52,15 @@ test_held_acks_are_sent_once_when_their_session_ends() {
 test_the_counters_of_finished_clients_stay_in_the_totals() {
 	xroce_hosts
 	pair a b ibv_rc_pingpong -g 1 -e -n 100
-	wait_until ports_are a 1
+	wait_until status_is a .processes '[]'
 	expect_counter a rcvd_msgs -eq 100
+	on_xdp || return 0
 	signal_daemon a KILL
 	on a xroce up "$NIC"
 	expect_counter a rcvd_msgs -eq 100
 }
 
+# one link: only on XDP does a new daemon adopt a dead one's device
 test_traffic_outlives_the_daemon_and_the_next_adopts_it() {
 	local qps
 
@@ -73,6 +78,7 @@ test_traffic_outlives_the_daemon_and_the_next_adopts_it() {
 	wait_until ports_are a 1
 }
 
+# one link: only on XDP does a new daemon adopt a dead one's device
 test_an_adopted_client_keeps_its_groups_and_can_use_the_daemon() {
 	xroce_hosts
 	start_listener listener a xroce run -- "$PROGRAMS/datagram" -j 239.1.2.3
@@ -92,6 +98,7 @@ test_an_adopted_client_keeps_its_groups_and_can_use_the_daemon() {
 	expect_failure 'in direct mode' verbs a env XROCE_LOG=debug XROCE_DIRECT=1 "$PROGRAMS/datagram"
 }
 
+# one link: only on XDP does a new daemon adopt a dead one's device
 test_a_client_out_of_descriptors_comes_back_once_it_has_some() {
 	local unused=0
 
@@ -108,6 +115,7 @@ test_a_client_out_of_descriptors_comes_back_once_it_has_some() {
 	verbs b "$PROGRAMS/datagram" -r "$(ipv4 a)" "$QPN"
 }
 
+# one link: only on XDP does a new daemon adopt a dead one's device
 test_clients_that_die_unseen_or_before_they_come_back_are_forgotten() {
 	xroce_hosts
 	start_listener early a xroce run -- "$PROGRAMS/datagram"
@@ -123,6 +131,7 @@ test_clients_that_die_unseen_or_before_they_come_back_are_forgotten() {
 	expect_counter a xdp_drop_unknown_qp -eq 1
 }
 
+# one link: it is about XDP
 test_down_restores_the_host_after_a_crash() {
 	local before adopt
 
@@ -164,12 +173,14 @@ expect_fatal_event_after() {
 	ports_are a 0
 }
 
+# check
 test_programs_get_the_fatal_event_when_the_interface_goes() {
 	expect_fatal_event_after on a ip link delete "$NIC"
 	wait_until has_no_daemon b
 	! on_xdp || expect "$(ls /run/xroce)" = lock
 }
 
+# check
 test_programs_get_the_fatal_event_when_the_device_is_taken_down() {
 	expect_fatal_event_after on a xroce down "$NIC"
 }

@@ -27,6 +27,7 @@ test_rdma_cores_programs_connect_through_the_cm() {
 	finish server
 }
 
+# both links
 test_ibstat_and_ibstatus_describe_the_device() {
 	use_current_releases
 	xroce_hosts
@@ -57,6 +58,7 @@ test_the_project_builds_on_the_current_headers() {
 	PATH=$WORK/build:$PATH expect_new_functions_to_work
 }
 
+# both links
 test_ucx_runs_on_rc_and_ud() {
 	use_current_releases
 	xroce_hosts 4296

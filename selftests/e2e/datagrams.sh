@@ -18,6 +18,7 @@ expect_datagram() {
 	expect_match "^id=$1 .*$2" "$(output listener)"
 }
 
+# one link: a socket's UDP checksum is the kernel's
 test_the_udp_checksum_decides_delivery_and_the_flag() {
 	local family size id=0
 
@@ -39,6 +40,7 @@ test_the_udp_checksum_decides_delivery_and_the_flag() {
 	expect_match '^[a-z_]+=8$' "$(nonzero_counters a 'drop.*(checksum|csum)')"
 }
 
+# one link: a socket's UDP checksum is the kernel's
 test_the_checksum_flag_travels_from_sender_to_receiver() {
 	local gid host address id=0
 
@@ -55,6 +57,7 @@ test_the_checksum_flag_travels_from_sender_to_receiver() {
 	done
 }
 
+# both links
 test_the_grh_area_holds_the_ip_header() {
 	xroce_hosts
 	listen a
@@ -64,6 +67,7 @@ test_the_grh_area_holds_the_ip_header() {
 	expect_datagram 2 'grh=6.{11}114020010db80{23}220010db80{23}1$'
 }
 
+# one link: only XDP sets a tag
 test_the_priority_of_a_raw_tagged_frame_is_its_sl() {
 	local priority
 
@@ -77,6 +81,7 @@ test_the_priority_of_a_raw_tagged_frame_is_its_sl() {
 	expect_datagram 8 'sl=0 '
 }
 
+# one link: only XDP sets a tag
 test_sl_leaves_as_pcp_and_a_reply_keeps_it() {
 	local sl host
 
@@ -113,6 +118,7 @@ test_a_datagram_over_the_mtu_fails_at_the_sender() {
 	expect_counter b sent_pkts -eq 0
 }
 
+# check
 test_multicast_reaches_every_member_once() {
 	bridged_hosts 1500 a b
 	start_xroce

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # Under libxdp's dispatcher, alone and beside another program.
+# one link: it is about XDP
 
 FILTER=$BUILD/selftests/no_ping.bpf.o
 

@@ -56,6 +56,7 @@ test_a_narrow_router_is_found() {
 	expect_failure '^FAIL +path MTU +.*not even 256' on a xroce doctor "$NIC" "$(ipv4 b)"
 }
 
+# one link: it is about XDP
 test_a_foreign_xdp_program_is_explained() {
 	two_hosts
 	on a ip link set "$NIC" xdp obj "$BUILD/selftests/no_ping.bpf.o" sec xdp
@@ -77,6 +78,7 @@ test_an_unreachable_peer_is_explained() {
 	expect_failure '^FAIL +route +.*through other' on a xroce doctor "$NIC" 203.0.113.1
 }
 
+# one link: it is about XDP
 test_unfit_interfaces_are_explained() {
 	two_hosts
 	expect_failure 'Did you mean "eth0"' on a xroce doctor eht0
@@ -89,6 +91,7 @@ test_unfit_interfaces_are_explained() {
 	expect_failure "ip link set dev $NIC up" on a xroce doctor "$NIC"
 }
 
+# one link: it is about XDP
 test_a_devices_own_interfaces_are_refused() {
 	xroce_hosts
 	expect_failure '^FAIL +interface +.*part of an xroce device' on a xroce doctor xroce0p0
@@ -97,12 +100,14 @@ test_a_devices_own_interfaces_are_refused() {
 	on a xroce up xroce0peer
 }
 
+# one link: it is about XDP
 test_a_driver_without_multi_buffer_xdp_is_named() {
 	add_host a
 	on a ip tuntap add tap0 mode tap || skip 'this kernel has no tap devices'
 	expect_failure '^note +driver +.*not for frames of several' disguised hardware on a xroce doctor tap0
 }
 
+# one link: it is about XDP
 test_a_kernel_rdma_device_on_the_interface_is_named() {
 	two_hosts
 	# shellcheck disable=SC2016

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # Drivers that the tests cannot have, as a veth that gives their answers.
+# one link: it is about XDP
 
 # as_driver NAME COMMAND...: runs it on a, and prints all of its output as one line.
 as_driver() {

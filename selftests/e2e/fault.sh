@@ -62,6 +62,7 @@ expect_every_effect() {
 	expect_counter "$1" drop_bad_icrc -eq 6
 }
 
+# check
 test_every_action_works_on_trains() {
 	xroce_hosts
 	expect_every_effect a
@@ -85,6 +86,7 @@ test_every_action_works_on_the_memory_link() {
 	expect_counter b sent_by_memory -gt 0
 }
 
+# one link: direct mode needs XDP
 test_every_action_works_in_direct_mode() {
 	xroce_hosts
 	run_servers_with xroce run --direct --

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # The check of who may include what, on made-up trees.
 # slow under emulation
+# one link: it uses no device
 
 # row FOLDER [USE...]
 row() {

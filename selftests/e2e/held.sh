@@ -7,6 +7,7 @@
 # shellcheck source=selftests/lib/holding.sh
 source "$ROOT/selftests/lib/holding.sh"
 
+# check
 test_every_kind_of_request_waits_for_a_stopped_process() {
 	xroce_hosts
 	outlast_stop b before
@@ -26,12 +27,14 @@ test_a_thousand_qps_wait_though_their_requests_overflow_the_link() {
 	outlast_stop b -q 1024 before
 }
 
+# one link: direct mode needs XDP
 test_a_direct_process_is_answered_for() {
 	xroce_hosts
 	run_servers_with xroce run --direct --
 	outlast_stop b before
 }
 
+# one link: direct mode needs XDP
 test_a_direct_process_is_answered_for_by_the_next_daemon() {
 	xroce_hosts
 	run_servers_with xroce run --direct --

@@ -3,6 +3,7 @@
 # timeout: 400
 # Getting xroce onto a machine: packages, the demo, make install, the Debian package, the example.
 # slow under emulation
+# one link: it runs the installed files
 
 # A clone of the tree as it is now, committed or not, and so without what git ignores.
 clone_sources() {

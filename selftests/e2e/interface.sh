@@ -36,6 +36,7 @@ busy_queues() {
 	on "$1" ethtool -S "$NIC" | awk '/rx_queue_[0-9]+_xdp_redirect/ && $2 > 0' | wc -l
 }
 
+# one link: it is about XDP
 test_every_qp_gets_its_packets_from_any_of_four_queues() {
 	routed_hosts
 	# So that the router hashes. On Linux 6.6 it would take the sender's queue less one, never the last.
@@ -46,6 +47,7 @@ test_every_qp_gets_its_packets_from_any_of_four_queues() {
 	expect "$(busy_queues a)" -eq 4
 }
 
+# one link: it is about XDP
 test_two_processes_share_one_queue() {
 	local host
 
@@ -89,6 +91,7 @@ direct_mode() {
 	run_clients_with xroce run --
 }
 
+# one link: direct mode needs XDP
 test_direct_mode_moves_every_byte() {
 	at_each_mtu direct_mode "$NO_MEMORY_LINK"
 	tear_down
@@ -96,6 +99,7 @@ test_direct_mode_moves_every_byte() {
 	direct_mode
 }
 
+# one link: direct mode needs XDP
 test_direct_mode_takes_the_interfaces_own_queues() {
 	xroce_hosts
 	spawn direct a xroce run --direct -- "$PROGRAMS/datagram"

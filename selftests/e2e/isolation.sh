@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # What one user cannot do to the host, to the daemon or to another user.
+# one link: it keeps the users of an XDP device apart
 
 # expect_refusal frame|train CASE COUNTER
 expect_refusal() {

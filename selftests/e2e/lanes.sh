@@ -47,6 +47,7 @@ tie_and_untie() {
 	end_threads
 }
 
+# both links
 test_threads_spread_and_come_together_for_what_they_share() {
 	xroce_hosts 4296
 	start_threads 4 "${TIES[@]}"
@@ -55,7 +56,7 @@ test_threads_spread_and_come_together_for_what_they_share() {
 	tie_and_untie 4
 }
 
-# under_sanitizer asan|tsan VARIABLE...
+# under_sanitizer asan|tsan
 under_sanitizer() {
 	local action
 
@@ -63,19 +64,20 @@ under_sanitizer() {
 	for action in drop duplicate reorder; do
 		on a xroce fault "$action" --probability 0.1% >/dev/null
 	done
-	# The sanitizers of GCC 12 cannot lay out their memory under wide address randomisation.
-	spawn threads a setarch --addr-no-randomize env "${@:2}" "$BUILD/$1/selftests/programs/threads_lanes" 3 "${TIES[@]}"
+	use_sanitizer "$1"
+	spawn threads a "${SANITIZED[@]}" "$PROGRAMS/threads_lanes" 3 "${TIES[@]}"
 	TIME_LIMIT=90 tie_and_untie 3
 }
 
 test_moves_and_faults_are_clean_under_address_sanitizer() {
-	under_sanitizer asan "LD_PRELOAD=$(cc -print-file-name=libasan.so) $BUILD/asan/libxroce.so"
+	under_sanitizer asan
 }
 
 test_moves_and_faults_are_clean_under_thread_sanitizer() {
-	under_sanitizer tsan "LD_PRELOAD=$BUILD/tsan/libxroce.so" TSAN_OPTIONS=halt_on_error=1
+	under_sanitizer tsan
 }
 
+# both links
 test_every_byte_reaches_another_host_while_qps_move() {
 	xroce_hosts 4296
 	start_pair a b "$PROGRAMS/bytecheck" -T 3 -n 6000 -s 100000 --atomics
@@ -83,6 +85,7 @@ test_every_byte_reaches_another_host_while_qps_move() {
 	TIME_LIMIT=200 finish client server
 }
 
+# one link: only on XDP does a new daemon adopt a dead one's device
 test_lanes_outlive_the_daemon() {
 	xroce_hosts 4296
 	start_threads 3 "${TIES[@]}"
@@ -125,6 +128,7 @@ test_down_fails_the_qps_of_every_lane() {
 	expect "$status" -eq 1
 }
 
+# one link: only on XDP does a new daemon adopt a dead one's device
 test_lanes_outlive_the_daemon_beside_a_process_that_has_not_rejoined() {
 	xroce_hosts 4296
 	start_traffic a a
@@ -145,6 +149,7 @@ test_lanes_outlive_the_daemon_beside_a_process_that_has_not_rejoined() {
 }
 
 # They take the daemon several requests to move.
+# both links
 test_a_thread_with_hundreds_of_qps_is_left_alone_too() {
 	xroce_hosts 4296
 	IDLE_QPS=300 start_threads 3

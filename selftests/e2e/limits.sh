@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # What `ulimit` and its kin do to a socket device, and its own limits.
 # slow under emulation
+# one link: each test brings up its devices itself
 
 lone_host() {
 	use_socket_link

@@ -47,10 +47,12 @@ expect_every_function() {
 	done
 }
 
+# one link: it uses no device
 test_exports_match_the_systems_rdma_core() {
 	expect_every_function "$(system_libraries)"
 }
 
+# one link: it uses no device
 test_exports_match_the_current_rdma_core() {
 	use_current_releases
 	expect_every_function "$CURRENT/lib"
@@ -102,6 +104,7 @@ test_dlopen_searches_its_callers_runpath() {
 	expect_match '^xroce0 xroce0 ' "$(verbs a "$WORK/host" deep finder.so)"
 }
 
+# one link: its program runs as root
 test_the_library_survives_dlclose() {
 	xroce_hosts
 	compile host "$SOURCES/host.c"

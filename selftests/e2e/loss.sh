@@ -9,6 +9,7 @@ lossy_hosts() {
 	drop_frames "$2"
 }
 
+# check
 test_every_byte_is_right_at_1_percent_loss() {
 	slow_under_emulation
 	lossy_hosts 1500 1

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # A daemon that lives and cannot be asked: it is stopped, it hangs, or its files were deleted.
 # slow under emulation
+# one link: socket_link.sh has what applies to sockets
 
 # up_on_a: sets BEFORE and DAEMON.
 up_on_a() {

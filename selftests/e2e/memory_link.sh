@@ -3,6 +3,7 @@
 # Traffic within one device, which takes shared memory and must behave as on any other link.
 # timeout: 300
 # slow under emulation
+# both links
 
 # shellcheck source=selftests/lib/holding.sh
 source "$ROOT/selftests/lib/holding.sh"
@@ -33,15 +34,18 @@ check_every_service() {
 	expect_memory_link
 }
 
+# check
 test_every_service_moves_every_byte_between_processes() {
 	check_every_service check
 }
 
+# check
 test_every_service_moves_every_byte_within_a_process() {
 	check_every_service check_alone
 	expect_counter a sent_by_memory -eq "$(counter a sent_pkts)"
 }
 
+# one link: RoCE v1 needs XDP
 test_roce_v1_takes_it_too() {
 	xroce_hosts 1500 --roce-v1
 	check -g 3
@@ -61,33 +65,32 @@ test_different_devices_never_use_it() {
 	expect "$(nonzero_counters a 'memory|bells')$(nonzero_counters b 'memory|bells')" = ''
 }
 
-# with_faults_and_threads asan|tsan [VARIABLE...]
+# with_faults_and_threads asan|tsan
 with_faults_and_threads() {
-	local action program=$BUILD/$1/selftests/programs/bytecheck
+	local action
 	# A larger MTU brings five times the sizes, and each loss can cost half a second.
 	local options=(-T 2 -n 0 -m 1024 -s 9000 --atomics)
-	# The sanitizers of GCC 12 cannot lay out their memory under wide address randomisation.
-	local run=(setarch --addr-no-randomize env "${@:2}")
 
+	use_sanitizer "$1"
 	xroce_hosts 4296
 	for action in drop corrupt duplicate reorder; do
 		on a xroce fault "$action" --probability 0.5% >/dev/null
 	done
-	run_servers_with "${run[@]}"
-	run_clients_with "${run[@]}"
-	TIME_LIMIT=140 pair a a "$program" "${options[@]}"
-	TIME_LIMIT=140 on a "${run[@]}" "$program" --both "${options[@]}" "$(ipv4 a)"
+	run_servers_with "${SANITIZED[@]}"
+	run_clients_with "${SANITIZED[@]}"
+	TIME_LIMIT=140 pair a a "$PROGRAMS/bytecheck" "${options[@]}"
+	TIME_LIMIT=140 on a "${SANITIZED[@]}" "$PROGRAMS/bytecheck" --both "${options[@]}" "$(ipv4 a)"
 	expect_counter a sent_by_memory -gt $(($(counter a sent_pkts) / 2))
 	expect_counter a drop_bad_icrc -gt 0
 	expect_counter a duplicate_request -gt 0
 }
 
 test_threads_and_faults_are_clean_under_address_sanitizer() {
-	with_faults_and_threads asan "LD_PRELOAD=$(cc -print-file-name=libasan.so) $BUILD/asan/libxroce.so"
+	with_faults_and_threads asan
 }
 
 test_threads_and_faults_are_clean_under_thread_sanitizer() {
-	with_faults_and_threads tsan "LD_PRELOAD=$BUILD/tsan/libxroce.so" TSAN_OPTIONS=halt_on_error=1
+	with_faults_and_threads tsan
 }
 
 expect_more_by_memory() {
@@ -131,6 +134,7 @@ test_a_fault_rule_that_starts_in_mid_stream_meets_its_packets() {
 	expect_traffic a
 }
 
+# check
 test_what_a_stopped_receivers_ring_cannot_hold_takes_the_ordinary_link() {
 	xroce_hosts
 	verbs a "$PROGRAMS/in_order" ud stopped
@@ -138,6 +142,7 @@ test_what_a_stopped_receivers_ring_cannot_hold_takes_the_ordinary_link() {
 	expect_memory_link
 }
 
+# check
 test_what_a_process_sent_arrives_after_its_death() {
 	xroce_hosts
 	verbs a "$PROGRAMS/in_order" ud last_words
@@ -202,6 +207,7 @@ test_a_waiting_process_uses_no_cpu() {
 	wait_until has_no_more_switches server
 }
 
+# one link: only on XDP does a new daemon adopt a dead one's device
 test_channels_outlive_the_daemon_and_the_next_knows_them() {
 	xroce_hosts
 	start_traffic a a
@@ -215,6 +221,7 @@ test_channels_outlive_the_daemon_and_the_next_knows_them() {
 	wait_until holds_or_has_exited server channels_are server 0
 }
 
+# one link: only on XDP does a new daemon adopt a dead one's device
 test_datagrams_outlive_the_daemon_without_a_loss() {
 	xroce_hosts
 	spawn stream a xroce run -- "$PROGRAMS/in_order" ud stream
@@ -251,6 +258,7 @@ test_past_the_quota_traffic_takes_the_ordinary_link() {
 	wait_until channels_are server 1
 }
 
+# one link: a socket device serves one user
 test_different_users_never_use_it() {
 	xroce_hosts
 	share_build
@@ -259,6 +267,7 @@ test_different_users_never_use_it() {
 	expect "$(nonzero_counters a 'memory|bells')" = ''
 }
 
+# check
 test_ten_processes_all_talk_to_each_other() {
 	xroce_hosts 4296
 	verbs a "$PROGRAMS/all_to_all" 10 200

@@ -7,6 +7,7 @@
 # shellcheck source=selftests/middleware/fixtures.sh
 source "$ROOT/selftests/middleware/fixtures.sh"
 
+# both links
 test_ucx_runs_tag_put_and_get_on_rc() {
 	xroce_hosts 4296
 	carried a rcvd_msgs 200 ucx rc_v tag_lat 64 200
@@ -54,6 +55,7 @@ test_open_mpi_passes_netpipes_integrity_check() {
 	expect "$(output mpi | grep -ci 'failed')" -eq 0
 }
 
+# both links
 test_open_mpi_runs_a_four_rank_all_reduce() {
 	mpicc -O2 -o "$WORK/allreduce" "$ROOT/selftests/middleware/allreduce.c"
 	xroce_hosts 4296

@@ -11,13 +11,14 @@ test_programs_and_commands_know_the_device_by_its_name() {
 	start_xroce --name ' rxe0 '
 	pair a b ibv_rc_pingpong -d rxe0 -g 1 -e -n 20
 	expect_match '^rxe0 on ' "$(on a xroce status rxe0)"
-	wait_until ports_are a 1
+	! on_xdp || wait_until ports_are a 1
 	on a xroce down RXE0
 	on b xroce down "$NIC"
 	expect_host_state a "$before"
-	expect "$(ls /run/xroce)" = lock
+	! on_xdp || expect "$(ls /run/xroce)" = lock
 }
 
+# one link: it uses no device
 test_a_name_that_would_not_work_is_refused() {
 	local name
 
@@ -30,6 +31,7 @@ test_a_name_that_would_not_work_is_refused() {
 	has_no_daemon a
 }
 
+# one link: a user has one socket device
 test_no_two_devices_share_a_name_or_their_ports_names() {
 	local name
 
@@ -45,6 +47,7 @@ test_no_two_devices_share_a_name_or_their_ports_names() {
 	expect "$(on a ip -brief link | grep -o '^xroce[0-9]*p0' | xargs)" = 'xroce0p0 xroce2p0 xroce1p0 xroce3p0'
 }
 
+# one link: only on XDP does a new daemon adopt a dead one's device
 test_a_successor_keeps_the_name_and_the_processes() {
 	xroce_hosts 1500 --name rxe0
 	start_traffic a b
@@ -58,6 +61,7 @@ test_a_successor_keeps_the_name_and_the_processes() {
 	ports_are a 0
 }
 
+# one link: only on XDP does a new daemon adopt a dead one's device
 test_a_name_is_free_once_its_daemon_and_its_interface_have_gone() {
 	two_hosts
 	on a ip link add second type veth

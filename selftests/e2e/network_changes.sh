@@ -2,6 +2,10 @@
 # shellcheck shell=bash
 # Established paths follow the network.
 
+# With a tag, the kernel's neighbour table has no part in sending. A socket always uses it.
+TAGGED=()
+! on_xdp || TAGGED=(--priority-tag)
+
 # change_mac HOST MAC: and announces it, as a bond does at a failover.
 change_mac() {
 	on "$1" sysctl -qw "net.ipv4.conf.$NIC.arp_notify=1" "net.ipv6.conf.$NIC.ndisc_notify=1"
@@ -17,8 +21,7 @@ start_patient_traffic() {
 test_qps_outlive_a_change_of_mac() {
 	local gid
 
-	# With a tag, the kernel's neighbour table has no part in sending.
-	xroce_hosts 1500 --priority-tag
+	xroce_hosts 1500 "${TAGGED[@]}"
 	for gid in 1 2; do
 		start_patient_traffic "$gid"
 		change_mac a "02:00:00:00:0$gid:01"
@@ -30,7 +33,7 @@ test_qps_outlive_a_change_of_mac() {
 }
 
 test_address_handles_outlive_a_change_of_mac() {
-	xroce_hosts 1500 --priority-tag
+	xroce_hosts 1500 "${TAGGED[@]}"
 	start_listener listener a xroce run -- "$PROGRAMS/datagram"
 	spawn sender b xroce run -- "$PROGRAMS/datagram" -e 1 "$(ipv4 a)" "$QPN"
 	expect_traffic a
@@ -47,7 +50,7 @@ test_qps_follow_a_new_gateway() {
 		address add 192.0.2.253/32 dev spare
 	EOF
 	on router sysctl -qw net.ipv4.conf.{to-a,spare}.arp_ignore=1 net.ipv4.conf.{all,spare}.rp_filter=0
-	start_xroce --priority-tag
+	start_xroce "${TAGGED[@]}"
 	start_patient_traffic 1
 	on a ip route replace default via 192.0.2.253
 	# The old gateway falls silent, and tells nobody.
@@ -56,17 +59,19 @@ test_qps_follow_a_new_gateway() {
 	expect_traffic a
 }
 
+# one link: only on XDP does a new daemon adopt a dead one's device
 test_a_new_daemon_renews_the_paths() {
-	xroce_hosts 1500 --priority-tag
+	xroce_hosts 1500 "${TAGGED[@]}"
 	start_listener listener a xroce run -- "$PROGRAMS/datagram"
 	spawn sender b xroce run -- "$PROGRAMS/datagram" -e 1 "$(ipv4 a)" "$QPN"
 	expect_traffic a
 	signal_daemon b KILL
 	change_mac a 02:00:00:00:01:01
-	on b xroce up --priority-tag "$NIC"
+	on b xroce up "${TAGGED[@]}" "$NIC"
 	expect_traffic a
 }
 
+# one link: a user has one socket device
 test_two_devices_of_one_host_reach_each_other() {
 	add_host a
 	add_cable 1500 a "$NIC" a eth1

@@ -37,12 +37,14 @@ write_after_a_dead_writer() {
 	done
 }
 
+# check
 test_a_stopped_process_takes_the_writes_of_its_neighbours_in_order() {
 	xroce_hosts
 	write_after_a_dead_writer 0 a a
 	write_after_a_dead_writer 1 a a
 }
 
+# check
 test_a_stopped_process_with_two_lanes_drops_a_dead_writers_request() {
 	xroce_hosts
 	write_after_a_dead_writer 2 a a
@@ -50,6 +52,7 @@ test_a_stopped_process_with_two_lanes_drops_a_dead_writers_request() {
 	expect_counter a drop_after_stop -ge 4
 }
 
+# check
 test_a_stopped_process_takes_the_writes_of_two_hosts_in_order() {
 	xroce_hosts
 	write_after_a_dead_writer 0 a b

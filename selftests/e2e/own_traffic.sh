@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # Traffic within a host depends on no interface.
 # slow under emulation
+# both links
 
 # after CONDITION WORD...: ip does that, the device's status comes to meet the condition, and each
 # connection still carries messages.
@@ -30,12 +31,14 @@ qps_outlive_the_network() {
 	after '.gids[1].address == "198.51.100.1"' address add 198.51.100.1/24 dev "$NIC"
 }
 
+# check
 test_qps_outlive_the_network_by_memory() {
 	xroce_hosts 9000
 	qps_outlive_the_network
 	expect_counter a sent_bells -gt 0
 }
 
+# check
 test_qps_outlive_the_network_on_the_ordinary_link() {
 	xroce_hosts 9000 "$NO_MEMORY_LINK"
 	qps_outlive_the_network
@@ -43,6 +46,8 @@ test_qps_outlive_the_network_on_the_ordinary_link() {
 	expect_counter a sent_by_memory -eq 0
 }
 
+# one link: the automatic device is always on sockets
+# check
 test_qps_outlive_the_automatic_devices_interface() {
 	two_hosts 9000
 	use_socket_link

@@ -85,6 +85,7 @@ test_sizes_that_split_a_frame_finish() {
 	done
 }
 
+# one link: a socket device serves one user
 test_four_unprivileged_users_write_at_once() {
 	local user
 

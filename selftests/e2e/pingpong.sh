@@ -76,6 +76,7 @@ test_rc_passes_with_the_extended_interfaces() {
 	done
 }
 
+# one link: RoCE v1 needs XDP
 test_rc_passes_on_a_roce_v1_gid() {
 	local gid
 
@@ -94,6 +95,7 @@ test_rc_passes_on_a_roce_v1_gid() {
 }
 
 # They ask for a hop limit of 1, which Linux overrides.
+# check
 test_rc_and_ud_pass_across_a_router() {
 	local gid
 
@@ -105,6 +107,7 @@ test_rc_and_ud_pass_across_a_router() {
 	done
 }
 
+# one link: a socket needs the address
 test_gid_0_works_without_the_link_local_address() {
 	two_hosts
 	on a ip address flush dev "$NIC" scope link
@@ -113,6 +116,7 @@ test_gid_0_works_without_the_link_local_address() {
 	pair a b ibv_rc_pingpong -g 0 -c -n 50
 }
 
+# both links
 test_asyncwatch_prints_a_link_flap() {
 	xroce_hosts
 	spawn watch a xroce run -- ibv_asyncwatch

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # NICs with several queues, as a veth that is said to be hardware.
+# one link: it is about XDP
 
 hardware_hosts() {
 	two_hosts 4296

@@ -3,6 +3,7 @@
 # rdma-core's own Python suite, as Debian installs it. Each of its tests counts as one.
 # timeout: 400
 # slow under emulation
+# both links
 
 SUITE=/usr/share/doc/rdma-core/tests
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # The runner itself, on a tree of made-up tests, and the filters of the test programs.
-# not on sockets: it uses no device
+# one link: it uses no device
 # slow under emulation
 
 # made_up_tests: its input becomes the only test file of a copy of the runner, $RUN.
@@ -9,7 +9,6 @@ made_up_tests() {
 	mkdir -p "$WORK/tree"/{scripts,selftests/e2e}
 	cp -r "$ROOT"/selftests/{run,runner,lib} "$WORK/tree/selftests"
 	cp "$ROOT/scripts/releases" "$WORK/tree/scripts"
-	: >"$WORK/tree/selftests/e2e/on-sockets.txt"
 	cat >"$WORK/tree/selftests/e2e/made_up.sh"
 	RUN=$WORK/tree/selftests/run
 	export MEETING=$WORK/meeting

@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
-# What is particular to a device on UDP sockets. on-sockets.txt runs the other files' tests on one.
+# What is particular to a device on UDP sockets. The other files' tests also run on one.
 # timeout: 240
 # slow under emulation
+# one link: each test brings up its devices itself
 
+# check
 test_on_its_own_sockets() {
 	add_host a
 	share_build

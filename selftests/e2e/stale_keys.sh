@@ -11,6 +11,7 @@ needs_userfaultfd() {
 	! "$FORBID" || skip 'userfaultfd is not available'
 }
 
+# check
 test_an_old_key_reaches_nothing_of_the_next_buffer() {
 	xroce_hosts
 	pair a b env XROCE_LOG=debug "$KEYS" replaced
@@ -25,6 +26,7 @@ test_a_freed_buffer_needs_no_handler_and_no_open_signal() {
 	pair a b "$FORBID" "$KEYS" freed
 }
 
+# check
 test_each_way_of_losing_memory() {
 	xroce_hosts
 	verbs a "$KEYS" losses survivals
@@ -62,6 +64,7 @@ test_registering_keeps_the_programs_own_write_protection() {
 	where_the_kernel_can write_protection
 }
 
+# check
 test_unmapping_races_a_stream_of_writes() {
 	xroce_hosts
 	verbs a "$KEYS" races

@@ -8,6 +8,7 @@ test_a_stop_just_after_the_progress_thread_starts_is_harmless() {
 	verbs a "$PROGRAMS/stop_at_start"
 }
 
+# check
 test_each_stop_completes_while_memory_is_given_back() {
 	xroce_hosts
 	verbs a "$PROGRAMS/stale_keys" stops

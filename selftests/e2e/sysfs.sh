@@ -49,6 +49,7 @@ test_files_have_the_kernels_formats() {
 	expect_failure 'Permission denied' verbs a sh -c "echo 1 >$PORT/state"
 }
 
+# one link: RoCE v1 needs XDP
 test_roce_v1_gids_have_their_type() {
 	xroce_hosts 1500 --roce-v1
 	expect "$(verbs a sh -c "cat $PORT/gid_attrs/types/* 2>/dev/null" | sort -u | xargs)" = \
@@ -88,6 +89,7 @@ test_counters_follow_traffic() {
 	expect "$(verbs a cat "$PORT/hw_counters/rx_write_requests")" -gt 0
 }
 
+# one link: a user has one socket device
 test_devices_come_and_go_while_a_shell_runs() {
 	xroce_hosts
 	add_cable 1500 a eth1 b eth1

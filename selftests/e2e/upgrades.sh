@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # What one build of xroce does with another's daemon, and with what that has left.
+# one link: only XDP leaves state behind
 
 # Makes a dead daemon's state that of a build which lays out all but the common start differently.
 estrange_state() {

@@ -28,6 +28,7 @@ debug_log() {
 	verbs a env XROCE_LOG=debug "$@" 2>&1 | sed -n 's/^xroce\[[0-9]*\]: //p'
 }
 
+# one link: a user has one socket device
 test_the_log_names_the_verb_that_the_program_called() {
 	local log
 
@@ -59,9 +60,8 @@ test_four_threads_get_right_results() {
 
 test_four_threads_are_clean_under_thread_sanitizer() {
 	xroce_hosts
-	# ThreadSanitizer 12 cannot lay out its memory under wide address randomisation.
-	TIME_LIMIT=220 on a setarch --addr-no-randomize env LD_PRELOAD="$BUILD/tsan/libxroce.so" \
-		TSAN_OPTIONS=halt_on_error=1 "$BUILD/tsan/selftests/programs/threads"
+	use_sanitizer tsan
+	TIME_LIMIT=220 on a "${SANITIZED[@]}" "$PROGRAMS/threads"
 }
 
 test_lost_memory_fails_the_request_and_a_real_fault_still_kills() {

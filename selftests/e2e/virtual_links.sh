@@ -8,6 +8,7 @@ exchange_everything() {
 	expect_no_damage a b
 }
 
+# one link: it is about XDP
 test_a_veth_gets_generic_mode_and_keeps_its_offloads() {
 	local before
 
@@ -18,6 +19,7 @@ test_a_veth_gets_generic_mode_and_keeps_its_offloads() {
 	expect "$(on b ethtool -k "$NIC")" = "$before"
 }
 
+# one link: it is about XDP
 test_devices_in_either_mode_talk_to_each_other() {
 	local modes gid
 
@@ -37,6 +39,7 @@ test_devices_in_either_mode_talk_to_each_other() {
 	done
 }
 
+# one link: it is about XDP
 test_a_reply_and_its_ack_form_a_train_only_on_a_virtual_link() {
 	local gid trains
 
@@ -51,6 +54,7 @@ test_a_reply_and_its_ack_form_a_train_only_on_a_virtual_link() {
 	expect_counter b sent_trains -eq 0
 }
 
+# one link: it is about XDP
 test_native_mode_is_had_or_refused() {
 	bridged_hosts 1500 a
 	expect_failure 'rule each other out' on a xroce up --native --generic "$NIC"
@@ -128,6 +132,7 @@ test_padding_ends_when_the_link_begins_to_split_trains() {
 	expect_no_damage a b
 }
 
+# one link: it is about XDP
 test_the_hosts_firewall_and_nat_do_not_touch_trains() {
 	local host
 
@@ -172,6 +177,7 @@ test_a_shaper_that_splits_long_trains_loses_nothing() {
 	expect_no_damage a b
 }
 
+# one link: it is about XDP
 test_a_daemon_with_capabilities_and_another_user_id_sends_trains() {
 	local all=+net_admin,+net_raw,+ipc_lock,+sys_admin,+bpf,+perfmon,+dac_override,+setpcap
 

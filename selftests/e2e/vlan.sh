@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # VLAN devices on the interface.
+# one link: only XDP reads and sets tags
 
 vlan_hosts() {
 	bridged_hosts 1500 a b

@@ -45,6 +45,7 @@ test_tshark_finds_nothing_malformed() {
 	expect "$(count_frames _ws.malformed)" -eq 0
 }
 
+# both links
 test_retransmitted_packets_have_right_icrcs() {
 	captured_hosts 1500
 	drop_frames 3
@@ -74,15 +75,18 @@ check_trains() {
 	expect_no_damage a b
 }
 
+# both links
 test_untagged_trains_become_right_frames() {
 	check_trains 0
 }
 
+# one link: only XDP sets a tag
 test_tagged_trains_become_right_frames() {
 	check_trains '[1-9][0-9]*' --priority-tag
 	expect "$(count_frames 'infiniband && !(vlan.id == 0 && vlan.priority == 3)')" -eq 0
 }
 
+# one link: only XDP sets a tag
 test_trains_carry_every_priority() {
 	local sl trains=0
 
@@ -96,6 +100,7 @@ test_trains_carry_every_priority() {
 	expect "$(decode infiniband vlan.priority | uniq | paste -sd '')" = 01234567
 }
 
+# one link: a socket's UDP checksum is the kernel's
 test_without_trains_the_udp_checksum_is_zero_unless_asked_for() {
 	local gid
 
@@ -115,6 +120,7 @@ test_without_trains_the_udp_checksum_is_zero_unless_asked_for() {
 	expect_match '^([1-9][0-9]*) right, 0 tagged, \1 with' "$("$PROGRAMS/wirecheck" "$WORK/wire.pcap")"
 }
 
+# one link: a socket device serves one user
 test_unprivileged_users_move_every_byte_without_trains() {
 	xroce_hosts 4296 --no-trains
 	share_build
@@ -125,6 +131,7 @@ test_unprivileged_users_move_every_byte_without_trains() {
 	expect_counter b sent_trains -eq 0
 }
 
+# both links
 test_traffic_class_becomes_dscp() {
 	captured_hosts 1500
 	pair a b "$PROGRAMS/bytecheck" -g 1 -t 104 -n 0 -s 5000
@@ -134,6 +141,7 @@ test_traffic_class_becomes_dscp() {
 	expect "$(decode 'infiniband && ipv6' ipv6.tclass.dscp | sort -u)" = 26
 }
 
+# one link: only XDP sets a tag
 test_perftests_service_level_becomes_the_priority() {
 	captured_hosts 1500 --priority-tag
 	pair a b ib_write_bw -F -x 1 -S 2 -n 5
@@ -154,6 +162,7 @@ rewrite_on_router() {
 	EOF
 }
 
+# both links
 test_a_router_may_change_ttl_dscp_ecn_and_flow_label() {
 	routed_hosts
 	start_xroce
@@ -168,6 +177,7 @@ test_a_router_may_change_ttl_dscp_ecn_and_flow_label() {
 	expect_no_damage a b
 }
 
+# one link: a socket works out the IPv4 ID
 test_a_changed_ipv4_id_fails_the_icrc() {
 	routed_hosts
 	start_xroce

@@ -127,6 +127,25 @@ use_socket_link() {
 	XROCE=$WORK/unprivileged/xroce
 }
 
+# use_sanitizer asan|tsan: makes $PROGRAMS those of that build, which the words of SANITIZED run
+# with its library, as the device's user.
+use_sanitizer() {
+	local library=$BUILD/$1/libxroce.so
+
+	PROGRAMS=$BUILD/$1/selftests/programs
+	# The sanitizers of GCC 12 cannot lay out their memory under wide address randomisation.
+	SANITIZED=(setarch --addr-no-randomize)
+	if ! on_xdp; then
+		cp -r "$PROGRAMS" "$WORK/$1"
+		cp "$library" "$WORK/$1"
+		chmod -R a+rX "$WORK/$1"
+		PROGRAMS=$WORK/$1 library=$WORK/$1/libxroce.so
+		SANITIZED+=(nobody)
+	fi
+	[[ $1 != asan ]] || library="$(cc -print-file-name=libasan.so) $library"
+	SANITIZED+=(env LD_PRELOAD="$library" TSAN_OPTIONS=halt_on_error=1)
+}
+
 on_xdp() {
 	[[ $XROCE == "$BUILD/xroce" ]]
 }

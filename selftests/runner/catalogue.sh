@@ -33,22 +33,15 @@ functions_in() {
 	awk -v default_seconds="$DEFAULT_TIMEOUT" -f "$ROOT/selftests/runner/marks.awk" "$ROOT/selftests/$1"/*.sh
 }
 
-listed_for_sockets() {
-	awk -v kind="$1" '$1 == kind { print $2 }' "$ROOT/selftests/e2e/on-sockets.txt" | paste -sd '|'
-}
-
 find_tests() {
-	local name seconds words never always
-	never=$(listed_for_sockets never) always=$(listed_for_sockets always)
+	local name seconds words
 
 	add_cmocka unit unit ',check,slow under emulation,'
 	[[ ! -d $BUILD/asan ]] || add_cmocka asan unit ',slow under emulation,'
 	add_cmocka bpf bpf ,
 	while read -r name seconds words; do
 		add_test "e2e/$name" "$seconds" "$words"
-		[[ $name =~ ^($always)$ ]] && words+='both links,'
-		[[ $name =~ ^($never)$ ]] || is_marked "e2e/$name" 'not on sockets' ||
-			add_test "sockets/$name" "$seconds" "$words"
+		is_marked "e2e/$name" 'one link' || add_test "sockets/$name" "$seconds" "$words"
 	done < <(functions_in e2e)
 }
 
@@ -73,7 +66,7 @@ keep_matching() {
 
 # Those of `make check`. A test that runs on both links is there as an ordinary user.
 is_in_check() {
-	is_marked "$1" check && { [[ $1 != e2e/* ]] || is_marked "$1" 'not on sockets'; }
+	is_marked "$1" check && { [[ $1 != e2e/* ]] || is_marked "$1" 'one link'; }
 }
 
 keep_those_of_check() {
