@@ -87,7 +87,8 @@ static uint32_t draw(struct engine *engine)
 }
 
 static const struct engine_ops ops = {
-	transmit, make_path, cq_notify, cq_overrun, srq_limit_reached, qp_event, qp_failed, draw,
+	transmit,	   make_path, cq_notify, cq_overrun,
+	srq_limit_reached, qp_event,  qp_failed, .random = draw,
 };
 
 struct xroce_route test_route(enum network network, bool back)
