@@ -92,7 +92,7 @@ workload:
 	@selftests/workload
 fuzz:
 	$(call prepare,test fuzz,all fuzzers)
-	@selftests/fuzz/run
+	@selftests/fuzz/run $(FUZZ_SECONDS)
 fuzz-coverage:
 	$(call prepare,test fuzz,counting-fuzzers)
 	@selftests/fuzz/coverage
