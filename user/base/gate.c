@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 
+#include "base/decimal.h"
 #include "base/task.h"
 
 /* Far longer than a store takes to be seen, which saves each packet a barrier. */
@@ -40,12 +41,9 @@ struct gate *gate_step_out(void)
 
 static bool awaits_cpu_or_disk(pid_t thread)
 {
-	char path[32] = "/proc/self/task/", name[TASK_NAME_SIZE], *digit = path + 16;
+	char path[32] = "/proc/self/task/", name[TASK_NAME_SIZE];
 
-	for (pid_t rest = thread; rest >= 10; rest /= 10)
-		digit++;
-	for (; thread; thread /= 10)
-		*digit-- = (char)('0' + thread % 10);
+	append_decimal(path, thread);
 
 	char state = task_state(AT_FDCWD, path, name);
 

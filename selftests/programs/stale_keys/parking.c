@@ -26,18 +26,19 @@ static struct stream {
 static sem_t release;
 static bool spins;
 
+/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): as garbage collectors do */
 static void park(int signal_number)
 {
 	int saved = errno;
 
 	(void)signal_number;
 	stream.parked = true;
-	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): as garbage collectors do */
 	while (spins ? sem_trywait(&release) : sem_wait(&release))
 		;
 	stream.parked = false;
 	errno = saved;
 }
+/* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
 
 static void *write_on(void *unused)
 {

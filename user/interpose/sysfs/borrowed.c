@@ -16,7 +16,7 @@ ssize_t __readlinkat_chk(int folder, const char *path, char *text, size_t size, 
 #define WRAP_AT(type, name, folder, parameters, arguments)  \
 	SLOW_PATH static type name##_anywhere parameters    \
 	{                                                   \
-		struct lookup lookup;                       \
+		LOOKUP(lookup);                             \
 		bool ours = look_up(&lookup, folder, path); \
                                                             \
 		if (ours && lookup.error)                   \

@@ -40,10 +40,10 @@ static DIR *open_stream(struct lookup *lookup, int fd)
 	if (!stream)
 		return NULL;
 
-	int error = sysfs_list(&lookup->place, &stream->entries, &stream->count);
+	int error = sysfs_list(lookup->place, &stream->entries, &stream->count);
 
 	if (!error && fd < 0)
-		error = handle_open(&lookup->place, O_CLOEXEC, &fd);
+		error = handle_open(lookup->place, O_CLOEXEC, &fd);
 	if (error) {
 		free(stream->entries);
 		free(stream);
@@ -56,7 +56,7 @@ static DIR *open_stream(struct lookup *lookup, int fd)
 
 SLOW_PATH static DIR *opendir_anywhere(const char *path)
 {
-	struct lookup lookup;
+	LOOKUP(lookup);
 
 	if (look_up(&lookup, AT_FDCWD, path))
 		return open_stream(&lookup, -1);
@@ -65,7 +65,7 @@ SLOW_PATH static DIR *opendir_anywhere(const char *path)
 
 SLOW_PATH static DIR *fdopendir_anywhere(int fd)
 {
-	struct lookup lookup;
+	LOOKUP(lookup);
 
 	return look_up_descriptor(&lookup, fd) ? open_stream(&lookup, fd) : libc(fdopendir)(fd);
 }
@@ -103,13 +103,13 @@ static int copy_entry(struct stream *stream, void *entry, void **result)
 
 SLOW_PATH static void list_again(struct stream *stream)
 {
-	struct lookup lookup;
+	LOOKUP(lookup);
 
 	free(stream->entries);
 	stream->entries = NULL;
 	stream->count = stream->next = 0;
 	if (look_up_descriptor(&lookup, stream->fd) && !require_folder(&lookup))
-		sysfs_list(&lookup.place, &stream->entries, &stream->count);
+		sysfs_list(lookup.place, &stream->entries, &stream->count);
 }
 
 #define WRAP_STREAM(type, name, parameters, arguments, ours) \

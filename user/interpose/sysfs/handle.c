@@ -13,11 +13,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/decimal.h"
 #include "interpose/libc.h"
 
 #define MARK "xroce-sysfs."
 #define UNIQUE "XXXXXX"
 #define DELETED " (deleted)"
+#define DESCRIPTORS "/proc/thread-self/fd/"
 
 enum {
 	/* No ordinary file is sticky. */
@@ -182,17 +184,19 @@ int handle_change_directory(const struct sysfs_place *folder)
 	return change_directory_under(P_tmpdir, folder);
 }
 
-enum handle_kind handle_path(int fd, char path[PATH_MAX])
+enum handle_kind handle_path(int fd, char *path, size_t size)
 {
-	char link[64] = "/proc/thread-self/cwd";
+	char link[sizeof(DESCRIPTORS) + DECIMAL_SIZE] = DESCRIPTORS;
 
-	if (fd != AT_FDCWD)
-		snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", fd);
+	append_decimal(link, fd);
 
-	ssize_t length = libc(readlink)(link, path, PATH_MAX);
+	ssize_t length =
+		libc(readlink)(fd == AT_FDCWD ? "/proc/thread-self/cwd" : link, path, size);
 
-	if (length <= 0 || length == PATH_MAX || *path != '/')
+	if (length <= 0 || *path != '/')
 		return HANDLE_UNKNOWN;
+	if ((size_t)length == size)
+		return HANDLE_TOO_LONG;
 	path[length] = 0;
 
 	char *mark = strstr(path, MARK);

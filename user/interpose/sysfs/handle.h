@@ -21,9 +21,10 @@ int handle_change_directory(const struct sysfs_place *folder);
 
 enum handle_kind {
 	HANDLE_UNKNOWN,
+	HANDLE_TOO_LONG, /* for the room given */
 	HANDLE_REAL,
 	HANDLE_OURS,
 };
 
 /* Gives the absolute path of a descriptor, or of AT_FDCWD. */
-enum handle_kind handle_path(int fd, char path[PATH_MAX]);
+enum handle_kind handle_path(int fd, char *path, size_t size);

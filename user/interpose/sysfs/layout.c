@@ -4,6 +4,7 @@
 #include <net/if.h>
 #include <rdma/ib_user_verbs.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/sysmacros.h>
 
 #include "base/gid.h"
@@ -116,13 +117,16 @@ static int show_gid_interface(const struct sysfs_place *place, int fd)
 
 static int put_counter(const struct sysfs_place *place, int fd, unsigned int unit)
 {
-	struct xroce_reply reply;
+	struct xroce_reply *reply;
 	int error = sysfs_ask_daemon(place->device.name, XROCE_OP_COUNTERS, &reply);
 
-	if (error)
-		return error;
-	return put(fd, "%llu\n",
-		   *(const __u64 *)((const char *)&reply.counters + place->node->counter) / unit);
+	if (!error)
+		error = put(
+			fd, "%llu\n",
+			*(const __u64 *)((const char *)&reply->counters + place->node->counter) /
+				unit);
+	free(reply);
+	return error;
 }
 
 static int show_counter(const struct sysfs_place *place, int fd)

@@ -15,12 +15,17 @@
 struct lookup {
 	/* In the tree: */
 	int error;
-	struct sysfs_place place;
+	struct sysfs_place *place;
 	/* Elsewhere: the caller's path, or an absolute one if that led through the tree. */
 	const char *real;
 
-	char buffer[PATH_MAX];
+	/* Off the caller's stack, which may be a fiber's, and only for a path that may be ours. */
+	struct lookup_room *room;
 };
+
+void lookup_end(struct lookup *lookup);
+
+#define LOOKUP(name) struct lookup name __attribute__((cleanup(lookup_end))) = { 0 }
 
 /* False for nearly every path, with no system call. */
 static inline bool may_be_ours(const char *path)
@@ -42,6 +47,9 @@ static inline bool may_be_ours(const char *path)
 /* Both return whether it lies in the tree, and leave errno alone. */
 bool look_up(struct lookup *lookup, int folder, const char *path);
 bool look_up_descriptor(struct lookup *lookup, int fd);
+
+/* The part of that which needs neither the daemon nor much stack. Takes AT_FDCWD too. */
+bool descriptor_may_be_ours(int fd);
 
 /* Makes it an error if the place is anything else. Returns lookup->error. */
 int require_folder(struct lookup *lookup);

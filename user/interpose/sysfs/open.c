@@ -23,7 +23,7 @@ static int check_flags(const struct lookup *lookup, int flags)
 		return lookup->error == ENOENT && flags & O_CREAT ? EACCES : lookup->error;
 	if (flags & O_CREAT && flags & O_EXCL)
 		return EEXIST;
-	sysfs_stat(&lookup->place, &status);
+	sysfs_stat(lookup->place, &status);
 	if (S_ISDIR(status.st_mode))
 		return writes ? EISDIR : 0;
 	if (flags & O_DIRECTORY)
@@ -36,13 +36,13 @@ static int open_found(const struct lookup *lookup, int flags)
 	int fd, error = check_flags(lookup, flags);
 
 	if (!error)
-		error = handle_open(&lookup->place, flags, &fd);
+		error = handle_open(lookup->place, flags, &fd);
 	return error ? report(error) : fd;
 }
 
 SLOW_PATH static int open_anywhere(int folder, const char *path, int flags, mode_t mode)
 {
-	struct lookup lookup;
+	LOOKUP(lookup);
 
 	if (look_up(&lookup, folder, path))
 		return open_found(&lookup, flags);
@@ -111,7 +111,7 @@ static void close_keeping_errno(int fd)
 
 SLOW_PATH static FILE *fopen_anywhere(const char *path, const char *mode)
 {
-	struct lookup lookup;
+	LOOKUP(lookup);
 
 	if (!look_up(&lookup, AT_FDCWD, path))
 		return libc(fopen)(lookup.real, mode);
@@ -130,7 +130,7 @@ SLOW_PATH static FILE *fopen_anywhere(const char *path, const char *mode)
 
 SLOW_PATH static FILE *freopen_anywhere(const char *path, const char *mode, FILE *file)
 {
-	struct lookup lookup;
+	LOOKUP(lookup);
 
 	if (!look_up(&lookup, AT_FDCWD, path))
 		return libc(freopen)(lookup.real, mode, file);

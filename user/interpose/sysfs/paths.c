@@ -15,19 +15,19 @@ static int change_to(struct lookup *lookup)
 {
 	if (require_folder(lookup))
 		return report(lookup->error);
-	return report(handle_change_directory(&lookup->place));
+	return report(handle_change_directory(lookup->place));
 }
 
 SLOW_PATH static int chdir_anywhere(const char *path)
 {
-	struct lookup lookup;
+	LOOKUP(lookup);
 
 	return look_up(&lookup, AT_FDCWD, path) ? change_to(&lookup) : libc(chdir)(lookup.real);
 }
 
 SLOW_PATH static int fchdir_anywhere(int fd)
 {
-	struct lookup lookup;
+	LOOKUP(lookup);
 
 	return look_up_descriptor(&lookup, fd) ? change_to(&lookup) : libc(fchdir)(fd);
 }
@@ -57,14 +57,17 @@ SLOW_PATH static char *name_deleted_directory(char *buffer, size_t size)
 {
 	char path[PATH_MAX];
 
-	if (handle_path(AT_FDCWD, path) != HANDLE_OURS)
+	if (handle_path(AT_FDCWD, path, sizeof(path)) != HANDLE_OURS)
 		return report_null(ENOENT);
 	return give_path(path, buffer, size);
 }
 
 static char *after_getcwd(char *result, char *buffer, size_t size)
 {
-	return !result && errno == ENOENT ? name_deleted_directory(buffer, size) : result;
+	if (result || errno != ENOENT)
+		return result;
+	return descriptor_may_be_ours(AT_FDCWD) ? name_deleted_directory(buffer, size)
+						: report_null(ENOENT);
 }
 
 EXPORT char *getcwd(char *buffer, size_t size)
@@ -84,13 +87,13 @@ EXPORT char *get_current_dir_name(void)
 
 SLOW_PATH static char *realpath_anywhere(const char *path, char *buffer, size_t room)
 {
-	struct lookup lookup;
+	LOOKUP(lookup);
 
 	if (!look_up(&lookup, AT_FDCWD, path))
 		return libc(__realpath_chk)(lookup.real, buffer, room);
 	if (lookup.error)
 		return report_null(lookup.error);
-	return give_path(lookup.place.path, buffer, buffer ? room : 0);
+	return give_path(lookup.place->path, buffer, buffer ? room : 0);
 }
 
 WRAP_PATH(char *, realpath, (const char *path, char *buffer), (path, buffer),

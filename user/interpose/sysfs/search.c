@@ -30,7 +30,7 @@ SLOW_PATH static int scan_anywhere(int folder, const char *path, void *result, v
 				   void *order)
 {
 	struct dirent *entries;
-	struct lookup lookup;
+	LOOKUP(lookup);
 	size_t count;
 
 	if (!look_up(&lookup, folder, path))
@@ -38,7 +38,7 @@ SLOW_PATH static int scan_anywhere(int folder, const char *path, void *result, v
 	if (require_folder(&lookup))
 		return report(lookup.error);
 
-	int error = sysfs_list(&lookup.place, &entries, &count);
+	int error = sysfs_list(lookup.place, &entries, &count);
 
 	if (error)
 		return report(error);

@@ -26,21 +26,21 @@ static bool look_up_with_flags(struct lookup *lookup, int folder, const char *pa
 
 SLOW_PATH static int stat_anywhere(int folder, const char *path, void *status, int flags)
 {
-	struct lookup lookup;
+	LOOKUP(lookup);
 
 	if (!look_up_with_flags(&lookup, folder, path, flags))
 		return libc(fstatat)(folder, lookup.real, status, flags);
 	if (!lookup.error)
-		sysfs_stat(&lookup.place, status);
+		sysfs_stat(lookup.place, status);
 	return report(lookup.error);
 }
 
 SLOW_PATH static void restate_handle(int fd, struct stat *status)
 {
-	struct lookup lookup;
+	LOOKUP(lookup);
 
 	if (look_up_descriptor(&lookup, fd) && !lookup.error)
-		sysfs_stat(&lookup.place, status);
+		sysfs_stat(lookup.place, status);
 }
 
 static int after_fstat(int result, int fd, void *status)
@@ -91,14 +91,14 @@ static struct statx_timestamp timestamp_of(struct timespec time)
 SLOW_PATH static int statx_anywhere(int folder, const char *path, int flags, unsigned int mask,
 				    struct statx *extended)
 {
-	struct lookup lookup;
+	LOOKUP(lookup);
 	struct stat status;
 
 	if (!look_up_with_flags(&lookup, folder, path, flags))
 		return libc(statx)(folder, lookup.real, flags, mask, extended);
 	if (lookup.error)
 		return report(lookup.error);
-	sysfs_stat(&lookup.place, &status);
+	sysfs_stat(lookup.place, &status);
 	*extended = (struct statx){
 		.stx_mask = STATX_BASIC_STATS,
 		.stx_blksize = status.st_blksize,
@@ -125,7 +125,7 @@ WRAP_PATH(int, statx,
 
 SLOW_PATH static int access_anywhere(int folder, const char *path, int wanted, int flags)
 {
-	struct lookup lookup;
+	LOOKUP(lookup);
 	struct stat status;
 
 	if (!look_up_with_flags(&lookup, folder, path, flags)) {
@@ -136,7 +136,7 @@ SLOW_PATH static int access_anywhere(int folder, const char *path, int wanted, i
 	}
 	if (lookup.error)
 		return report(lookup.error);
-	sysfs_stat(&lookup.place, &status);
+	sysfs_stat(lookup.place, &status);
 	return report(wanted & ~(status.st_mode & S_IRWXO) ? EACCES : 0);
 }
 

@@ -28,17 +28,20 @@ struct family {
 	char devices[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE];
 };
 
-int sysfs_ask_daemon(const char *device, enum xroce_op op, struct xroce_reply *reply)
+int sysfs_ask_daemon(const char *device, enum xroce_op op, struct xroce_reply **reply)
 {
 	int fd, cancel_state;
 
+	*reply = calloc(1, sizeof(**reply));
+	if (!*reply)
+		return ENOMEM;
 	/* stat() and its kin are not cancellation points. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 
 	int error = protocol_connect(device, &fd);
 
 	if (!error) {
-		error = protocol_call(fd, &(struct xroce_request){ .op = op }, NULL, reply, NULL);
+		error = protocol_call(fd, &(struct xroce_request){ .op = op }, NULL, *reply, NULL);
 		close(fd);
 	}
 	pthread_setcancelstate(cancel_state, NULL);
@@ -86,28 +89,29 @@ static void name_member(const struct family *family, unsigned int index,
 	}
 }
 
-/* ENOENT for the devices that ibv_get_device_list() leaves out. */
-static int describe_device(const char *name, struct xroce_reply *reply)
+/* ENOENT for the devices that ibv_get_device_list() leaves out. The description may be NULL. */
+static int describe_device(const char *name, struct xroce_device_info *description)
 {
-	int error = sysfs_ask_daemon(name, XROCE_OP_QUERY, reply);
+	struct xroce_reply *reply;
+	int error = sysfs_ask_daemon(name, XROCE_OP_QUERY, &reply);
 
-	if (error == ECONNREFUSED || error == ECONNRESET || error == EPROTO)
-		return ENOENT;
-	if (error)
-		return error;
-	return reply->device.removed ? ENOENT : 0;
+	if (error == ECONNREFUSED || error == ECONNRESET || error == EPROTO ||
+	    (!error && reply->device.removed))
+		error = ENOENT;
+	if (!error && description)
+		*description = reply->device;
+	free(reply);
+	return error;
 }
 
 static int enter_member(struct sysfs_place *place, const struct family *family, unsigned int index,
 			const char *name)
 {
 	if (is_device(family->node)) {
-		struct xroce_reply reply;
-		int error = describe_device(family->devices[index], &reply);
+		int error = describe_device(family->devices[index], &place->device);
 
 		if (error)
 			return error;
-		place->device = reply.device;
 		place->device_number = index;
 	}
 	if (family->node->naming == SYSFS_EACH_GID)
@@ -201,7 +205,6 @@ static int add_family(struct listing *listing, const struct sysfs_place *folder,
 		      const struct sysfs_node *node)
 {
 	uint64_t prefix = hash_more(hash_path(folder->path, strlen(folder->path)), "/", 1);
-	struct xroce_reply reply;
 	struct family family;
 	char name[NAME_MAX];
 	int error = 0;
@@ -210,7 +213,7 @@ static int add_family(struct listing *listing, const struct sysfs_place *folder,
 	if (node->naming == SYSFS_EACH_GID)
 		family.count = xroce_gid_table_length(&folder->device);
 	for (unsigned int i = 0; i < family.count && !error; i++) {
-		if (is_device(node) && describe_device(family.devices[i], &reply))
+		if (is_device(node) && describe_device(family.devices[i], NULL))
 			continue;
 		name_member(&family, i, folder, name);
 		error = add_entry(listing, name, mode_of(node),

@@ -61,4 +61,5 @@ int sysfs_list(const struct sysfs_place *folder, struct dirent **entries, size_t
 void sysfs_stat(const struct sysfs_place *place, struct stat *status);
 dev_t sysfs_uverbs_number(const struct sysfs_place *place);
 
-int sysfs_ask_daemon(const char *device, enum xroce_op op, struct xroce_reply *reply);
+/* The reply is to be freed, even after an error. It is too large for the stack of a fiber. */
+int sysfs_ask_daemon(const char *device, enum xroce_op op, struct xroce_reply **reply);
