@@ -2,6 +2,7 @@
 #include "interpose/loader/image.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -88,23 +89,55 @@ int image_write(const struct image *image, uintptr_t *word, uintptr_t value)
 	return mprotect(page, getpagesize(), protection) ? errno : 0;
 }
 
+struct gnu_hash {
+	uint32_t bucket_count;
+	const uint32_t *buckets;
+	const uint32_t *chains; /* by a symbol's index. The last of a bucket is odd. */
+};
+
+static struct gnu_hash read_gnu_hash(const uint32_t *header)
+{
+	const uintptr_t *bloom_filter = (const uintptr_t *)&header[4];
+	const uint32_t *buckets = (const uint32_t *)(bloom_filter + header[2]);
+
+	return (struct gnu_hash){ header[0], buckets, buckets + header[0] - header[1] };
+}
+
+uintptr_t image_find_function(const struct image *image, const char *name)
+{
+	if (!image->gnu_hash)
+		return 0;
+
+	struct gnu_hash table = read_gnu_hash(image->gnu_hash);
+	uint32_t hash = 5381;
+
+	for (const char *letter = name; *letter; letter++)
+		hash = hash * 33 + (uint8_t)*letter;
+	for (uint32_t i = table.buckets[hash % table.bucket_count]; i;
+	     i = table.chains[i] & 1 ? 0 : i + 1) {
+		const elf_symbol *symbol = &image->symbols[i];
+
+		if (symbol_defines_function(symbol) && !strcmp(symbol_name(image, symbol), name))
+			return symbol_address(image, symbol);
+	}
+	return 0;
+}
+
 /* No entry gives the count. A GNU hash table ends with the chain of its highest bucket. */
 size_t image_symbol_count(const struct image *image)
 {
 	if (!image->gnu_hash)
 		return image->hash ? image->hash[1] : 0;
 
-	uint32_t bucket_count = image->gnu_hash[0], first_hashed = image->gnu_hash[1], last = 0;
-	const uintptr_t *bloom_filter = (const uintptr_t *)&image->gnu_hash[4];
-	const uint32_t *buckets = (const uint32_t *)(bloom_filter + image->gnu_hash[2]);
-	const uint32_t *chains = buckets + bucket_count;
+	struct gnu_hash table = read_gnu_hash(image->gnu_hash);
+	uint32_t last = 0;
 
-	for (uint32_t i = 0; i < bucket_count; i++)
-		if (buckets[i] > last)
-			last = buckets[i];
+	for (uint32_t i = 0; i < table.bucket_count; i++)
+		if (table.buckets[i] > last)
+			last = table.buckets[i];
 	if (!last)
-		return first_hashed;
-	while (!(chains[last - first_hashed] & 1))
+		return image->gnu_hash[1];
+	while (!(table.chains[last] & 1))
 		last++;
 	return last + 1;
 }

@@ -30,6 +30,9 @@ bool image_contains(const struct image *image, uintptr_t address);
 /* Stores a word, also in a read-only page. Returns 0 or an errno value. */
 int image_write(const struct image *image, uintptr_t *word, uintptr_t value);
 
+/* By the GNU hash table. Returns 0 if it defines no such function. */
+uintptr_t image_find_function(const struct image *image, const char *name);
+
 size_t image_symbol_count(const struct image *image);
 /* "" for a symbol without a version. */
 const char *symbol_version(const struct image *image, const elf_symbol *symbol);

@@ -125,29 +125,51 @@ static bool is_altered(const struct library *libc, uintptr_t place)
 	       memcmp(original, (void *)place, sizeof(original)) != 0;
 }
 
-/* UCX overwrites sbrk() and brk() and then enters the kernel itself, so malloc() must come here
- * first. */
-static int redirect_calls_of_sbrk(const struct library *libc, uintptr_t function)
+/* Outwards from a place, since every program would pay for a search of all the code. */
+static uintptr_t find_call(const struct library *libc, uintptr_t near, uintptr_t function)
 {
 	uintptr_t start = libc->image.base + libc->text->p_vaddr;
-	uintptr_t last = start + libc->text->p_filesz - 2 * sizeof(uintptr_t);
+	size_t size = libc->text->p_filesz - 2 * sizeof(uintptr_t);
 
-	for (uintptr_t place = start; place <= last; place += BRANCH_ALIGNMENT)
-		if (is_call_of(place, function))
-			return write_branch(libc, place, true, watched_sbrk);
-	return ENOENT;
+	for (size_t distance = 0; distance < size; distance += BRANCH_ALIGNMENT) {
+		if (near + distance - start < size && is_call_of(near + distance, function))
+			return near + distance;
+		if (near - distance - start < size && is_call_of(near - distance, function))
+			return near - distance;
+	}
+	return 0;
 }
 
-static int redirect(const struct library *libc, const char *name, uintptr_t address)
+/*
+ * UCX overwrites sbrk() and brk() and then enters the kernel itself, so malloc() must come here
+ * first. The function that makes its one call has a name only for the sake of old programs.
+ */
+static int redirect_call_of_sbrk(const struct library *libc)
 {
-	if (!strcmp(name, "sbrk"))
-		return redirect_calls_of_sbrk(libc, address);
-	for (size_t i = 0; i < ARRAY_SIZE(replacements); i++)
-		if (!strcmp(name, replacements[i].name))
-			return is_altered(libc, address) ? EBUSY
-							 : write_branch(libc, address, false,
-									replacements[i].function);
-	return 0;
+	uintptr_t near = image_find_function(&libc->image, "__default_morecore")
+				 ?: image_find_function(&libc->image, "malloc");
+	uintptr_t place = find_call(libc, near, image_find_function(&libc->image, "sbrk"));
+
+	return place ? write_branch(libc, place, true, watched_sbrk) : ENOENT;
+}
+
+/* An older C library lacks some. */
+static int redirect(const struct library *libc, const struct replacement *replacement)
+{
+	uintptr_t address = image_find_function(&libc->image, replacement->name);
+
+	if (!address)
+		return 0;
+	return is_altered(libc, address)
+		       ? EBUSY
+		       : write_branch(libc, address, false, replacement->function);
+}
+
+static void report(const char *name, int error)
+{
+	if (error)
+		log_debug("cannot take over %s(): %s", name,
+			  error == EBUSY ? "another library or a debugger has" : strerror(error));
 }
 
 static int patch_if_libc(struct dl_phdr_info *info, size_t size, void *unused)
@@ -161,15 +183,9 @@ static int patch_if_libc(struct dl_phdr_info *info, size_t size, void *unused)
 	while (libc.text->p_type != PT_LOAD || !(libc.text->p_flags & PF_X))
 		libc.text++;
 	libc.file = open(info->dlpi_name, O_RDONLY | O_CLOEXEC);
-	for_each_function(symbol, &libc.image) {
-		const char *name = symbol_name(&libc.image, symbol);
-		int error = redirect(&libc, name, symbol_address(&libc.image, symbol));
-
-		if (error)
-			log_debug("cannot take over %s(): %s", name,
-				  error == EBUSY ? "another library or a debugger has"
-						 : strerror(error));
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(replacements); i++)
+		report(replacements[i].name, redirect(&libc, &replacements[i]));
+	report("sbrk", redirect_call_of_sbrk(&libc));
 	close(libc.file);
 	return 1;
 }
