@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # Stops, debuggers and signal handlers halt threads anywhere, and the library's are never in their way.
 # slow under emulation
+# both links
 
 test_a_stop_just_after_the_progress_thread_starts_is_harmless() {
 	xroce_hosts
