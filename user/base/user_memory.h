@@ -13,6 +13,18 @@ void user_memory_protect(void);
 /* Has the kernel try the page, which needs no handler but costs a system call. */
 bool user_memory_probe(const void *page, bool writes);
 
+void sanitizer_check_load(const void *bytes, size_t size) __asm__("__asan_loadN")
+	__attribute__((weak));
+void sanitizer_check_store(const void *bytes, size_t size) __asm__("__asan_storeN")
+	__attribute__((weak));
+
+/* Tells the program's AddressSanitizer, if it has one, of a copy that it would not see. */
+static inline void user_memory_announce(const void *bytes, size_t size, bool writes)
+{
+	if (unlikely(sanitizer_check_load) && size)
+		(writes ? sanitizer_check_store : sanitizer_check_load)(bytes, size);
+}
+
 /* The action is abandoned where it faults, so it must hold nothing that needs releasing. */
 bool user_memory_try(void (*action)(void *argument), void *argument);
 

@@ -46,7 +46,7 @@ static void preload(const char *library)
 		library = LIBRARY;
 	}
 	extend_variable("LD_PRELOAD", library);
-	/* ASan wants to come first so that it wraps libc. Our wrappers call on to its own. */
+	/* The library says so too, but a program's own __asan_default_options() would win. */
 	extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 

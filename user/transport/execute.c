@@ -131,6 +131,9 @@ static struct result check_read(struct qp *qp, const struct reply *reply)
 
 	struct result result = map(qp, &reply->source, &bytes);
 
+	/* Here and not for each response: a duplicate may come after the program has freed it. */
+	if (!result.outcome)
+		user_memory_announce(bytes, reply->source.length, false);
 	qp_count_many(qp, rx_read_requests, !result.outcome);
 	return result;
 }

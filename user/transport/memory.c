@@ -219,6 +219,8 @@ int memory_map_local(struct engine *engine, const struct sge_list *list, uint32_
 
 		if (is_packet && is_lost(region, bytes, part, rights))
 			return -1;
+		if (is_packet)
+			user_memory_announce(bytes, part, rights & WRITING_RIGHTS);
 		pieces[count++] = (struct iovec){ bytes, part };
 		length -= part;
 		offset = 0;

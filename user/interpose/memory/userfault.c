@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/mappings.h"
+#include "base/user_memory.h"
 #include "interpose/libc.h"
 #include "runtime/userfault.h"
 
@@ -52,7 +53,8 @@ EXPORT int ioctl(int fd, unsigned long request, ...)
 
 	uint64_t features = 0;
 
-	if ((unsigned int)request == UFFDIO_API && argument)
+	if ((unsigned int)request == UFFDIO_API && argument &&
+	    user_memory_probe(&((struct uffdio_api *)argument)->features, false))
 		features = ((struct uffdio_api *)argument)->features;
 
 	int result = libc(ioctl)(fd, request, argument);
