@@ -43,22 +43,26 @@ where_the_kernel_can() {
 	expect "$status" -eq 0
 }
 
+# both links
 test_discarding_loses_only_bytes_that_are_nowhere_else() {
 	xroce_hosts
 	verbs a "$KEYS" discards
 	verbs a "$FORBID" "$KEYS" discards
 }
 
+# both links
 test_guard_pages_count_as_discarded() {
 	where_the_kernel_can guards
 	verbs a "$FORBID" "$KEYS" guards
 }
 
+# both links
 test_process_madvise_counts_as_madvise() {
 	where_the_kernel_can process_advice
 	verbs a "$FORBID" "$KEYS" process_advice
 }
 
+# both links
 test_registering_keeps_the_programs_own_write_protection() {
 	needs_userfaultfd
 	where_the_kernel_can write_protection

@@ -21,6 +21,32 @@ test_each_stop_completes_during_raw_calls_and_no_key_outlives_its_memory() {
 	verbs a "$PROGRAMS/stale_keys" raw_stops
 }
 
+all_threads_are_stopped() {
+	! grep -q $'^State:\t[^T]' "/proc/$1"/task/*/status
+}
+
+daemon_holds_a_userfaultfd() {
+	[[ $(readlink "/proc/$(daemon_pid a)"/fd/*) == *userfaultfd* ]]
+}
+
+# one link: it replaces an XDP device's daemon
+test_the_next_daemon_completes_stops_too_and_keeps_nothing() {
+	! "$PROGRAMS/no_userfaultfd" || skip 'userfaultfd is not available'
+	xroce_hosts
+	spawn churn a xroce run -- "$PROGRAMS/stale_keys" churn
+	wait_for_output churn ready
+	signal_daemon a KILL
+	on a xroce up "$NIC"
+	wait_until daemon_holds_a_userfaultfd
+	for _ in {1..40}; do
+		kill -s STOP "${PID[churn]}"
+		wait_until all_threads_are_stopped "${PID[churn]}"
+		kill -s CONT "${PID[churn]}"
+	done
+	stop churn
+	wait_until eval '! daemon_holds_a_userfaultfd'
+}
+
 test_gdb_reaches_each_breakpoint_while_memory_is_given_back() {
 	command -v gdb >/dev/null || skip 'gdb is not installed'
 	xroce_hosts

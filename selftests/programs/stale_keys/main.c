@@ -21,6 +21,7 @@ static const struct {
 	{ "write_protection", run_beside_write_protection },
 	{ "stops", run_stops },
 	{ "raw_stops", run_raw_stops },
+	{ "churn", run_churn },
 	{ "breakpoints", run_breakpoints },
 	{ "parking", run_parking },
 	{ "races", run_races },

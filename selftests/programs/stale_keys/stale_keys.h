@@ -72,6 +72,7 @@ void run_process_advice(void);
 void run_beside_write_protection(void);
 void run_stops(void);
 void run_raw_stops(void);
+void run_churn(void);
 void run_breakpoints(void);
 void run_parking(void);
 void run_habits(void);

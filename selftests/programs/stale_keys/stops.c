@@ -151,6 +151,16 @@ void run_raw_stops(void)
 	stop_while_repeating(replace_by_raw_calls);
 }
 
+/* For a test that stops it from outside. */
+void run_churn(void)
+{
+	story = "churn";
+	share_progress();
+	give_back_by_the_library();
+	warnx("ready");
+	repeat(give_back_by_the_library);
+}
+
 /* For a debugger. */
 static __attribute__((noinline)) void await_next_round(void)
 {

@@ -72,6 +72,17 @@ static void *splice_into_full_socket(void *fd)
 	return NULL;
 }
 
+static void offer_what_is_no_userfaultfd(const struct client *client)
+{
+	struct xroce_request request = { .op = XROCE_OP_READ_UNMAPS };
+	struct fd_list fds = {
+		2, { client->session.fds[XROCE_FD_STATS], client->session.fds[XROCE_FD_CHANGED] }
+	};
+
+	check(protocol_call(connect_to_daemon(), &request, &fds, &reply, NULL) == EINVAL);
+	check(protocol_call(connect_to_daemon(), &request, NULL, &reply, NULL) == EINVAL);
+}
+
 void stall(__attribute__((unused)) const char *argument)
 {
 	struct client client;
@@ -90,6 +101,7 @@ void stall(__attribute__((unused)) const char *argument)
 	/* Whatever the daemon signals changes with, make it blocking and try to fill it. */
 	check(!open_client(&client));
 	check(!fcntl(client.session.fds[XROCE_FD_CHANGED], F_SETFL, 0));
+	offer_what_is_no_userfaultfd(&client);
 	check(write(client.session.fds[XROCE_FD_CHANGED], &(uint64_t){ UINT64_MAX - 1 }, 8) < 0);
 	check(!pthread_create(&thread, NULL, splice_into_full_socket,
 			      &client.session.fds[XROCE_FD_CHANGED]));
