@@ -32,8 +32,8 @@ Starts *xroced*(8) for the interface, and returns when its device is ready. If
 an earlier daemon on XDP died, the new one adopts its processes. As root on
 Ethernet it uses XDP. Otherwise, or with *--sockets*, it uses UDP sockets, and
 serves the user who started it, or under sudo the caller. It says which and why. The
-options *--name*, *--sockets*, *--priority-tag*, *--roce-v1*, *--no-trains*, *--generic*, *--native*,
-*--zero-copy-queues* and *--quota* are those of *xroced*(8).
+options *--name*, *--sockets*, *--priority-tag*, *--roce-v1*, *--no-trains*, *--no-stand-ins*,
+*--generic*, *--native*, *--zero-copy-queues* and *--quota* are those of *xroced*(8).
 
 ## down DEVICE|FOLDER/DEVICE
 

@@ -56,6 +56,10 @@ to standard error, or to syslog when *xroce up* started it.
 	Send single frames, never a run of packets as one UDP GSO buffer. Use it
 	for a peer that needs a zero UDP checksum.
 
+*--no-stand-ins*
+	Send nothing for a process that is stopped. Use it for a peer that takes an
+	RNR NAK for an ACK. Peers on other hosts then give up after their retries.
+
 *--generic*, *--native*
 	Use the kernel's generic XDP, or the driver's own. Without either, a virtual
 	link other than a bond gets generic XDP. Hardware gets native XDP, or generic

@@ -28,7 +28,7 @@
 	X(rcvd_seq_err, "Sequence error NAKs received")                                        \
 	X(rcvd_rnr_err, "RNR NAKs received")                                                   \
 	X(send_rnr_err, "RNR NAKs sent")                                                       \
-	X(rcvd_stand_ins, "Packets by which a peer's daemon said that the process is held")    \
+	X(rcvd_stand_ins, "Times that a daemon said that the peer's process is held")          \
 	X(retry_exceeded_err, "Work requests that ran out of retries")                         \
 	X(retry_rnr_exceeded_err, "Work requests that ran out of RNR retries")                 \
 	X(req_cqe_error, "Send work requests that failed, flushes aside")                      \

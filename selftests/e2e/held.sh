@@ -90,13 +90,18 @@ test_a_process_that_dies_is_noticed_though_a_child_has_its_descriptors() {
 	done
 }
 
-test_the_daemon_does_not_answer_for_a_qp_of_another_process() {
+# one link: a device has one user
+test_the_daemon_answers_another_user_only_for_the_processs_own_qps() {
 	local before
 
 	xroce_hosts
+	share_build
+	run_servers_with nobody xroce run --
+	outlast_stop a before
 	stop_held_server a forged
 	before=$(counter a sent_stand_ins)
-	wait_until counter_is a local_ack_timeout_err -ge 16
+	TIME_LIMIT=10 exit_status client && fail 'the client succeeded'
+	expect_match 'transport retry counter exceeded' "$(output client)"
 	expect "$(counter a sent_stand_ins)" -eq "$before"
 }
 
@@ -107,6 +112,19 @@ test_without_stand_ins_only_the_same_hosts_peers_wait() {
 	TIME_LIMIT=10 exit_status client && fail 'the client succeeded'
 	expect_match 'transport retry counter exceeded' "$(output client)"
 	expect_counter a sent_stand_ins -eq 0
+}
+
+# both links
+test_processes_that_starve_each_other_lose_no_connection() {
+	xroce_hosts 4296
+	verbs a taskset -c 0 "$PROGRAMS/all_to_all" -t 8 48 2
+}
+
+# alone: it starves every other process
+test_250_processes_that_all_talk_lose_no_connection() {
+	slow '62,500 QPs'
+	xroce_hosts 4296
+	TIME_LIMIT=200 verbs a "$PROGRAMS/all_to_all" -t 14 250 2
 }
 
 test_a_peer_of_the_same_host_waits_however_short_its_retries() {
@@ -128,6 +146,7 @@ hold_target_in_a_move() {
 	kill -CONT "$(daemon_pid a)"
 }
 
+# both links
 test_peers_wait_for_a_process_that_is_stopped_while_qps_change_lanes() {
 	xroce_hosts
 	hold_target_in_a_move

@@ -168,7 +168,7 @@ test_a_process_that_is_stopped_while_it_polls_keeps_its_connection() {
 	xroce_hosts
 	start_bulk
 	kill -STOP "${PID[server]}"
-	wait_while_running client counter_is a rcvd_stand_ins -gt 60
+	wait_while_running client counter_is a rcvd_stand_ins -gt 16
 	kill -CONT "${PID[server]}"
 	wait_while_running client counter_is a sent_by_memory -gt $(($(counter a sent_by_memory) + 5000))
 	expect_counter a req_cqe_error -eq 0
@@ -286,7 +286,7 @@ channels_hold_one_page_each() {
 
 test_channel_memory_is_given_back_once_the_qps_are_gone() {
 	xroce_hosts 4296
-	spawn all a xroce run -- "$PROGRAMS/all_to_all" 6 200 part
+	spawn all a xroce run -- "$PROGRAMS/all_to_all" -p 6 200
 	wait_for_output all parted
 	expect_memory_link
 	wait_while_running all channels_hold_one_page_each all

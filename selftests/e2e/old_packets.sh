@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
 # What an ended connection has sent reaches no new one, and undoes nothing that came later.
+# both links
 # slow under emulation
 
 # shellcheck source=selftests/lib/holding.sh
@@ -19,14 +20,14 @@ test_a_qp_number_comes_back_late() {
 
 # write_after_a_dead_writer THREADS FIRST_HOST SECOND_HOST: either writer is the dead one in turn.
 write_after_a_dead_writer() {
-	local dead alive
+	local dead alive host
 
 	for dead in 1 2; do
-		alive=$((3 - dead))
+		alive=$((3 - dead)) host=${*:dead + 1:1}
 		start_shared_word "$@"
 		hold target
 		write_word "$dead"
-		wait_until counter_is a sent_stand_ins -gt "$(counter a sent_stand_ins)"
+		wait_until counter_is "$host" rcvd_stand_ins -gt $(($(counter "$host" rcvd_stand_ins) + 1))
 		stop "writer$dead"
 		write_word "$alive"
 		kill -CONT "${PID[target]}"

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * all_to_all PROCESSES ROUNDS [part]: in each round, every process sends 4 KiB to every other over
- * RC, and checks what it gets. They wait for events, since there are more of them than cores.
+ * all_to_all [-p] [-t TIMEOUT] PROCESSES ROUNDS: in each round, every process sends 4 KiB to every
+ * other over RC, and checks what it gets. They wait for events, since there are more of them than
+ * cores.
  *
  * Prints the seconds that connecting took, those that the rounds took, and the MiB of memory that
- * the processes then have mapped, with what they share counted once. With "part" they then
+ * the processes then have mapped, with what they share counted once. With -p they then
  * destroy their QPs, say so, and stay.
  */
 #include <pthread.h>
@@ -21,7 +22,7 @@
 #include "common/queue_pair.h"
 
 enum {
-	MOST_PROCESSES = 200,
+	MOST_PROCESSES = 256,
 	SIZE = 4096,
 	/* A peer can be one round ahead. */
 	RECEIVES = 2,
@@ -38,7 +39,7 @@ static struct {
 	uint32_t out[SIZE / 4], in[MOST_PROCESSES][RECEIVES][SIZE / 4];
 } buffers;
 
-static int processes, rounds, rank;
+static int processes, rounds, rank, timeout = 17;
 static bool parts;
 static struct ibv_comp_channel *channel;
 static struct ibv_cq *cq;
@@ -85,6 +86,7 @@ static void connect_all(void)
 		struct ibv_qp_attr attr = connection_to(&gid, shared->qpns[peer][rank], GID_INDEX);
 
 		attr.path_mtu = port.active_mtu;
+		attr.timeout = timeout;
 		done(connect_qp(qps[peer], attr));
 		for (int round = 0; round < RECEIVES; round++)
 			post_receive(peer, round);
@@ -189,11 +191,16 @@ int main(int argc, char **argv)
 	pthread_barrierattr_t across_processes;
 	int status;
 
-	parts = argc == 4 && !strcmp(argv[3], "part");
-	processes = argc == 3 + parts ? (int)strtol(argv[1], NULL, 10) : 0;
+	for (int option; (option = getopt(argc, argv, "pt:")) != -1;) {
+		if (option == '?')
+			return 2;
+		parts |= option == 'p';
+		timeout = option == 't' ? (int)strtol(optarg, NULL, 10) : timeout;
+	}
+	processes = argc == optind + 2 ? (int)strtol(argv[optind], NULL, 10) : 0;
 	if (processes < 1 || processes > MOST_PROCESSES)
-		errx(2, "usage: all_to_all PROCESSES ROUNDS [part]");
-	rounds = (int)strtol(argv[2], NULL, 10);
+		errx(2, "usage: all_to_all [-p] [-t TIMEOUT] PROCESSES ROUNDS");
+	rounds = (int)strtol(argv[optind + 1], NULL, 10);
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		      0);
 	done(shared == MAP_FAILED ? errno : 0);

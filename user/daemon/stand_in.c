@@ -67,7 +67,7 @@ static bool is_responder(const struct xroce_qp_stats *qp)
 }
 
 /* False if the link has no room. */
-static bool answer_for(const struct xroce_qp_stats *qp)
+static bool answer_for(const struct xroce_qp_stats *qp, uid_t uid)
 {
 	struct path path;
 	struct tx_packet packet = { stand_in_headers(qp->type == IBV_QPT_RC ? ROCE_RC : ROCE_XRC,
@@ -77,7 +77,8 @@ static bool answer_for(const struct xroce_qp_stats *qp)
 
 	packet.headers.dest_qp = qp->dest_qpn;
 	memcpy(&path, qp->path, sizeof(path));
-	if (!hearsay_is_sound(&packet))
+	/* The user's own processes on this host ask instead. */
+	if ((path.local && qpn_belongs_to(qp->dest_qpn, uid)) || !hearsay_is_sound(&packet))
 		return true;
 	if (link_transmit(own_link, &packet))
 		return false;
@@ -108,7 +109,7 @@ static void answer(struct session *session)
 			    !ports_are_of_one_process(session->port,
 						      port_by_id(qpn_holder(qp->qpn))))
 				continue;
-			if (!answer_for(qp))
+			if (!answer_for(qp, session->port->record.peer.uid))
 				return;
 			share -= PACKET_COST;
 		}

@@ -15,9 +15,7 @@
 
 enum {
 	MOST_ADJACENT_REPAIRS = 2,
-	MOST_FLIGHT_REPAIRS = 2,
-	/* Two, since a process may have caught up only by losing what was sent. */
-	DOUBTED_TIMEOUTS = 2
+	MOST_FLIGHT_REPAIRS = 2
 };
 
 /* Up to a sixteenth more. Senders that lost together would otherwise collide at every retry. */
@@ -156,30 +154,38 @@ static void restart_timeout(struct qp *qp)
 		qp->requester.timeout_at = timeout_deadline(qp);
 }
 
+static void excuse_peer(struct qp *qp)
+{
+	struct requester *requester = &qp->requester;
+
+	qp_count(qp, rcvd_stand_ins);
+	requester->retries = 0;
+	requester->doubt = DOUBT_NONE;
+	requester->timed_at = 0;
+	qp->excused_psn = 0;
+	restart_timeout(qp);
+	requester_discharge(qp, 0);
+}
+
 /* The requests wait in the peer's link, unless it was full. A probe finds out once it goes on. */
 void recovery_peer_is_held(struct qp *qp)
 {
 	struct requester *requester = &qp->requester;
 
-	requester->retries = requester->probes = 0;
-	requester->doubt = DOUBT_NONE;
-	requester->timed_at = 0;
-	qp->excused_psn = 0;
+	excuse_peer(qp);
+	requester->probes = 0;
 	if (requester->probe_at != NEVER)
 		requester->probe_at = qp->engine->now + 2 * STAND_IN_PERIOD;
-	restart_timeout(qp);
-	requester_discharge(qp, 0);
 	qp_update_timer(qp);
 }
 
-/* The daemon's stand-ins may come late or be lost on a starved host, so the last timeouts ask it.
+/* On a starved host, stand-ins and repeated packets would only add to the load.
  */
 static bool doubts_timeout(struct qp *qp)
 {
 	struct requester *requester = &qp->requester;
 
-	if (!qp->path.local || !qp->engine->ops->doubt || requester->doubt == DOUBT_DISPELLED ||
-	    requester->retries + DOUBTED_TIMEOUTS <= qp->attr.retry_cnt)
+	if (!qp->path.local || !qp->engine->ops->doubt || requester->doubt == DOUBT_DISPELLED)
 		return false;
 	requester->doubt = DOUBT_RAISED;
 	restart_timeout(qp);
@@ -202,14 +208,16 @@ uint32_t recovery_list_doubts(const struct engine *engine, struct qp **qps, uint
 
 void recovery_answer_doubt(struct qp *qp, bool is_backlog)
 {
-	if (qp->requester.doubt != DOUBT_RAISED)
+	struct requester *requester = &qp->requester;
+
+	if (requester->doubt != DOUBT_RAISED)
 		return;
 	if (is_backlog) {
-		recovery_peer_is_held(qp);
-		return;
+		excuse_peer(qp);
+	} else {
+		requester->doubt = DOUBT_DISPELLED;
+		requester->timeout_at = qp->engine->now;
 	}
-	qp->requester.doubt = DOUBT_DISPELLED;
-	qp->requester.timeout_at = qp->engine->now;
 	qp_update_timer(qp);
 }
 
