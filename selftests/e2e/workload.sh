@@ -18,11 +18,13 @@ passes() {
 	done
 }
 
+# both links
 test_between_two_hosts() {
 	passes 'a b'
 	expect_counter a sent_by_memory -lt $(($(counter a sent_pkts) / 2))
 }
 
+# both links
 test_within_one_host() {
 	passes a
 	expect_counter a sent_by_memory -gt $(($(counter a sent_pkts) / 2))
@@ -35,6 +37,7 @@ notices() {
 	on a xroce fault clear >/dev/null
 }
 
+# one link: it tests the program
 test_it_notices_a_fault() {
 	xroce_hosts
 	notices 'wrong or repeated message' 16 duplicate --opcode ud --direction tx
