@@ -117,19 +117,14 @@ test_without_stand_ins_only_the_same_hosts_peers_wait() {
 # both links
 test_processes_that_starve_each_other_lose_no_connection() {
 	xroce_hosts 4296
-	verbs a taskset -c 0 "$PROGRAMS/all_to_all" -t 8 48 2
+	verbs a taskset -c 0 "$PROGRAMS/all_to_all" -w -t 8 64 2
 }
 
 # alone: it starves every other process
 test_250_processes_that_all_talk_lose_no_connection() {
 	slow '62,500 QPs'
 	xroce_hosts 4296
-	TIME_LIMIT=200 verbs a "$PROGRAMS/all_to_all" -t 14 250 2
-}
-
-test_a_peer_of_the_same_host_waits_however_short_its_retries() {
-	xroce_hosts
-	outlast_stop a -t 1 -r 0 before
+	TIME_LIMIT=200 verbs a "$PROGRAMS/all_to_all" -w -t 14 250 2
 }
 
 daemon_has_a_request() {

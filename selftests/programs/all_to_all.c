@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * all_to_all [-p] [-t TIMEOUT] PROCESSES ROUNDS: in each round, every process sends 4 KiB to every
+ * all_to_all [-pw] [-t TIMEOUT] PROCESSES ROUNDS: in each round, every process sends 4 KiB to every
  * other over RC, and checks what it gets. They wait for events, since there are more of them than
  * cores.
  *
  * Prints the seconds that connecting took, those that the rounds took, and the MiB of memory that
  * the processes then have mapped, with what they share counted once. With -p they then
- * destroy their QPs, say so, and stay.
+ * destroy their QPs, say so, and stay. With -w a WRITE of 64 KiB goes before each SEND.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -24,6 +24,7 @@
 enum {
 	MOST_PROCESSES = 256,
 	SIZE = 4096,
+	BULK_SIZE = 64 << 10,
 	/* A peer can be one round ahead. */
 	RECEIVES = 2,
 	GID_INDEX = 1,
@@ -31,7 +32,7 @@ enum {
 
 static struct {
 	pthread_barrier_t barrier;
-	uint32_t qpns[MOST_PROCESSES][MOST_PROCESSES];
+	uint32_t qpns[MOST_PROCESSES][MOST_PROCESSES], bulk_keys[MOST_PROCESSES];
 	uint64_t connected_at, finished_at, kibibytes;
 } * shared;
 
@@ -40,10 +41,11 @@ static struct {
 } buffers;
 
 static int processes, rounds, rank, timeout = 17;
-static bool parts;
+static bool parts, writes;
+static uint8_t bulk[2][BULK_SIZE];
 static struct ibv_comp_channel *channel;
 static struct ibv_cq *cq;
-static struct ibv_mr *mr;
+static struct ibv_mr *mr, *bulk_mr;
 static struct ibv_qp *qps[MOST_PROCESSES];
 static int received[MOST_PROCESSES];
 
@@ -65,8 +67,7 @@ static void connect_all(void)
 	struct ibv_context *context = open_device(NULL);
 	struct ibv_pd *pd = made(ibv_alloc_pd(context));
 	struct ibv_qp_init_attr init = { .qp_type = IBV_QPT_RC,
-					 .cap = { 1, RECEIVES, 1, 1, 0 },
-					 .sq_sig_all = 1 };
+					 .cap = { 1 + writes, RECEIVES, 1, 1, 0 } };
 	struct ibv_port_attr port;
 	union ibv_gid gid;
 
@@ -74,6 +75,10 @@ static void connect_all(void)
 	done(ibv_query_port(context, 1, &port));
 	mr = made(ibv_reg_mr(pd, &buffers, sizeof(buffers.out) + processes * sizeof(*buffers.in),
 			     FULL_ACCESS));
+	if (writes) {
+		bulk_mr = made(ibv_reg_mr(pd, bulk, sizeof(bulk), FULL_ACCESS));
+		shared->bulk_keys[rank] = bulk_mr->rkey;
+	}
 	channel = made(ibv_create_comp_channel(context));
 	init.send_cq = init.recv_cq = cq =
 		made(ibv_create_cq(context, processes * (1 + RECEIVES), NULL, channel, 0));
@@ -121,15 +126,33 @@ static void take_message(int peer)
 	post_receive(peer, round);
 }
 
+static void write_bulk(int peer)
+{
+	struct ibv_sge sge = { (uintptr_t)bulk[0], BULK_SIZE, bulk_mr->lkey };
+	struct ibv_send_wr *bad,
+		wr = { .sg_list = &sge,
+		       .num_sge = 1,
+		       .opcode = IBV_WR_RDMA_WRITE,
+		       .wr.rdma = { (uintptr_t)bulk[1], shared->bulk_keys[peer] } };
+
+	done(ibv_post_send(qps[peer], &wr, &bad));
+}
+
 static void run_round(int round)
 {
 	struct ibv_sge sge = { (uintptr_t)buffers.out, SIZE, mr->lkey };
-	struct ibv_send_wr wr = { .sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND }, *bad;
+	struct ibv_send_wr wr = { .sg_list = &sge,
+				  .num_sge = 1,
+				  .opcode = IBV_WR_SEND,
+				  .send_flags = IBV_SEND_SIGNALED },
+			   *bad;
 	int awaited = processes;
 
 	for (int i = 0; i < SIZE / 4; i++)
 		buffers.out[i] = word_of(rank, round, i);
 	for (int peer = 0; peer < processes; peer++) {
+		if (writes)
+			write_bulk((rank + peer) % processes);
 		done(ibv_post_send(qps[(rank + peer) % processes], &wr, &bad));
 		awaited += received[peer] == round;
 	}
@@ -191,15 +214,16 @@ int main(int argc, char **argv)
 	pthread_barrierattr_t across_processes;
 	int status;
 
-	for (int option; (option = getopt(argc, argv, "pt:")) != -1;) {
+	for (int option; (option = getopt(argc, argv, "pt:w")) != -1;) {
 		if (option == '?')
 			return 2;
+		writes |= option == 'w';
 		parts |= option == 'p';
 		timeout = option == 't' ? (int)strtol(optarg, NULL, 10) : timeout;
 	}
 	processes = argc == optind + 2 ? (int)strtol(argv[optind], NULL, 10) : 0;
 	if (processes < 1 || processes > MOST_PROCESSES)
-		errx(2, "usage: all_to_all [-p] [-t TIMEOUT] PROCESSES ROUNDS");
+		errx(2, "usage: all_to_all [-pw] [-t TIMEOUT] PROCESSES ROUNDS");
 	rounds = (int)strtol(argv[optind + 1], NULL, 10);
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		      0);
