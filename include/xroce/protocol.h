@@ -72,8 +72,13 @@ enum xroce_op {
 
 	/* Gives .counters, far more cheaply than a report. */
 	XROCE_OP_COUNTERS,
-	/* Carries a pidfd. An automatic device then lasts at least as long as that process. */
-	XROCE_OP_HOLD,
+	/*
+	 * Takes .rank and gives .will_take_over, on an automatic device. The connection then
+	 * carries the device's descriptors; see daemon/socket/succession.h.
+	 */
+	XROCE_OP_STAND_BY,
+	/* Gives .pass to the owner of a socket device. */
+	XROCE_OP_GET_PASS,
 	/*
 	 * Takes .address and gives .path_test, within seconds. EAGAIN while the neighbour is being
 	 * asked for or another test runs. Needs no session.
@@ -172,10 +177,20 @@ struct xroce_move {
 	struct xroce_qpns list;
 };
 
+/* See protocol/pass.h. */
+struct xroce_pass {
+	__u64 words[2];
+};
+
 struct xroce_request {
 	char version[XROCE_VERSION_SIZE]; /* first in every version, so that a mismatch is told */
 	__u32 op;
+	__u32 zero;
+	struct xroce_pass pass;
 	union {
+		/* With a session: tells it from others, even outside the daemon's PID namespace. */
+		__u64 process;
+		__u64 rank;
 		__u32 port_flags;
 		__u32 peer;
 		struct xroce_meeting meeting;
@@ -199,6 +214,8 @@ struct xroce_reply {
 	__u32 fds_are_optional; /* a client that cannot take them carries on */
 	union {
 		struct xroce_channel channel;
+		struct xroce_pass pass;
+		__u32 will_take_over;
 		struct xroce_device_info device;
 		struct xroce_route route;
 		struct xroce_counters counters;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Starts processes that each hold a QP and an rdma_cm id, one after the other, until there are
- * enough or one is refused. It prints how many there are, and they stay until it ends.
+ * Starts processes that each hold a QP, a region and an rdma_cm id, one after the other, until
+ * there are enough or one is refused. It prints how many there are, and they stay until it ends.
  *
  *   occupy PROCESSES
  */
@@ -23,8 +23,10 @@ static void take_a_qp(void)
 		.send_cq = cq, .recv_cq = cq, .cap = { 1, 1, 1, 1, 0 }, .qp_type = IBV_QPT_RC
 	};
 	struct rdma_cm_id *id;
+	struct ibv_pd *pd = made(ibv_alloc_pd(context));
 
-	made(ibv_create_qp(made(ibv_alloc_pd(context)), &init));
+	made(ibv_reg_mr(pd, made(malloc(1)), 1, FULL_ACCESS));
+	made(ibv_create_qp(pd, &init));
 	done(rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP));
 	done(rdma_bind_addr(id, (struct sockaddr *)&any));
 }

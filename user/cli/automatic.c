@@ -1,48 +1,84 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "cli/automatic.h"
 
+#include <errno.h>
 #include <net/if.h>
-#include <sys/pidfd.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/launch.h"
 #include "cli/report.h"
 #include "cli/udp_port.h"
 #include "cmdline/text.h"
+#include "host/confinement.h"
 #include "host/veth.h"
+#include "protocol/pass.h"
 
 enum {
-	/* A daemon may end by itself between our finding it and our holding it. */
-	ATTEMPTS = 5
+	/* A daemon may end by itself, or lose a race, between our starting it and our holding it.
+	 */
+	ATTEMPTS = 8
 };
 
-static bool hold(const struct device *device)
+/*
+ * Has the daemon of our own confinement last as long as this process. It answers once it serves
+ * the device or stands by. False if there is none.
+ */
+static bool hold(void)
 {
-	struct fd_list self = { 1, { pidfd_open(getpid(), 0) } };
-	struct xroce_reply reply;
+	const struct timeval patience = { .tv_sec = 10 };
+	char path[PROTOCOL_PATH_SIZE], byte;
+	size_t size = sizeof(byte);
+	int fd;
 
-	/* The daemon also looks for its programs by itself. */
-	if (self.fds[0] < 0)
-		return true;
+	if (protocol_hold_path(path, confinement_key()) || protocol_connect_at(path, &fd))
+		return false;
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 
-	int error = protocol_call(device->fd, &(struct xroce_request){ .op = XROCE_OP_HOLD }, &self,
-				  &reply, NULL);
+	int error = protocol_receive(fd, &byte, &size, NULL);
 
-	fd_list_close(&self);
-	return !error;
+	close(fd);
+	/* A stopped one will hold us when it wakes. */
+	return !error || error == EAGAIN;
+}
+
+static bool is_own(const struct device *device)
+{
+	return device->info.link == XROCE_LINK_SOCKET &&
+	       protocol_user_of(device->path) == protocol_user(geteuid());
 }
 
 /* Root may look at the device of the user who called sudo, but not use it. */
-static const struct device *take_device(const struct device_list *list)
+static const struct device *first_usable(const struct device_list *list)
 {
-	const struct device *taken = NULL;
-
 	for (const struct device *each = list->devices; each < list->devices + list->count; each++)
-		if (each->info.link == XROCE_LINK_XDP ||
-		    (protocol_user_of(each->path) == protocol_user(geteuid()) &&
-		     (!each->info.automatic || hold(each))))
-			taken = taken ?: each;
-	return taken;
+		if (each->info.link == XROCE_LINK_XDP || is_own(each))
+			return each;
+	return NULL;
+}
+
+static const struct device *own_device(const struct device_list *list)
+{
+	for (const struct device *each = list->devices; each < list->devices + list->count; each++)
+		if (is_own(each))
+			return each;
+	return NULL;
+}
+
+/* False if the daemon has just ended. */
+static bool hand_down_pass(const struct device *own)
+{
+	struct xroce_reply reply;
+
+	unsetenv(PASS_VARIABLE);
+	if (!own || geteuid())
+		return true;
+	if (protocol_call(own->fd, &(struct xroce_request){ .op = XROCE_OP_GET_PASS }, NULL, &reply,
+			  NULL))
+		return false;
+	if (pass_is_set(&reply.pass))
+		pass_hand_down(&reply.pass);
+	return true;
 }
 
 /* Its program would take the packets that a socket device waits for. Its ports give it away. */
@@ -84,25 +120,34 @@ static void announce(const struct xroce_device_info *info, bool is_new)
 void automatic_provide_device(void)
 {
 	char name[XROCE_NAME_SIZE + 1];
-	bool is_new = false, has_failed = false;
+	bool is_new = false, has_failed = false, is_held = false;
 
 	for (int attempt = 0;; attempt++) {
 		const struct device_list *list = devices_find(NULL);
-		const struct device *device = take_device(list);
+		const struct device *device = first_usable(list), *own = own_device(list);
+		bool gives_up = has_failed || attempt >= ATTEMPTS;
 
-		if (device) {
+		/* A run whose limits allow no daemon of its own can still use another's. */
+		if (device && (!own || !own->info.automatic || is_held || gives_up) &&
+		    hand_down_pass(own)) {
 			announce(&device->info, is_new);
 			return;
 		}
-		if (list->trouble[0])
+		if (!device && list->trouble[0])
 			die("%s", list->trouble);
-		if (has_failed || attempt == ATTEMPTS)
+		if ((!device && gives_up) || attempt > ATTEMPTS)
 			die("no device is up, and none could be started.");
-		refuse_hidden_xdp_device();
+		if (!device)
+			refuse_hidden_xdp_device();
+		devices_forget();
+		is_held = hold();
+		if (is_held)
+			continue;
 
-		enum launch_outcome outcome = launch_automatic_daemon(name);
+		enum launch_outcome outcome = launch_automatic_daemon(name, device);
 
-		is_new = outcome == LAUNCH_STARTED;
+		is_new |= outcome == LAUNCH_STARTED;
 		has_failed = outcome == LAUNCH_FAILED;
+		is_held = !has_failed && hold();
 	}
 }

@@ -173,25 +173,31 @@ static void add_users_device(struct device_list *list, uid_t uid, const char *na
 		add_device(list, path, name);
 }
 
+static struct device_list latest;
+
+void devices_forget(void)
+{
+	while (latest.count)
+		close(latest.devices[--latest.count].fd);
+	latest.trouble[0] = 0;
+	latest.stuck_pid = 0;
+}
+
 struct device_list *devices_find(const char *name)
 {
-	static struct device_list list;
 	char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE], path[PROTOCOL_PATH_SIZE];
 	unsigned int count = protocol_list_shared_devices(names);
 	uid_t caller;
 	gid_t group;
 
-	while (list.count)
-		close(list.devices[--list.count].fd);
-	list.trouble[0] = 0;
-	list.stuck_pid = 0;
+	devices_forget();
 	for (unsigned int i = 0; i < count; i++)
 		if (!protocol_path(path, names[i], ".sock"))
-			add_device(&list, path, name);
-	add_users_device(&list, geteuid(), name);
+			add_device(&latest, path, name);
+	add_users_device(&latest, geteuid(), name);
 	if (sudo_caller(&caller, &group))
-		add_users_device(&list, caller, name);
-	return &list;
+		add_users_device(&latest, caller, name);
+	return &latest;
 }
 
 void require_owner(const char *what)

@@ -26,6 +26,8 @@ extern bool devices_hurry;
  * or its interface's, and NULL picks all. The list is valid until the next.
  */
 struct device_list *devices_find(const char *name);
+/* Closes that list's connections. */
+void devices_forget(void);
 /* Each explains and exits if there is none, and the second also if there are several. */
 struct device_list *devices_require(const char *name);
 struct device *device_require(const char *name);

@@ -14,6 +14,7 @@
 #include "base/rlimits.h"
 #include "cli/device.h"
 #include "cmdline/text.h"
+#include "protocol/pass.h"
 
 enum {
 	READY_FD = 3
@@ -33,14 +34,14 @@ __attribute__((noreturn)) static void fail_to_start(void)
 }
 
 /* Keeps only standard error, which the daemon gives up once it is ready. */
-static void detach(int ready_fd)
+static void detach(int ready_fd, bool quiet)
 {
 	ready_fd = fcntl(ready_fd, F_DUPFD, READY_FD + 1);
 	int null = open("/dev/null", O_RDWR);
 
 	if (ready_fd < 0 || null < 0 || setsid() < 0 || chdir("/") ||
 	    dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0 ||
-	    dup2(ready_fd, READY_FD) < 0)
+	    (quiet && dup2(null, STDERR_FILENO) < 0) || dup2(ready_fd, READY_FD) < 0)
 		fail_to_start();
 	closefrom(READY_FD + 1);
 }
@@ -76,25 +77,32 @@ static void disown(bool parent_stays)
 	sigprocmask(SIG_SETMASK, &no_signal, NULL);
 	unsetenv("LD_PRELOAD");
 	unsetenv("NOTIFY_SOCKET");
+	unsetenv(PASS_VARIABLE);
 }
 
+enum role {
+	ROLE_CHILD,
+	ROLE_DISOWNED,
+	ROLE_OPTIONAL /* disowned too */
+};
+
 /* Leaves the name empty unless the daemon has started. */
-static pid_t launch(const char **argv, bool disowned, char name[XROCE_NAME_SIZE + 1],
+static pid_t launch(const char **argv, enum role role, char name[XROCE_NAME_SIZE + 1],
 		    enum launch_outcome *outcome)
 {
-	bool parent_stays = disowned && getpid() == 1;
-	int ready[2];
+	bool parent_stays = role != ROLE_CHILD && getpid() == 1;
+	int ready[2] = { -1, -1 };
 
 	argv[0] = own_file("xroced");
 	argv[1] = text_format("--ready-fd=%d", READY_FD);
 
-	pid_t pid = pipe(ready) ? -1 : parent_stays ? fork_unseen() : fork();
+	pid_t pid = pipe2(ready, O_CLOEXEC) ? -1 : parent_stays ? fork_unseen() : fork();
 
-	if (pid < 0)
+	if (pid < 0 && role != ROLE_OPTIONAL)
 		fail_to_start();
 	if (!pid) {
-		detach(ready[1]);
-		if (disowned)
+		detach(ready[1], role == ROLE_OPTIONAL);
+		if (role != ROLE_CHILD)
 			disown(parent_stays);
 		become_daemon(argv);
 	}
@@ -106,7 +114,7 @@ static pid_t launch(const char **argv, bool disowned, char name[XROCE_NAME_SIZE 
 	if (*name)
 		*outcome = LAUNCH_STARTED;
 	else
-		*outcome = length > 0 ? LAUNCH_LOST_RACE : LAUNCH_FAILED;
+		*outcome = length > 0 ? LAUNCH_SERVED_BY_ANOTHER : LAUNCH_FAILED;
 	close(ready[0]);
 	return pid;
 }
@@ -114,7 +122,7 @@ static pid_t launch(const char **argv, bool disowned, char name[XROCE_NAME_SIZE 
 int launch_daemon(const char **argv, char name[XROCE_NAME_SIZE + 1])
 {
 	enum launch_outcome outcome;
-	pid_t pid = launch(argv, false, name, &outcome);
+	pid_t pid = launch(argv, ROLE_CHILD, name, &outcome);
 	int status;
 
 	if (outcome == LAUNCH_STARTED)
@@ -129,12 +137,14 @@ int launch_daemon(const char **argv, char name[XROCE_NAME_SIZE + 1])
 	    strsignal(WTERMSIG(status)), printable(*argv));
 }
 
-enum launch_outcome launch_automatic_daemon(char name[XROCE_NAME_SIZE + 1])
+enum launch_outcome launch_automatic_daemon(char name[XROCE_NAME_SIZE + 1], bool is_optional)
 {
 	const char *argv[] = { NULL, NULL, "--automatic", NULL };
 	enum launch_outcome outcome;
+	pid_t pid = launch(argv, is_optional ? ROLE_OPTIONAL : ROLE_DISOWNED, name, &outcome);
 
 	/* This too overlooks a parent that stays. */
-	waitpid(launch(argv, true, name, &outcome), NULL, 0);
+	if (pid > 0)
+		waitpid(pid, NULL, 0);
 	return outcome;
 }

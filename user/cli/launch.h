@@ -7,7 +7,7 @@
 
 enum launch_outcome {
 	LAUNCH_STARTED,
-	LAUNCH_LOST_RACE, /* to another run's daemon */
+	LAUNCH_SERVED_BY_ANOTHER, /* it stands by, or has lost a race */
 	LAUNCH_FAILED
 };
 
@@ -15,7 +15,8 @@ enum launch_outcome {
 
 /* argv[0] and argv[1] are left for this to fill. Returns the command's exit status. */
 int launch_daemon(const char **argv, char name[XROCE_NAME_SIZE + 1]);
-/* As nobody's child, and with nothing of the caller's that a program might have set. */
-enum launch_outcome launch_automatic_daemon(char name[XROCE_NAME_SIZE + 1]);
+/* As nobody's child, and with nothing of the caller's that a program might have set. An optional
+ * one fails without a word. */
+enum launch_outcome launch_automatic_daemon(char name[XROCE_NAME_SIZE + 1], bool is_optional);
 
 __attribute__((noreturn)) void become_daemon(const char **argv);

@@ -16,6 +16,7 @@ struct port_ops {
 	/* These two fill in its id and its descriptors, or name its failed_step. */
 	int (*build)(struct port *port); /* a job */
 	int (*connect)(struct port *port);
+	void (*handed_over)(struct port *port); /* its process has the descriptors. May be NULL. */
 	void (*disconnect)(struct port *port); /* whether or not it was connected */
 	void (*destroy)(struct port *port); /* a job */
 	void (*release)(struct port *port); /* frees it, now or later */

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "daemon/backend.h"
 #include "daemon/core/quota.h"
 #include "daemon/directory.h"
 #include "daemon/qpn.h"
@@ -117,7 +118,8 @@ int channel_meet(const struct port *port, const struct xroce_meeting *meeting,
 			      meeting->source_qp);
 	/* Another user's looks like nobody's: its numbers are secret, and a peer can stall a ring.
 	 */
-	if (!other || other == port || other->record.peer.uid != port->record.peer.uid ||
+	if (!other || other == port ||
+	    (backend->serves_everyone && other->record.peer.uid != port->record.peer.uid) ||
 	    !session_in[other->slot] || !session_in[port->slot])
 		return refuse(reply, ENOENT, "no other process of this user holds QP number %#x",
 			      meeting->dest_qp);

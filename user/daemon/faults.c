@@ -3,25 +3,34 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "daemon/core/connection.h"
 #include "daemon/device.h"
-#include "daemon/shared_memory.h"
+#include "daemon/state.h"
+#include "daemon/store.h"
 #include "xroce/roce.h"
 
 struct fault_counts fault_counts;
 
 int faults_start(void)
 {
-	size_t size = sizeof(*fault_counts.shared);
-	int error = shared_memory_create("xroce-fault-counts", size, &fault_counts.fd);
-
-	if (error)
-		return error;
 	fault_counts.shared =
-		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fault_counts.fd, 0);
-	return fault_counts.shared == MAP_FAILED ? errno : 0;
+		store_map(STORED_FAULT_COUNTS, "xroce-fault-counts", sizeof(*fault_counts.shared));
+	fault_counts.fd = store_get(STORED_FAULT_COUNTS);
+	return fault_counts.shared ? 0 : errno;
+}
+
+void faults_adopt(void)
+{
+	device.fault_count = saved->fault_count;
+	memcpy(device.faults, saved->faults, sizeof(device.faults));
+}
+
+static void announce_rules(void)
+{
+	memcpy(saved->faults, device.faults, sizeof(saved->faults));
+	saved->fault_count = device.fault_count;
+	device_announce();
 }
 
 static bool slot_is_taken(uint8_t slot)
@@ -34,7 +43,6 @@ static bool slot_is_taken(uint8_t slot)
 
 int fault_add(const struct xroce_fault_rule *rule, struct xroce_reply *reply)
 {
-	static uint32_t last_id;
 	static uint8_t slot;
 
 	if (rule->action > XROCE_FAULT_REORDER || !rule->directions ||
@@ -54,8 +62,8 @@ int fault_add(const struct xroce_fault_rule *rule, struct xroce_reply *reply)
 
 	*added = *rule;
 	added->slot = slot;
-	added->id = reply->fault_id = ++last_id;
-	device_announce();
+	added->id = reply->fault_id = ++saved->last_fault_id;
+	announce_rules();
 	return 0;
 }
 
@@ -71,6 +79,6 @@ int fault_clear(__u32 id, struct xroce_reply *reply)
 			      id);
 	memset(&device.faults[kept], 0, (device.fault_count - kept) * sizeof(*device.faults));
 	device.fault_count = kept;
-	device_announce();
+	announce_rules();
 	return 0;
 }

@@ -12,5 +12,7 @@ struct fault_counts {
 extern struct fault_counts fault_counts;
 
 int faults_start(void);
+/* Takes up the rules in the saved state. */
+void faults_adopt(void);
 int fault_add(const struct xroce_fault_rule *rule, struct xroce_reply *reply);
 int fault_clear(__u32 id, struct xroce_reply *reply);

@@ -6,22 +6,31 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/core/loop.h"
-#include "daemon/device.h"
+#include "base/list.h"
+#include "cmdline/text.h"
+#include "daemon/core/listener.h"
+#include "daemon/core/resources.h"
+#include "daemon/options.h"
+#include "protocol/pass.h"
 
 enum {
 	IDLE_LOOKS = 2
 };
 
 struct hold {
+	struct list node;
 	struct watch watch;
+	pid_t pid;
 	int pidfd;
 };
 
-static unsigned int holds, idle_looks;
+static struct list holds = { &holds, &holds };
+static unsigned int idle_looks;
+static struct listener runs;
 
 static void end_hold(struct watch *watch)
 {
@@ -29,21 +38,57 @@ static void end_hold(struct watch *watch)
 
 	watch_stop(watch);
 	close(hold->pidfd);
+	list_remove(&hold->node);
 	free(hold);
-	holds--;
 }
 
-int lifetime_hold(int pidfd)
+/* Without a hold, the process may still be found in /proc. */
+void lifetime_hold(pid_t pid)
 {
-	struct hold *hold = calloc(1, sizeof(*hold));
+	struct hold *hold = resources_have_spare_descriptors() ? calloc(1, sizeof(*hold)) : NULL;
 
-	if (!hold)
-		return ENOMEM;
-	hold->pidfd = pidfd;
-	watch_readable(&hold->watch, pidfd, end_hold);
-	holds++;
 	idle_looks = 0;
-	return 0;
+	if (hold)
+		hold->pidfd = pidfd_open(pid, 0);
+	if (!hold || hold->pidfd < 0) {
+		free(hold);
+		return;
+	}
+	hold->pid = pid;
+	watch_readable(&hold->watch, hold->pidfd, end_hold);
+	list_append(&holds, &hold->node);
+}
+
+const char *lifetime_list_holds(void)
+{
+	const char *pids = "";
+
+	list_for_each(struct hold, hold, &holds, node)
+		pids = text_format("%s %d", pids, hold->pid);
+	return pids;
+}
+
+static void hold_run(int fd)
+{
+	struct connection *connection = connection_open(fd);
+
+	if (!connection)
+		return;
+	if (protocol_peer_is(fd, protocol_user(geteuid()))) {
+		lifetime_hold(connection->peer.pid);
+		protocol_send(fd, "", 1, NULL);
+	}
+	connection_close(connection);
+}
+
+void lifetime_accept_runs(int listener)
+{
+	listener_start(&runs, listener, hold_run);
+}
+
+void lifetime_refuse_runs(void)
+{
+	listener_stop(&runs);
 }
 
 /* A process is its folder's name in /proc. The file is a run of records with this ending. */
@@ -111,9 +156,27 @@ static bool is_program(const char *process)
 	struct stat folder;
 
 	snprintf(path, sizeof(path), "/proc/%s", process);
-	return !stat(path, &folder) && folder.st_uid == geteuid() && is_no_daemon(process) &&
-	       (file_mentions(process, "environ", 0, "libxroce.so") ||
-		file_mentions(process, "maps", '\n', "libxroce.so"));
+	if (stat(path, &folder) || (geteuid() && folder.st_uid != geteuid()) ||
+	    !is_no_daemon(process))
+		return false;
+	/* Root's may have become another user. */
+	if (folder.st_uid != geteuid())
+		return file_mentions(process, "environ", 0, PASS_VARIABLE "=");
+	return file_mentions(process, "environ", 0, "libxroce.so") ||
+	       file_mentions(process, "maps", '\n', "libxroce.so");
+}
+
+static bool is_program_in_own_cgroups(const char *process)
+{
+	FILE *own = is_program(process) ? fopen("/proc/self/cgroup", "re") : NULL;
+	char line[PATH_MAX];
+	bool alike = own;
+
+	while (alike && fgets(line, sizeof(line), own))
+		alike = file_mentions(process, "cgroup", '\n', line);
+	if (own)
+		fclose(own);
+	return alike;
 }
 
 /* Those that `xroce run` became have holds. This finds what they have left in the background. */
@@ -121,7 +184,8 @@ bool lifetime_has_programs(void)
 {
 	static char last[NAME_MAX + 1];
 
-	return device.automatic && (holds || find_neighbour(is_program, last));
+	return !daemon_options.interface &&
+	       (!list_empty(&holds) || find_neighbour(is_program, last));
 }
 
 /* A name is a mount, and its root says which namespace. */
@@ -147,11 +211,22 @@ static bool namespace_is_deserted(void)
 	       !find_neighbour(is_no_daemon, last);
 }
 
-bool lifetime_is_over(bool has_clients)
+static bool stays_idle(bool idle)
 {
-	bool idle = !has_clients &&
-		    (device.automatic ? !lifetime_has_programs() : namespace_is_deserted());
-
 	idle_looks = idle ? idle_looks + 1 : 0;
 	return idle_looks >= IDLE_LOOKS;
+}
+
+bool lifetime_is_over(bool has_clients)
+{
+	return stays_idle(!has_clients && (daemon_options.interface ? namespace_is_deserted()
+								    : !lifetime_has_programs()));
+}
+
+/* Or else each job of a CI runner would leave one behind, while any program runs. */
+bool lifetime_of_standby_is_over(void)
+{
+	static char last[NAME_MAX + 1];
+
+	return stays_idle(list_empty(&holds) && !find_neighbour(is_program_in_own_cgroups, last));
 }

@@ -27,6 +27,10 @@
 #include "daemon/log.h"
 #include "daemon/options.h"
 #include "daemon/server.h"
+#include "daemon/socket/owner.h"
+#include "daemon/socket/standby.h"
+#include "daemon/socket/succession.h"
+#include "daemon/store.h"
 #include "daemon/xdp/attachment.h"
 #include "daemon/xdp/takedown.h"
 #include "host/capabilities.h"
@@ -37,13 +41,15 @@
 enum {
 	OPTION_READY_FD = DEVICE_OPTION_COUNT,
 	OPTION_AUTOMATIC,
+	OPTION_HOLD,
 	OPTION_CLEANUP,
 	OPTION_STOP,
 	OPTION_VERSION
 };
 
 static int ready_fd = -1;
-static bool must_end;
+static int runs_listener = -1;
+static bool is_signalled, is_idle;
 
 static bool parse_queues(const char *text)
 {
@@ -164,20 +170,20 @@ static void notify_systemd(void)
 	close(fd);
 }
 
-static void announce_readiness(void)
+/* An empty name tells `xroce run` that another daemon serves the device, and nothing is wrong. */
+static void release_starter(const char *name)
 {
-	notify_systemd();
-	if (ready_fd < 0) {
-		log_error(0, "%s is up on %s%s%s", device.name, device.ifname,
-			  daemon_options.why_sockets ? ", with UDP sockets, since " : "",
-			  daemon_options.why_sockets ?: "");
+	if (runs_listener >= 0)
+		lifetime_accept_runs(runs_listener);
+	runs_listener = -1;
+	if (ready_fd < 0)
 		return;
-	}
-	dprintf(ready_fd, "%s\n", device.name);
+	dprintf(ready_fd, "%s\n", name);
 
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
 	close(ready_fd);
+	ready_fd = -1;
 	log_to_syslog();
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		dup2(null, fd);
@@ -185,16 +191,60 @@ static void announce_readiness(void)
 		close(null);
 }
 
+static void announce_standby(void)
+{
+	release_starter("");
+}
+
+static void announce_readiness(bool is_successor)
+{
+	notify_systemd();
+	if (ready_fd < 0 && !is_successor)
+		log_error(0, "%s is up on %s%s%s", device.name, device.ifname,
+			  daemon_options.why_sockets ? ", with UDP sockets, since " : "",
+			  daemon_options.why_sockets ?: "");
+	release_starter(is_successor ? "" : device.name);
+}
+
 static void note_signal(__attribute__((unused)) struct watch *watch)
 {
-	must_end = true;
+	is_signalled = true;
+	succession_request();
 }
 
 static void keep_up(struct watch *watch)
 {
 	watch_deadline(watch, clock_now() + UPKEEP_INTERVAL, keep_up);
 	backend->keep_up();
-	must_end |= lifetime_is_over(server_has_clients());
+	is_idle = lifetime_is_over(server_has_clients() || succession_has_standby());
+}
+
+/* The device goes on without this daemon, which starts again as a standby unless it was to end. */
+__attribute__((noreturn)) static void give_way(void)
+{
+	jobs_finish();
+	if (!is_signalled)
+		execl(program_invocation_name, program_invocation_name, "--automatic", "--hold",
+		      lifetime_list_holds(), NULL);
+	exit(EXIT_SUCCESS);
+}
+
+/* Returns when this daemon is to serve the automatic device. */
+static void await_turn(const char *holds)
+{
+	int error = owner_become() ?: owner_check_limits() ?: owner_listen_for_runs(&runs_listener);
+
+	if (error == EEXIST)
+		release_starter("");
+	if (error)
+		exit(EXIT_FAILURE);
+	error = loop_open();
+	if (error)
+		exit(!!log_error(error, "cannot start: %s", strerror(error)));
+	for (char *rest = (char *)holds; rest && *rest; rest += !!*rest)
+		lifetime_hold((pid_t)strtol(rest, &rest, 10));
+	if (!standby_wait(announce_standby))
+		exit(EXIT_SUCCESS);
 }
 
 static int run(void)
@@ -210,21 +260,25 @@ static int run(void)
 		sigaddset(&held, endings[i]);
 	sigprocmask(SIG_BLOCK, &held, NULL);
 
+	bool is_successor = store_count();
 	int error = daemon_start();
 
-	/* An empty line tells `xroce run` that another was quicker, and that nothing is wrong. */
-	if (error == EEXIST && !daemon_options.interface && ready_fd >= 0)
-		dprintf(ready_fd, "\n");
+	if (error == EEXIST && !daemon_options.interface)
+		release_starter("");
 	if (error)
 		return EXIT_FAILURE;
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
 		watch_signal(&watches[i], endings[i], note_signal);
 	sigprocmask(SIG_UNBLOCK, &held, NULL);
 
-	announce_readiness();
+	announce_readiness(is_successor);
 	watch_deadline(&upkeep, clock_now() + UPKEEP_INTERVAL, keep_up);
-	while (daemon_should_run() && !must_end)
+	while (daemon_should_run() && !is_idle && (!is_signalled || succession_has_standby())) {
+		if (succession_is_due())
+			give_way();
 		loop_turn(true);
+	}
+	lifetime_refuse_runs();
 	if (device.removed)
 		log_error(0, "%s has gone, and %s with it", device.ifname, device.name);
 	watch_stop(&upkeep);
@@ -252,6 +306,8 @@ static int xroced(const struct arguments *arguments)
 	if (arguments->options[OPTION_STOP])
 		return daemon_take_down(daemon_options.interface) ? EXIT_FAILURE : EXIT_SUCCESS;
 	choose_link(arguments->options);
+	if (!daemon_options.interface)
+		await_turn(arguments->options[OPTION_HOLD]);
 	return run();
 }
 
@@ -267,6 +323,7 @@ static const struct command xroced_command = {
 		DEVICE_OPTIONS,
 		[OPTION_READY_FD] = { "ready-fd", 0, "FD", "when ready, write the name there; log to syslog" },
 		[OPTION_AUTOMATIC] = { "automatic", 0, NULL, "be the device of `xroce run`, with no IFACE" },
+		[OPTION_HOLD] = { "hold", 0, "PIDS", "with --automatic, last as long as these processes" },
 		[OPTION_CLEANUP] = { "cleanup", 0, NULL, "only restore the interface of a daemon that died" },
 		[OPTION_STOP] = { "stop", 0, NULL, "the same, after ending the daemon if it lives" },
 		[OPTION_VERSION] = { "version", 0, NULL, "show the version" },

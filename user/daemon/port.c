@@ -117,6 +117,9 @@ static void built(struct job *job)
 		saved->ports[port->slot] = port->record;
 	reply.port = backend->ports->layout(port);
 	port->opened(port->context, port, &reply);
+	/* If the reply could not be sent, the port is being deleted. */
+	if (port->connection && port->entry.key && backend->ports->handed_over)
+		backend->ports->handed_over(port);
 }
 
 /* Making or deleting a port can outlast its process, and the start of the next. */
@@ -225,7 +228,8 @@ struct port *port_find_orphan(int socket, uid_t uid)
 	/* Root's process may have given up its privilege since. */
 	for (uint32_t slot = 0; (port = port_next(&slot));)
 		if (port_is_orphan(port) && port->record.socket_cookie == cookie &&
-		    (port->record.peer.uid == uid || !port->record.peer.uid))
+		    (port->record.peer.uid == uid || !port->record.peer.uid ||
+		     !backend->serves_everyone))
 			return port;
 	return NULL;
 }

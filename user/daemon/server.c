@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -12,20 +11,26 @@
 #include "daemon/channels.h"
 #include "daemon/cm/service.h"
 #include "daemon/core/connection.h"
+#include "daemon/core/listener.h"
 #include "daemon/core/loop.h"
 #include "daemon/core/resources.h"
 #include "daemon/device.h"
 #include "daemon/directory.h"
 #include "daemon/faults.h"
 #include "daemon/groups.h"
-#include "daemon/lifetime.h"
 #include "daemon/options.h"
 #include "daemon/path_test.h"
 #include "daemon/qpn.h"
 #include "daemon/report.h"
 #include "daemon/resolve.h"
 #include "daemon/session.h"
+#include "daemon/socket/succession.h"
+#include "daemon/strangers.h"
 #include "daemon/unmaps.h"
+
+enum {
+	MOST_STRANGERS = 128
+};
 
 /* While a job works on its request, a client is not watched, and so not closed. */
 struct client {
@@ -34,6 +39,7 @@ struct client {
 	struct watch watch;
 	struct session *session;
 	bool capturing;
+	bool is_stranger; /* another user's, on a socket device. Each request needs the pass. */
 };
 
 struct call {
@@ -46,7 +52,8 @@ struct call {
 	enum {
 		REPLY_NOW,
 		REPLY_LATER,
-		HAND_TO_CM
+		HAND_TO_CM,
+		HAND_TO_SUCCESSION
 	} next;
 };
 
@@ -59,8 +66,9 @@ enum needs {
 };
 
 static struct list clients = { &clients, &clients }, stoppers = { &stoppers, &stoppers };
-static int listener = -1;
-static struct watch listening;
+/* Those that have yet to show a pass. */
+static struct list strangers = { &strangers, &strangers };
+static struct listener listener;
 
 static void serve(struct watch *watch);
 
@@ -125,15 +133,23 @@ static void describe_session(struct call *call, struct session *session)
 	call->gifts = (struct fd_list){ 2, { session->changed[0], session->directory_fd } };
 }
 
+static const struct peer *identify(const struct call *call)
+{
+	struct peer *peer = &call->client->connection->peer;
+
+	if (!backend->serves_everyone)
+		peer->process = call->request.process;
+	return peer;
+}
+
 static void open_session(struct call *call)
 {
-	describe_session(call, session_open(&call->client->connection->peer, &call->reply));
+	describe_session(call, session_open(identify(call), &call->reply));
 }
 
 static void resume_session(struct call *call)
 {
-	describe_session(call, session_resume(&call->client->connection->peer, &call->received,
-					      &call->reply));
+	describe_session(call, session_resume(identify(call), &call->received, &call->reply));
 }
 
 static void port_opened(void *context, struct port *port, struct xroce_reply *reply)
@@ -321,16 +337,19 @@ static void capture(struct call *call)
 	call->reply.device = device;
 }
 
-static void hold(struct call *call)
+static void stand_by(struct call *call)
 {
-	int error = device.automatic && call->received.count == 1
-			    ? lifetime_hold(call->received.fds[0])
-			    : EINVAL;
+	if (!device.automatic || call->client->connection->peer.uid != daemon_options.owner) {
+		refuse(&call->reply, EINVAL, "only your own device of `xroce run` takes standbys");
+		return;
+	}
+	call->reply.will_take_over = succession_prefers(call->request.rank);
+	call->next = HAND_TO_SUCCESSION;
+}
 
-	if (error)
-		refuse(&call->reply, error, "holding takes a pidfd, and a device of `xroce run`");
-	else
-		call->received.count = 0;
+static void give_pass(struct call *call)
+{
+	call->reply.pass = saved->pass;
 }
 
 static void read_unmaps(struct call *call)
@@ -367,19 +386,13 @@ static const struct {
 	[XROCE_OP_COUNTERS] = { count, NEEDS_NOTHING },
 	[XROCE_OP_TEST_PATH] = { test_path, NEEDS_NOTHING },
 	[XROCE_OP_READ_UNMAPS] = { read_unmaps, NEEDS_NOTHING },
-	[XROCE_OP_HOLD] = { hold, NEEDS_OWNER },
+	[XROCE_OP_STAND_BY] = { stand_by, NEEDS_FRESH_CONNECTION },
+	[XROCE_OP_GET_PASS] = { give_pass, NEEDS_OWNER },
 	[XROCE_OP_ADD_FAULT] = { add_fault, NEEDS_OWNER },
 	[XROCE_OP_CLEAR_FAULT] = { clear_fault, NEEDS_OWNER },
 	[XROCE_OP_CAPTURE] = { capture, NEEDS_OWNER },
 	[XROCE_OP_STOP] = { stop, NEEDS_OWNER },
 };
-
-static int refuse_stranger(struct xroce_reply *reply)
-{
-	return refuse(reply, EPERM,
-		      "%s serves only user %u; `xroce run` makes a device of your own", device.name,
-		      daemon_options.owner);
-}
 
 static int check_request(struct call *call, size_t size)
 {
@@ -390,8 +403,7 @@ static int check_request(struct call *call, size_t size)
 	if (!protocol_version_is_ours(call->request.version))
 		return refuse(reply, EPROTO, "the daemon is version %s", protocol_version);
 	if (size != sizeof(call->request) || op >= ARRAY_SIZE(operations) ||
-	    (call->received.count && op != XROCE_OP_RESUME_SESSION && op != XROCE_OP_HOLD &&
-	     op != XROCE_OP_READ_UNMAPS))
+	    (call->received.count && op != XROCE_OP_RESUME_SESSION && op != XROCE_OP_READ_UNMAPS))
 		return refuse(reply, EINVAL, "the request is malformed");
 	if (device.removed && op != XROCE_OP_QUERY && op != XROCE_OP_STOP)
 		return refuse(reply, ENODEV, "%s is going down", device.name);
@@ -403,7 +415,7 @@ static int check_request(struct call *call, size_t size)
 		return refuse(reply, EPERM, "only root may do that; use sudo");
 	/* Whoever holds one of its sockets could steer them all. */
 	if (needs == NEEDS_FRESH_CONNECTION && !backend->serves_everyone &&
-	    uid != daemon_options.owner)
+	    uid != daemon_options.owner && !client->is_stranger)
 		return refuse_stranger(reply);
 	if (needs == NEEDS_FRESH_CONNECTION && (client->session || client->capturing))
 		return refuse(reply, EISCONN, "the connection is already in use");
@@ -416,6 +428,28 @@ static int check_request(struct call *call, size_t size)
 	    !resources_have_spare_descriptors())
 		return refuse_failed_step(reply, EMFILE, "take a further process");
 	return 0;
+}
+
+static bool admit(struct client *client, const struct xroce_request *request)
+{
+	if (!client->is_stranger)
+		return true;
+	if (!stranger_has_pass(request))
+		return false;
+	list_remove(&client->node);
+	list_append(&clients, &client->node);
+	return true;
+}
+
+static void hand_on(struct call *call)
+{
+	struct connection *connection = call->client->connection;
+
+	forget_client(call->client);
+	if (call->next == HAND_TO_CM)
+		cm_service_accept(connection);
+	else
+		succession_add_standby(connection, call->request.rank);
 }
 
 /* One request at a time, so that a flood takes no more than its turn. */
@@ -433,39 +467,49 @@ static void serve(struct watch *watch)
 		close_client(client, &call.received);
 		return;
 	}
-	if (!check_request(&call, error ? 0 : size))
+
+	bool is_admitted = admit(client, &call.request);
+
+	if (!is_admitted)
+		refuse_stranger(&call.reply);
+	else if (!check_request(&call, error ? 0 : size))
 		operations[call.request.op].handle(&call);
 
-	if (call.received.count) {
+	if (call.received.count || !is_admitted) {
 		protocol_answer(connection->fd, &call.reply, NULL);
 		close_client(client, &call.received);
 	} else if (call.next == REPLY_LATER) {
 		watch_stop(watch);
-	} else if (send_reply(client, &call.reply, &call.fds) && call.next == HAND_TO_CM) {
-		forget_client(client);
-		cm_service_accept(connection);
+	} else if (send_reply(client, &call.reply, &call.fds) && call.next != REPLY_NOW) {
+		hand_on(&call);
 	}
 	fd_list_close(&call.gifts);
 }
 
-/* Tells it why not. */
-static bool may_connect(const struct connection *connection)
+static void turn_away(struct client *client)
 {
 	struct xroce_reply reply = { 0 };
 
-	if (backend->serves_everyone || !connection->peer.uid ||
-	    protocol_peer_is(connection->fd, protocol_user(daemon_options.owner)))
-		return true;
 	refuse_stranger(&reply);
-	protocol_answer(connection->fd, &reply, NULL);
-	return false;
+	if (send_reply(client, &reply, NULL))
+		close_client(client, NULL);
+}
+
+/* The oldest goes, so that idle strangers can neither use up descriptors nor keep others out. */
+static void make_room_for_stranger(void)
+{
+	unsigned int count = 0;
+
+	list_for_each(struct client, client, &strangers, node)
+		count++;
+	if (count == MOST_STRANGERS)
+		turn_away(list_first(&strangers, struct client, node));
 }
 
 void server_add(int fd)
 {
 	struct connection *connection = connection_open(fd);
-	struct client *client =
-		connection && may_connect(connection) ? calloc(1, sizeof(*client)) : NULL;
+	struct client *client = connection ? calloc(1, sizeof(*client)) : NULL;
 
 	if (!client) {
 		if (connection)
@@ -473,40 +517,18 @@ void server_add(int fd)
 		return;
 	}
 	client->connection = connection;
-	list_append(&clients, &client->node);
+	client->is_stranger = is_stranger(connection);
+	if (client->is_stranger)
+		make_room_for_stranger();
+	list_append(client->is_stranger ? &strangers : &clients, &client->node);
 	watch_readable(&client->watch, fd, serve);
-}
-
-static void listen_again(struct watch *watch);
-
-static void accept_client(struct watch *watch)
-{
-	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-
-	if (fd >= 0)
-		server_add(fd);
-	else if (errno != EAGAIN)
-		watch_deadline(watch, clock_now() + 100 * MILLISECOND, listen_again);
-}
-
-static void listen_again(struct watch *watch)
-{
-	watch_readable(watch, listener, accept_client);
-}
-
-static void stop_listening(void)
-{
-	watch_stop(&listening);
-	if (listener >= 0)
-		close(listener);
-	listener = -1;
+	if (client->is_stranger && !strangers_may_have_pass())
+		turn_away(client);
 }
 
 void server_listen(int fd)
 {
-	stop_listening();
-	listener = fd;
-	listen_again(&listening);
+	listener_start(&listener, fd, server_add);
 }
 
 bool server_has_clients(void)
@@ -530,12 +552,15 @@ static bool all_know_of_removal(void)
 void server_wind_down(void)
 {
 	uint64_t deadline = clock_now() + SECOND / 2;
+	struct watch timeout = { 0 };
 
-	stop_listening();
-	watch_deadline(&listening, deadline, watch_stop);
+	listener_stop(&listener);
+	list_for_each(struct client, client, &strangers, node)
+		close_client(client, NULL);
+	watch_deadline(&timeout, deadline, watch_stop);
 	while (!all_know_of_removal() && clock_now() < deadline)
 		loop_turn(true);
-	watch_stop(&listening);
+	watch_stop(&timeout);
 
 	/* Those that are not watched wait for a job. */
 	while (!list_empty(&clients)) {

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "daemon/backend.h"
 #include "daemon/channels.h"
 #include "daemon/core/connection.h"
 #include "daemon/core/resources.h"
@@ -134,6 +135,9 @@ struct session *session_resume(const struct peer *peer, struct fd_list *proof,
 	if (port) {
 		uint8_t listed[XROCE_STEERING_SIZE / NBBY] = { 0 };
 
+		/* The last daemon may have been in other namespaces. */
+		if (!backend->serves_everyone)
+			port->record.peer = saved->ports[port->slot].peer = *peer;
 		port_take_sockets(port, proof->fds + 1, proof->count - 1);
 		stats_for_each_qp(session->stats, port->record.id, listed, NULL, NULL);
 		qpn_free_except(port, listed);

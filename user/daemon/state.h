@@ -62,6 +62,10 @@ struct saved_state {
 	uint32_t port_rings; /* the receive queues of each port's inner end */
 	uint32_t carrier_changes;
 	struct xroce_gid gids[XROCE_MAX_GIDS], former_gids[XROCE_MAX_FORMER_GIDS];
+	/* Only a socket device's successor takes these up. */
+	uint32_t fault_count, last_fault_id;
+	struct xroce_fault_rule faults[XROCE_MAX_FAULT_RULES];
+	struct xroce_pass pass;
 	struct totals finished; /* of the clients that have gone, and of the daemon's own link */
 	struct saved_port ports[XROCE_MAX_PORTS];
 	uint32_t ports_made;

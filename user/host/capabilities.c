@@ -47,15 +47,15 @@ const char *capabilities_missing(void)
 	return length ? names : NULL;
 }
 
-static int keep(int count)
+static int keep(const cap_value_t *values, int count)
 {
 	cap_t kept = cap_init();
 	int error = 0;
 
 	/* With no_new_privs, not even running a program as root gives the others back. */
 	if (!kept ||
-	    (count && (cap_set_flag(kept, CAP_PERMITTED, count, needed, CAP_SET) ||
-		       cap_set_flag(kept, CAP_EFFECTIVE, count, needed, CAP_SET))) ||
+	    (count && (cap_set_flag(kept, CAP_PERMITTED, count, values, CAP_SET) ||
+		       cap_set_flag(kept, CAP_EFFECTIVE, count, values, CAP_SET))) ||
 	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || cap_set_proc(kept))
 		error = errno;
 	cap_free(kept);
@@ -64,10 +64,17 @@ static int keep(int count)
 
 int capabilities_keep_only_needed(void)
 {
-	return keep(ARRAY_SIZE(needed));
+	return keep(needed, ARRAY_SIZE(needed));
 }
 
 int capabilities_drop_all(void)
 {
-	return keep(0);
+	return keep(NULL, 0);
+}
+
+int capabilities_keep_only_sight(void)
+{
+	static const cap_value_t sight[] = { CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH };
+
+	return keep(sight, ARRAY_SIZE(sight)) ? capabilities_drop_all() : 0;
 }

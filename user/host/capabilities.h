@@ -13,3 +13,5 @@ const char *capabilities_missing(void);
 /* Both return 0 or an errno value. */
 int capabilities_keep_only_needed(void);
 int capabilities_drop_all(void);
+/* Those that reading any process's files in /proc takes, if it has them. */
+int capabilities_keep_only_sight(void);

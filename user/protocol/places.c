@@ -3,11 +3,14 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "protocol/pass.h"
 
 enum {
 	/* What the kernel shows for a user who has no id in our user namespace. */
@@ -139,11 +142,30 @@ int protocol_user_path(char path[PROTOCOL_PATH_SIZE], uid_t uid, const char *dev
 	return error;
 }
 
+int protocol_hold_path(char path[PROTOCOL_PATH_SIZE], uint64_t confinement)
+{
+	int error = protocol_user_path(path, geteuid(), NULL);
+	size_t used = error ? 0 : strlen(path);
+
+	snprintf(path + used, PROTOCOL_PATH_SIZE - used, "+%016" PRIx64, confinement);
+	return error;
+}
+
+/* Whose socket device this process uses. */
+static uid_t device_user(void)
+{
+	char name[XROCE_NAME_SIZE];
+	uid_t uid = geteuid();
+
+	return uid && pass_is_set(&inherited_pass) && protocol_find_user_device(0, name) ? 0 : uid;
+}
+
 int protocol_locate(char path[PROTOCOL_PATH_SIZE], const char *device)
 {
 	int error = protocol_path(path, device, ".sock");
 
-	return error || !access(path, F_OK) ? error : protocol_user_path(path, geteuid(), device);
+	return error || !access(path, F_OK) ? error
+					    : protocol_user_path(path, device_user(), device);
 }
 
 socklen_t protocol_address(struct sockaddr_un *address, const char *path)
@@ -231,7 +253,8 @@ unsigned int protocol_list_devices(char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_S
 {
 	unsigned int count = protocol_list_shared_devices(names);
 
-	if (count == PROTOCOL_MAX_DEVICES || !protocol_find_user_device(geteuid(), names[count]))
+	if (count == PROTOCOL_MAX_DEVICES ||
+	    !protocol_find_user_device(device_user(), names[count]))
 		return count;
 	/* A shared device that has taken its name since hides it. */
 	for (unsigned int i = 0; i < count; i++)

@@ -21,7 +21,10 @@ int protocol_directory(char path[PROTOCOL_PATH_SIZE]);
 int protocol_path(char path[PROTOCOL_PATH_SIZE], const char *device, const char *suffix);
 /* The address of a user's socket device. With NULL, the one that its daemon holds as a lock. */
 int protocol_user_path(char path[PROTOCOL_PATH_SIZE], uid_t uid, const char *device);
-/* The path of the shared device of that name, or else of the caller's own. */
+/* Where the caller's runs in that confinement tell their daemon that they need the device. */
+int protocol_hold_path(char path[PROTOCOL_PATH_SIZE], uint64_t confinement);
+/* The path of the shared device of that name, or else of the caller's own, or with a pass root's.
+ */
 int protocol_locate(char path[PROTOCOL_PATH_SIZE], const char *device);
 socklen_t protocol_address(struct sockaddr_un *address, const char *path);
 

@@ -6,9 +6,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+#include "protocol/pass.h"
 
 union fd_control {
 	struct cmsghdr header;
@@ -124,9 +127,20 @@ int protocol_answer(int fd, struct xroce_reply *reply, const struct fd_list *fds
 	return protocol_send(fd, reply, sizeof(*reply), reply->error ? NULL : fds);
 }
 
+static uint64_t own_process(void)
+{
+	struct stat namespace = { 0 };
+
+	stat("/proc/self/ns/pid", &namespace);
+	return (uint64_t) namespace.st_ino << 32 | getpid();
+}
+
 int protocol_ask(int fd, struct xroce_request *request, const struct fd_list *fds)
 {
 	memcpy(request->version, protocol_version, sizeof(request->version));
+	request->pass = inherited_pass;
+	if (request->op == XROCE_OP_OPEN_SESSION || request->op == XROCE_OP_RESUME_SESSION)
+		request->process = own_process();
 	return protocol_send(fd, request, sizeof(*request), fds);
 }
 

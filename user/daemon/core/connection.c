@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "daemon/core/loop.h"
 #include "daemon/core/quota.h"
 
@@ -25,6 +26,13 @@ struct full_connection {
 	struct fd_list strays;
 	struct job closing;
 };
+
+static uint64_t last_heard;
+
+uint64_t connections_last_heard(void)
+{
+	return last_heard;
+}
 
 int refuse(struct xroce_reply *reply, int error, const char *format, ...)
 {
@@ -47,7 +55,8 @@ struct connection *connection_open(int fd)
 		close(fd);
 		return NULL;
 	}
-	full->public = (struct connection){ fd, { who.pid, who.uid, who.gid } };
+	full->public = (struct connection){ fd, { who.pid, who.uid, who.gid, who.pid } };
+	last_heard = clock_now();
 	full->charged = quota_take(who.uid, QUOTA_CONNECTIONS, 1);
 	if (full->charged)
 		return &full->public;
@@ -83,6 +92,7 @@ int connection_receive(struct connection *connection, void *message, size_t *siz
 
 	if (length < 0)
 		return errno;
+	last_heard = clock_now();
 	if (fds && header.msg_controllen && control.header.cmsg_type == SCM_RIGHTS) {
 		fds->count = (control.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
 		memcpy(fds->fds, CMSG_DATA(&control.header), fds->count * sizeof(int));

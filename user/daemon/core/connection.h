@@ -9,6 +9,7 @@ struct peer {
 	pid_t pid;
 	uid_t uid;
 	gid_t gid;
+	uint64_t process; /* the PID, or on a device that serves one user, what its session says */
 };
 
 struct connection {
@@ -26,6 +27,9 @@ struct connection *connection_open(int fd);
  */
 int connection_receive(struct connection *connection, void *message, size_t *size,
 		       struct fd_list *fds);
+
+/* When any client last connected or sent something. */
+uint64_t connections_last_heard(void);
 
 /* Stop its watches first. Frees it, and gives back its share of QUOTA_CONNECTIONS. */
 void connection_close(struct connection *connection);

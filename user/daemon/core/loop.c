@@ -153,6 +153,9 @@ void jobs_finish(void)
 
 int loop_open(void)
 {
+	if (base)
+		return 0;
+
 	struct event_config *config = event_config_new();
 
 	if (!config)

@@ -7,8 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/channels.h"
 #include "daemon/core/quota.h"
 #include "daemon/device.h"
+#include "daemon/faults.h"
 #include "daemon/log.h"
 #include "daemon/options.h"
 #include "daemon/qpn.h"
@@ -17,6 +19,8 @@
 #include "daemon/socket/host.h"
 #include "daemon/socket/owner.h"
 #include "daemon/socket/ports.h"
+#include "daemon/socket/succession.h"
+#include "daemon/store.h"
 #include "link/socket/socket_link.h"
 #include "protocol/socket.h"
 
@@ -57,40 +61,67 @@ static int refuse_xdp_devices(const struct interface *interface)
 	return error;
 }
 
-static int claim(__attribute__((unused)) bool *adopted)
+/* All that is in STORED_STATE. */
+static struct {
+	struct saved_state state;
+	union xroce_steering steering_table[XROCE_STEERING_SIZE];
+	uint8_t mac[sizeof(device.mac)];
+} * kept;
+
+static int keep_state(void)
 {
-	static struct saved_state state;
+	int error = succession_start();
+
+	if (!error)
+		kept = store_map(STORED_STATE, "xroce-state", sizeof(*kept));
+	if (!kept) {
+		error = error ?: errno;
+		return log_error(error, "cannot make the device's shared memory: %s",
+				 strerror(error));
+	}
+	saved = &kept->state;
+	return 0;
+}
+
+static int claim(bool *adopted)
+{
 	struct interface interface = { 0 };
 	int error = daemon_options.interface ? device_find_interface(&interface) : 0;
 
-	if (error)
+	*adopted = store_count();
+	if (!error && daemon_options.interface)
+		error = refuse_xdp_devices(&interface) ?: owner_become();
+	error = error ?: keep_state();
+	if (error || *adopted)
 		return error;
-	error = refuse_xdp_devices(&interface) ?: owner_become();
-	if (error)
-		return error;
-	saved = &state;
-	state.ifindex = interface.ifindex;
-	memcpy(state.ifname, interface.name, sizeof(state.ifname));
-	return owner_claim(state.name);
+	saved->ifindex = interface.ifindex;
+	memcpy(saved->ifname, interface.name, sizeof(saved->ifname));
+	/* For an interface that has none: the GUID and GID 0 come from it. */
+	arc4random_buf(kept->mac, sizeof(kept->mac));
+	kept->mac[0] = 2;
+	/* No other user's programs can change their user. */
+	if (!daemon_options.owner)
+		arc4random_buf(&saved->pass, sizeof(saved->pass));
+	return owner_claim(saved->name);
 }
 
 static int prepare(void)
 {
-	static union xroce_steering table[XROCE_STEERING_SIZE];
 	int error = socket_ports_start();
 
 	if (error)
 		return log_error(error, "cannot make the device's UDP sockets: %s",
 				 strerror(error));
-	steering_table = table;
+	steering_table = kept->steering_table;
 	/* No other user needs a share of them. */
 	quota_lift_default(QUOTA_PORTS);
 	quota_lift_default(QUOTA_CONNECTIONS);
 	device.automatic = !daemon_options.interface;
 	device.local_only = socket_ports_udp_port() != ROCE_UDP_PORT;
-	/* For an interface that has none: the GUID and GID 0 come from it. */
-	arc4random_buf(device.mac, sizeof(device.mac));
-	device.mac[0] = 2;
+	memcpy(device.mac, kept->mac, sizeof(device.mac));
+	qpns_adopt();
+	channels_adopt();
+	faults_adopt();
 	return 0;
 }
 
@@ -103,15 +134,27 @@ static int open_to_clients(void)
 	return error;
 }
 
+static void close_to_clients(void)
+{
+	/* The standbys' copies would keep it listening. */
+	shutdown(store_get(STORED_LISTENER), SHUT_RDWR);
+	succession_end();
+}
+
 /* The next daemon may start as soon as it has the place, and needs the UDP port. */
 static void restore(void)
 {
 	socket_ports_stop();
-	owner_let_go();
+	store_close(STORED_PLACE);
 }
 
-static void nothing(void)
+static int refresh(void)
 {
+	int error = host_refresh();
+
+	saved->ifindex = device.ifindex;
+	memcpy(kept->mac, device.mac, sizeof(kept->mac));
+	return error;
 }
 
 static void ignore_interface(__attribute__((unused)) uint32_t ifindex)
@@ -133,10 +176,10 @@ const struct backend socket_backend = {
 	.claim = claim,
 	.prepare = prepare,
 	.open = open_to_clients,
-	.keep_up = nothing,
-	.close = nothing,
+	.keep_up = socket_ports_forget_gone,
+	.close = close_to_clients,
 	.restore = restore,
-	.refresh = host_refresh,
+	.refresh = refresh,
 	.interface_gone = ignore_interface,
 	.find_way = host_find_way,
 	.set_group = socket_ports_set_group,

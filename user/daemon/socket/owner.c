@@ -2,21 +2,24 @@
 #include "daemon/socket/owner.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "daemon/log.h"
 #include "daemon/options.h"
+#include "daemon/store.h"
 #include "host/capabilities.h"
+#include "host/confinement.h"
 #include "host/sudo.h"
+#include "link/capture_ring.h"
 #include "protocol/socket.h"
 
 #define PATIENCE (5 * SECOND)
-
-static int place = -1;
 
 int owner_become(void)
 {
@@ -29,59 +32,68 @@ int owner_become(void)
 				 strerror(errno));
 	daemon_options.owner = geteuid();
 
-	int error = capabilities_drop_all();
+	/* Root's programs have capabilities, or are another user by now, and so are out of sight.
+	 */
+	int error = !daemon_options.interface && !geteuid() ? capabilities_keep_only_sight()
+							    : capabilities_drop_all();
 
 	return error ? log_error(error, "cannot drop capabilities: %s", strerror(error)) : 0;
 }
 
-static int bind_to(int type, const char *name, int *fd)
+int owner_check_limits(void)
 {
-	char path[PROTOCOL_PATH_SIZE];
-	struct sockaddr_un address;
-	int error = protocol_user_path(path, daemon_options.owner, name);
+	struct rlimit size;
 
-	if (error)
-		return error;
+	if (getrlimit(RLIMIT_FSIZE, &size) || size.rlim_cur >= sizeof(struct capture_ring))
+		return 0;
+	return log_error(
+		EFBIG, "the daemon shares memory through files of up to %zu KiB, which is too much",
+		sizeof(struct capture_ring) >> 10);
+}
+
+static int bind_to(int type, const char *path, int *fd)
+{
+	struct sockaddr_un address;
+
 	*fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (*fd < 0)
 		return errno;
 	if (!bind(*fd, (struct sockaddr *)&address, protocol_address(&address, path)))
 		return 0;
-	error = errno;
+
+	int error = errno;
+
 	close(*fd);
-	*fd = -1;
 	return error;
 }
 
-static bool has_live_device(char name[XROCE_NAME_SIZE])
+static bool answers(const char *path)
 {
-	char path[PROTOCOL_PATH_SIZE];
 	int fd;
 
-	if (!protocol_find_user_device(daemon_options.owner, name) ||
-	    protocol_user_path(path, daemon_options.owner, name) || protocol_connect_at(path, &fd))
+	if (protocol_connect_at(path, &fd))
 		return false;
 	close(fd);
 	return true;
 }
 
-/* A daemon that is starting or ending has the place, and no socket that listens. */
-static int take_place(void)
+static bool has_live_device(__attribute__((unused)) const char *place)
+{
+	char name[XROCE_NAME_SIZE], path[PROTOCOL_PATH_SIZE];
+
+	return protocol_find_user_device(daemon_options.owner, name) &&
+	       !protocol_user_path(path, daemon_options.owner, name) && answers(path);
+}
+
+/* A daemon that is starting or ending has the address, and does not answer. EEXIST: one does. */
+static int take_address(int type, const char *path, bool (*is_served)(const char *path), int *fd)
 {
 	uint64_t deadline = clock_now() + PATIENCE;
-	char name[XROCE_NAME_SIZE];
 	int error;
 
-	while ((error = bind_to(SOCK_DGRAM, NULL, &place)) == EADDRINUSE) {
-		/* The `xroce run` that lost a race uses the winner's device, and needs no word. */
-		if (has_live_device(name))
-			return !daemon_options.interface ? EEXIST
-							 : log_error(
-								   EEXIST,
-								   "user %u already has the socket device %s, and can have only one here.\n"
-								   "       Use that one, or run `xroce down %s` first.",
-								   daemon_options.owner, name,
-								   name);
+	while ((error = bind_to(type, path, fd)) == EADDRINUSE) {
+		if (is_served(path))
+			return EEXIST;
 		if (clock_now() > deadline)
 			return log_error(
 				EADDRINUSE,
@@ -90,9 +102,42 @@ static int take_place(void)
 				daemon_options.owner);
 		usleep(10000);
 	}
+	return error ? log_error(error, "cannot make the daemon's socket: %s", strerror(error)) : 0;
+}
+
+int owner_listen_for_runs(int *fd)
+{
+	char path[PROTOCOL_PATH_SIZE];
+	int error = protocol_hold_path(path, confinement_key());
+
 	if (error)
-		return log_error(error, "cannot make the daemon's socket: %s", strerror(error));
+		return log_error(error, "cannot tell the network namespace: %s", strerror(error));
+	error = take_address(SOCK_SEQPACKET, path, answers, fd);
+	if (!error)
+		listen(*fd, SOMAXCONN);
+	return error;
+}
+
+static int take_place(void)
+{
+	char name[XROCE_NAME_SIZE] = "", path[PROTOCOL_PATH_SIZE];
+	int place, error = protocol_user_path(path, daemon_options.owner, NULL);
+
+	if (error)
+		return log_error(error, "cannot tell the network namespace: %s", strerror(error));
+	error = take_address(SOCK_DGRAM, path, has_live_device, &place);
+	/* The `xroce run` that lost a race uses the winner's device, and needs no word. */
+	if (error == EEXIST && daemon_options.interface) {
+		protocol_find_user_device(daemon_options.owner, name);
+		log_error(error,
+			  "user %u already has the socket device %s, and can have only one here.\n"
+			  "       Use that one, or run `xroce down %s` first.",
+			  daemon_options.owner, name, name);
+	}
+	if (error)
+		return error;
 	shutdown(place, SHUT_RD);
+	store_put(STORED_PLACE, place);
 	return 0;
 }
 
@@ -126,14 +171,16 @@ int owner_claim(char name[XROCE_NAME_SIZE])
 
 int owner_listen(const char *name, int *fd)
 {
-	int error = bind_to(SOCK_SEQPACKET, name, fd);
+	char path[PROTOCOL_PATH_SIZE];
+	int listener = store_get(STORED_LISTENER);
+	int error = listener >= 0 ? 0
+				  : protocol_user_path(path, daemon_options.owner, name)
+					    ?: bind_to(SOCK_SEQPACKET, path, &listener);
 
-	return !error && listen(*fd, SOMAXCONN) ? errno : error;
-}
-
-void owner_let_go(void)
-{
-	if (place >= 0)
-		close(place);
-	place = -1;
+	if (error)
+		return error;
+	store_put(STORED_LISTENER, listener);
+	*fd = fcntl(listener, F_DUPFD_CLOEXEC, 0);
+	/* A successor listens anew, which makes it the peer that clients see. */
+	return *fd < 0 || listen(listener, SOMAXCONN) ? errno : 0;
 }

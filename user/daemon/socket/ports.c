@@ -8,26 +8,33 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/shared_memory.h"
+#include "daemon/socket/succession.h"
+#include "daemon/store.h"
 #include "link/capture_ring.h"
 #include "link/socket/parcel.h"
 #include "link/socket/sockets.h"
 #include "link/socket/steering.h"
 
+/* In STORED_PORTS. */
 static struct {
 	struct xroce_port_layout layout;
-	uint32_t count;
-	int sockets[STEERING_SLOTS];
-	struct watch vacant[STEERING_SLOTS];
 	uint32_t earlier_drops[STEERING_SLOTS];
-	int capture_fd;
-	struct capture_ring *capture;
-} shared;
+	uint32_t sender_udp_ports[STEERING_SLOTS];
+} * shared;
+
+static struct watch vacant[STEERING_SLOTS];
+static struct capture_ring *capture;
+
+/* -1 if no port has had the slot yet. */
+static int socket_of(uint32_t slot)
+{
+	return store_get(STORED_SOCKETS + slot);
+}
 
 /* Peers go on sending to a process that has ended. */
 static void discard_datagrams(struct watch *watch)
 {
-	int socket = shared.sockets[watch - shared.vacant];
+	int socket = socket_of(watch - vacant);
 
 	for (int i = 0; i < LINK_BATCH && recv(socket, NULL, 0, MSG_DONTWAIT) >= 0; i++)
 		saved->finished.link.drop_unknown_qp++;
@@ -35,78 +42,98 @@ static void discard_datagrams(struct watch *watch)
 
 static void vacate(uint32_t slot)
 {
-	watch_readable(&shared.vacant[slot], shared.sockets[slot], discard_datagrams);
+	watch_readable(&vacant[slot], socket_of(slot), discard_datagrams);
 }
 
 static int add_sockets(uint32_t count)
 {
-	for (; shared.count < count; shared.count++) {
-		int error = udp_socket_join_group(&shared.sockets[shared.count],
-						  shared.layout.udp_port);
+	for (uint32_t slot = store_count() - STORED_SOCKETS; slot < count; slot++) {
+		int fd, error = udp_socket_join_group(&fd, shared->layout.udp_port);
 
 		if (error)
 			return error;
-		vacate(shared.count);
+		store_put(STORED_SOCKETS + slot, fd);
+		succession_share_store();
+		vacate(slot);
 	}
 	return 0;
 }
 
 static int found_group(void)
 {
-	struct xroce_port_layout *layout = &shared.layout;
+	struct xroce_port_layout *layout = &shared->layout;
 
+	layout->scramble = arc4random() | 1;
+	arc4random_buf(&layout->secret, sizeof(layout->secret));
 	layout->udp_port = ROCE_UDP_PORT;
 
-	int error = udp_socket_found_group(&shared.sockets[DAEMON_SLOT], &layout->udp_port);
+	int fd, error = udp_socket_found_group(&fd, &layout->udp_port);
 
 	if (error == EADDRINUSE) {
 		layout->udp_port = 0;
-		error = udp_socket_found_group(&shared.sockets[DAEMON_SLOT], &layout->udp_port);
+		error = udp_socket_found_group(&fd, &layout->udp_port);
 	}
 	if (error)
 		return error;
-	shared.count = 1;
+	store_put(STORED_SOCKETS + DAEMON_SLOT, fd);
 	/* It takes two to make a group that a program can be attached to. */
-	return add_sockets(2);
+	return add_sockets(2) ?: steering_attach(fd, layout->scramble);
+}
+
+static int adopt_group(void)
+{
+	socket_ports_stop_capture();
+	for (uint32_t slot = DAEMON_SLOT + 1; socket_of(slot) >= 0; slot++) {
+		if (!saved->ports[slot].id)
+			vacate(slot);
+		else if (!port_adopt(slot))
+			return ENOMEM;
+	}
+	return 0;
 }
 
 int socket_ports_start(void)
 {
 	const struct ip_mreqn parcels = { .imr_multiaddr.s_addr = htonl(PARCEL_GROUP),
 					  .imr_ifindex = LOOPBACK_IFINDEX };
-	int error = shared_memory_create("xroce-capture", sizeof(struct capture_ring),
-					 &shared.capture_fd);
 
-	if (error)
-		return error;
-	shared.capture = capture_ring_map(shared.capture_fd);
-	if (!shared.capture)
+	shared = store_map(STORED_PORTS, "xroce-ports", sizeof(*shared));
+	capture = shared ? store_map(STORED_CAPTURE, "xroce-capture", sizeof(*capture)) : NULL;
+	if (!capture)
 		return errno;
-	shared.layout.scramble = arc4random() | 1;
-	arc4random_buf(&shared.layout.secret, sizeof(shared.layout.secret));
-	error = found_group();
-	if (error)
-		return error;
 
 	/* On a socket that is not bound, so that it gets none of them. */
 	int member = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
 	if (member < 0 || setsockopt(member, SOL_IP, IP_ADD_MEMBERSHIP, &parcels, sizeof(parcels)))
 		return errno;
-	return steering_attach(shared.sockets[DAEMON_SLOT], shared.layout.scramble);
+	return socket_of(DAEMON_SLOT) < 0 ? found_group() : adopt_group();
 }
 
 void socket_ports_stop(void)
 {
-	while (shared.count) {
-		watch_stop(&shared.vacant[--shared.count]);
-		close(shared.sockets[shared.count]);
+	for (uint32_t slot = 0; slot < STEERING_SLOTS; slot++)
+		watch_stop(&vacant[slot]);
+}
+
+/* An orphan's process has no connection to lose, but it alone keeps its sending socket open. */
+void socket_ports_forget_gone(void)
+{
+	struct port *port;
+	int fd;
+
+	for (uint32_t slot = 0; (port = port_next(&slot));) {
+		if (!port_is_orphan(port) ||
+		    udp_socket_found_group(&fd, &shared->sender_udp_ports[port->slot]))
+			continue;
+		close(fd);
+		port_close(port);
 	}
 }
 
 uint32_t socket_ports_udp_port(void)
 {
-	return shared.layout.udp_port;
+	return shared->layout.udp_port;
 }
 
 static int admit(__attribute__((unused)) struct port *port, bool direct,
@@ -125,7 +152,7 @@ static int build(struct port *port)
 	port->failed_step = "make the port's sockets";
 	port->record.id = port->slot + 1;
 	*fds = (struct fd_list){ XROCE_UDP_FDS, { -1, -1, -1 } };
-	fds->fds[XROCE_UDP_FD_CAPTURE] = shared.capture_fd;
+	fds->fds[XROCE_UDP_FD_CAPTURE] = store_get(STORED_CAPTURE);
 	return udp_socket_create_sender(&fds->fds[XROCE_UDP_FD_SEND]);
 }
 
@@ -134,8 +161,20 @@ static uint32_t drops_of(uint32_t slot)
 	uint32_t counts[SK_MEMINFO_VARS] = { 0 };
 	socklen_t size = sizeof(counts);
 
-	getsockopt(shared.sockets[slot], SOL_SOCKET, SO_MEMINFO, counts, &size);
+	getsockopt(socket_of(slot), SOL_SOCKET, SO_MEMINFO, counts, &size);
 	return counts[SK_MEMINFO_DROPS];
+}
+
+/* What a successor knows the port by. */
+static void note_identity(struct port *port)
+{
+	struct sockaddr_in6 sender = { 0 };
+	socklen_t size = sizeof(port->record.socket_cookie);
+
+	getsockopt(port_socket(port), SOL_SOCKET, SO_COOKIE, &port->record.socket_cookie, &size);
+	size = sizeof(sender);
+	getsockname(port->fds.fds[XROCE_UDP_FD_SEND], (struct sockaddr *)&sender, &size);
+	shared->sender_udp_ports[port->slot] = ntohs(sender.sin6_port);
 }
 
 static int connect_port(struct port *port)
@@ -144,22 +183,34 @@ static int connect_port(struct port *port)
 
 	if (error)
 		return error;
-	port->fds.fds[XROCE_UDP_FD_RECEIVE] = shared.sockets[port->slot];
-	shared.earlier_drops[port->slot] = drops_of(port->slot);
-	watch_stop(&shared.vacant[port->slot]);
+	port->fds.fds[XROCE_UDP_FD_RECEIVE] = socket_of(port->slot);
+	shared->earlier_drops[port->slot] = drops_of(port->slot);
+	note_identity(port);
+	/* Its last process may have ended while no daemon knew of its groups. */
+	udp_socket_hear_multicast(port_socket(port), false);
+	watch_stop(&vacant[port->slot]);
 	return 0;
+}
+
+static void close_sender(struct port *port)
+{
+	close(port->fds.fds[XROCE_UDP_FD_SEND]);
+	port->fds.fds[XROCE_UDP_FD_SEND] = -1;
 }
 
 static void disconnect(struct port *port)
 {
-	if (port->slot != DAEMON_SLOT && port->slot < shared.count)
+	if (port->slot != DAEMON_SLOT && socket_of(port->slot) >= 0)
 		vacate(port->slot);
 }
 
-/* The other descriptors are the device's. */
+/* A resumed port has only the socket that its process brought. Any others are the device's. */
 static void destroy(struct port *port)
 {
-	close(port->fds.fds[XROCE_UDP_FD_SEND]);
+	if (port->fds.count == XROCE_UDP_FDS)
+		close_sender(port);
+	else
+		fd_list_close(&port->fds);
 }
 
 static void release(struct port *port)
@@ -169,7 +220,7 @@ static void release(struct port *port)
 
 static struct xroce_port_layout layout(const struct port *port)
 {
-	struct xroce_port_layout layout = shared.layout;
+	struct xroce_port_layout layout = shared->layout;
 
 	layout.trains = port->record.trains;
 	return layout;
@@ -177,12 +228,12 @@ static struct xroce_port_layout layout(const struct port *port)
 
 static void add_drops(const struct port *port, struct port_drops *drops)
 {
-	drops->socket_drop_no_buffer += drops_of(port->slot) - shared.earlier_drops[port->slot];
+	drops->socket_drop_no_buffer += drops_of(port->slot) - shared->earlier_drops[port->slot];
 }
 
 static uint32_t pick_qpn(const struct port *port, uint32_t random)
 {
-	return steering_qpn(shared.layout.scramble, port->slot, random);
+	return steering_qpn(shared->layout.scramble, port->slot, random);
 }
 
 const struct port_ops socket_port_ops = {
@@ -190,6 +241,7 @@ const struct port_ops socket_port_ops = {
 	.admit = admit,
 	.build = build,
 	.connect = connect_port,
+	.handed_over = close_sender,
 	.disconnect = disconnect,
 	.destroy = destroy,
 	.release = release,
@@ -209,17 +261,18 @@ int socket_ports_set_group(__attribute__((unused)) const uint8_t *gid,
 
 int socket_ports_start_capture(struct fd_list *fds)
 {
-	struct capture_ring *ring = shared.capture;
+	struct capture_ring *ring = capture;
 
 	ring->missed = 0;
 	ring->tail = ring->head;
 	__atomic_store_n(&ring->on, true, __ATOMIC_RELEASE);
-	*fds = (struct fd_list){ 1, { [XROCE_CAPTURE_FD_SHARED_RING] = shared.capture_fd } };
+	*fds = (struct fd_list){ 1,
+				 { [XROCE_CAPTURE_FD_SHARED_RING] = store_get(STORED_CAPTURE) } };
 	return 0;
 }
 
 void socket_ports_stop_capture(void)
 {
-	__atomic_store_n(&shared.capture->on, false, __ATOMIC_RELAXED);
-	madvise(shared.capture->slots, sizeof(shared.capture->slots), MADV_REMOVE);
+	__atomic_store_n(&capture->on, false, __ATOMIC_RELAXED);
+	madvise(capture->slots, sizeof(capture->slots), MADV_REMOVE);
 }

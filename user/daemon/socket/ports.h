@@ -13,6 +13,8 @@ extern const struct port_ops socket_port_ops;
 /* Binds RoCE's UDP port, or if that is taken, any. */
 int socket_ports_start(void);
 void socket_ports_stop(void);
+/* Closes the adopted ports whose processes have ended. */
+void socket_ports_forget_gone(void);
 uint32_t socket_ports_udp_port(void);
 
 int socket_ports_set_group(const uint8_t *gid, const struct xroce_group *members,

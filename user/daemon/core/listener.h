@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Accepting connections. */
+#pragma once
+
+#include "daemon/core/loop.h"
+
+/* It starts zeroed. */
+struct listener {
+	struct watch watch;
+	int fd;
+	void (*take)(int fd); /* gets each new socket, non-blocking */
+};
+
+/* Takes over a listening socket, in place of any earlier one. */
+void listener_start(struct listener *listener, int fd, void (*take)(int fd));
+void listener_stop(struct listener *listener);

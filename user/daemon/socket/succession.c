@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "daemon/socket/succession.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/list.h"
+#include "daemon/cm/service.h"
+#include "daemon/core/loop.h"
+#include "daemon/store.h"
+#include "host/confinement.h"
+
+/* A change of daemon fails the rdma_cm calls and handshakes under way, so it waits for a lull. */
+#define LULL (50 * MILLISECOND)
+#define PATIENCE (3 * SECOND)
+
+struct standby {
+	struct list node;
+	struct connection *connection;
+	struct watch hangup;
+	uint64_t rank;
+	uint32_t stored_count;
+};
+
+static struct list standbys = { &standbys, &standbys };
+static struct succession *shared;
+static uint64_t own_rank, wanted_since;
+static bool is_requested;
+static struct watch next_look;
+
+bool succession_take_lock(void)
+{
+	/* Unlike flock(), it belongs to the process and not to the copies of the descriptor. */
+	return !fcntl(store_get(STORED_SUCCESSION), F_SETLK, &(struct flock){ .l_type = F_WRLCK });
+}
+
+int succession_start(void)
+{
+	shared = store_map(STORED_SUCCESSION, "xroce-succession", sizeof(*shared));
+	if (!shared || !succession_take_lock())
+		return errno;
+	shared->best_rank = 0;
+	own_rank = confinement_rank();
+	return 0;
+}
+
+bool succession_prefers(uint64_t rank)
+{
+	return rank > own_rank;
+}
+
+bool succession_has_standby(void)
+{
+	return !list_empty(&standbys);
+}
+
+static void publish_best_rank(void)
+{
+	uint64_t best = 0;
+
+	list_for_each(struct standby, standby, &standbys, node)
+		best = MAX(best, standby->rank);
+	shared->best_rank = best;
+}
+
+static void drop(struct watch *hangup)
+{
+	struct standby *standby = container_of(hangup, struct standby, hangup);
+
+	watch_stop(hangup);
+	list_remove(&standby->node);
+	connection_close(standby->connection);
+	free(standby);
+	publish_best_rank();
+}
+
+/* One that does not read is dropped, and asks again when it wakes. */
+static void bring_up_to_date(struct standby *standby)
+{
+	while (standby->stored_count < store_count()) {
+		struct fd_list fds = { 0 };
+
+		while (fds.count < ARRAY_SIZE(fds.fds) && standby->stored_count < store_count())
+			fds.fds[fds.count++] = store_get(standby->stored_count++);
+		if (protocol_send(standby->connection->fd, "", 1, &fds)) {
+			drop(&standby->hangup);
+			return;
+		}
+	}
+}
+
+void succession_share_store(void)
+{
+	list_for_each(struct standby, standby, &standbys, node)
+		bring_up_to_date(standby);
+	shared->stored_count = store_count();
+}
+
+void succession_add_standby(struct connection *connection, uint64_t rank)
+{
+	struct standby *standby = calloc(1, sizeof(*standby));
+
+	if (!standby) {
+		connection_close(connection);
+		return;
+	}
+	standby->connection = connection;
+	standby->rank = rank;
+	list_append(&standbys, &standby->node);
+	watch_readable(&standby->hangup, connection->fd, drop);
+	publish_best_rank();
+	succession_share_store();
+}
+
+void succession_request(void)
+{
+	is_requested = true;
+}
+
+bool succession_is_due(void)
+{
+	if (!succession_has_standby() || !(is_requested || succession_prefers(shared->best_rank))) {
+		wanted_since = 0;
+		return false;
+	}
+
+	uint64_t now = clock_now();
+
+	wanted_since = wanted_since ?: now;
+	watch_deadline(&next_look, now + LULL, watch_stop);
+	return now > wanted_since + PATIENCE ||
+	       (now > connections_last_heard() + LULL && !cm_service_has_handshakes());
+}
+
+void succession_end(void)
+{
+	shared->device_has_ended = true;
+	list_for_each(struct standby, standby, &standbys, node)
+		drop(&standby->hangup);
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * The automatic device has a daemon in each confinement that its runs come from. One serves, and
+ * the others stand by with a copy of its store. This is the side of the one that serves.
+ */
+#pragma once
+
+#include "daemon/core/connection.h"
+
+/* In STORED_SUCCESSION. Whoever has that file's lock serves the device. */
+struct succession {
+	uint64_t best_rank; /* of the standbys */
+	uint32_t stored_count; /* a standby that has fewer descriptors cannot take over */
+	bool device_has_ended;
+};
+
+/* False if another process has the lock. */
+bool succession_take_lock(void);
+
+/* Returns 0 or an errno value. */
+int succession_start(void);
+
+/* Whether a standby of this rank would get the device. */
+bool succession_prefers(uint64_t rank);
+/* Takes over a connection whose XROCE_OP_STAND_BY has been answered. */
+void succession_add_standby(struct connection *connection, uint64_t rank);
+bool succession_has_standby(void);
+
+/* Call it once the store has grown, and before any process depends on that. */
+void succession_share_store(void);
+
+/* Ask after each turn of the loop. True when the daemon should leave the device to a standby. */
+bool succession_is_due(void);
+/* Makes it due soon if there is a standby, whatever its rank. */
+void succession_request(void);
+
+/* No standby is to carry on. */
+void succession_end(void);
