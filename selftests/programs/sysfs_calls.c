@@ -145,13 +145,26 @@ static int is_visible(const struct dirent *entry)
 	return entry->d_name[0] != '.';
 }
 
+static int gid_table_length(void)
+{
+	struct ibv_device **list = ibv_get_device_list(NULL);
+	struct ibv_context *context = ibv_open_device(list[0]);
+	struct ibv_port_attr port;
+
+	assert_non_null(context);
+	assert_int_equal(ibv_query_port(context, 1, &port), 0);
+	ibv_close_device(context);
+	ibv_free_device_list(list);
+	return port.gid_tbl_len;
+}
+
 TEST(scandir_and_glob_find_entries)
 {
 	struct dirent **entries;
 	int count = scandir(PORT "/gids", &entries, is_visible, alphasort);
 	glob_t found;
 
-	assert_int_equal(count, 128);
+	assert_int_equal(count, gid_table_length());
 	assert_string_equal(entries[2]->d_name, "10");
 	while (count--)
 		free(entries[count]);

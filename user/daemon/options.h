@@ -13,7 +13,7 @@ enum xdp_choice {
 };
 
 struct daemon_options {
-	const char *interface; /* NULL in an automatic device, which has them all */
+	const char *interface; /* NULL in an automatic device, which picks its own */
 	const char *why_sockets; /* NULL for XDP */
 	uid_t owner; /* who may do what root may */
 	const char *name; /* the device's, or NULL for the first free xroceN */
