@@ -157,7 +157,12 @@ Without root, an XDP program that it cannot identify is a failure.
 
 *XROCE_LOG*=debug
 	The library says on standard error why a call was refused or a QP went
-	to error. It is otherwise silent.
+	to error. It is otherwise silent, but for one line when a limit keeps it
+	off the device.
+
+*XROCE_PASS*
+	*run* sets it for root on a socket device. It admits the run's processes
+	after they have become another user, so keep it secret.
 
 # EXIT STATUS
 

@@ -44,6 +44,11 @@ to standard error, or to syslog when *xroce up* started it.
 *--automatic*
 	Be the device that *xroce run* makes: on UDP sockets, for the interface of
 	the default route, until no program uses it.
+	If another daemon serves that device, stand by to take it over.
+
+*--hold* _PIDS_
+	With *--automatic*, last at least as long as these processes. A daemon
+	passes it to itself when it hands the device on.
 
 *--priority-tag*
 	Tag the traffic of GIDs that have no VLAN with VLAN 0, so that it carries
