@@ -76,7 +76,7 @@ $(call folders,verbs rdmacm): USER_FLAGS += -include exports.h
 # These write to code, or run where a sanitizer cannot: before it starts, and on threads that it has buried.
 # The userfaultfd's reader would wait for itself when the sanitizer unmaps memory on it.
 $(call objects,$(patsubst %,user/interpose/%.c,memory/* libc loader/image) user/runtime/userfault.c \
-	$(patsubst %,user/base/%.c,watch gate intervals mappings)): override SANITIZE =
+	$(patsubst %,user/base/%.c,watch gate task intervals mappings)): override SANITIZE =
 
 # pthread_cancel() would otherwise load libgcc_s, and abort if no descriptor is free for that.
 $(BUILD)/libxroce.so: $(call folders,verbs rdmacm interpose) $(BUILD)/libcore.a user/exports.map
