@@ -50,9 +50,15 @@ test_a_limit_that_keeps_the_daemon_from_starting_is_named() {
 }
 
 test_a_limit_that_stops_the_library_is_named() {
+	local mib said
+
 	lone_host
 	on a xroce up lo
 	expect_failure 'ulimit -v. is 16384 KiB' verbs a prlimit --as=$((16 << 20)) ibv_rc_pingpong
+	for mib in 24 40 56 72 88 104; do
+		said=$(verbs a prlimit --as=$((mib << 20)) "$PROGRAMS/datagram" -g 1 127.0.0.1 5 2>&1) ||
+			expect_match "ulimit -v. is $((mib << 10)) KiB" "$said"
+	done
 	expect_failure 'ulimit -u. is 1' verbs a prlimit --nproc=1 ibv_rc_pingpong
 	expect_failure 'ulimit -n. is 7' verbs a prlimit --nofile=7 ibv_rc_pingpong
 }

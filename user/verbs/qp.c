@@ -129,6 +129,7 @@ static int add_qp(struct seat *seat, struct verbs_qp *qp, const struct ibv_qp_in
 	return 0;
 
 remove_object:
+	log_limits_behind(error);
 	seat_release_slot(seat, config.stats);
 	object_remove(ibv->context, &qp->object);
 free_shared:
