@@ -99,6 +99,20 @@ test_lanes_outlive_the_daemon() {
 	tie_and_untie 3
 }
 
+# The daemon sees no PID of theirs at first, and its successor does.
+# one link: it is about the automatic device
+test_lanes_outlive_the_daemon_of_another_pid_namespace() {
+	two_hosts 4296
+	use_socket_link
+	spawn first a unshare --pid --kill-child --mount-proc sh -c 'xroce run -- sleep 1000; exit'
+	wait_for_output first started
+	start_threads 3 "${TIES[@]}"
+	expect_lanes 3
+	stop first
+	wait_until status_is a '[.processes[].pid]' "[${PID[threads]}]"
+	tie_and_untie 3
+}
+
 # At any one moment, some of the threads have no request under way.
 stop_until_each_qp_was_answered_for() {
 	kill -STOP "${PID[server]}"

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # Programs that root starts with `xroce run` on sockets, and that become another user.
 # slow under emulation
+# one link: its tests bring their devices up in their own ways
 
 roots_host() {
 	share_build

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # Runs with different limits or sandboxes share the automatic device, whichever of them started it.
 # slow under emulation
+# one link: its tests bring their devices up in their own ways
 
 # A PID namespace that ends with its wrapper. Its first process stays root, or it would not hear.
 SANDBOX=(unshare --pid --kill-child --mount-proc sh -c '"$@"; exit' init)

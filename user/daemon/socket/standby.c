@@ -104,6 +104,8 @@ bool standby_wait(void (*ready)(void))
 		if (take_over(rank))
 			return true;
 		store_close(0);
+		/* A daemon that cannot send them would be asked without pause. */
+		clock_sleep(10 * MILLISECOND);
 	}
 	return state != NOT_NEEDED;
 }
