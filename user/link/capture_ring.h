@@ -19,11 +19,18 @@ struct capture_slot {
 };
 
 struct capture_ring {
-	_Alignas(64) bool on;
-	_Alignas(64) uint64_t head;
-	uint64_t missed;
-	_Alignas(64) uint64_t tail;
-	_Alignas(64 << 10) struct capture_slot slots[CAPTURE_RING_SLOTS];
+	union {
+		struct {
+			_Alignas(64) bool on;
+			_Alignas(64) uint64_t head;
+			uint64_t missed;
+			_Alignas(64) uint64_t tail;
+		};
+		/* The slots start on a page of their own, so that their memory can be given back.
+		 */
+		uint8_t largest_page[64 << 10];
+	};
+	struct capture_slot slots[CAPTURE_RING_SLOTS];
 };
 
 /* Leaves the memfd open. NULL with errno set. */
