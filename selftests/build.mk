@@ -46,9 +46,11 @@ $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/%.o
 variant = +@$(MAKE) BUILD=$(BUILD)/$(1) LTO= CFLAGS='-O1 -g -fno-omit-frame-pointer'
 ASAN = -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: selftests unit-tests fuzz-programs thread-programs asan tsan fuzzers counting-fuzzers
+.PHONY: selftests unit-tests check-programs fuzz-programs thread-programs asan tsan fuzzers counting-fuzzers
 selftests: all unit-tests $(BPF_TESTS) $(PROGRAMS) $(EXAMPLES) $(TEST_BPF_OBJECTS) asan tsan
 unit-tests: $(UNIT_TESTS)
+	@:
+check-programs: all unit-tests $(PROGRAMS)
 	@:
 fuzz-programs: $(FUZZERS)
 	@:
@@ -70,7 +72,7 @@ prepare = +@scripts/packages install build $(1) && $(MAKE) $(PARALLEL) $(2)
 
 .PHONY: check test test-arm64 vmtest bench soak workload fuzz fuzz-coverage
 check:
-	+@scripts/packages check build check && $(MAKE) $(PARALLEL) all unit-tests $(PROGRAMS)
+	+@scripts/packages check build check && $(MAKE) $(PARALLEL) check-programs
 	@selftests/run -c $(TESTS)
 test:
 	$(call prepare,test,selftests)
