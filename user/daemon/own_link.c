@@ -15,7 +15,7 @@
 #include "link/faults.h"
 #include "link/held_acks.h"
 
-struct link *own_link;
+struct link *own_link, *own_bare_link;
 
 static struct port *own_port;
 
@@ -39,6 +39,7 @@ static int open_link(void)
 	if (error)
 		return error;
 	own_link = faults_wrap(link, fault_counts.shared);
+	own_bare_link = own_link ? link : NULL;
 	return own_link ? 0 : ENOMEM;
 }
 
@@ -63,7 +64,7 @@ void own_link_close(void)
 {
 	if (own_link)
 		link_close(own_link);
-	own_link = NULL;
+	own_link = own_bare_link = NULL;
 }
 
 void own_link_configure(bool with_trains)

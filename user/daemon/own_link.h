@@ -5,7 +5,8 @@
 
 #include "link/link.h"
 
-extern struct link *own_link;
+/* With the fault rules, and the link inside those. */
+extern struct link *own_link, *own_bare_link;
 
 /* Prints what is wrong. */
 int own_link_open(void);

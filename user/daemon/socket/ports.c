@@ -8,10 +8,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "daemon/own_link.h"
 #include "daemon/socket/succession.h"
 #include "daemon/store.h"
 #include "link/capture_ring.h"
 #include "link/socket/parcel.h"
+#include "link/socket/socket_link.h"
 #include "link/socket/sockets.h"
 #include "link/socket/steering.h"
 
@@ -34,10 +37,8 @@ static int socket_of(uint32_t slot)
 /* Peers go on sending to a process that has ended. */
 static void discard_datagrams(struct watch *watch)
 {
-	int socket = socket_of(watch - vacant);
-
-	for (int i = 0; i < LINK_BATCH && recv(socket, NULL, 0, MSG_DONTWAIT) >= 0; i++)
-		saved->finished.link.drop_unknown_qp++;
+	if (own_bare_link)
+		socket_link_drain(own_bare_link, socket_of(watch - vacant), clock_now());
 }
 
 static void vacate(uint32_t slot)

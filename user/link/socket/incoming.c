@@ -390,3 +390,18 @@ unsigned int socket_link_receive(struct link *base, uint64_t now, link_receiver 
 	}
 	return MAX(packets, LINK_BATCH);
 }
+
+static void count_unknown(void *link, __attribute__((unused)) const struct rx_packet *packet)
+{
+	((struct link *)link)->counters->drop_unknown_qp++;
+}
+
+void socket_link_drain(struct link *base, int socket, uint64_t now)
+{
+	struct socket_link *link = socket_link_of(base);
+	int own = link->receiving;
+
+	link->receiving = socket;
+	socket_link_receive(base, now, count_unknown, base);
+	link->receiving = own;
+}
