@@ -53,6 +53,32 @@ test_a_stopped_process_with_two_lanes_drops_a_dead_writers_request() {
 	expect_counter a drop_after_stop -ge 4
 }
 
+has_completed_both() {
+	[[ $(output target | grep -c completed) == 2 ]]
+}
+
+# check
+test_a_stopped_process_with_two_lanes_takes_the_acks_of_dead_peers() {
+	local written
+
+	xroce_hosts
+	start_shared_word 2 b b
+	hold writer1
+	hold writer2
+	written=$(counter b rx_write_requests)
+	kill -USR2 "${PID[target]}"
+	wait_for_output target posted
+	wait_until counter_is a rcvd_stand_ins -ge 4
+	hold target
+	kill -CONT "${PID[writer1]}" "${PID[writer2]}"
+	expect_counter b rx_write_requests -eq $((written + 2))
+	wait_until counter_is a sent_stand_ins -gt $(($(counter a sent_stand_ins) + 4))
+	stop writer1
+	stop writer2
+	kill -CONT "${PID[target]}"
+	wait_while_running target has_completed_both
+}
+
 # check
 test_a_stopped_process_takes_the_writes_of_two_hosts_in_order() {
 	xroce_hosts

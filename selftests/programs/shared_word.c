@@ -4,6 +4,7 @@
  *
  * shared_word target THREADS: has a QP and a CQ for each writer, and so many threads poll one each.
  *   SIGUSR1   It makes a memory window, which brings all QPs to one lane, and prints "window".
+ *   SIGUSR2   It WRITEs to both writers and prints "posted", and then "completed" for each.
  *   SIGTERM   It prints "word=VALUE", and ends.
  * shared_word writer 1|2 TARGET
  *   SIGUSR1   It WRITEs its number, prints "posted", and ends once that has completed.
@@ -22,12 +23,13 @@ enum {
 	WRITERS = 2
 };
 
-static struct greeting {
+struct greeting {
 	union ibv_gid gid;
 	uint64_t address;
 	uint32_t rkey, qpn;
-} peer;
+};
 
+static struct greeting peers[WRITERS];
 static struct ibv_pd *pd;
 static struct ibv_mr *mr;
 static uint64_t word;
@@ -37,8 +39,10 @@ static struct ibv_qp *meet(const char *target, int writer)
 {
 	int channel = side_channel_open(target, writer == 1 ? "18601" : "18602");
 	struct ibv_cq *cq = made(ibv_create_cq(pd->context, 1, NULL, NULL, 0));
+	struct greeting *peer = &peers[writer - 1];
 	struct ibv_qp *qp =
-		made(ibv_create_qp(pd, &(struct ibv_qp_init_attr){ .send_cq = cq,
+		made(ibv_create_qp(pd, &(struct ibv_qp_init_attr){ .qp_context = peer,
+								   .send_cq = cq,
 								   .recv_cq = cq,
 								   .cap = { 1, 0, 1, 0, 0 },
 								   .qp_type = IBV_QPT_RC,
@@ -47,9 +51,9 @@ static struct ibv_qp *meet(const char *target, int writer)
 
 	done(ibv_query_gid(pd->context, 1, 1, &own.gid));
 	side_channel_send(channel, &own, sizeof(own));
-	side_channel_receive(channel, &peer, sizeof(peer));
+	side_channel_receive(channel, peer, sizeof(*peer));
 
-	struct ibv_qp_attr attr = connection_to(&peer.gid, peer.qpn, 1);
+	struct ibv_qp_attr attr = connection_to(&peer->gid, peer->qpn, 1);
 
 	attr.timeout = 15;
 	done(connect_qp(qp, attr));
@@ -57,49 +61,61 @@ static struct ibv_qp *meet(const char *target, int writer)
 	return qp;
 }
 
-static void *poll_for_ever(void *cq)
-{
-	while (!ibv_poll_cq(cq, 1, &(struct ibv_wc){ 0 }))
-		usleep(20);
-	errx(1, "the target got a completion");
-}
-
-static void be_target(int threads)
-{
-	for (int writer = 1; writer <= WRITERS; writer++) {
-		struct ibv_cq *cq = meet(NULL, writer)->send_cq;
-		pthread_t thread;
-
-		if (writer <= threads)
-			done(pthread_create(&thread, NULL, poll_for_ever, cq));
-	}
-	puts("ready");
-	while (TEMP_FAILURE_RETRY(sigwaitinfo(&commands, NULL)) == SIGUSR1) {
-		made(ibv_alloc_mw(pd, IBV_MW_TYPE_1));
-		puts("window");
-	}
-	printf("word=%lu\n", __atomic_load_n(&word, __ATOMIC_RELAXED));
-}
-
 static void post_write(struct ibv_qp *qp)
 {
+	const struct greeting *peer = qp->qp_context;
 	struct ibv_sge sge = { (uintptr_t)&word, sizeof(word), mr->lkey };
 	struct ibv_send_wr *refused, wr = { .sg_list = &sge,
 					    .num_sge = 1,
 					    .opcode = IBV_WR_RDMA_WRITE,
-					    .wr.rdma = { peer.address, peer.rkey } };
+					    .wr.rdma = { peer->address, peer->rkey } };
 
 	done(ibv_post_send(qp, &wr, &refused));
 }
 
-static void await_write(struct ibv_qp *qp)
+static void await_write(struct ibv_cq *cq, useconds_t pause)
 {
 	struct ibv_wc wc;
 
-	while (!ibv_poll_cq(qp->send_cq, 1, &wc))
-		usleep(1000);
+	while (!ibv_poll_cq(cq, 1, &wc))
+		usleep(pause);
 	if (wc.status)
 		errx(1, "%s", ibv_wc_status_str(wc.status));
+}
+
+static void *poll_for_ever(void *cq)
+{
+	for (;;) {
+		await_write(cq, 20);
+		puts("completed");
+	}
+	return NULL;
+}
+
+static void be_target(int threads)
+{
+	struct ibv_qp *qps[WRITERS];
+	int command;
+
+	for (int i = 0; i < WRITERS; i++) {
+		pthread_t thread;
+
+		qps[i] = meet(NULL, i + 1);
+		if (i < threads)
+			done(pthread_create(&thread, NULL, poll_for_ever, qps[i]->send_cq));
+	}
+	puts("ready");
+	while ((command = TEMP_FAILURE_RETRY(sigwaitinfo(&commands, NULL))) != SIGTERM) {
+		if (command == SIGUSR1) {
+			made(ibv_alloc_mw(pd, IBV_MW_TYPE_1));
+			puts("window");
+		} else {
+			post_write(qps[0]);
+			post_write(qps[1]);
+			puts("posted");
+		}
+	}
+	printf("word=%lu\n", __atomic_load_n(&word, __ATOMIC_RELAXED));
 }
 
 static void be_writer(int number, const char *target)
@@ -109,14 +125,14 @@ static void be_writer(int number, const char *target)
 	/* Within a host, the first few take the ordinary link. */
 	for (int i = 0; i < 50; i++) {
 		post_write(qp);
-		await_write(qp);
+		await_write(qp->send_cq, 1000);
 	}
 	puts("ready");
 	TEMP_FAILURE_RETRY(sigwaitinfo(&commands, NULL));
 	word = number;
 	post_write(qp);
 	puts("posted");
-	await_write(qp);
+	await_write(qp->send_cq, 1000);
 }
 
 int main(int argc, char **argv)
@@ -125,6 +141,7 @@ int main(int argc, char **argv)
 		errx(2, "usage: shared_word target THREADS | writer 1|2 TARGET");
 	setlinebuf(stdout);
 	sigaddset(&commands, SIGUSR1);
+	sigaddset(&commands, SIGUSR2);
 	sigaddset(&commands, SIGTERM);
 	sigprocmask(SIG_BLOCK, &commands, NULL);
 	pd = made(ibv_alloc_pd(open_device(NULL)));

@@ -54,6 +54,8 @@ struct link {
 	bool (*has_qp)(void *lane, uint32_t qpn);
 	/* If another lane of the process has the QP: a number that is steered to its port. Or 0. */
 	uint32_t (*find_sibling)(void *lane, uint32_t qpn);
+	/* Whether the lane would drop the packet as too old. Passing it on would hide its age. */
+	bool (*drops)(void *lane, const struct rx_packet *packet);
 	void *lane;
 };
 

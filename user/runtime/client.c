@@ -213,9 +213,14 @@ static uint32_t find_sibling(void *own, uint32_t qpn)
 	const struct seat *asking = own;
 
 	for_each_seat(seat, asking->device)
-		if (seat != asking && has_qp(seat, qpn) && !pump_drops_requests(&asking->lane.pump))
+		if (seat != asking && has_qp(seat, qpn))
 			return seat->session.directory->bell_qpn;
 	return 0;
+}
+
+static bool drops(void *seat, const struct rx_packet *packet)
+{
+	return pump_drops(&((struct seat *)seat)->lane.pump, packet);
 }
 
 /* Not eventfd_write(), which is a cancellation point. */
@@ -248,6 +253,7 @@ static int start_lane(struct seat *seat, const struct xroce_port_layout *layout,
 		return refuse(error, "cannot map the port's rings");
 	link->has_qp = has_qp;
 	link->find_sibling = find_sibling;
+	link->drops = drops;
 	link->lane = seat;
 
 	struct memory_link *memory =

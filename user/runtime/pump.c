@@ -35,18 +35,11 @@ void pump_configure(struct pump *pump, const struct xroce_device_info *device)
 	pump->engine->window = pump->link->traits.window;
 }
 
-static bool is_reliable_request(const struct rx_packet *packet)
-{
-	enum roce_service service = packet->headers.opcode & ROCE_SERVICE_MASK;
-
-	return (service == ROCE_RC || service == ROCE_XRC) && !(packet->flags & IS_RESPONSE);
-}
-
 static void receive_packet(void *context, const struct rx_packet *packet)
 {
 	struct pump *pump = context;
 
-	if (pump_drops_requests(pump) && is_reliable_request(packet)) {
+	if (pump_drops(pump, packet)) {
 		pump->engine->link_counters->drop_after_stop++;
 		return;
 	}

@@ -23,8 +23,7 @@ struct pump {
 	bool link_full;
 	uint64_t deaf_until; /* it leaves packets in the link, whose QPs have yet to come */
 
-	/* What it shares with the daemon, if it has one; see xroce/stats.h and xroce/directory.h.
-	 */
+	/* Shared with the daemon, if it has one; see xroce/stats.h and xroce/directory.h. */
 	__u64 *emptied_at;
 	const __u32 *stops;
 	uint32_t stops_seen, stops_cleared; /* as at the last batch, and when it emptied the link */
@@ -35,9 +34,13 @@ static inline uint32_t pump_stops(const struct pump *pump)
 	return pump->stops ? __atomic_load_n(pump->stops, __ATOMIC_RELAXED) : 0;
 }
 
-static inline bool pump_drops_requests(const struct pump *pump)
+/* A request that has waited through a stop may be older than what another lane has executed. */
+static inline bool pump_drops(const struct pump *pump, const struct rx_packet *packet)
 {
-	return unlikely(pump_stops(pump) != pump->stops_cleared);
+	enum roce_service service = packet->headers.opcode & ROCE_SERVICE_MASK;
+
+	return unlikely(pump_stops(pump) != pump->stops_cleared) &&
+	       (service == ROCE_RC || service == ROCE_XRC) && !(packet->flags & IS_RESPONSE);
 }
 
 static inline bool pump_is_deaf(const struct pump *pump)

@@ -241,6 +241,11 @@ static uint32_t find_detour(const struct socket_link *link, const struct arrival
 	return is_here ? 0 : own;
 }
 
+static bool is_too_old(const struct link *link, const struct rx_packet *packet)
+{
+	return link->drops && link->drops(link->lane, packet);
+}
+
 static void pass_on_strays(struct socket_link *link, struct arrival *arrival)
 {
 	if (unlikely(arrival->strays.packets))
@@ -291,7 +296,7 @@ static unsigned int deliver(struct socket_link *link, struct arrival *arrival,
 			counters->drop_malformed++;
 		else if (unlikely(result == PARSE_BAD_ICRC))
 			counters->drop_bad_icrc++;
-		else if (unlikely(detour))
+		else if (unlikely(detour) && !is_too_old(&link->link, &arrival->packet))
 			add_stray(link, arrival, detour, body, size);
 		else
 			receiver(context, &arrival->packet);
