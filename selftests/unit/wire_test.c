@@ -2,14 +2,13 @@
 /* Building and parsing frames, against frames that others sent. */
 #include <glob.h>
 #include <net/ethernet.h>
+#include <stdlib.h>
 
 #include "base/bytes.h"
 #include "capture_file.h"
 #include "fabric.h"
 #include "seeded.h"
 #include "unit.h"
-
-#define CONNECTX "../shared/captures/connectx.pcap"
 
 enum {
 	SOFT_ROCE_FRAMES = 262,
@@ -85,14 +84,18 @@ static void soft_roce_fields_mean_what_was_asked_for(NO_STATE)
 	assert_memory_equal(last.sgid, test_route(NETWORK_IPV4, false).sgid, sizeof(last.sgid));
 }
 
+/* The CNP and the two RoCE v1 packets of Scapy's test/contrib/roce.uts, which are not ours. */
 static void connectx_frames_verify_and_rebuild(NO_STATE)
 {
-	size_t count = capture_file_read(CONNECTX, captured, ARRAY_SIZE(captured));
+	const char *path = getenv("CONNECTX_CAPTURE");
 
-	if (!count) {
-		print_message("there is no " CONNECTX "\n");
+	if (!path) {
+		print_message("CONNECTX_CAPTURE names no file\n");
 		skip();
 	}
+
+	size_t count = capture_file_read(path, captured, ARRAY_SIZE(captured));
+
 	assert_int_equal(count, 3);
 	assert_int_equal(parse(&captured[0]).headers.opcode, ROCE_CNP);
 	for (size_t i = 0; i < count; i++) {
