@@ -115,6 +115,44 @@ test_hosts_connect_on_ipv6_alone() {
 	hosts_connect "$(ipv6 a)"
 }
 
+test_hosts_connect_on_routed_ipv6_alone() {
+	routed_hosts
+	remove_family -4
+	hosts_connect "$(ipv6 a)"
+}
+
+# As where hosts speak BGP: the interface has only its link-local address.
+test_hosts_connect_from_an_ipv6_address_on_loopback() {
+	routed_hosts
+	remove_family -4
+	on router ip -batch - <<-EOF
+		address add fe80::1/64 dev to-a nodad
+		route add 2001:db8:2::1 via fe80::ff:fe00:1 dev to-a
+	EOF
+	on a ip -batch - <<-EOF
+		route replace default via fe80::1 dev $NIC
+		address flush dev $NIC scope global
+		address add 2001:db8:2::1 dev lo
+	EOF
+	keep_devices a b
+	every_rule_connects 2001:db8:2::1
+}
+
+# GID 0 is routable on a, and on b link-local, as on an adapter.
+test_link_local_addresses_connect_on_ipv6_alone() {
+	two_hosts
+	remove_family -4
+	keep_devices a
+	on b xroce up "$NIC" >/dev/null
+	expect "$(device_status b '.gids[0].address')" = '"fe80::ff:fe00:2"'
+	serve server a "$PROGRAMS/bytecheck" -g 0 -n 2 -s 10000
+	spawn client b xroce run -- "$PROGRAMS/bytecheck" -g 0 -n 2 -s 10000 "$(ipv6 a)"
+	finish client server
+	on b ip address flush dev "$NIC" scope global
+	rping_pair a b "fe80::ff:fe00:1%$NIC"
+	rping_pair b a "fe80::ff:fe00:2%$NIC"
+}
+
 # Only a table for the source address has a default route. The main one leads to the peer's subnet,
 # and there is another interface, with a lower index.
 test_hosts_connect_with_policy_routing() {

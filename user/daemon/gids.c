@@ -182,6 +182,9 @@ static struct xroce_gid choose_gid_0(const struct address_list *list)
 	const struct xroce_gid *main = find_main_address(list);
 	uint8_t raw[GID_SIZE] = { 0xfe, 0x80 };
 
+	/* Without IPv4, UCX and NCCL take GID 0, and a link-local one would cross no router. */
+	if (device.automatic && main && !gid_is_ipv4(main->raw) && !gid_is_link_local(main->raw))
+		return *main;
 	guid_from_mac(raw + GID_SIZE / 2, interfaces[0].mac);
 
 	struct xroce_gid derived = gid_on(interfaces, raw);

@@ -23,14 +23,24 @@ static int find_gid(const uint8_t *raw, uint32_t ifindex, uint8_t family)
 	return -1;
 }
 
+/* Its index, or -1. On XDP, GID 0 needs neither an address nor a route. */
+static int find_link_local_gid(uint32_t ifindex)
+{
+	for (int i = 0; i < XROCE_MAX_GIDS; i++)
+		if (device.gids[i].type == XROCE_GID_ROCE_V2 && device.gids[i].ifindex == ifindex &&
+		    gid_is_link_local(device.gids[i].raw))
+			return i;
+	return -1;
+}
+
 int resolve_source(const uint8_t *dgid, uint32_t scope, uint32_t *sgid_index)
 {
 	uint8_t family = family_of(dgid);
 	int index = find_gid(dgid, scope, family);
 	struct next_hop hop;
 
-	if (index < 0 && gid_is_link_local(dgid) && (!scope || scope == device.ifindex))
-		index = 0;
+	if (index < 0 && gid_is_link_local(dgid))
+		index = find_link_local_gid(scope ?: device.ifindex);
 	if (index < 0) {
 		if (route_find_next_hop(NULL, dgid, scope, 0, &hop))
 			return ENETUNREACH;

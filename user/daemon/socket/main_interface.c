@@ -28,7 +28,7 @@ struct search {
 	uint32_t present;
 	uint64_t rank; /* the best so far, which is the lowest */
 	struct interface interface;
-	bool by_ipv4_route;
+	const uint8_t *far; /* an address behind its default route, if that was its merit */
 };
 
 /* Only looked up. They are public, so no host has a route of its own for them. */
@@ -68,7 +68,7 @@ static void weigh_route(struct search *search, const struct default_route *route
 	enum merit merit = is_tunnel(&interface) ? TUNNELS_DEFAULT_ROUTE : WIRED_DEFAULT_ROUTE;
 
 	if (offer(search, &interface, rank_of(merit, precedence, route->ipv6, route->metric)))
-		search->by_ipv4_route = !route->ipv6;
+		search->far = route->ipv6 ? far_ipv6 : far_ipv4;
 }
 
 static void weigh_route_in_effect(struct search *search, const uint8_t *far)
@@ -122,8 +122,7 @@ int main_interface_find(uint32_t present, struct main_interface *found)
 		error = default_routes_visit(weigh_listed_route, &search)
 				?: addresses_visit(weigh_address, &search);
 	*found = (struct main_interface){ .interface = search.interface };
-	if (search.by_ipv4_route &&
-	    !route_find_next_hop(NULL, far_ipv4, search.interface.ifindex, 0, &hop))
+	if (search.far && !route_find_next_hop(NULL, search.far, search.interface.ifindex, 0, &hop))
 		memcpy(found->source, hop.source, GID_SIZE);
 	return error;
 }

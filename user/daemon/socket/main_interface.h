@@ -7,7 +7,7 @@
 
 struct main_interface {
 	struct interface interface;
-	uint8_t source[GID_SIZE]; /* of its IPv4 default route, or zeroes */
+	uint8_t source[GID_SIZE]; /* of its default route, or zeroes */
 };
 
 /* present is the ifindex of the last choice, or 0. With nothing better, it is loopback. */
