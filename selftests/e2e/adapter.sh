@@ -256,6 +256,22 @@ test_rdma_cm_connects_to_every_local_address() {
 	done
 }
 
+test_the_links_of_many_containers_leave_room_for_an_address() {
+	local pair
+
+	two_hosts
+	for pair in {1..35}; do
+		echo "link add outer$pair up type veth peer name inner$pair"
+		echo "link set inner$pair up"
+	done | on a ip -batch -
+	wait_until has_link_local_address a outer35
+	keep_devices a
+	on a ip address add 10.8.0.2/24 dev outer35
+	on a ip link set "$NIC" mtu 9000
+	adapter_is '["eth0","ACTIVE",4096,"192.0.2.1"]'
+	rping_pair a a 10.8.0.2
+}
+
 adapter_is() {
 	wait_until status_is a '[.interface, .state, .mtu, .gids[1].address]' "$1"
 }

@@ -250,6 +250,10 @@ static void insert(struct xroce_gid gid, uint8_t type, const struct address_list
 		if (!each->type && !vacant)
 			vacant = each;
 	}
+	/* Each container adds a link-local address, and those must not crowd out the others. */
+	for (struct xroce_gid *each = table_end; each < end && !vacant; each++)
+		if (gid_is_link_local(each->raw) && !gid_is_link_local(gid.raw))
+			vacant = each;
 	if (vacant)
 		*vacant = gid;
 }
