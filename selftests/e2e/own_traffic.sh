@@ -56,6 +56,29 @@ test_qps_outlive_the_automatic_devices_interface() {
 	after '.mtu == 1024' link set lo mtu 1500
 }
 
+# one link: the guard takes a multicast frame only from a present address
+test_multicast_outlives_the_network_on_sockets() {
+	local -A gid=([239.1.2.3]=1 [ff0e::123]=2)
+	local group change
+
+	two_hosts
+	use_socket_link
+	for group in "${!gid[@]}"; do
+		start_listener "$group" a xroce run -- "$PROGRAMS/datagram" -j "$group"
+		spawn "sender-$group" a xroce run -- "$PROGRAMS/datagram" -g "${gid[$group]}" -e 10 \
+			"$group" 0xffffff
+	done
+	for change in "b link set $NIC down" "a link set $NIC down" "a address flush dev $NIC" \
+		"a link delete $NIC"; do
+		echo "$change"
+		# shellcheck disable=SC2086
+		on "${change%% *}" ip ${change#* }
+		for group in "${!gid[@]}"; do
+			wait_until has_lines "$group" $(($(output "$group" | wc -l) + 10))
+		done
+	done
+}
+
 test_a_disconnect_arrives_after_the_address_has_gone() {
 	xroce_hosts
 	serve_cm server a rping -s -a "$(ipv4 a)"

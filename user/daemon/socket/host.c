@@ -64,8 +64,7 @@ int host_find_way(const struct xroce_gid *source, struct xroce_route *route)
 	if (route->local)
 		return 0;
 	if (gid_is_multicast(route->dgid)) {
-		route->local = device.local_only || source->ifindex == LOOPBACK_IFINDEX ||
-			       !is_hosts_address(source);
+		route->local = device.local_only || source->ifindex == LOOPBACK_IFINDEX;
 		return 0;
 	}
 	if (device.local_only)

@@ -147,6 +147,19 @@ static int send_packet(struct socket_link *link, struct train *one)
 	return error;
 }
 
+/* A group's members on this host get even what the interface refuses. */
+static int send_packet_or_keep_it_local(struct socket_link *link, struct train *one)
+{
+	int error = send_packet(link, one);
+
+	if (!error || error == EAGAIN || one->dest_qp != ROCE_MULTICAST_QPN ||
+	    goes_as_parcel(link, &one->path))
+		return error;
+	link->link.counters->drop_send_failed++;
+	one->path.local = true;
+	return send_packet(link, one);
+}
+
 /* False if there is no room. The train then keeps what is left of it. */
 static bool send_one_by_one(struct socket_link *link, const struct train *train)
 {
@@ -155,7 +168,7 @@ static bool send_one_by_one(struct socket_link *link, const struct train *train)
 
 		renumber(&one, link->split, 0);
 
-		int error = send_packet(link, &one);
+		int error = send_packet_or_keep_it_local(link, &one);
 
 		if (error == EAGAIN) {
 			renumber(&one, 0, link->split);
