@@ -325,6 +325,23 @@ test_the_port_follows_the_carrier() {
 	pair a b ibv_rc_pingpong -g 1 -e -n 10
 }
 
+test_a_program_that_starts_in_an_outage_has_an_active_port() {
+	two_hosts
+	keep_devices a
+	on b ip link set "$NIC" down
+	adapter_is '["eth0","DOWN",1024,"192.0.2.1"]'
+	spawn watcher a xroce run -- stdbuf -oL ibv_asyncwatch
+	wait_for_output watcher 'async event FD'
+	expect "$(verbs a cat /sys/class/infiniband/xroce0/ports/1/state)" = '4: ACTIVE'
+	pair a a ib_write_bw -F -n 10
+	on a ip link set "$NIC" mtu 9000
+	adapter_is '["eth0","DOWN",4096,"192.0.2.1"]'
+	on b ip link set "$NIC" up
+	adapter_is '["eth0","ACTIVE",4096,"192.0.2.1"]'
+	on b ip link set "$NIC" down
+	wait_until port_events_are PORT_ERR
+}
+
 test_a_host_that_is_unplugged_has_an_active_port() {
 	two_hosts
 	on b ip link set "$NIC" down

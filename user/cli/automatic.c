@@ -12,6 +12,7 @@
 #include "cmdline/text.h"
 #include "host/confinement.h"
 #include "host/veth.h"
+#include "protocol/outage.h"
 #include "protocol/pass.h"
 
 enum {
@@ -102,7 +103,10 @@ static void announce(const struct xroce_device_info *info, bool is_new)
 {
 	const char *trouble = "";
 
-	if (info->link == XROCE_LINK_SOCKET && !info->has_carrier)
+	if (outage_is_hidden(info))
+		trouble = text_format("%s is down, so %s reaches only this host.",
+				      printable(info->ifname), info->name);
+	else if (info->link == XROCE_LINK_SOCKET && !info->has_carrier)
 		trouble = text_format("%s is down until %s is up.", info->name,
 				      printable(info->ifname));
 	else if (info->local_only)

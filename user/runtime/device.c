@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "protocol/outage.h"
+
 void device_enter(struct device *device)
 {
 	lock_take(&device->lock);
@@ -94,6 +96,8 @@ void device_update(struct device *device, const struct xroce_device_info *info)
 	if (!begin_change(device))
 		return;
 	device->info = *info;
+	if (info->carrier_changes == device->carrier_changes_at_open)
+		outage_hide(&device->info);
 	end_change(device);
 }
 

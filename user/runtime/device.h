@@ -31,6 +31,7 @@ struct device {
 	struct lock lock; /* for the description, and for the owner's objects */
 	struct xroce_device_info info; /* changes under the sessions' lock too */
 	struct xroce_device_info before; /* while it changes; too large for a verb's stack */
+	uint32_t carrier_changes_at_open;
 	struct table keys; /* changes only while the device is entered */
 	bool is_direct; /* under the sessions' lock */
 

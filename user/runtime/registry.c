@@ -8,6 +8,7 @@
 
 #include "link/socket/socket_link.h"
 #include "link/xdp/xdp_link.h"
+#include "protocol/outage.h"
 #include "runtime/client.h"
 #include "runtime/control.h"
 #include "runtime/log.h"
@@ -42,6 +43,8 @@ static struct device *create(const char *name, const char *path, const struct de
 	if (error)
 		goto free_device;
 	device->info = device->first.session.reply.device;
+	device->carrier_changes_at_open = device->info.carrier_changes;
+	outage_hide(&device->info);
 	device->link_kind =
 		device->info.link == XROCE_LINK_SOCKET ? &socket_link_kind : &xdp_link_kind;
 	device_add_seat(device, &device->first);

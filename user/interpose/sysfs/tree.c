@@ -10,6 +10,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "protocol/outage.h"
 #include "verbs/description.h"
 
 enum {
@@ -98,8 +99,10 @@ static int describe_device(const char *name, struct xroce_device_info *descripti
 	if (error == ECONNREFUSED || error == ECONNRESET || error == EPROTO ||
 	    (!error && reply->device.removed))
 		error = ENOENT;
-	if (!error && description)
+	if (!error && description) {
 		*description = reply->device;
+		outage_hide(description);
+	}
 	free(reply);
 	return error;
 }
