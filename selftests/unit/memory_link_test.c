@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The memory link: order across both links, sleep, a full ring, and a peer that lies. */
 #include <errno.h>
+#include <net/ethernet.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
@@ -192,6 +193,34 @@ static void what_has_waited_arrives_in_the_order_of_its_sending(NO_STATE)
 	while (link_receive(b->link, all->now, note_sender, order))
 		;
 	assert_string_equal(order, senders);
+}
+
+static void note_link(void *order, const struct rx_packet *packet)
+{
+	*strchr(order, 0) = packet->headers.source_qp == a->qpn ? 'r' : 'o';
+}
+
+/* Of a packet in the ring, and a later one from another host on the ordinary link. */
+static void expect_order(uint8_t opcode, const char *expected)
+{
+	struct path path = all->path;
+	char order[3] = "";
+
+	path.header[ETH_ALEN + 1] ^= 1;
+	neighbour_send(a, b, 8);
+	link_transmit(&c->ordinary,
+		      &(struct tx_packet){ { opcode, .dest_qp = b->qpn }, .path = &path });
+	link_receive(b->link, all->now, note_link, order);
+	assert_string_equal(order, expected);
+}
+
+static void only_the_start_of_another_hosts_request_costs_a_look_at_every_ring(NO_STATE)
+{
+	neighbours_introduce(a, b);
+	expect_order(ROCE_RC | ROCE_WRITE_ONLY, "ro");
+	expect_order(ROCE_RC | ROCE_WRITE_FIRST, "ro");
+	expect_order(ROCE_RC | ROCE_WRITE_MIDDLE, "or");
+	expect_order(ROCE_RC | ROCE_ACK, "or");
 }
 
 static void many_lost_bells_cost_one_wait(NO_STATE)
@@ -396,6 +425,7 @@ int main(void)
 		story(packet_that_leaves_the_ring_does_not_overtake_a_lost_bell),
 		story(ended_peers_ring_is_read_first_and_its_pages_go),
 		story(what_has_waited_arrives_in_the_order_of_its_sending),
+		story(only_the_start_of_another_hosts_request_costs_a_look_at_every_ring),
 		story(many_lost_bells_cost_one_wait),
 		story(only_a_reader_that_sleeps_gets_a_bell_and_only_one),
 		story(reader_that_was_stopped_while_it_polled_gets_a_bell_with_the_probe),

@@ -236,6 +236,13 @@ static void hear_bell(struct delivery *delivery, const struct headers *bell)
 	channel->reader.overdue_head = 0;
 }
 
+/* Another host's message has no order with what is sent while it is under way. */
+static bool must_follow_rings(const struct memory_link *link, const struct rx_packet *packet)
+{
+	return (packet->flags & (STARTS_MESSAGE | IS_RESPONSE)) == STARTS_MESSAGE ||
+	       !memcmp(packet->source_mac, link->mac, ETH_ALEN);
+}
+
 /* What is in the rings and behind no fence is older, and goes first. */
 static void take_ordinary(void *context, const struct rx_packet *packet)
 {
@@ -245,7 +252,8 @@ static void take_ordinary(void *context, const struct rx_packet *packet)
 		hear_bell(delivery, &packet->headers);
 		return;
 	}
-	empty_rings(delivery);
+	if (must_follow_rings(delivery->link, packet))
+		empty_rings(delivery);
 	delivery->receiver(delivery->context, packet);
 }
 
