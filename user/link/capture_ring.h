@@ -26,8 +26,7 @@ struct capture_ring {
 			uint64_t missed;
 			_Alignas(64) uint64_t tail;
 		};
-		/* The slots start on a page of their own, so that their memory can be given back.
-		 */
+		/* The slots start on a page of their own, so that they can be freed. */
 		uint8_t largest_page[64 << 10];
 	};
 	struct capture_slot slots[CAPTURE_RING_SLOTS];

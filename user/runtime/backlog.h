@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The one daemon that reads the userfaultfd while the process stops. The caller serializes calls.
- */
+/* The one daemon that reads the userfaultfd while the process stops. Callers serialize calls. */
 #pragma once
 
 #include "runtime/device.h"

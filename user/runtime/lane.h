@@ -26,8 +26,7 @@ struct lane {
 	bool shares_cpu; /* more lanes are in use than there are CPUs */
 	unsigned int empty_polls; /* in a row */
 	bool has_doubts; /* see recovery_list_doubts() */
-	void (*call_control)(
-		struct lane *lane); /* for those, or when the crowding is to be reported */
+	void (*call_control)(struct lane *lane); /* for those, or to report the crowding */
 
 	/* What wakes the thread, and how the kernel was last told to. */
 	int epoll, alarm;

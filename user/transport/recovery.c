@@ -179,8 +179,7 @@ void recovery_peer_is_held(struct qp *qp)
 	qp_update_timer(qp);
 }
 
-/* On a starved host, stand-ins and repeated packets would only add to the load.
- */
+/* On a starved host, stand-ins and repeated packets would only add to the load. */
 static bool doubts_timeout(struct qp *qp)
 {
 	struct requester *requester = &qp->requester;

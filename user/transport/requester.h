@@ -55,8 +55,7 @@ struct requester {
 	int64_t repair_end; /* the end of what was last sent again on its own */
 	int64_t repair_horizon; /* next, at that time */
 	int64_t resent_end; /* unused, when it last went back after a loss */
-	/* Where READs were last asked for again, and the furthest that one stopped, within a part.
-	 */
+	/* Within a READ's part: the latest start of a repeated request, and the furthest end. */
 	int64_t reread_start, reread_end;
 	uint8_t adjacent_repairs;
 	uint8_t flight_repairs; /* of gaps that were all in flight together */
