@@ -136,6 +136,7 @@ test_hosts_connect_from_an_ipv6_address_on_loopback() {
 	EOF
 	keep_devices a b
 	every_rule_connects 2001:db8:2::1
+	rping_pair b a "$(ipv6 b)"
 }
 
 # GID 0 is routable on a, and on b link-local, as on an adapter.

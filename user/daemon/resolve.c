@@ -45,6 +45,9 @@ int resolve_source(const uint8_t *dgid, uint32_t scope, uint32_t *sgid_index)
 		if (route_find_next_hop(NULL, dgid, scope, 0, &hop))
 			return ENETUNREACH;
 		index = find_gid(hop.source, hop.ifindex, family);
+		/* A host may keep its one address on loopback. */
+		if (index < 0 && device.automatic)
+			index = find_gid(hop.source, 0, family);
 		if (index < 0)
 			index = find_gid(NULL, hop.ifindex, family);
 	}
