@@ -300,6 +300,18 @@ test_it_follows_the_default_route() {
 	adapter_is '["lo","ACTIVE",4096,"127.0.0.1"]'
 }
 
+test_it_leaves_an_idle_bridge_for_a_network() {
+	two_hosts
+	on a ip link set "$NIC" down
+	add_docker_bridge a
+	keep_devices a
+	adapter_is '["docker0","ACTIVE",1024,"172.17.0.1"]'
+	on a ip link set container down
+	adapter_is '["docker0","DOWN",1024,"172.17.0.1"]'
+	on a ip link set "$NIC" up
+	adapter_is '["eth0","ACTIVE",1024,"192.0.2.1"]'
+}
+
 port_events_are() {
 	[[ $(output watcher | grep -o 'PORT_[A-Z]*' | xargs) == "$*" ]]
 }

@@ -92,11 +92,14 @@ static enum merit merit_of(const struct interface *interface, const uint8_t *add
 	if (gid_is_link_local(address))
 		return interface->running && !interface->master_ifindex ? LINK_LOCAL_ONLY
 									: NO_MERIT;
+	if (!interface->running && interface->ifindex != present)
+		return NO_MERIT;
+	/* Even the present one, since Docker's is down whenever it has no container. */
+	if (!strcmp(interface->kind, "bridge"))
+		return BRIDGE;
 	if (!interface->running)
-		return interface->ifindex == present ? PRESENT_AND_DOWN : NO_MERIT;
-	if (is_tunnel(interface))
-		return TUNNEL;
-	return strcmp(interface->kind, "bridge") != 0 ? WIRED : BRIDGE;
+		return PRESENT_AND_DOWN;
+	return is_tunnel(interface) ? TUNNEL : WIRED;
 }
 
 static void weigh_address(void *context, uint32_t ifindex, const uint8_t *address)
