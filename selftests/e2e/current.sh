@@ -50,6 +50,7 @@ test_functions_since_release_44_work() {
 }
 
 test_the_project_builds_on_the_current_headers() {
+	slow "it builds the project once more"
 	use_current_releases
 	mkdir "$WORK/include"
 	ln -s "$CURRENT"/include/{infiniband,rdma} "$WORK/include"

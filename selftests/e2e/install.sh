@@ -71,6 +71,7 @@ check_with() {
 test_the_package_runs_and_its_removal_leaves_nothing() {
 	local package
 
+	slow "it builds the project once more"
 	"$ROOT/scripts/packages" check deb || skip "Debian's packaging tools are not installed"
 	overlay_system
 	clone_sources

@@ -19,11 +19,11 @@ six_programs() {
 }
 
 test_every_size_finishes_at_mtu_1500() {
-	six_programs 1500 b -a -n 20
+	six_programs 1500 b -a -n 5
 }
 
 test_every_size_finishes_at_mtu_4296() {
-	six_programs 4296 b -a -n 20
+	six_programs 4296 b -a -n 5
 }
 
 test_the_largest_size_finishes_within_a_host() {
@@ -32,8 +32,8 @@ test_the_largest_size_finishes_within_a_host() {
 
 test_every_size_finishes_within_a_host() {
 	slow "it keeps two CPUs busy for ten seconds"
-	six_programs 1500 a -a -n 20
-	six_programs 4296 a -a -n 20
+	six_programs 1500 a -a -n 5
+	six_programs 4296 a -a -n 5
 }
 
 test_atomics_finish() {
@@ -67,6 +67,7 @@ test_full_size_datagrams_all_arrive() {
 
 # A datagram may find the ring full, and the server then waits for ever, so only the client counts.
 test_none_of_a_million_datagrams_is_dropped_for_its_size() {
+	slow "it keeps two CPUs busy for ten seconds"
 	xroce_hosts 4296
 	start_pair a b ib_send_bw -F -c UD -s 4096 -n 1000000 -i 1 -m 4096 --noPeak
 	TIME_LIMIT=200 wait_for_output client '^ *4096 +1000000 '

@@ -65,9 +65,9 @@ pair() {
 	finish client server
 }
 
-# counter HOST NAME: a counter of the host's first device.
+# counter HOST NAME: a counter of the host's first device. Tests poll it, and jq is slow to start.
 counter() {
-	on "$1" xroce stats --json | jq -e --arg name "$2" '.[0].counters[$name]'
+	on "$1" xroce stats --all | awk -v name="$2" '$1 == name && !found++ { print $2 } END { exit !found }'
 }
 
 # counter_is HOST NAME OPERATOR VALUE
