@@ -125,7 +125,7 @@ completions() {
 test_completion_offers_commands_options_and_names() {
 	xroce_hosts
 	expect "$(completions st)" = 'status stats'
-	expect "$(completions up --no)" = --no-trains
+	expect "$(completions up --no)" = '--no-trains --no-stand-ins'
 	expect "$(completions up '')" = "lo $NIC"
 	expect "$(completions down '')" = "xroce0 $NIC"
 	on a xroce down "$NIC"

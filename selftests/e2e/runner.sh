@@ -56,6 +56,23 @@ test_an_interrupt_ends_every_test() {
 	expect -z "$(pgrep -fx 'sleep 1000')"
 }
 
+test_check_needs_no_root_and_skips_where_user_namespaces_are_forbidden() {
+	local run
+
+	share_build
+	nobody unshare --user true || skip 'user namespaces are forbidden here'
+	made_up_tests <<-'EOF'
+		# check
+		test_sees_no_interface() { expect "$(ip -oneline link | grep -c outer)" -eq 0; }
+	EOF
+	ip link add outer type veth
+	run=(env BUILD="$WORK/build" "$RUN" -c)
+	expect_match '^1 passed, 0 failed, 0 skipped' "$(nobody "${run[@]}")"
+	expect_match '^skip .*this user cannot make them: unshare' \
+		"$(nobody unshare --map-current-user --keep-caps sh -ec \
+			'echo 0 >/proc/sys/user/max_user_namespaces; exec nobody "$@"' - "${run[@]}")"
+}
+
 test_a_filter_that_matches_no_test_fails() {
 	expect_failure "no test matches 'nothing_at_all'" "$ROOT/selftests/run" -l unit/ nothing_at_all
 	expect_failure "no test matches 'nothing\*'" "$PROGRAMS/verbs_api" 'nothing*'
