@@ -6,6 +6,7 @@
  *   SIGUSR1   It makes a memory window, which brings all QPs to one lane, and prints "window".
  *   SIGUSR2   It WRITEs to both writers and prints "posted", and then "completed" for each.
  *   SIGTERM   It prints "word=VALUE", and ends.
+ *   With HEADLESS set, its first thread ends at once, and /proc shows no stop of the process.
  * shared_word writer 1|2 TARGET
  *   SIGUSR1   It WRITEs its number, prints "posted", and ends once that has completed.
  */
@@ -92,8 +93,9 @@ static void *poll_for_ever(void *cq)
 	return NULL;
 }
 
-static void be_target(int threads)
+static void *be_target(void *argument)
 {
+	long threads = strtol(argument, NULL, 10);
 	struct ibv_qp *qps[WRITERS];
 	int command;
 
@@ -116,6 +118,7 @@ static void be_target(int threads)
 		}
 	}
 	printf("word=%lu\n", __atomic_load_n(&word, __ATOMIC_RELAXED));
+	exit(0);
 }
 
 static void be_writer(int number, const char *target)
@@ -146,8 +149,12 @@ int main(int argc, char **argv)
 	sigprocmask(SIG_BLOCK, &commands, NULL);
 	pd = made(ibv_alloc_pd(open_device(NULL)));
 	mr = made(ibv_reg_mr(pd, &word, sizeof(word), FULL_ACCESS));
+	if (argc == 3 && getenv("HEADLESS")) {
+		done(pthread_create(&(pthread_t){ 0 }, NULL, be_target, argv[2]));
+		pthread_exit(NULL);
+	}
 	if (argc == 3)
-		be_target((int)strtol(argv[2], NULL, 10));
+		be_target(argv[2]);
 	else
 		be_writer((int)strtol(argv[2], NULL, 10), argv[3]);
 	return 0;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "daemon/stand_in.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <linux/futex.h>
@@ -10,6 +11,7 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
+#include "base/task.h"
 #include "daemon/directory.h"
 #include "daemon/options.h"
 #include "daemon/own_link.h"
@@ -21,6 +23,7 @@
 enum {
 	/* In a row, a STAND_IN_PERIOD apart. */
 	LOOKS_UNTIL_HELD = 2,
+	LOOKS_UNTIL_STOPPED = 64,
 	LOOKS_UNTIL_IDLE = 8,
 
 	/* What all held processes together may cost the loop each period, in slots read. */
@@ -134,7 +137,7 @@ static bool is_held(const struct stand_in *self)
 static void set_stalled_looks(struct stand_in *self, unsigned int looks)
 {
 	held_processes -= is_held(self);
-	self->stalled_looks = MIN(looks, LOOKS_UNTIL_HELD);
+	self->stalled_looks = MIN(looks, LOOKS_UNTIL_STOPPED);
 	held_processes += is_held(self);
 }
 
@@ -204,23 +207,17 @@ static bool has_further_lanes(const struct session *own)
 	return false;
 }
 
-/* And not merely starved, in which case dropping its requests would only add to the load. */
-static bool is_stopped(pid_t pid)
+/*
+ * And not merely starved, in which case dropping its requests would only add to the load. Only time
+ * tells of a frozen cgroup, or of a process whose first thread has ended.
+ */
+static bool is_stopped(const struct session *session)
 {
-	char text[128] = "";
+	char path[32], name[TASK_NAME_SIZE];
 
-	snprintf(text, sizeof(text), "/proc/%d/stat", pid);
-
-	int fd = open(text, O_RDONLY | O_CLOEXEC);
-
-	if (fd < 0)
-		return false;
-
-	ssize_t size = read(fd, text, sizeof(text));
-	const char *end_of_name = size > 2 ? memrchr(text, ')', size - 2) : NULL;
-
-	close(fd);
-	return end_of_name && (end_of_name[2] == 'T' || end_of_name[2] == 't');
+	snprintf(path, sizeof(path), "/proc/%d", session->peer.pid);
+	return session->stand_in.stalled_looks == LOOKS_UNTIL_STOPPED ||
+	       toupper(task_state(AT_FDCWD, path, name)) == 'T';
 }
 
 static void look(struct watch *watch)
@@ -240,7 +237,7 @@ static void look(struct watch *watch)
 		stand_in_stop(session);
 		return;
 	}
-	if (is_held(self) && has_further_lanes(session) && is_stopped(session->peer.pid))
+	if (is_held(self) && has_further_lanes(session) && is_stopped(session))
 		directory_count_stop(session->port);
 	if (is_held(self) && own_link && !daemon_options.no_stand_ins)
 		answer_for_process(session);
