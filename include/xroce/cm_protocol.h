@@ -66,8 +66,10 @@ struct xroce_cm_offer {
 	__u8 data[XROCE_CM_MAX_DATA];
 };
 
-/* All that a new daemon needs, beside the path, to take over an established connection. */
+/* All that a new daemon needs, beside the path, to take over a connection. */
 struct xroce_cm_identity {
+	__u64 transaction;
+	__u64 service_id;
 	__u32 local_id;
 	__u32 remote_id;
 	__u32 local_qpn;
@@ -91,11 +93,14 @@ enum xroce_cm_op {
 	 * neighbour is being asked for. ENODEV: the way there is not through this device.
 	 */
 	XROCE_CM_RESOLVE,
-	/* Takes .destination, .path, .service and .offer. */
+	/*
+	 * Takes .destination, .path, .service, .offer, and a random .identity.local_id. To the
+	 * peer, the same command at a later daemon is a repetition.
+	 */
 	XROCE_CM_CONNECT,
 	/* Takes .offer. */
 	XROCE_CM_ACCEPT,
-	/* Takes .identity and .path, and a bound .handle or 0. Gives .handle. */
+	/* Takes .identity, .path, .service, .stage, and a bound .handle or 0. Gives .handle. */
 	XROCE_CM_RESTORE,
 	/* XROCE_CM_DESTROY as a call, so that the port is free when it returns. */
 	XROCE_CM_UNBIND,
@@ -112,6 +117,13 @@ enum xroce_cm_op {
 	XROCE_CM_DESTROY,
 };
 
+/* How far a connection had come under the daemon before. */
+enum xroce_cm_stage {
+	XROCE_CM_STAGE_ESTABLISHED,
+	XROCE_CM_STAGE_REQUESTED,
+	XROCE_CM_STAGE_ACCEPTED, /* by the peer */
+};
+
 enum xroce_cm_bind_flags {
 	XROCE_CM_REUSE_ADDRESS = 1,
 	XROCE_CM_ONE_FAMILY = 2,
@@ -122,7 +134,8 @@ struct xroce_cm_command {
 	__u32 handle;
 	__u16 port_space;
 	__u16 backlog;
-	__u16 reason;
+	__u8 reason;
+	__u8 stage;
 	__u8 service;
 	__u8 flags;
 	struct xroce_cm_address source;

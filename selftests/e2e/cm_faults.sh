@@ -123,6 +123,29 @@ test_connections_and_listeners_outlive_their_daemon() {
 	finish story
 }
 
+# one link: only on XDP does a new daemon adopt a dead one's device
+test_handshakes_outlive_their_daemon() {
+	xroce_hosts
+	spawn story a xroce run -- "$PROGRAMS/cm_cases" "$(ipv4 a)" handshakes_go_on
+	wait_for_output story '^half made'
+	signal_daemon a KILL
+	on a xroce up "$NIC"
+	resume story
+	finish story
+}
+
+# one link: a socket device ends with its last daemon
+# timeout: 90
+test_handshakes_fail_if_no_daemon_comes() {
+	slow 'they wait for 28 s'
+	xroce_hosts
+	spawn story a xroce run -- "$PROGRAMS/cm_cases" "$(ipv4 a)" handshake_ends_if_no_daemon_comes
+	wait_for_output story '^half made'
+	signal_daemon a KILL
+	resume story
+	finish story
+}
+
 test_ids_hear_of_removal_and_wildcards_take_the_next_device() {
 	xroce_hosts
 	spawn story a xroce run -- "$PROGRAMS/cm_cases" "$(ipv4 a)" device_removal

@@ -107,10 +107,12 @@ static void restore(struct script *script, struct cm_host *host)
 
 	struct xroce_cm_identity identity = end->connection->identity;
 
-	if (cm_restore(&host->cm, &host->peer, &identity, end, NULL) != EEXIST)
+	if (cm_restore(&host->cm, &host->peer, &identity, XROCE_CM_RC, XROCE_CM_STAGE_ESTABLISHED,
+		       end, NULL) != EEXIST)
 		abort();
 	cm_conn_free(&host->cm, end->connection);
-	if (cm_restore(&host->cm, &host->peer, &identity, end, &end->connection))
+	if (cm_restore(&host->cm, &host->peer, &identity, XROCE_CM_RC, XROCE_CM_STAGE_ESTABLISHED,
+		       end, &end->connection))
 		end->connection = NULL;
 }
 

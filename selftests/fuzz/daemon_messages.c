@@ -95,7 +95,11 @@ struct xroce_cm_command take_cm_command(struct script *script, uint32_t op, uint
 	command.flags = kind / 16 % 4;
 	command.offer.qpn = offer & 1 ? qpn : offer / 2 % 2;
 	command.offer.data_length = offer & ~3;
-	command.identity = (struct xroce_cm_identity){ ports, kind, command.offer.qpn, offer };
+	command.identity = (struct xroce_cm_identity){ .local_id = ports,
+						       .remote_id = kind,
+						       .local_qpn = command.offer.qpn,
+						       .remote_qpn = offer };
+	command.stage = offer % 4;
 	take_gid(script, command.source.gid);
 	take_gid(script, command.destination.gid);
 

@@ -408,9 +408,12 @@ STORY(new_manager_hears_a_disconnect_that_came_before_the_restore)
 
 	disconnect(active);
 	wait_a_little();
-	assert_int_equal(cm_restore(cm, &pair->b.peer, &identity, passive, &passive->connection),
+	assert_int_equal(cm_restore(cm, &pair->b.peer, &identity, XROCE_CM_RC,
+				    XROCE_CM_STAGE_ESTABLISHED, passive, &passive->connection),
 			 0);
-	assert_int_equal(cm_restore(cm, &pair->b.peer, &identity, passive, NULL), EEXIST);
+	assert_int_equal(cm_restore(cm, &pair->b.peer, &identity, XROCE_CM_RC,
+				    XROCE_CM_STAGE_ESTABLISHED, passive, NULL),
+			 EEXIST);
 	cm_pair_run(pair, SECOND);
 	expect_events("A", "QED");
 }

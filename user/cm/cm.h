@@ -70,8 +70,6 @@ struct cm_connection {
 	bool has_remote_id;
 	bool has_remote_qpn;
 	uint16_t last_attribute;
-	uint64_t transaction;
-	uint64_t service_id;
 	uint64_t deadline;
 	uint64_t patient_until; /* as an MRA asked */
 	struct table_entry by_local_id;
@@ -151,6 +149,7 @@ void cm_expire(struct cm *cm, uint64_t now);
 
 struct cm_request {
 	enum xroce_cm_service service;
+	uint32_t local_id; /* a wish, or 0 */
 	struct cm_peer peer;
 	struct cm_ip_header addresses;
 	struct xroce_cm_path path;
@@ -160,9 +159,10 @@ struct cm_request {
 /* Sends a REQ or a SIDR_REQ. EINVAL: too much private data. ENOMEM. */
 int cm_connect(struct cm *cm, const struct cm_request *request, void *owner, uint64_t now,
 	       struct cm_connection **connection);
-/* Takes over a connection that another manager established. EEXIST, ENOMEM. */
+/* Takes over a connection from another manager. EEXIST, ENOMEM. */
 int cm_restore(struct cm *cm, const struct cm_peer *peer, const struct xroce_cm_identity *identity,
-	       void *owner, struct cm_connection **connection);
+	       enum xroce_cm_service service, enum xroce_cm_stage stage, void *owner,
+	       struct cm_connection **connection);
 
 /* Each of these gives EINVAL in the wrong state, or for too much private data. */
 int cm_accept(struct cm *cm, struct cm_connection *connection, const struct xroce_cm_offer *offer,

@@ -43,7 +43,7 @@ int cm_connect(struct cm *cm, const struct cm_request *request, void *owner, uin
 	if (request->offer.data_length >
 	    (datagram ? XROCE_CM_DATAGRAM_CONNECT_DATA : XROCE_CM_CONNECT_DATA))
 		return EINVAL;
-	struct cm_connection *created = cm_conn_create(cm, &request->peer, 0);
+	struct cm_connection *created = cm_conn_create(cm, &request->peer, request->local_id);
 
 	if (!created)
 		return ENOMEM;
@@ -52,7 +52,7 @@ int cm_connect(struct cm *cm, const struct cm_request *request, void *owner, uin
 	cm_add_ip_header(&message, &request->addresses);
 	created->owner = owner;
 	created->service = request->service;
-	created->service_id = message.service_id;
+	created->identity.service_id = message.service_id;
 	created->identity.local_qpn = request->offer.qpn & ROCE_QPN_MASK;
 	created->mtu = message.path.mtu;
 	created->ack_timeout = request->path.ack_timeout;
@@ -61,9 +61,24 @@ int cm_connect(struct cm *cm, const struct cm_request *request, void *owner, uin
 	return 0;
 }
 
-int cm_restore(struct cm *cm, const struct cm_peer *peer, const struct xroce_cm_identity *identity,
-	       void *owner, struct cm_connection **connection)
+static enum cm_state state_at(enum xroce_cm_stage stage, enum xroce_cm_service service)
 {
+	if (service == XROCE_CM_UD)
+		return CM_SIDR_RECEIVED;
+	if (stage == XROCE_CM_STAGE_REQUESTED)
+		return CM_REQ_RECEIVED;
+	return stage == XROCE_CM_STAGE_ACCEPTED ? CM_REP_RECEIVED : CM_ESTABLISHED;
+}
+
+int cm_restore(struct cm *cm, const struct cm_peer *peer, const struct xroce_cm_identity *identity,
+	       enum xroce_cm_service service, enum xroce_cm_stage stage, void *owner,
+	       struct cm_connection **connection)
+{
+	struct cm_connection *repeated = cm_find_by_remote_id(cm, peer, identity->remote_id);
+
+	/* The peer has asked again, before the owner was back. */
+	if (repeated && repeated->state == CM_HELD)
+		cm_conn_free(cm, repeated);
 	if (table_find(&cm->by_local_id, identity->local_id) ||
 	    cm_find_by_remote_id(cm, peer, identity->remote_id) ||
 	    cm_find_by_remote_qpn(cm, peer, identity->remote_qpn))
@@ -77,7 +92,10 @@ int cm_restore(struct cm *cm, const struct cm_peer *peer, const struct xroce_cm_
 		return ENOMEM;
 	}
 	created->owner = owner;
-	created->state = CM_ESTABLISHED;
+	created->service = service;
+	created->state = state_at(stage, service);
+	created->identity.transaction = identity->transaction;
+	created->identity.service_id = identity->service_id;
 	created->identity.local_qpn = identity->local_qpn;
 	created->ack_timeout = RESTORED_TIMEWAIT;
 	*connection = created;
@@ -153,7 +171,7 @@ int cm_disconnect(struct cm *cm, struct cm_connection *connection, uint64_t now)
 	switch (connection->state) {
 	case CM_REP_SENT:
 	case CM_ESTABLISHED:
-		connection->transaction = connection->identity.local_id;
+		connection->identity.transaction = connection->identity.local_id;
 		cm_conn_ask(cm, connection, &message, CM_DREQ_SENT, now);
 		return 0;
 	case CM_DREQ_RECEIVED:

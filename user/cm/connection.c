@@ -103,14 +103,12 @@ struct cm_connection *cm_find_by_remote_qpn(struct cm *cm, const struct cm_peer 
 	return NULL;
 }
 
-static uint32_t unused_id(struct cm *cm)
+/* No chance in it, so that a later manager that repeats a request comes to the same IDs. */
+static uint32_t unused_id(struct cm *cm, uint32_t id)
 {
-	for (;;) {
-		uint32_t id = cm->hooks->random(cm->context);
-
-		if (id && !table_find(&cm->by_local_id, id))
-			return id;
-	}
+	while (!id || table_find(&cm->by_local_id, id))
+		id++;
+	return id;
 }
 
 struct cm_connection *cm_conn_create(struct cm *cm, const struct cm_peer *peer, uint32_t local_id)
@@ -119,8 +117,8 @@ struct cm_connection *cm_conn_create(struct cm *cm, const struct cm_peer *peer, 
 
 	if (!connection)
 		return NULL;
-	connection->identity.local_id = local_id ? local_id : unused_id(cm);
-	connection->transaction = connection->identity.local_id;
+	connection->identity.local_id = unused_id(cm, local_id ?: cm->hooks->random(cm->context));
+	connection->identity.transaction = connection->identity.local_id;
 	connection->peer = *peer;
 	list_init(&connection->timer);
 	list_init(&connection->orphan);
@@ -134,8 +132,8 @@ struct cm_connection *cm_conn_create(struct cm *cm, const struct cm_peer *peer, 
 
 void cm_conn_change_id(struct cm *cm, struct cm_connection *connection)
 {
-	connection->identity.local_id = unused_id(cm);
-	connection->transaction = connection->identity.local_id;
+	connection->identity.local_id = unused_id(cm, connection->identity.local_id);
+	connection->identity.transaction = connection->identity.local_id;
 	table_remove(&cm->by_local_id, &connection->by_local_id);
 	/* The removal has made room. */
 	(void)table_insert(&cm->by_local_id, &connection->by_local_id,

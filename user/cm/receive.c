@@ -180,7 +180,7 @@ static enum outcome on_dreq(const struct arrival *in)
 	switch (connection->state) {
 	case CM_ESTABLISHED:
 		/* As in Linux, the DREP waits for the owner, which may have data to flush. */
-		connection->transaction = in->message.transaction;
+		connection->identity.transaction = in->message.transaction;
 		cm_conn_enter(connection, CM_DREQ_RECEIVED);
 		cm_conn_notify(in->cm, connection, XROCE_CM_DISCONNECTED, 0, NULL);
 		return HANDLED;

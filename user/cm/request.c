@@ -98,8 +98,8 @@ static struct cm_connection *open_connection(const struct arrival *in,
 	}
 	connection->state = CM_HELD;
 	connection->service = service;
-	connection->service_id = request->service_id;
-	connection->transaction = request->transaction;
+	connection->identity.service_id = request->service_id;
+	connection->identity.transaction = request->transaction;
 	connection->mtu = request->path.mtu;
 	connection->ack_timeout = request->path.ack_timeout;
 	if (service != XROCE_CM_UD) {

@@ -33,10 +33,10 @@ void cm_conn_resend(struct cm *cm, struct cm_connection *connection)
 
 void cm_conn_send(struct cm *cm, struct cm_connection *connection, struct cm_message *message)
 {
-	message->transaction = connection->transaction;
+	message->transaction = connection->identity.transaction;
 	message->local_id = connection->identity.local_id;
 	message->remote_id = connection->identity.remote_id;
-	message->service_id = connection->service_id;
+	message->service_id = connection->identity.service_id;
 	message->guid = cm->guid;
 	cm_build(message, connection->last_sent);
 	connection->last_attribute = message->attribute;

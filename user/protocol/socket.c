@@ -186,3 +186,34 @@ int protocol_call(int fd, struct xroce_request *request, const struct fd_list *r
 {
 	return protocol_take_reply(fd, protocol_ask(fd, request, request_fds), reply, reply_fds);
 }
+
+int protocol_begin(const char *path, enum xroce_op op, struct xroce_reply *reply, int *fd)
+{
+	int error = ECONNRESET, sock = -1;
+
+	for (int attempt = 0; error == ECONNRESET && attempt < PROTOCOL_ATTEMPTS; attempt++) {
+		error = protocol_connect_at(path, &sock);
+		if (error) {
+			strcpy(reply->reason, "there is no daemon; start it with `xroce up`");
+			break;
+		}
+		error = protocol_call(sock, &(struct xroce_request){ .op = op }, NULL, reply, NULL);
+		if (error)
+			close(sock);
+	}
+	if (!error)
+		*fd = sock;
+	return error;
+}
+
+int protocol_call_once(const char *device, enum xroce_op op, struct xroce_reply *reply)
+{
+	char path[PROTOCOL_PATH_SIZE];
+	int fd = -1, error = protocol_locate(path, device);
+
+	reply->reason[0] = 0;
+	error = error ?: protocol_begin(path, op, reply, &fd);
+	if (!error)
+		close(fd);
+	return error;
+}

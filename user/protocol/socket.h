@@ -7,6 +7,11 @@
 #include "protocol/places.h"
 #include "protocol/version.h"
 
+enum {
+	/* A daemon that dies gives ECONNRESET, and a standby then answers at the same address. */
+	PROTOCOL_ATTEMPTS = 8
+};
+
 struct fd_list {
 	unsigned int count;
 	int fds[XROCE_MAX_FDS];
@@ -43,3 +48,8 @@ int protocol_take_reply(int fd, int ask_error, struct xroce_reply *reply,
  */
 int protocol_call(int fd, struct xroce_request *request, const struct fd_list *request_fds,
 		  struct xroce_reply *reply, struct fd_list *reply_fds);
+
+/* Connects and makes the first call, again if the daemon dies meanwhile. Errors are of both. */
+int protocol_begin(const char *path, enum xroce_op op, struct xroce_reply *reply, int *fd);
+/* The same by the device's name, on a connection that it closes. */
+int protocol_call_once(const char *device, enum xroce_op op, struct xroce_reply *reply);

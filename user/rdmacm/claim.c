@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* As long as a peer goes on asking. */
+#define HANDSHAKE_PATIENCE (28 * SECOND)
+
 enum {
 	/* The daemon can miss a socket in the kernel's table while others come and go. */
 	PROOF_ATTEMPTS = 4
@@ -57,8 +60,9 @@ void cma_claim_remove(struct cma_claim *claim)
 	enum cma_state state = claim->id->state;
 	struct xroce_cm_event reply;
 
-	/* Another process may be waiting for this port. */
-	if (claim->handle.key && (state == CMA_BOUND || state == CMA_LISTENING))
+	/* Another process may be waiting for this port, or for the end of this connection. */
+	if ((claim->handle.key && (state == CMA_BOUND || state == CMA_LISTENING)) ||
+	    state == CMA_CONNECTED || state == CMA_DISCONNECTING)
 		cma_call(claim->device, claim, &(struct xroce_cm_command){ .op = XROCE_CM_UNBIND },
 			 &reply);
 	else if (claim->handle.key)
@@ -130,65 +134,80 @@ bool cma_id_tell(struct cma_id *id, struct xroce_cm_command *command)
 	return handle && cma_tell(id->device, handle, command);
 }
 
-/* Established connections go on without a daemon. Those half made cannot be finished. */
-static void daemon_died(struct cma_id *id)
-{
-	switch (id->state) {
-	case CMA_CONNECTING:
-	case CMA_RESPONDED:
-	case CMA_REQUESTED:
-	case CMA_ACCEPTING:
-		id->state = CMA_CLOSED;
-		cma_post(id, RDMA_CM_EVENT_CONNECT_ERROR, -ENETDOWN);
-		break;
-	case CMA_DISCONNECTING:
-		id->peer_untold = true;
-		cma_disconnected(id, 0);
-		break;
-	default:
-		break;
-	}
-}
-
 void cma_claims_lost(struct cma_device *device)
 {
 	list_for_each(struct cma_claim, claim, &device->claims, of_device) {
 		struct cma_id *id = claim->id;
 
 		forget_handle(claim);
-		if (id->device != device)
+		if (id->device != device || !device->removed)
 			continue;
-		if (!device->removed) {
-			daemon_died(id);
-			continue;
-		}
 		id->state = CMA_CLOSED;
 		cma_post(id, RDMA_CM_EVENT_DEVICE_REMOVAL, 0);
 	}
 }
 
-static void restore_connection(struct cma_claim *claim)
+static bool is_half_made(const struct cma_id *id)
+{
+	return id->state >= CMA_CONNECTING && id->state < CMA_CONNECTED;
+}
+
+/* An established connection goes on without a daemon. */
+static void give_up(struct cma_id *id, int error)
+{
+	if (is_half_made(id)) {
+		id->state = CMA_CLOSED;
+		cma_post(id, RDMA_CM_EVENT_CONNECT_ERROR, -error);
+	} else if (id->state == CMA_DISCONNECTING) {
+		id->peer_untold = true;
+		cma_disconnected(id, 0);
+	}
+}
+
+void cma_claims_give_up(struct cma_device *device)
+{
+	bool is_late = clock_now() > device->lost_at + HANDSHAKE_PATIENCE;
+
+	list_for_each(struct cma_claim, claim, &device->claims, of_device)
+		if (is_late || !is_half_made(claim->id))
+			give_up(claim->id, ENETDOWN);
+}
+
+static enum xroce_cm_stage stage_of(const struct cma_id *id)
+{
+	if (id->state == CMA_REQUESTED || id->state == CMA_ACCEPTING)
+		return XROCE_CM_STAGE_REQUESTED;
+	return id->state == CMA_RESPONDED ? XROCE_CM_STAGE_ACCEPTED : XROCE_CM_STAGE_ESTABLISHED;
+}
+
+/* The last message is sent again, and the peer answers that as any other repetition. */
+static int restore_connection(struct cma_claim *claim)
 {
 	struct cma_id *id = claim->id;
 	struct xroce_cm_command command = { .op = XROCE_CM_RESTORE,
 					    .port_space = id->public.ps,
+					    .stage = stage_of(id),
+					    .service = cma_service(id),
 					    .source = id->source,
 					    .destination = id->destination,
 					    .identity = id->identity,
 					    .path = id->path };
 	struct xroce_cm_event reply;
-	int error = cma_call(claim->device, claim, &command, &reply);
 
-	if (!error)
-		error = cma_claim_set_handle(claim, reply.handle);
-	if (error) {
-		log_debug("the peer will not hear when QP %u disconnects: %s",
-			  id->identity.local_qpn, strerror(error));
-		return;
-	}
-	if (id->peer_untold)
+	if (id->state == CMA_CONNECTING)
+		return cma_send_offer(id, XROCE_CM_CONNECT);
+	int error = cma_call(claim->device, claim, &command, &reply)
+			    ?: cma_claim_set_handle(claim, reply.handle);
+
+	if (error)
+		return refuse(error, "the new daemon does not take the connection of QP %u: %s",
+			      id->identity.local_qpn, strerror(error));
+	if (id->state == CMA_ACCEPTING)
+		return cma_send_offer(id, XROCE_CM_ACCEPT);
+	if (id->peer_untold || id->state == CMA_DISCONNECTING)
 		id->peer_untold =
 			!cma_id_tell(id, &(struct xroce_cm_command){ .op = XROCE_CM_DISCONNECT });
+	return 0;
 }
 
 static void restore(struct cma_claim *claim)
@@ -199,18 +218,30 @@ static void restore(struct cma_claim *claim)
 
 	if (!error && id->state == CMA_LISTENING)
 		error = cma_claim_listen(claim);
-	if (claim->device->fd < 0)
+	if ((id->state >= CMA_CONNECTING && id->state < CMA_DISCONNECTED) || id->peer_untold)
+		error = restore_connection(claim);
+	if (!error || claim->device->fd < 0)
 		return;
-	if (id->state == CMA_CONNECTED || id->peer_untold)
-		restore_connection(claim);
-	else if (error && id->state == CMA_LISTENING)
+	if (id->state == CMA_LISTENING)
 		cma_post(id, RDMA_CM_EVENT_ADDR_ERROR, -error);
+	else
+		give_up(id, error);
+}
+
+static void restore_all(struct cma_device *device, bool listeners)
+{
+	/* New requests join the list meanwhile, and have their handles already. */
+	list_for_each(struct cma_claim, claim, &device->claims, of_device)
+		if (device->fd >= 0 && !claim->handle.key &&
+		    (claim->id->state == CMA_LISTENING) == listeners)
+			restore(claim);
 }
 
 void cma_claims_restore(struct cma_device *device)
 {
-	/* New requests join the list meanwhile, and have their handles already. */
-	list_for_each(struct cma_claim, claim, &device->claims, of_device)
-		if (device->fd >= 0 && !claim->handle.key)
-			restore(claim);
+	device->restoring = true;
+	/* Listeners last, or they would take a repeated request for a new one. */
+	restore_all(device, false);
+	restore_all(device, true);
+	device->restoring = false;
 }

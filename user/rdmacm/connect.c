@@ -2,6 +2,8 @@
 /* Making and ending connections. */
 #include "rdmacm/private.h"
 
+#include <stdlib.h>
+
 #include "wire/cm.h"
 
 enum {
@@ -67,40 +69,50 @@ static int make_offer(struct cma_id *id, const struct rdma_conn_param *given, ui
 	return set_data(offer, param->private_data, param->private_data_len, room);
 }
 
-static int send_offer(struct cma_id *id, struct xroce_cm_command *command, enum cma_state next)
+int cma_send_offer(struct cma_id *id, enum xroce_cm_op op)
+{
+	return cma_id_call(id, &(struct xroce_cm_command){
+				       .op = op,
+				       .service = cma_service(id),
+				       .destination = id->destination,
+				       .identity = id->identity,
+				       .path = id->path,
+				       .offer = id->offer,
+			       });
+}
+
+static int send_offer(struct cma_id *id, enum xroce_cm_op op, enum cma_state next)
 {
 	enum cma_state before = id->state;
-	int error = cma_id_call(id, command);
+	int error = cma_send_offer(id, op);
 
 	if (error == EPERM)
-		return refuse(error, "QP %u is another user's", command->offer.qpn);
+		return refuse(error, "QP %u is another user's", id->offer.qpn);
 	if (error)
 		return refuse(error, "the daemon refused: %s", strerror(error));
 	/* The reply comes before any answer from the peer. */
 	if (id->state == before)
 		id->state = next;
-	id->responder_resources = command->offer.responder_resources;
-	id->initiator_depth = command->offer.initiator_depth;
+	id->identity.local_qpn = id->offer.qpn;
+	id->responder_resources = id->offer.responder_resources;
+	id->initiator_depth = id->offer.initiator_depth;
 	return 0;
 }
 
 static int connect_id(struct cma_id *id, const struct rdma_conn_param *param)
 {
-	struct xroce_cm_command command = { .op = XROCE_CM_CONNECT,
-					    .service = cma_service(id),
-					    .destination = id->destination,
-					    .path = id->path };
 	int error = cma_check_state(id, CMA_IN(ROUTE_RESOLVED));
 
 	if (!error)
 		error = make_offer(id, param,
-				   command.service == XROCE_CM_UD ? XROCE_CM_DATAGRAM_CONNECT_DATA
+				   cma_service(id) == XROCE_CM_UD ? XROCE_CM_DATAGRAM_CONNECT_DATA
 								  : XROCE_CM_CONNECT_DATA,
-				   &command.offer);
+				   &id->offer);
 	if (error)
 		return error;
-	id->retry_count = command.offer.retry_count;
-	return send_offer(id, &command, CMA_CONNECTING);
+	id->retry_count = id->offer.retry_count;
+	id->identity.local_id = arc4random();
+	return send_offer(id, XROCE_CM_CONNECT, CMA_CONNECTING);
 }
 
 int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
@@ -115,7 +127,6 @@ int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 {
 	VERB();
-	struct xroce_cm_command command = { .op = XROCE_CM_ACCEPT };
 	struct cma_id *self = cma_id_of(id);
 	bool datagram = cma_service(self) == XROCE_CM_UD;
 
@@ -125,15 +136,15 @@ int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 	if (!error)
 		error = make_offer(self, conn_param,
 				   datagram ? XROCE_CM_DATAGRAM_ACCEPT_DATA : XROCE_CM_ACCEPT_DATA,
-				   &command.offer);
+				   &self->offer);
 	cma_unlock();
 	if (!error && !datagram)
-		error = cma_connect_qp(self, command.offer.responder_resources,
-				       command.offer.initiator_depth);
+		error = cma_connect_qp(self, self->offer.responder_resources,
+				       self->offer.initiator_depth);
 	if (error)
 		return cma_result(error);
 	cma_lock();
-	error = send_offer(self, &command, datagram ? CMA_CLOSED : CMA_ACCEPTING);
+	error = send_offer(self, XROCE_CM_ACCEPT, datagram ? CMA_CLOSED : CMA_ACCEPTING);
 	if (!error && !datagram)
 		return cma_unlock_and_complete(self, 0);
 	cma_unlock();
@@ -230,6 +241,8 @@ static bool disconnect(struct cma_id *id)
 		id->state = CMA_DISCONNECTING;
 		id->peer_untold = !cma_id_tell(id, &command);
 		if (id->peer_untold)
+			cma_recover(id->device);
+		if (id->peer_untold && id->state == CMA_DISCONNECTING)
 			cma_disconnected(id, 0);
 	}
 	return id->state == CMA_DISCONNECTING || id->disconnect_unseen;

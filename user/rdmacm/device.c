@@ -20,17 +20,12 @@ struct cma_device *cma_devices;
 
 static int open_cm(struct cma_device *device, struct xroce_reply *reply)
 {
-	struct xroce_request request = { .op = XROCE_OP_OPEN_CM };
-	int error = protocol_connect_at(device->context->device->path, &device->fd);
+	int error =
+		protocol_begin(device->context->device->path, XROCE_OP_OPEN_CM, reply, &device->fd);
 
 	if (error)
-		return error;
-	device->fd = descriptor_hide(device->fd);
-	error = protocol_call(device->fd, &request, NULL, reply, NULL);
-	if (error) {
-		cma_unwatch(device);
 		return refuse(error, "%s: %s", device->name, reply->reason);
-	}
+	device->fd = descriptor_hide(device->fd);
 	return cma_watch(device);
 }
 
@@ -48,6 +43,7 @@ static void lose_daemon(struct cma_device *device, bool for_good)
 	log_debug(for_good ? "%s has been removed" : "the daemon of %s has died", device->name);
 	cma_unwatch(device);
 	device->removed = for_good;
+	device->lost_at = clock_now();
 	cma_claims_lost(device);
 	cma_wake();
 }
@@ -58,8 +54,23 @@ static void reconnect(struct cma_device *device)
 
 	if (client_device_is_gone(device->context->device))
 		lose_daemon(device, true);
-	else if (!error)
+	else if (error)
+		cma_claims_give_up(device);
+	else
 		cma_claims_restore(device);
+}
+
+/* Whoever began a restoration also starts it over. */
+static bool may_reconnect(const struct cma_device *device)
+{
+	return device->fd < 0 && !device->removed && !device->restoring;
+}
+
+void cma_recover(struct cma_device *device)
+{
+	cma_read_events(device);
+	if (may_reconnect(device))
+		reconnect(device);
 }
 
 bool cma_recover_devices(void)
@@ -125,18 +136,33 @@ bool cma_tell(struct cma_device *device, uint32_t handle, struct xroce_cm_comman
 	return false;
 }
 
-int cma_call(struct cma_device *device, const struct cma_claim *claim,
-	     struct xroce_cm_command *command, struct xroce_cm_event *reply)
+/* Returns 0 with a reply, EAGAIN if none came in time, or ENETDOWN. */
+static int exchange(struct cma_device *device, const struct cma_claim *claim,
+		    struct xroce_cm_command *command, struct xroce_cm_event *reply)
 {
 	int error;
 
-	memset(reply, 0, sizeof(*reply));
-	if (device->fd < 0 && !device->removed)
+	if (may_reconnect(device))
 		reconnect(device);
 	cma_tell(device, claim ? claim->handle.key : 0, command);
 	do
 		error = receive(device, 0, reply);
 	while (error == EINPROGRESS);
+	return error;
+}
+
+int cma_call(struct cma_device *device, const struct cma_claim *claim,
+	     struct xroce_cm_command *command, struct xroce_cm_event *reply)
+{
+	int error, attempts = 0;
+	uint64_t lost_before;
+
+	memset(reply, 0, sizeof(*reply));
+	do {
+		lost_before = device->lost_at;
+		error = exchange(device, claim, command, reply);
+	} while (error == ENETDOWN && device->lost_at != lost_before && may_reconnect(device) &&
+		 ++attempts < PROTOCOL_ATTEMPTS);
 	if (!error)
 		return reply->status;
 	if (error == EAGAIN)

@@ -34,7 +34,9 @@ struct cma_device {
 	struct ibv_pd *pd;
 	struct ibv_xrcd *xrcd; /* made on first use */
 	int fd; /* -1 while there is no daemon */
+	uint64_t lost_at; /* its last daemon */
 	bool removed;
+	bool restoring;
 	struct list claims;
 	struct table handles;
 };
@@ -97,6 +99,7 @@ struct cma_id {
 	struct xroce_cm_path path;
 	struct ibv_sa_path_rec path_record;
 	struct xroce_cm_identity identity;
+	struct xroce_cm_offer offer; /* our own, which a new daemon may have to send again */
 	struct rdma_addrinfo *addrinfo; /* until rdma_query_addrinfo() takes it */
 	bool has_port;
 	bool peer_untold; /* disconnected while there was no daemon */
@@ -172,11 +175,16 @@ extern struct cma_device *cma_devices;
 int cma_scan(void);
 /* Scans only if there is no device. */
 int cma_require_device(void);
-/* Tries to reach the devices that lost their daemon. True while there are any. */
+/* If the device has lost its daemon, tries to reach the next and makes the ids known to it. */
+void cma_recover(struct cma_device *device);
+/* The same for all. True while any has none. */
 bool cma_recover_devices(void);
 /* Hands on the events that wait in the socket. */
 void cma_read_events(struct cma_device *device);
-/* Events may be handed on meanwhile. ENETDOWN: the daemon is dead. ENODEV: the device is gone. */
+/*
+ * Events may be handed on meanwhile. If the daemon dies, the next is asked. ENETDOWN: there is
+ * none. ENODEV: the device is gone.
+ */
 int cma_call(struct cma_device *device, const struct cma_claim *claim,
 	     struct xroce_cm_command *command, struct xroce_cm_event *reply);
 /* For a command without a reply. False if there is no daemon to take it. */
@@ -197,6 +205,8 @@ int cma_id_call(struct cma_id *id, struct xroce_cm_command *command);
 bool cma_id_tell(struct cma_id *id, struct xroce_cm_command *command);
 /* The device's daemon is gone, and so is the device if it is marked as removed. */
 void cma_claims_lost(struct cma_device *device);
+/* No other daemon has come so far. Ends what cannot wait for one any longer. */
+void cma_claims_give_up(struct cma_device *device);
 void cma_claims_restore(struct cma_device *device);
 
 /* event.c: channels and events. */
@@ -252,7 +262,10 @@ void cma_forget_neighbours(void);
 void cma_dispatch(struct cma_device *device, const struct xroce_cm_event *event);
 void cma_disconnected(struct cma_id *id, int status);
 
-/* connect.c. Needs no lock. Takes the QP, if there is one, to RTS and answers the REP. */
+/* connect.c */
+/* Sends id->offer, with XROCE_CM_CONNECT or XROCE_CM_ACCEPT. */
+int cma_send_offer(struct cma_id *id, enum xroce_cm_op op);
+/* Needs no lock. Takes the QP, if there is one, to RTS and answers the REP. */
 int cma_finish_connecting(struct cma_id *id);
 
 /* qp.c */

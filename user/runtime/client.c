@@ -112,7 +112,7 @@ static int call(struct seat *seat, struct xroce_request *request, struct fd_list
 
 	if (device->inherited)
 		return refuse(EIO, "the parent process opened this context; open the device again");
-	for (int attempt = 0; attempt < 2 && !device->info.removed; attempt++) {
+	for (int attempt = 0; attempt < PROTOCOL_ATTEMPTS && !device->info.removed; attempt++) {
 		if (session->socket < 0)
 			resume(seat);
 		if (session->socket < 0)

@@ -59,8 +59,8 @@ static void copy_holders(struct session *session)
 }
 
 /* Opens a session or resumes one, and keeps its descriptors. */
-static int attach(struct session *session, const char *path, enum xroce_op op,
-		  const struct fd_list *proof, struct xroce_reply *reply)
+static int try_to_attach(struct session *session, const char *path, enum xroce_op op,
+			 const struct fd_list *proof, struct xroce_reply *reply)
 {
 	const struct timeval slice = { .tv_usec = STOPWATCH_TICK / MICROSECOND };
 	struct fd_list fds;
@@ -104,6 +104,16 @@ static int attach(struct session *session, const char *path, enum xroce_op op,
 	if (!session->directory)
 		session->directory = directory;
 	return 0;
+}
+
+static int attach(struct session *session, const char *path, enum xroce_op op,
+		  const struct fd_list *proof, struct xroce_reply *reply)
+{
+	int error = ECONNRESET;
+
+	for (int attempt = 0; error == ECONNRESET && attempt < PROTOCOL_ATTEMPTS; attempt++)
+		error = try_to_attach(session, path, op, proof, reply);
+	return error;
 }
 
 static void forget_errands(struct session *session)

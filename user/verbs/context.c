@@ -70,13 +70,8 @@ static struct listed_device *list_device(const struct xroce_device_info *info, u
 
 static struct listed_device *probe(const char *name, unsigned int number, struct xroce_reply *reply)
 {
-	int fd, error = protocol_connect(name, &fd);
+	int error = protocol_call_once(name, XROCE_OP_QUERY, reply);
 
-	if (error)
-		return refuse_null(error, "%s has no daemon; start it with `xroce up`", name);
-	error = protocol_call(fd, &(struct xroce_request){ .op = XROCE_OP_QUERY }, NULL, reply,
-			      NULL);
-	close(fd);
 	/* A broken installation would otherwise look like a machine without devices. */
 	if (error == EPROTO)
 		fprintf(stderr, "xroce: %s: %s\n", name, reply->reason);

@@ -201,16 +201,3 @@ void cm_service_accept(struct connection *connection)
 	list_append(&cm_clients, &client->node);
 	watch_readable(&client->readable, connection->fd, serve);
 }
-
-bool cm_service_has_handshakes(void)
-{
-	list_for_each(struct cm_client, client, &cm_clients, node) {
-		list_for_each(struct cm_id, id, &client->ids, sibling) {
-			enum cm_state state = id->connection ? id->connection->state : CM_CLOSED;
-
-			if (state != CM_ESTABLISHED && state != CM_TIMEWAIT && state != CM_CLOSED)
-				return true;
-		}
-	}
-	return false;
-}

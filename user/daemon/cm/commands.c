@@ -168,6 +168,7 @@ static int connect_id(struct call *call)
 {
 	const struct xroce_cm_command *command = call->command;
 	struct cm_request request = { .service = command->service,
+				      .local_id = command->identity.local_id,
 				      .path = command->path,
 				      .offer = command->offer };
 	struct xroce_cm_address *source = &request.addresses.source;
@@ -214,7 +215,7 @@ static int restore(struct call *call)
 	struct cm_id *id = call->id;
 	struct cm_peer peer;
 
-	if (id && (id->connection || id->backlog))
+	if ((id && (id->connection || id->backlog)) || command->service > XROCE_CM_UD)
 		return EINVAL;
 	if (!may_offer(call, command->identity.local_qpn))
 		return EPERM;
@@ -224,7 +225,8 @@ static int restore(struct call *call)
 		error = cm_id_create(call->client, &id);
 	if (error)
 		return error;
-	error = cm_restore(&cm_manager, &peer, &command->identity, id, &id->connection);
+	error = cm_restore(&cm_manager, &peer, &command->identity, command->service, command->stage,
+			   id, &id->connection);
 	if (error) {
 		if (id != call->id)
 			cm_id_destroy(id);

@@ -36,8 +36,6 @@ void cm_service_send_echo(const struct xroce_route *route, const struct echo *ec
 void cm_service_accept(struct connection *connection);
 /* The device's info has changed, and the link knows. */
 void cm_service_device_changed(void);
-/* Whether a connection is half made or half ended, which no successor could finish. */
-bool cm_service_has_handshakes(void);
 /* Calls add() for each of its counters. */
 void cm_service_report(struct json_object *report,
 		       void (*add)(struct json_object *report, const char *name, const char *help,

@@ -7,12 +7,11 @@
 
 #include "base/clock.h"
 #include "base/list.h"
-#include "daemon/cm/service.h"
 #include "daemon/core/loop.h"
 #include "daemon/store.h"
 #include "host/confinement.h"
 
-/* A change of daemon fails the rdma_cm calls and handshakes under way, so it waits for a lull. */
+/* The next daemon would not learn that a process has just ended, and so could tell no peer. */
 #define LULL (50 * MILLISECOND)
 #define PATIENCE (3 * SECOND)
 
@@ -34,6 +33,18 @@ bool succession_take_lock(void)
 {
 	/* Unlike flock(), it belongs to the process and not to the copies of the descriptor. */
 	return !fcntl(store_get(STORED_SUCCESSION), F_SETLK, &(struct flock){ .l_type = F_WRLCK });
+}
+
+void succession_give_up_lock(void)
+{
+	fcntl(store_get(STORED_SUCCESSION), F_SETLK, &(struct flock){ .l_type = F_UNLCK });
+}
+
+bool succession_is_locked(void)
+{
+	struct flock lock = { .l_type = F_WRLCK };
+
+	return !fcntl(store_get(STORED_SUCCESSION), F_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 
 int succession_start(void)
@@ -130,8 +141,7 @@ bool succession_is_due(void)
 
 	wanted_since = wanted_since ?: now;
 	watch_deadline(&next_look, now + LULL, watch_stop);
-	return now > wanted_since + PATIENCE ||
-	       (now > connections_last_heard() + LULL && !cm_service_has_handshakes());
+	return now > wanted_since + PATIENCE || now > connections_last_heard() + LULL;
 }
 
 void succession_end(void)

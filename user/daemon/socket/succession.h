@@ -16,6 +16,9 @@ struct succession {
 
 /* False if another process has the lock. */
 bool succession_take_lock(void);
+void succession_give_up_lock(void);
+/* By another process. */
+bool succession_is_locked(void);
 
 /* Returns 0 or an errno value. */
 int succession_start(void);

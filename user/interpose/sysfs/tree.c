@@ -31,7 +31,7 @@ struct family {
 
 int sysfs_ask_daemon(const char *device, enum xroce_op op, struct xroce_reply **reply)
 {
-	int fd, cancel_state;
+	int cancel_state;
 
 	*reply = calloc(1, sizeof(**reply));
 	if (!*reply)
@@ -39,12 +39,8 @@ int sysfs_ask_daemon(const char *device, enum xroce_op op, struct xroce_reply **
 	/* stat() and its kin are not cancellation points. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 
-	int error = protocol_connect(device, &fd);
+	int error = protocol_call_once(device, op, *reply);
 
-	if (!error) {
-		error = protocol_call(fd, &(struct xroce_request){ .op = op }, NULL, *reply, NULL);
-		close(fd);
-	}
 	pthread_setcancelstate(cancel_state, NULL);
 	return error;
 }
