@@ -50,6 +50,10 @@ to standard error, or to syslog when *xroce up* started it.
 	With *--automatic*, last at least as long as these processes. A daemon
 	passes it to itself when it hands the device on.
 
+*--store* _FDS_
+	With *--automatic*, the open descriptors that make up the device. A daemon
+	passes it to itself too.
+
 *--priority-tag*
 	Tag the traffic of GIDs that have no VLAN with VLAN 0, so that it carries
 	its SL as the priority.

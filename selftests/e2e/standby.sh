@@ -31,6 +31,10 @@ daemon_has() {
 	grep -qsE "$2" "/proc/$(serving_pid)/$1"
 }
 
+is_served_by() {
+	[[ $(serving_pid) == "$1" ]]
+}
+
 daemons_are() {
 	[[ $(daemon_pid a | wc -l) == "$1" ]]
 }
@@ -140,6 +144,77 @@ test_listeners_and_fault_rules_outlive_two_daemons() {
 	expect "$(device_status a '.faults | length')" -eq 1
 	verbs a rping -c -a 127.0.0.1 -C 3 -V
 	finish listener
+}
+
+test_handshakes_go_on_when_the_sandbox_of_the_daemon_ends() {
+	lone_host
+	keep_sandboxed first
+	spawn story a nice xroce run -- "$PROGRAMS/cm_cases" 127.0.0.1 handshakes_go_on
+	wait_for_output story '^half made'
+	stop first
+	wait_until daemons_are 1
+	resume story
+	finish story
+}
+
+test_a_call_that_its_daemon_dies_of_goes_to_the_next() {
+	local step daemon
+
+	lone_host
+	for step in {1..3}; do
+		keep "run$step" nice -n "$step"
+	done
+	spawn story a nice -n 4 xroce run -- "$PROGRAMS/cm_cases" 127.0.0.1 calls_are_asked_again
+	for step in {1..3}; do
+		wait_for_output story "^step $step"
+		daemon=$(serving_pid)
+		kill -STOP "$daemon"
+		resume story
+		sleep 0.2
+		kill -KILL "$daemon"
+	done
+	finish story
+}
+
+test_the_device_outlives_a_successor_that_dies_before_it_has_standbys() {
+	local first second
+
+	lone_host
+	keep first
+	first=$(serving_pid)
+	keep second nice -n 1
+	second=$(daemon_pid a | grep -vx "$first")
+	start_listener listener a nice -n 2 xroce run -- "$PROGRAMS/datagram"
+	kill -KILL "$first"
+	wait_until is_served_by "$second"
+	kill -STOP "$second"
+	# The third has tried for the device by then, and waits to enlist.
+	sleep 0.5
+	kill -KILL "$second"
+	verbs a "$PROGRAMS/datagram" -g 1 -i 7 127.0.0.1 "$QPN"
+	wait_for_output listener '^id=7 '
+}
+
+has_connections_waiting() {
+	(($(on a ss -Hxl | awk '$5 ~ /xroce0$/ { print $3 }') >= $1))
+}
+
+test_the_device_outlives_a_successor_that_dies_as_it_is_handed_over() {
+	local first
+
+	lone_host
+	start_listener listener a nice xroce run -- "$PROGRAMS/datagram"
+	first=$(serving_pid)
+	kill -STOP "$first"
+	spawn successor a "$WORK/build/nobody" "$WORK/build/xroced" --automatic
+	# Its first connection only looks for the device.
+	wait_until has_connections_waiting 2
+	kill -STOP "${PID[successor]}"
+	kill -CONT "$first"
+	wait_until grep -qe --hold "/proc/$first/cmdline"
+	stop successor
+	verbs a "$PROGRAMS/datagram" -g 1 -i 7 127.0.0.1 "$QPN"
+	wait_for_output listener '^id=7 '
 }
 
 test_a_stopped_process_keeps_its_port_and_a_dead_ones_is_freed() {

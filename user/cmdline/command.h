@@ -6,7 +6,7 @@
 
 enum {
 	EXIT_USAGE = 2,
-	COMMAND_MAX_OPTIONS = 16
+	COMMAND_MAX_OPTIONS = 20
 };
 
 struct command_option {

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -42,6 +43,7 @@ enum {
 	OPTION_READY_FD = DEVICE_OPTION_COUNT,
 	OPTION_AUTOMATIC,
 	OPTION_HOLD,
+	OPTION_STORE,
 	OPTION_CLEANUP,
 	OPTION_STOP,
 	OPTION_VERSION
@@ -223,15 +225,31 @@ static void keep_up(struct watch *watch)
 __attribute__((noreturn)) static void give_way(void)
 {
 	jobs_finish();
+	succession_give_up_lock();
+	/* Not by its path, where an upgrade may have put one that would misread the store. */
 	if (!is_signalled)
-		execl(program_invocation_name, program_invocation_name, "--automatic", "--hold",
-		      lifetime_list_holds(), NULL);
+		execl("/proc/self/exe", program_invocation_name, "--automatic", "--hold",
+		      lifetime_list_holds(), "--store", store_bequeath(), NULL);
 	exit(EXIT_SUCCESS);
 }
 
-/* Returns when this daemon is to serve the automatic device. */
-static void await_turn(const char *holds)
+static void inherit_descriptor(int fd)
 {
+	store_put(store_count(), fd);
+}
+
+static void for_each_number(const char *list, void (*take)(int number))
+{
+	for (char *rest = (char *)list; rest && *rest; rest += !!*rest)
+		take((int)strtol(rest, &rest, 10));
+}
+
+/* Returns when this daemon is to serve the automatic device. */
+static void await_turn(const char *const *options)
+{
+	/* Daemons know each other by it, and give_way() leaves "exe". */
+	prctl(PR_SET_NAME, "xroced");
+
 	int error = owner_become() ?: owner_check_limits() ?: owner_listen_for_runs(&runs_listener);
 
 	if (error == EEXIST)
@@ -241,8 +259,8 @@ static void await_turn(const char *holds)
 	error = loop_open();
 	if (error)
 		exit(!!log_error(error, "cannot start: %s", strerror(error)));
-	for (char *rest = (char *)holds; rest && *rest; rest += !!*rest)
-		lifetime_hold((pid_t)strtol(rest, &rest, 10));
+	for_each_number(options[OPTION_HOLD], lifetime_hold);
+	for_each_number(options[OPTION_STORE], inherit_descriptor);
 	if (!standby_wait(announce_standby))
 		exit(EXIT_SUCCESS);
 }
@@ -307,7 +325,7 @@ static int xroced(const struct arguments *arguments)
 		return daemon_take_down(daemon_options.interface) ? EXIT_FAILURE : EXIT_SUCCESS;
 	choose_link(arguments->options);
 	if (!daemon_options.interface)
-		await_turn(arguments->options[OPTION_HOLD]);
+		await_turn(arguments->options);
 	return run();
 }
 
@@ -324,6 +342,7 @@ static const struct command xroced_command = {
 		[OPTION_READY_FD] = { "ready-fd", 0, "FD", "when ready, write the name there; log to syslog" },
 		[OPTION_AUTOMATIC] = { "automatic", 0, NULL, "be the device of `xroce run`, with no IFACE" },
 		[OPTION_HOLD] = { "hold", 0, "PIDS", "with --automatic, last as long as these processes" },
+		[OPTION_STORE] = { "store", 0, "FDS", "with --automatic, the descriptors that make up the device" },
 		[OPTION_CLEANUP] = { "cleanup", 0, NULL, "only restore the interface of a daemon that died" },
 		[OPTION_STOP] = { "stop", 0, NULL, "the same, after ending the daemon if it lives" },
 		[OPTION_VERSION] = { "version", 0, NULL, "show the version" },

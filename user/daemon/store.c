@@ -2,9 +2,11 @@
 #include "daemon/store.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "cmdline/text.h"
 #include "daemon/shared_memory.h"
 #include "xroce/limits.h"
 
@@ -45,6 +47,17 @@ void *store_map(enum stored index, const char *name, size_t size)
 	/* A core dump would fill its holes. */
 	madvise(start, size, MADV_DONTDUMP);
 	return start;
+}
+
+const char *store_bequeath(void)
+{
+	const char *numbers = "";
+
+	for (unsigned int i = 0; i < count; i++) {
+		fcntl(fds[i], F_SETFD, 0);
+		numbers = text_format("%s %d", numbers, fds[i]);
+	}
+	return numbers;
 }
 
 void store_close(unsigned int first)

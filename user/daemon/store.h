@@ -28,5 +28,8 @@ unsigned int store_count(void);
 /* Maps a stored memfd, which it makes if there is none. NULL with errno set. */
 void *store_map(enum stored index, const char *name, size_t size);
 
+/* Lets them all outlast an exec, and lists their numbers. */
+const char *store_bequeath(void);
+
 /* Closes those from this index on, the last first. */
 void store_close(unsigned int first);

@@ -2,6 +2,7 @@
 #include "daemon/socket/standby.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -17,26 +18,43 @@
 /* Longer than the other daemon waits for a lull. */
 #define TAKEOVER_PATIENCE (5 * SECOND)
 
+#define PAUSE (10 * MILLISECOND)
+
 static int leader = -1;
+static unsigned int received_count;
 static enum {
 	STANDING_BY,
 	LEADER_HAS_GONE,
 	NOT_NEEDED
 } state;
 
-/* False if no automatic device answers. */
-static bool enlist(uint64_t rank, struct xroce_reply *reply)
+/* Our own copy of the listener would keep the connection waiting for a daemon that has died. */
+static bool await_answer(void)
+{
+	struct pollfd answer = { .fd = leader, .events = POLLIN };
+
+	while (store_count() && poll(&answer, 1, PAUSE / MILLISECOND) < 1)
+		if (!succession_is_locked())
+			return false;
+	return true;
+}
+
+/* ECONNRESET: no daemon serves the device just now. */
+static int enlist(uint64_t rank, struct xroce_reply *reply)
 {
 	struct xroce_request request = { .op = XROCE_OP_STAND_BY, .rank = rank };
 	char name[XROCE_NAME_SIZE], path[PROTOCOL_PATH_SIZE];
 
 	if (!protocol_find_user_device(geteuid(), name) ||
 	    protocol_user_path(path, geteuid(), name) || protocol_connect_at(path, &leader))
-		return false;
-	if (!protocol_call(leader, &request, NULL, reply, NULL))
-		return true;
-	close(leader);
-	return false;
+		return store_count() ? ECONNRESET : ENOENT;
+
+	int error = protocol_ask(leader, &request, NULL);
+
+	error = await_answer() ? protocol_take_reply(leader, error, reply, NULL) : ECONNRESET;
+	if (error)
+		close(leader);
+	return error;
 }
 
 static void take_descriptors(__attribute__((unused)) struct watch *watch)
@@ -50,7 +68,10 @@ static void take_descriptors(__attribute__((unused)) struct watch *watch)
 	if (error)
 		state = error == EMFILE ? NOT_NEEDED : LEADER_HAS_GONE;
 	for (unsigned int i = 0; !error && i < fds.count; i++)
-		store_put(store_count(), fds.fds[i]);
+		if (received_count++ < store_count())
+			close(fds.fds[i]); /* an earlier daemon gave us the same */
+		else
+			store_put(store_count(), fds.fds[i]);
 }
 
 static void keep_up(struct watch *watch)
@@ -65,6 +86,7 @@ static void follow_leader(uint64_t ready_at, void (*ready)(void))
 	struct watch messages = { 0 }, upkeep = { 0 };
 
 	state = STANDING_BY;
+	received_count = 0;
 	/* It is of no use before the first of them. */
 	take_descriptors(NULL);
 	watch_readable(&messages, leader, take_descriptors);
@@ -79,33 +101,55 @@ static void follow_leader(uint64_t ready_at, void (*ready)(void))
 	close(leader);
 }
 
-static bool take_over(uint64_t rank)
+/* With no store, it reads as one that is incomplete. */
+static struct succession read_succession(void)
 {
 	struct succession succession;
 
 	if (pread(store_get(STORED_SUCCESSION), &succession, sizeof(succession), 0) < 0)
-		return false;
-	if (succession.device_has_ended)
-		state = NOT_NEEDED;
-	if (state == NOT_NEEDED || store_count() < succession.stored_count)
-		return false;
-	if (rank < succession.best_rank)
-		clock_sleep(HEAD_START);
-	return succession_take_lock();
+		return (struct succession){ .stored_count = UINT32_MAX };
+	return succession;
 }
 
+static bool take_over(uint64_t rank)
+{
+	struct succession succession = read_succession();
+
+	if (rank < succession.best_rank && !succession.device_has_ended)
+		clock_sleep(HEAD_START);
+
+	bool has_lock = succession_take_lock();
+
+	/* Only under the lock is it final. */
+	succession = read_succession();
+	if (succession.device_has_ended)
+		state = NOT_NEEDED;
+	if (state != NOT_NEEDED && store_count() >= succession.stored_count)
+		return has_lock;
+	store_close(0);
+	return false;
+}
+
+/* It keeps the store from one daemon to the next, which may die before it has sent its own. */
 bool standby_wait(void (*ready)(void))
 {
 	uint64_t rank = confinement_rank();
 	struct xroce_reply reply;
 
-	while (state != NOT_NEEDED && enlist(rank, &reply)) {
-		follow_leader(reply.will_take_over ? clock_now() + TAKEOVER_PATIENCE : 0, ready);
-		if (take_over(rank))
+	while (state != NOT_NEEDED) {
+		int error = enlist(rank, &reply);
+
+		if (error && error != ECONNRESET) {
+			store_close(0);
 			return true;
-		store_close(0);
+		}
+		if (!error)
+			follow_leader(reply.will_take_over ? clock_now() + TAKEOVER_PATIENCE : 0,
+				      ready);
+		if (state != NOT_NEEDED && take_over(rank))
+			return true;
 		/* A daemon that cannot send them would be asked without pause. */
-		clock_sleep(10 * MILLISECOND);
+		clock_sleep(PAUSE);
 	}
-	return state != NOT_NEEDED;
+	return false;
 }
