@@ -36,6 +36,11 @@ struct gate {
 extern __thread struct gate *gate_entered __attribute__((tls_model("initial-exec")));
 extern __thread pid_t gate_own_thread __attribute__((tls_model("initial-exec")));
 
+static inline bool gate_is_open(const struct gate *gate)
+{
+	return !__atomic_load_n(&gate->closed, __ATOMIC_SEQ_CST);
+}
+
 static inline void gate_begin_batch(struct gate *gate)
 {
 	if (unlikely(!gate_own_thread))
@@ -52,7 +57,7 @@ static inline bool gate_step_in(struct gate *gate)
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	/* A full barrier: either the other thread sees this, or the batch sees its news. */
 	__atomic_store_n(&gate->passes, gate->passes + 1, __ATOMIC_SEQ_CST);
-	return !__atomic_load_n(&gate->closed, __ATOMIC_SEQ_CST);
+	return gate_is_open(gate);
 }
 
 static inline void gate_leave(struct gate *gate)
@@ -62,16 +67,15 @@ static inline void gate_leave(struct gate *gate)
 	gate_entered = NULL;
 }
 
-/* Before the batch asks whether the memory is still there. */
-static inline void gate_reach_for(uintptr_t start, size_t length)
+/* Returns whether the batch had been given no memory before. */
+static inline bool gate_reach_for(struct gate *gate, uintptr_t start, size_t length)
 {
-	struct gate *gate = gate_entered;
+	bool is_first = gate->reach.start >= gate->reach.end;
 
-	if (unlikely(!gate))
-		return;
 	__atomic_store_n(&gate->reach.start, MIN(gate->reach.start, start), __ATOMIC_RELAXED);
 	__atomic_store_n(&gate->reach.end, MAX(gate->reach.end, start + length), __ATOMIC_RELAXED);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	return is_first;
 }
 
 /*
@@ -81,8 +85,9 @@ static inline void gate_reach_for(uintptr_t start, size_t length)
 struct gate *gate_step_out(void);
 
 /*
- * Waits until the batch that is under way cannot touch the span, of whose loss it must have been
- * told. It gives up on a thread that a signal handler or a debugger has halted, and otherwise only
- * when the patience has run out. Returns the part that may still be touched, or an empty span.
+ * Waits until the batch that is under way cannot touch the span, whose loss must have been
+ * announced, or the gate closed. It gives up on a thread that a signal handler or a debugger has
+ * halted, and otherwise only when the patience has run out. Returns the part that may still be
+ * touched, or an empty span.
  */
 struct span gate_await(struct gate *gate, struct span span, uint64_t patience);

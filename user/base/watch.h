@@ -76,6 +76,19 @@ static inline void watch_enter_gate(struct gate *gate)
 	watch_reenter_gate(gate);
 }
 
+/*
+ * Before a batch asks whether the memory is still there. Nobody waits for a batch that has been
+ * given none, so it must see for itself whether news is being read.
+ */
+static inline void watch_reach_for(uintptr_t start, size_t length)
+{
+	struct gate *gate = gate_entered;
+
+	if (likely(gate) && gate_reach_for(gate, start, length) &&
+	    unlikely(!gate_is_open(gate) || watch_has_backlog()))
+		watch_reenter_gate(gate_step_out());
+}
+
 static inline bool watch_is_doubtful(const struct watch *watch)
 {
 	return watch && __atomic_load_n(&watch->doubtful, __ATOMIC_SEQ_CST);
@@ -110,6 +123,5 @@ void watch_note_mapped(uintptr_t start, size_t length);
  */
 void watch_hold_lanes(uint64_t patience, void (*take_news)(void *context), void *context);
 void watch_lose(enum loss loss, uintptr_t start, size_t length);
-/* Also for take_news and take(): whether a watch has some of the range, and no call under way
- * explains it. */
+/* Also for take_news and take(): whether a watch has some of it that no call explains. */
 bool watch_is_unannounced(uintptr_t start, size_t length);

@@ -66,7 +66,7 @@ bool region_locate(const struct region *region, uint64_t address, uint64_t lengt
 
 static bool is_lost(const struct region *region, const void *bytes, size_t length, uint32_t rights)
 {
-	gate_reach_for((uintptr_t)bytes, length);
+	watch_reach_for((uintptr_t)bytes, length);
 	if (likely(!watch_is_doubtful(region->watch)) || !length)
 		return false;
 
