@@ -149,6 +149,45 @@ static void handlers_that_pass_faults_on_make_no_loop(NO_STATE)
 	assert_int_equal(fate_of(crash_with_a_handler_that_passes_back), HANDLED);
 }
 
+static uint8_t *barrier;
+
+/* As a collector's write barrier does. */
+static void lift_barrier(__attribute__((unused)) int signal_number)
+{
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c) */
+	mprotect(barrier, PAGE, PROT_READ | PROT_WRITE);
+}
+
+static void write_past_barrier(__attribute__((unused)) int signal_number)
+{
+	*(volatile uint8_t *)barrier = 1;
+}
+
+static void get_interrupted(void *piece)
+{
+	raise(SIGUSR1);
+	*(volatile uint8_t *)piece = 1;
+}
+
+static void fault_in_a_handler(void)
+{
+	struct iovec there = { map_page(PROT_WRITE, -1), PAGE },
+		     gone = { map_page(PROT_NONE, -1), PAGE };
+
+	barrier = map_page(PROT_READ, -1);
+	signal(SIGSEGV, lift_barrier);
+	signal(SIGUSR1, write_past_barrier);
+	user_memory_protect();
+	require(user_memory_try(get_interrupted, there.iov_base, &there, 1) && *barrier);
+	require(!mprotect(barrier, PAGE, PROT_READ));
+	require(!user_memory_try(get_interrupted, gone.iov_base, &gone, 1));
+}
+
+static void fault_of_a_handler_that_interrupts_a_copy_is_the_programs(NO_STATE)
+{
+	assert_int_equal(fate_of(fault_in_a_handler), 0);
+}
+
 static void publishing_copies_exactly_at_any_size_and_alignment(NO_STATE)
 {
 	static const char text[] = "abcdefghijklmnopqrstuvwx";
@@ -171,6 +210,7 @@ int main(void)
 		cmocka_unit_test(programs_own_fault_still_kills_it),
 		cmocka_unit_test(programs_own_fault_reaches_its_handler),
 		cmocka_unit_test(handlers_that_pass_faults_on_make_no_loop),
+		cmocka_unit_test(fault_of_a_handler_that_interrupts_a_copy_is_the_programs),
 		cmocka_unit_test(publishing_copies_exactly_at_any_size_and_alignment),
 	};
 

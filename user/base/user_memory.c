@@ -10,21 +10,39 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static __thread sigjmp_buf *volatile landing __attribute__((tls_model("initial-exec")));
+struct landing {
+	const struct iovec *pieces;
+	size_t count;
+	sigjmp_buf jump;
+};
+
+static __thread struct landing *volatile landing __attribute__((tls_model("initial-exec")));
 
 /* The signal mask is not saved, which would take a system call; SA_NODEFER leaves it as it was. */
-#define RETURN_FALSE_ON_FAULT(statement)                 \
-	do {                                             \
-		sigjmp_buf here;                         \
-                                                         \
-		if (sigsetjmp(here, 0))                  \
-			return false;                    \
-		landing = &here;                         \
-		__atomic_signal_fence(__ATOMIC_SEQ_CST); \
-		statement;                               \
-		__atomic_signal_fence(__ATOMIC_SEQ_CST); \
-		landing = NULL;                          \
+#define RETURN_FALSE_ON_FAULT(touched, touched_count, statement) \
+	do {                                                     \
+		struct landing here;                             \
+                                                                 \
+		here.pieces = (touched);                         \
+		here.count = (touched_count);                    \
+		if (sigsetjmp(here.jump, 0))                     \
+			return false;                            \
+		landing = &here;                                 \
+		__atomic_signal_fence(__ATOMIC_SEQ_CST);         \
+		statement;                                       \
+		__atomic_signal_fence(__ATOMIC_SEQ_CST);         \
+		landing = NULL;                                  \
 	} while (0)
+
+/* Any other fault is the program's, in a signal handler that has interrupted the copy. */
+static bool is_expected(const struct landing *target, const void *address)
+{
+	for (size_t i = 0; target && i < target->count; i++)
+		if ((uintptr_t)address - (uintptr_t)target->pieces[i].iov_base <
+		    target->pieces[i].iov_len)
+			return true;
+	return false;
+}
 
 /*
  * A handler that displaces ours may pass faults back to it. If ours then passed them on to that
@@ -39,11 +57,11 @@ static void handle_fault(int layer, int signal_number, siginfo_t *info, void *co
 {
 	const struct sigaction *next = &displaced[signal_number == SIGBUS][layer];
 	bool is_fault = info->si_code > 0;
-	sigjmp_buf *target = landing;
+	struct landing *target = landing;
 
-	if (target && is_fault) {
+	if (is_fault && is_expected(target, info->si_addr)) {
 		landing = NULL;
-		siglongjmp(*target, 1);
+		siglongjmp(target->jump, 1);
 	}
 	if (next->sa_handler == SIG_IGN && !is_fault)
 		return;
@@ -139,15 +157,18 @@ bool user_memory_probe(const void *page, bool writes)
 	return present;
 }
 
-bool user_memory_try(void (*action)(void *argument), void *argument)
+bool user_memory_try(void (*action)(void *argument), void *argument, const struct iovec *pieces,
+		     size_t count)
 {
-	RETURN_FALSE_ON_FAULT(action(argument));
+	RETURN_FALSE_ON_FAULT(pieces, count, action(argument));
 	return true;
 }
 
 bool user_memory_copy(void *to, const void *from, size_t size)
 {
-	RETURN_FALSE_ON_FAULT(memmove(to, from, size));
+	struct iovec both[] = { { to, size }, { (void *)from, size } };
+
+	RETURN_FALSE_ON_FAULT(both, 2, memmove(to, from, size));
 	return true;
 }
 
@@ -175,18 +196,26 @@ static __attribute__((noinline)) void copy_end_last(uint8_t *to, const uint8_t *
 
 bool user_memory_publish(void *to, const void *from, size_t size)
 {
-	RETURN_FALSE_ON_FAULT(copy_end_last(to, from, size));
+	struct iovec both[] = { { to, size }, { (void *)from, size } };
+
+	RETURN_FALSE_ON_FAULT(both, 2, copy_end_last(to, from, size));
 	return true;
 }
 
 bool user_memory_fetch_add(uint64_t *word, uint64_t add, uint64_t *original)
 {
-	RETURN_FALSE_ON_FAULT(*original = __atomic_fetch_add(word, add, __ATOMIC_SEQ_CST));
+	struct iovec piece = { word, sizeof(*word) };
+
+	RETURN_FALSE_ON_FAULT(&piece, 1,
+			      *original = __atomic_fetch_add(word, add, __ATOMIC_SEQ_CST));
 	return true;
 }
 
 bool user_memory_compare_swap(uint64_t *word, uint64_t compare, uint64_t swap, uint64_t *original)
 {
-	RETURN_FALSE_ON_FAULT(*original = __sync_val_compare_and_swap(word, compare, swap));
+	struct iovec piece = { word, sizeof(*word) };
+
+	RETURN_FALSE_ON_FAULT(&piece, 1,
+			      *original = __sync_val_compare_and_swap(word, compare, swap));
 	return true;
 }

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "base/util.h"
 
 /* Puts our handler for SIGSEGV and SIGBUS in front of the present ones, unless it is there. */
@@ -25,8 +27,10 @@ static inline void user_memory_announce(const void *bytes, size_t size, bool wri
 		(writes ? sanitizer_check_store : sanitizer_check_load)(bytes, size);
 }
 
-/* The action is abandoned where it faults, so it must hold nothing that needs releasing. */
-bool user_memory_try(void (*action)(void *argument), void *argument);
+/* The action is abandoned if it faults in the pieces, so it must hold nothing that needs releasing.
+ */
+bool user_memory_try(void (*action)(void *argument), void *argument, const struct iovec *pieces,
+		     size_t count);
 
 /* The two may overlap, as when a process sends to itself. */
 bool user_memory_copy(void *to, const void *from, size_t size);

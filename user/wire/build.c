@@ -113,7 +113,8 @@ static void write_body(void *argument)
 
 bool packet_write_body(const struct tx_packet *packet, uint8_t *body, uint16_t ip_id)
 {
-	return user_memory_try(write_body, &(struct body){ packet, body, ip_id });
+	return user_memory_try(write_body, &(struct body){ packet, body, ip_id }, packet->payload,
+			       packet->payload_count);
 }
 
 uint32_t packet_write_frame(const struct tx_packet *packet, uint8_t *frame)

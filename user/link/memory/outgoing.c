@@ -159,13 +159,14 @@ static int write_packet(struct writer *writer, const struct tx_packet *packet, b
 {
 	uint32_t length = borrows ? 0 : packet->length;
 	struct record *record = next_record(writer, borrows ? RECORD_LOAN : RECORD_PACKET, length);
+	struct gathering gathering = { packet, (uint8_t *)(record + 1) };
 
 	if (borrows) {
-		if (!user_memory_try(touch, (void *)packet->payload))
+		if (!user_memory_try(touch, (void *)packet->payload, packet->payload, 1))
 			return EFAULT;
 		record->loan = packet->payload->iov_base;
-	} else if (length && !user_memory_try(gather, &(struct gathering){
-							      packet, (uint8_t *)(record + 1) })) {
+	} else if (length &&
+		   !user_memory_try(gather, &gathering, packet->payload, packet->payload_count)) {
 		return EFAULT;
 	}
 	record->flags = (packet->spoil_icrc ? RECORD_BAD_ICRC : 0) |
