@@ -3,8 +3,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 enum {
@@ -46,11 +48,14 @@ int shared_memory_publish(const char *name, size_t size, int *fd, void **mapping
 	return create(name, size, fd, mapping);
 }
 
+/* Not of huge pages, where a store into a hole raises SIGBUS once the pool is empty. */
 bool shared_memory_is_sound(int fd, size_t size)
 {
 	int seals = fcntl(fd, F_GET_SEALS);
+	struct statfs file_system;
 	struct stat status;
 
 	return seals >= 0 && (seals & SEALS) == SEALS && !fstat(fd, &status) &&
-	       status.st_size == (off_t)size;
+	       status.st_size == (off_t)size && !fstatfs(fd, &file_system) &&
+	       file_system.f_type == TMPFS_MAGIC;
 }
