@@ -100,8 +100,9 @@ enum xroce_op {
 	 */
 	XROCE_OP_FIND_BACKLOGS,
 	/*
-	 * Carries a session's stats memfd and its process's userfaultfd, on any connection. The
-	 * daemon then does as xroce/unmaps.h says, until that session ends.
+	 * Carries a session's stats memfd and its process's userfaultfd, on a connection of its
+	 * own, which the daemon closes. It then does as xroce/unmaps.h says, until that session
+	 * ends.
 	 */
 	XROCE_OP_READ_UNMAPS,
 };

@@ -180,6 +180,27 @@ test_clients_that_stall_or_flood_hold_nobody_up() {
 	ports_are a 0
 }
 
+daemon_wakeups() {
+	awk '/^voluntary_ctxt_switches/ { print $2 }' "/proc/$(daemon_pid a)/status"
+}
+
+daemon_rests() {
+	local before
+
+	before=$(daemon_wakeups)
+	sleep 0.5
+	(($(daemon_wakeups) - before < 10))
+}
+
+test_a_userfaultfd_that_cannot_be_read_does_not_keep_the_daemon_busy() {
+	! "$PROGRAMS/no_userfaultfd" || skip 'userfaultfd is not available'
+	xroce_hosts
+	share_build
+	spawn client a as-user 1001 "$PROGRAMS/unruly" userfaultfd
+	wait_for_output client ready
+	wait_until daemon_rests
+}
+
 test_a_client_that_lies_gains_nothing() {
 	xroce_hosts
 	share_build

@@ -32,6 +32,7 @@ struct unmaps {
 	int stats; /* for a job that reads, and otherwise -1 */
 	uint32_t reads;
 	unsigned int stalled_looks;
+	bool has_moved; /* an event, at the last of them */
 	struct watch watch;
 	struct job job;
 };
@@ -86,10 +87,13 @@ static void move_events(struct job *job)
 	if (stats == MAP_FAILED)
 		return;
 	/* One call may make several, each after the last has been read. */
-	for (int i = 0; i < XROCE_BACKLOG_SIZE && is_reader_stopped(self) &&
-			move_event(self->userfault, &stats->unmaps) && has_event(self, 1);
-	     i++)
-		;
+	for (int i = 0; i < XROCE_BACKLOG_SIZE; i++) {
+		if (!is_reader_stopped(self) || !move_event(self->userfault, &stats->unmaps))
+			break;
+		self->has_moved = true;
+		if (!has_event(self, 1))
+			break;
+	}
 	munmap(stats, sizeof(*stats));
 }
 
@@ -106,7 +110,7 @@ static void forget(struct job *job)
 	free(self);
 }
 
-/* Jobs that outlast their session count as connections, so that a user has only so many. */
+/* Jobs count as connections, and each request takes a new one, so that a user has only so many. */
 static void start_job(struct unmaps *self, void (*work)(struct job *), void (*done)(struct job *))
 {
 	quota_adopt(self->peer.uid, QUOTA_CONNECTIONS, 1);
@@ -115,9 +119,12 @@ static void start_job(struct unmaps *self, void (*work)(struct job *), void (*do
 
 static void look(struct watch *watch);
 
+/* A client can leave an event there for ever, and each look at it takes a thread. */
 static void look_later(struct unmaps *self)
 {
-	watch_deadline(&self->watch, clock_now() + LOOK_PERIOD, look);
+	bool is_stuck = !self->has_moved && self->stalled_looks > LOOKS_AT_A_HIDDEN_READER;
+
+	watch_deadline(&self->watch, clock_now() + (is_stuck ? SECOND : LOOK_PERIOD), look);
 }
 
 static void after_moving(struct job *job)
@@ -164,6 +171,7 @@ static void look(struct watch *watch)
 		look_later(self);
 	} else {
 		self->stalled_looks++;
+		self->has_moved = false;
 		start_job(self, move_events, after_moving);
 	}
 }
@@ -210,7 +218,6 @@ void unmaps_start(struct fd_list *fds, struct xroce_reply *refusal)
 	}
 	unmaps_stop(session);
 	*self = (struct unmaps){ session, session->peer, fds->fds[--fds->count], .stats = -1 };
-	fd_list_close(fds);
 	session->unmaps = self;
 	watch_readable(&self->watch, self->userfault, wake);
 }

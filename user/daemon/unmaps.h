@@ -4,6 +4,6 @@
 
 #include "daemon/session.h"
 
-/* XROCE_OP_READ_UNMAPS. It takes over the descriptors, unless it fills in a refusal. */
+/* XROCE_OP_READ_UNMAPS. It takes the userfaultfd off the list, unless it fills in a refusal. */
 void unmaps_start(struct fd_list *fds, struct xroce_reply *refusal);
 void unmaps_stop(struct session *session);

@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "unruly.h"
 #include "xroce/stats.h"
@@ -105,6 +107,25 @@ void stall(__attribute__((unused)) const char *argument)
 	check(write(client.session.fds[XROCE_FD_CHANGED], &(uint64_t){ UINT64_MAX - 1 }, 8) < 0);
 	check(!pthread_create(&thread, NULL, splice_into_full_socket,
 			      &client.session.fds[XROCE_FD_CHANGED]));
+	hold();
+}
+
+/* One that blocks always seems to have an event, which nobody can read. */
+void offer_userfaultfd(__attribute__((unused)) const char *argument)
+{
+	struct xroce_request request = { .op = XROCE_OP_READ_UNMAPS };
+	int userfault = (int)syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY),
+	    fd = connect_to_daemon();
+	struct client client;
+
+	check(!ioctl(userfault, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
+	check(!open_client(&client));
+
+	struct fd_list fds = { 2, { client.session.fds[XROCE_FD_STATS], userfault } };
+
+	check(!protocol_call(fd, &request, &fds, &reply, NULL));
+	/* Each offer can start a thread, so each must pass the quota of connections. */
+	check(protocol_call(fd, &request, &fds, &reply, NULL));
 	hold();
 }
 

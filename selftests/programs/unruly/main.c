@@ -73,10 +73,17 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(const char *argument);
 	} modes[] = {
-		{ "frame", send_frame },   { "train", send_train },  { "stall", stall },
-		{ "flood", flood },	   { "lie", lie },	     { "quotas", exhaust_quotas },
-		{ "hoard", hoard_memory }, { "child", leave_child }, { "qpns", print_qpns },
+		{ "frame", send_frame },
+		{ "train", send_train },
+		{ "stall", stall },
+		{ "flood", flood },
+		{ "lie", lie },
+		{ "quotas", exhaust_quotas },
+		{ "hoard", hoard_memory },
+		{ "child", leave_child },
+		{ "qpns", print_qpns },
 		{ "leave", leave_will },
+		{ "userfaultfd", offer_userfaultfd },
 	};
 
 	setlinebuf(stdout);
@@ -87,5 +94,5 @@ int main(int argc, char **argv)
 		}
 	}
 	errx(2,
-	     "usage: unruly frame CASE | train CASE | leave | stall | flood | lie QPN | quotas | hoard | child | qpns N");
+	     "usage: unruly frame CASE | train CASE | leave | stall | flood | lie QPN | quotas | hoard | child | qpns N | userfaultfd");
 }

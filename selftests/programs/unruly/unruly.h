@@ -43,6 +43,7 @@ void send_frame(const char *argument);
 void send_train(const char *argument);
 void leave_will(const char *argument);
 void stall(const char *argument);
+void offer_userfaultfd(const char *argument);
 void flood(const char *argument);
 void lie(const char *argument);
 void exhaust_quotas(const char *argument);
