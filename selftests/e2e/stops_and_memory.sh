@@ -15,6 +15,11 @@ test_each_stop_completes_while_memory_is_given_back() {
 	verbs a "$PROGRAMS/stale_keys" stops
 }
 
+test_each_stop_completes_though_the_first_region_found_no_descriptor_to_spare() {
+	xroce_hosts
+	verbs a "$PROGRAMS/stale_keys" stops_after_a_shortage
+}
+
 test_each_stop_completes_during_raw_calls_and_no_key_outlives_its_memory() {
 	! "$PROGRAMS/no_userfaultfd" || skip 'userfaultfd is not available'
 	xroce_hosts

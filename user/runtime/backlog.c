@@ -14,6 +14,11 @@ static uint64_t told; /* the cookie of its session's socket, which is new with e
 /* Lanes read it at any time, so it is only ever mapped over. */
 static uint8_t *place;
 
+static void set_told(uint64_t cookie)
+{
+	__atomic_store_n(&told, cookie, __ATOMIC_RELAXED);
+}
+
 static bool map_backlog(int flags, int fd)
 {
 	size_t skipped = OFFSET % getpagesize();
@@ -37,10 +42,13 @@ static void send_descriptors(const struct device *device, int userfault)
 
 	if (getsockopt(session->socket, SOL_SOCKET, SO_COOKIE, &cookie,
 		       &(socklen_t){ sizeof(cookie) }) ||
-	    cookie == told || protocol_connect_now(device->path, &socket))
+	    cookie == told)
+		return;
+	set_told(0);
+	if (protocol_connect_now(device->path, &socket))
 		return;
 	if (!protocol_ask(socket, &request, &fds))
-		told = cookie;
+		set_told(cookie);
 	close(socket);
 }
 
@@ -58,7 +66,7 @@ void backlog_entrust(struct device *device, int userfault,
 	if (!device->info.removed && !session_is_lost(session) &&
 	    (trustee || map_backlog(MAP_SHARED, session->stats_fd))) {
 		watch_follow_backlog((void *)(place + OFFSET % getpagesize()), take);
-		__atomic_store_n(&trustee, device, __ATOMIC_RELAXED);
+		trustee = device;
 		send_descriptors(device, userfault);
 	}
 	pthread_mutex_unlock(&device->sessions_lock);
@@ -66,7 +74,7 @@ void backlog_entrust(struct device *device, int userfault,
 
 bool backlog_is_entrusted(void)
 {
-	return __atomic_load_n(&trustee, __ATOMIC_RELAXED);
+	return __atomic_load_n(&told, __ATOMIC_RELAXED);
 }
 
 bool backlog_withdraw(const struct device *device)
@@ -74,7 +82,7 @@ bool backlog_withdraw(const struct device *device)
 	if (!trustee || (device && trustee != device))
 		return false;
 	map_backlog(MAP_PRIVATE | MAP_ANONYMOUS, -1);
-	told = 0;
-	__atomic_store_n(&trustee, NULL, __ATOMIC_RELAXED);
+	set_told(0);
+	trustee = NULL;
 	return true;
 }

@@ -20,6 +20,7 @@ static const struct {
 	{ "process_advice", run_process_advice },
 	{ "write_protection", run_beside_write_protection },
 	{ "stops", run_stops },
+	{ "stops_after_a_shortage", run_stops_after_a_shortage },
 	{ "raw_stops", run_raw_stops },
 	{ "churn", run_churn },
 	{ "breakpoints", run_breakpoints },

@@ -71,6 +71,7 @@ void run_guards(void);
 void run_process_advice(void);
 void run_beside_write_protection(void);
 void run_stops(void);
+void run_stops_after_a_shortage(void);
 void run_raw_stops(void);
 void run_churn(void);
 void run_breakpoints(void);

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -13,6 +14,7 @@
 enum {
 	STOPS = 100,
 	BREAKPOINTS = 60,
+	FEW_DESCRIPTORS = 64,
 	BLOCK = 100000
 };
 
@@ -114,7 +116,25 @@ static void await_stop(pid_t child)
 	require(WIFSTOPPED(status));
 }
 
-static void stop_while_repeating(void (*round)(void))
+/* Two are enough for the userfaultfd, but not for handing it to the daemon. */
+static void start_short_of_descriptors(void)
+{
+	int fillers[FEW_DESCRIPTORS], count = 0;
+	struct rlimit usual;
+
+	pd = made(ibv_alloc_pd(open_device(NULL)));
+	/* The first QP wakes the control thread, which would hand it over too. */
+	connection_open();
+	require(!getrlimit(RLIMIT_NOFILE, &usual));
+	require(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ FEW_DESCRIPTORS, usual.rlim_max }));
+	while ((fillers[count] = dup(STDERR_FILENO)) >= 0)
+		count++;
+	require(count > 2 && !close(fillers[--count]) && !close(fillers[--count]));
+	made(ibv_reg_mr(pd, map_anywhere(PAGE), PAGE, FULL_ACCESS));
+	require(!setrlimit(RLIMIT_NOFILE, &usual));
+}
+
+static void stop_while_repeating(void (*start)(void), void (*round)(void))
 {
 	int status;
 
@@ -123,7 +143,7 @@ static void stop_while_repeating(void (*round)(void))
 	pid_t child = fork();
 
 	if (!child) {
-		requests_start();
+		start();
 		done(pthread_join(start_repeating(round), NULL));
 		_exit(ibv_close_device(pd->context));
 	}
@@ -142,13 +162,19 @@ static void stop_while_repeating(void (*round)(void))
 void run_stops(void)
 {
 	story = "stops while the C library gives memory back";
-	stop_while_repeating(give_back_by_the_library);
+	stop_while_repeating(requests_start, give_back_by_the_library);
+}
+
+void run_stops_after_a_shortage(void)
+{
+	story = "stops after a shortage of descriptors";
+	stop_while_repeating(start_short_of_descriptors, give_back_by_the_library);
 }
 
 void run_raw_stops(void)
 {
 	story = "stops during raw calls";
-	stop_while_repeating(replace_by_raw_calls);
+	stop_while_repeating(requests_start, replace_by_raw_calls);
 }
 
 /* For a test that stops it from outside. */
