@@ -24,8 +24,8 @@ test_trains_that_are_dropped_get_split() {
 	splits_after drop
 }
 
+# one link: a socket works out the IPv4 ID, so nothing fails
 test_trains_whose_ids_change_get_split() {
-	on_xdp || skip 'a socket works out the IPv4 ID, so nothing fails'
 	splits_after renumber
 	expect_counter a drop_bad_icrc -gt 0
 }

@@ -30,16 +30,16 @@ test_ib_write_lat_ends_at_a_real_time_priority() {
 }
 
 # alone: it takes a CPU from everything else
+# one link: the program needs root
 test_a_thread_may_raise_its_priority_later() {
-	on_xdp || skip 'the program needs root'
 	prepare_for_real_time
 	xroce_hosts
 	on a "${ON_ONE_CPU[@]}" chrt --other 0 xroce run -- "$PROGRAMS/habits" rise
 }
 
 # alone: it takes a CPU from everything else
+# one link: it needs root to change its user
 test_a_real_time_program_that_may_go_no_higher_is_served_from_another_cpu() {
-	on_xdp || skip 'it needs root to change its user'
 	prepare_for_real_time
 	[[ $OTHER_CPU ]] || skip 'there is only one CPU'
 	xroce_hosts
