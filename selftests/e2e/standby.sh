@@ -89,11 +89,17 @@ test_the_least_confined_daemon_serves() {
 	wait_until daemons_are 0
 }
 
+remove_cgroup() {
+	xargs -r kill -KILL <"$1/cgroup.procs"
+	wait_until rmdir "$1" 2>/dev/null
+}
+
 test_a_job_that_is_killed_or_ends_takes_only_its_own_daemon() {
 	local job enter
 	job=$(findmnt -nfo TARGET -t cgroup2 || true)$(sed -n 's/^0:://p' /proc/self/cgroup)/${WORK##*/}
 
 	mkdir "$job" 2>/dev/null || skip 'no cgroup can be made here'
+	AT_EXIT=(remove_cgroup "$job")
 	lone_host
 	# shellcheck disable=SC2016
 	enter=(sh -c 'echo 0 >"$0/cgroup.procs" && exec "$@"' "$job" ip netns exec "$(namespace a)")
@@ -105,7 +111,6 @@ test_a_job_that_is_killed_or_ends_takes_only_its_own_daemon() {
 	on here "${enter[@]}" xroce run -- "$PROGRAMS/datagram" -g 1 -i 7 127.0.0.1 "$QPN"
 	wait_for_output listener '^id=7 '
 	wait_until grep -qx "populated 0" "$job/cgroup.events"
-	rmdir "$job"
 }
 
 test_traffic_goes_on_when_the_sandbox_of_the_daemon_ends() {
@@ -155,6 +160,36 @@ test_handshakes_go_on_when_the_sandbox_of_the_daemon_ends() {
 	wait_until daemons_are 1
 	resume story
 	finish story
+}
+
+test_peers_hear_of_the_processes_that_ended_with_the_daemon() {
+	lone_host
+	spawn server a nice xroce run -- "$PROGRAMS/cm_load" listen 127.0.0.1 3
+	wait_until status_is a '.cm_ids | length' 1
+	sandboxed client "$PROGRAMS/cm_load" hold 127.0.0.1 3
+	wait_for_output client connections
+	kill -STOP "$(serving_pid)"
+	stop client
+	finish server
+}
+
+test_a_peer_hears_of_a_disconnect_that_no_daemon_could_deliver() {
+	lone_host
+	keep_sandboxed first
+	keep second nice -n 1
+	spawn server a nice -n 2 xroce run -- "$PROGRAMS/cm_load" listen 127.0.0.1 3
+	wait_until status_is a '.cm_ids | length' 1
+	spawn client a nice -n 2 xroce run -- "$PROGRAMS/cm_load" hold 127.0.0.1 3
+	wait_for_output client connections
+	kill -STOP "${PID[server]}"
+	stop first
+	wait_until daemons_are 2
+	wait_until cm_ids_are a ESTABLISHED 3
+	stop client
+	wait_until cm_ids_are a ESTABLISHED 0
+	kill -KILL "$(serving_pid)"
+	kill -CONT "${PID[server]}"
+	finish server
 }
 
 test_a_call_that_its_daemon_dies_of_goes_to_the_next() {

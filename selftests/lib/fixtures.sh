@@ -48,6 +48,9 @@ tear_down() {
 	done
 }
 
+# A command that undoes what the test has changed outside its sandbox, whether or not it passes.
+AT_EXIT=()
+
 clean_up() {
 	local status=$?
 
@@ -55,6 +58,7 @@ clean_up() {
 	trap - ERR
 	((status == 0 || status == SKIP_STATUS)) || { show_logs && show_counters; } >&2
 	tear_down
+	"${AT_EXIT[@]}"
 	rm -rf "$WORK"
 	exit "$status"
 }

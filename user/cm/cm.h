@@ -102,6 +102,8 @@ struct cm_hooks {
 	void (*notify)(void *context, struct cm_connection *connection,
 		       enum xroce_cm_event_type type, uint32_t status,
 		       const struct xroce_cm_offer *offer);
+	/* Optional. The peer needs no DREQ, or will get no more. It may be called repeatedly. */
+	void (*ended)(void *context, const struct cm_connection *connection);
 };
 
 /* Connections without an owner, of which there may be only so many. */

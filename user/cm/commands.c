@@ -99,6 +99,12 @@ int cm_restore(struct cm *cm, const struct cm_peer *peer, const struct xroce_cm_
 	created->identity.local_qpn = identity->local_qpn;
 	created->ack_timeout = RESTORED_TIMEWAIT;
 	*connection = created;
+
+	struct cm_connection *other_end = cm_find_by_local_id(cm, peer, identity->remote_id);
+
+	/* On this host. Its DREQ has come too early, and this manager may not live to its retry. */
+	if (other_end && other_end->state == CM_DREQ_SENT)
+		cm_conn_resend(cm, other_end);
 	return 0;
 }
 

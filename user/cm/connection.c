@@ -177,9 +177,16 @@ void cm_conn_file(struct cm_connection *connection, struct cm_orphans *orphans)
 	}
 }
 
-void cm_conn_free(struct cm *cm, struct cm_connection *connection)
+static void note_end(struct cm *cm, struct cm_connection *connection)
 {
 	forget_remote_qpn(cm, connection);
+	if (cm->hooks->ended)
+		cm->hooks->ended(cm->context, connection);
+}
+
+void cm_conn_free(struct cm *cm, struct cm_connection *connection)
+{
+	note_end(cm, connection);
 	if (connection->has_remote_id)
 		table_remove(&cm->by_remote_id, &connection->by_remote_id);
 	table_remove(&cm->by_local_id, &connection->by_local_id);
@@ -210,7 +217,7 @@ void cm_conn_orphan(struct cm *cm, struct cm_connection *connection, uint64_t no
 
 void cm_conn_end(struct cm *cm, struct cm_connection *connection, enum cm_state state, uint64_t now)
 {
-	forget_remote_qpn(cm, connection);
+	note_end(cm, connection);
 	cm_conn_enter(connection, state);
 	if (!connection->owner)
 		cm_conn_orphan(cm, connection, now);

@@ -18,6 +18,7 @@
 #include "daemon/resolve.h"
 #include "daemon/server.h"
 #include "daemon/session.h"
+#include "daemon/store.h"
 #include "host/route.h"
 
 struct daemon_options daemon_options;
@@ -34,6 +35,11 @@ static void device_changed(void)
 	cm_service_device_changed();
 }
 
+static void *map_cm_ledger(size_t size)
+{
+	return store_map(STORED_CM_LEDGER, "xroce-connections", size);
+}
+
 static int start_services(bool adopted)
 {
 	static const struct cm_device for_cm = { .info = &device,
@@ -42,6 +48,8 @@ static int start_services(bool adopted)
 						 .gid_active_mtu = gid_active_mtu,
 						 .gid_priority_to_sl = gid_priority_to_sl,
 						 .qpn_belongs_to = qpn_belongs_to,
+						 .process_has_port = process_has_port,
+						 .map_ledger = map_cm_ledger,
 						 .echo_answered = path_test_take_answer };
 	int error = loop_open();
 

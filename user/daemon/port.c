@@ -193,6 +193,16 @@ int port_open(const struct connection *connection, uint32_t flags, struct xroce_
 	return 0;
 }
 
+bool process_has_port(uint64_t process)
+{
+	const struct port *port;
+
+	for (uint32_t slot = 0; (port = port_next(&slot));)
+		if (port->record.peer.process == process)
+			return true;
+	return false;
+}
+
 struct port *port_adopt(uint32_t slot)
 {
 	struct port *port = calloc(1, sizeof(*port));

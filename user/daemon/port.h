@@ -50,6 +50,9 @@ struct port *port_by_number(uint32_t number);
 /* The first open one from *slot on. It moves *slot past it. */
 struct port *port_next(uint32_t *slot);
 
+/* By its number in struct peer. */
+bool process_has_port(uint64_t process);
+
 /* Takes over one of a dead daemon's ports. It is an orphan until its client comes back. */
 struct port *port_adopt(uint32_t slot);
 

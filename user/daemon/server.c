@@ -286,6 +286,7 @@ static void take_channel(struct call *call)
 
 static void open_cm(struct call *call)
 {
+	identify(call);
 	call->next = HAND_TO_CM;
 }
 

@@ -13,6 +13,7 @@ enum stored {
 	STORED_PORTS,
 	STORED_FAULT_COUNTS,
 	STORED_CAPTURE,
+	STORED_CM_LEDGER,
 	STORED_PLACE,
 	STORED_LISTENER,
 	/* And on, by slot. Only these are added once the device is open. */

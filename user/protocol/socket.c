@@ -139,7 +139,8 @@ int protocol_ask(int fd, struct xroce_request *request, const struct fd_list *fd
 {
 	memcpy(request->version, protocol_version, sizeof(request->version));
 	request->pass = inherited_pass;
-	if (request->op == XROCE_OP_OPEN_SESSION || request->op == XROCE_OP_RESUME_SESSION)
+	if (request->op == XROCE_OP_OPEN_SESSION || request->op == XROCE_OP_RESUME_SESSION ||
+	    request->op == XROCE_OP_OPEN_CM)
 		request->process = own_process();
 	return protocol_send(fd, request, sizeof(*request), fds);
 }

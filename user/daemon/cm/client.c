@@ -75,8 +75,10 @@ void cm_id_destroy(struct cm_id *id)
 {
 	struct cm_client *client = id->client;
 
-	if (id->connection)
+	if (id->connection) {
+		ledger_note_release(id->connection);
 		cm_release(&cm_manager, id->connection, clock_now());
+	}
 	/* The process destroys these as it finds their listener gone. */
 	list_for_each(struct cm_id, request, &id->unseen, request)
 		cm_id_leave_backlog(request);

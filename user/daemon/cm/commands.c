@@ -206,7 +206,11 @@ static int accept_request(struct call *call)
 		return EINVAL;
 	if (!may_offer(call, call->command->offer.qpn))
 		return EPERM;
-	return cm_accept(&cm_manager, call->id->connection, &call->command->offer, clock_now());
+	int error =
+		cm_accept(&cm_manager, call->id->connection, &call->command->offer, clock_now());
+
+	ledger_note(call->id);
+	return error;
 }
 
 static int restore(struct call *call)
@@ -238,6 +242,7 @@ static int restore(struct call *call)
 		id->port_space = command->port_space;
 	}
 	id->destination = command->destination;
+	ledger_note(id);
 	call->reply.handle = id->handle.key;
 	return 0;
 }

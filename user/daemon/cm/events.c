@@ -82,5 +82,7 @@ void cm_notify_owner(void *context, struct cm_connection *connection, enum xroce
 	(void)context;
 	if (offer)
 		event.offer = *offer;
+	if (type == XROCE_CM_ACCEPTED)
+		ledger_note(id);
 	cm_client_post(id->client, id, &event);
 }

@@ -89,6 +89,14 @@ int cm_admit_request(void *context, struct cm_connection *connection,
 void cm_notify_owner(void *context, struct cm_connection *connection, enum xroce_cm_event_type type,
 		     uint32_t status, const struct xroce_cm_offer *offer);
 
+/* ledger.c: the automatic device's connections, for its next daemon. */
+int ledger_start(void);
+void ledger_stop(void);
+/* Enters the id's connection, if it has come so far that the peer would wait for a DREQ. */
+void ledger_note(const struct cm_id *id);
+void ledger_note_release(const struct cm_connection *connection);
+void ledger_forget(void *context, const struct cm_connection *connection);
+
 /* privilege.c */
 /* 0 if the client may bind this service port. Otherwise EACCES, with where it can prove that. */
 int privilege_check(struct cm_client *client, uint16_t port, struct xroce_cm_address *challenge);

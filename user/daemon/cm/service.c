@@ -207,7 +207,8 @@ int cm_service_start(const struct cm_device *device, struct link *link, bool ado
 	static const struct cm_hooks hooks = { .send = send_message,
 					       .random = random_number,
 					       .admit = cm_admit_request,
-					       .notify = cm_notify_owner };
+					       .notify = cm_notify_owner,
+					       .ended = ledger_forget };
 
 	cm_device = device;
 	cm_init(&cm_manager, &hooks, NULL);
@@ -216,7 +217,7 @@ int cm_service_start(const struct cm_device *device, struct link *link, bool ado
 	cm_service_device_changed();
 	qp1_link = link;
 	watch_readable(&frames, link->traits.sockets[0], make_progress);
-	return 0;
+	return ledger_start();
 }
 
 void cm_service_stop(void)
@@ -228,6 +229,7 @@ void cm_service_stop(void)
 		cm_client_close(client);
 	}
 	link_flush(qp1_link, clock_now());
+	ledger_stop();
 	watch_stop(&frames);
 	watch_stop(&timer);
 	cm_free(&cm_manager);

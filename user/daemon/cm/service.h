@@ -18,6 +18,9 @@ struct cm_device {
 	uint32_t (*gid_active_mtu)(uint32_t gid_index);
 	uint8_t (*gid_priority_to_sl)(uint32_t gid_index, uint8_t priority);
 	bool (*qpn_belongs_to)(uint32_t qpn, uid_t uid);
+	bool (*process_has_port)(uint64_t process);
+	/* Memory that the automatic device's next daemon gets too. NULL with errno set. */
+	void *(*map_ledger)(size_t size);
 	/* It shares QP 1 with the tests of paths. */
 	void (*echo_answered)(const struct echo *echo);
 };

@@ -11,7 +11,7 @@
 #include "daemon/store.h"
 #include "host/confinement.h"
 
-/* The next daemon would not learn that a process has just ended, and so could tell no peer. */
+/* Programs ask the next daemon again, but a command such as `xroce status` would fail. */
 #define LULL (50 * MILLISECOND)
 #define PATIENCE (3 * SECOND)
 

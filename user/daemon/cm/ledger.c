@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * A process registers its connections again with the next daemon, unless it has ended or destroyed
+ * their ids. Their peers would wait for ever, so each daemon leaves the next a ledger.
+ */
+#include "daemon/cm/private.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+
+#define LOOK_INTERVAL (SECOND / 2)
+
+enum {
+	MOST_ENTRIES = 16384,
+	/* In place of a process. */
+	UNUSED = 0,
+	RELEASED = 1
+};
+
+struct entry {
+	uint64_t process; /* written last, since the daemon may die at any time */
+	struct cm_peer peer;
+	struct xroce_cm_identity identity;
+};
+
+static struct {
+	uint32_t count; /* that have ever been used */
+	struct entry entries[MOST_ENTRIES];
+} * ledger;
+
+/* One for each entry. */
+static struct handle {
+	struct table_entry by_local_id;
+	struct list node; /* among the unused or the unclaimed */
+} handles[MOST_ENTRIES];
+
+static struct table by_local_id;
+static struct list unused = { &unused, &unused };
+/* An earlier daemon's, which nobody has registered with this one. */
+static struct list unclaimed = { &unclaimed, &unclaimed };
+static struct watch next_look;
+
+static struct entry *entry_of(const struct handle *handle)
+{
+	return &ledger->entries[handle - handles];
+}
+
+static struct handle *find(uint32_t local_id)
+{
+	struct table_entry *found = table_find(&by_local_id, local_id);
+
+	return found ? container_of(found, struct handle, by_local_id) : NULL;
+}
+
+static struct handle *add(const struct cm_connection *connection)
+{
+	if (list_empty(&unused) && ledger->count < MOST_ENTRIES)
+		list_append(&unused, &handles[ledger->count++].node);
+	if (list_empty(&unused))
+		return NULL;
+
+	struct handle *handle = list_first(&unused, struct handle, node);
+
+	if (table_insert(&by_local_id, &handle->by_local_id, connection->identity.local_id))
+		return NULL;
+	entry_of(handle)->peer = connection->peer;
+	entry_of(handle)->identity = connection->identity;
+	return handle;
+}
+
+static void erase(struct handle *handle)
+{
+	entry_of(handle)->process = UNUSED;
+	table_remove(&by_local_id, &handle->by_local_id);
+	list_remove(&handle->node);
+	list_append(&unused, &handle->node);
+}
+
+void ledger_note(const struct cm_id *id)
+{
+	const struct cm_connection *connection = id->connection;
+	uint64_t process = id->client->connection->peer.process;
+
+	/* Only its port would show that the process lives. */
+	if (!ledger || !cm_device->process_has_port(process) ||
+	    (connection->state != CM_REP_SENT && connection->state != CM_REP_RECEIVED &&
+	     connection->state != CM_ESTABLISHED))
+		return;
+
+	struct handle *handle = find(connection->identity.local_id) ?: add(connection);
+
+	if (!handle)
+		return;
+	list_remove(&handle->node);
+	__atomic_store_n(&entry_of(handle)->process, process, __ATOMIC_RELEASE);
+}
+
+void ledger_note_release(const struct cm_connection *connection)
+{
+	struct handle *handle = find(connection->identity.local_id);
+
+	if (handle)
+		entry_of(handle)->process = RELEASED;
+}
+
+void ledger_forget(__attribute__((unused)) void *context, const struct cm_connection *connection)
+{
+	struct handle *handle = find(connection->identity.local_id);
+
+	if (handle)
+		erase(handle);
+}
+
+static void disconnect(struct handle *handle)
+{
+	struct entry *entry = entry_of(handle);
+	struct cm_connection *connection;
+
+	list_remove(&handle->node);
+	entry->process = RELEASED;
+	if (cm_restore(&cm_manager, &entry->peer, &entry->identity, XROCE_CM_RC,
+		       XROCE_CM_STAGE_ESTABLISHED, NULL, &connection))
+		erase(handle);
+	else
+		cm_release(&cm_manager, connection, clock_now());
+}
+
+static void disconnect_ownerless(struct watch *watch)
+{
+	list_for_each(struct handle, handle, &unclaimed, node)
+		if (!cm_device->process_has_port(entry_of(handle)->process))
+			disconnect(handle);
+	cm_service_flush();
+	watch_deadline(watch, list_empty(&unclaimed) ? NEVER : clock_now() + LOOK_INTERVAL,
+		       disconnect_ownerless);
+}
+
+int ledger_start(void)
+{
+	if (!cm_device->info->automatic)
+		return 0;
+	ledger = cm_device->map_ledger(sizeof(*ledger));
+	if (!ledger)
+		return errno;
+	for (struct handle *handle = handles; handle < handles + ledger->count; handle++) {
+		const struct entry *entry = entry_of(handle);
+
+		list_append(entry->process == UNUSED ? &unused : &unclaimed, &handle->node);
+		if (entry->process != UNUSED &&
+		    table_insert(&by_local_id, &handle->by_local_id, entry->identity.local_id))
+			return ENOMEM;
+	}
+	disconnect_ownerless(&next_look);
+	return 0;
+}
+
+void ledger_stop(void)
+{
+	watch_stop(&next_look);
+}
