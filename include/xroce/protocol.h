@@ -73,8 +73,8 @@ enum xroce_op {
 	/* Gives .counters, far more cheaply than a report. */
 	XROCE_OP_COUNTERS,
 	/*
-	 * Takes .rank and gives .will_take_over, on an automatic device. The connection then
-	 * carries the device's descriptors; see daemon/socket/succession.h.
+	 * Takes .standby and gives .enlistment, on an automatic device. The connection then
+	 * carries the descriptors that it lacks; see daemon/socket/succession.h.
 	 */
 	XROCE_OP_STAND_BY,
 	/* Gives .pass to the owner of a socket device. */
@@ -183,6 +183,17 @@ struct xroce_pass {
 	__u64 words[2];
 };
 
+struct xroce_standby {
+	__u64 rank;
+	__u32 stored_count;
+	__u32 zero;
+};
+
+struct xroce_enlistment {
+	__u32 will_take_over;
+	__u32 term;
+};
+
 struct xroce_request {
 	char version[XROCE_VERSION_SIZE]; /* first in every version, so that a mismatch is told */
 	__u32 op;
@@ -191,7 +202,7 @@ struct xroce_request {
 	union {
 		/* With a session: tells it from others, even outside the daemon's PID namespace. */
 		__u64 process;
-		__u64 rank;
+		struct xroce_standby standby;
 		__u32 port_flags;
 		__u32 peer;
 		struct xroce_meeting meeting;
@@ -216,7 +227,7 @@ struct xroce_reply {
 	union {
 		struct xroce_channel channel;
 		struct xroce_pass pass;
-		__u32 will_take_over;
+		struct xroce_enlistment enlistment;
 		struct xroce_device_info device;
 		struct xroce_route route;
 		struct xroce_counters counters;

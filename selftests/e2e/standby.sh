@@ -99,7 +99,7 @@ test_a_job_that_is_killed_or_ends_takes_only_its_own_daemon() {
 	job=$(findmnt -nfo TARGET -t cgroup2 || true)$(sed -n 's/^0:://p' /proc/self/cgroup)/${WORK##*/}
 
 	mkdir "$job" 2>/dev/null || skip 'no cgroup can be made here'
-	AT_EXIT=(remove_cgroup "$job")
+	at_exit remove_cgroup "$job"
 	lone_host
 	# shellcheck disable=SC2016
 	enter=(sh -c 'echo 0 >"$0/cgroup.procs" && exec "$@"' "$job" ip netns exec "$(namespace a)")
@@ -226,6 +226,27 @@ test_the_device_outlives_a_successor_that_dies_before_it_has_standbys() {
 	# The third has tried for the device by then, and waits to enlist.
 	sleep 0.5
 	kill -KILL "$second"
+	verbs a "$PROGRAMS/datagram" -g 1 -i 7 127.0.0.1 "$QPN"
+	wait_for_output listener '^id=7 '
+}
+
+test_a_successor_adds_no_socket_that_a_slow_standby_would_lack() {
+	local third
+
+	lone_host
+	keep_sandboxed first
+	keep_sandboxed second
+	start_listener listener a nice xroce run -- "$PROGRAMS/datagram"
+	third=$(ps -o pid=,ni= -p "$(daemon_pid a | xargs)" --sort=-ni | awk 'NR == 1 { print $1 }')
+	spawn newcomer a nice xroce run -- sh -c 'trap "exec $*" USR1; echo ready; sleep 1000 & wait' sh \
+		"$PROGRAMS/datagram"
+	wait_for_output newcomer ^ready
+	kill -STOP "$third"
+	stop first
+	resume newcomer
+	sleep 0.3
+	stop second
+	kill -CONT "$third"
 	verbs a "$PROGRAMS/datagram" -g 1 -i 7 127.0.0.1 "$QPN"
 	wait_for_output listener '^id=7 '
 }

@@ -48,8 +48,12 @@ tear_down() {
 	done
 }
 
-# A command that undoes what the test has changed outside its sandbox, whether or not it passes.
 AT_EXIT=()
+
+# at_exit COMMAND...: undoes what the test has changed outside its sandbox, even if it fails.
+at_exit() {
+	AT_EXIT=("$@")
+}
 
 clean_up() {
 	local status=$?

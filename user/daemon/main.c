@@ -225,7 +225,7 @@ static void keep_up(struct watch *watch)
 __attribute__((noreturn)) static void give_way(void)
 {
 	jobs_finish();
-	succession_give_up_lock();
+	succession_step_down();
 	/* Not by its path, where an upgrade may have put one that would misread the store. */
 	if (!is_signalled)
 		execl("/proc/self/exe", program_invocation_name, "--automatic", "--hold",

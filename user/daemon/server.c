@@ -344,7 +344,7 @@ static void stand_by(struct call *call)
 		refuse(&call->reply, EINVAL, "only your own device of `xroce run` takes standbys");
 		return;
 	}
-	call->reply.will_take_over = succession_prefers(call->request.rank);
+	call->reply.enlistment = succession_answer(&call->request.standby);
 	call->next = HAND_TO_SUCCESSION;
 }
 
@@ -450,7 +450,7 @@ static void hand_on(struct call *call)
 	if (call->next == HAND_TO_CM)
 		cm_service_accept(connection);
 	else
-		succession_add_standby(connection, call->request.rank);
+		succession_add_standby(connection, &call->request.standby);
 }
 
 /* One request at a time, so that a flood takes no more than its turn. */

@@ -131,6 +131,8 @@ static int open_to_clients(void)
 
 	if (!error)
 		server_listen(fd);
+	/* Daemons may follow each other faster than their upkeep. */
+	socket_ports_forget_gone();
 	return error;
 }
 

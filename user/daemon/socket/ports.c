@@ -137,13 +137,15 @@ uint32_t socket_ports_udp_port(void)
 	return shared->layout.udp_port;
 }
 
-static int admit(__attribute__((unused)) struct port *port, bool direct,
-		 struct xroce_reply *refusal)
+static int admit(struct port *port, bool direct, struct xroce_reply *refusal)
 {
-	return direct ? refuse(refusal, EOPNOTSUPP,
-			       "direct mode needs XDP, and %s uses UDP sockets; drop --direct",
-			       saved->name)
-		      : 0;
+	if (direct)
+		return refuse(refusal, EOPNOTSUPP,
+			      "direct mode needs XDP, and %s uses UDP sockets; drop --direct",
+			      saved->name);
+	if (socket_of(port->slot) < 0 && !succession_lets_store_grow())
+		return refuse(refusal, EAGAIN, "the new daemon waits for its standbys");
+	return 0;
 }
 
 static int build(struct port *port)

@@ -18,10 +18,9 @@
 /* Longer than the other daemon waits for a lull. */
 #define TAKEOVER_PATIENCE (5 * SECOND)
 
-#define PAUSE (10 * MILLISECOND)
+#define PAUSE (5 * MILLISECOND)
 
 static int leader = -1;
-static unsigned int received_count;
 static enum {
 	STANDING_BY,
 	LEADER_HAS_GONE,
@@ -42,7 +41,9 @@ static bool await_answer(void)
 /* ECONNRESET: no daemon serves the device just now. */
 static int enlist(uint64_t rank, struct xroce_reply *reply)
 {
-	struct xroce_request request = { .op = XROCE_OP_STAND_BY, .rank = rank };
+	struct xroce_request request = {
+		.op = XROCE_OP_STAND_BY, .standby = { .rank = rank, .stored_count = store_count() }
+	};
 	char name[XROCE_NAME_SIZE], path[PROTOCOL_PATH_SIZE];
 
 	if (!protocol_find_user_device(geteuid(), name) ||
@@ -68,10 +69,7 @@ static void take_descriptors(__attribute__((unused)) struct watch *watch)
 	if (error)
 		state = error == EMFILE ? NOT_NEEDED : LEADER_HAS_GONE;
 	for (unsigned int i = 0; !error && i < fds.count; i++)
-		if (received_count++ < store_count())
-			close(fds.fds[i]); /* an earlier daemon gave us the same */
-		else
-			store_put(store_count(), fds.fds[i]);
+		store_put(store_count(), fds.fds[i]);
 }
 
 static void keep_up(struct watch *watch)
@@ -79,26 +77,6 @@ static void keep_up(struct watch *watch)
 	watch_deadline(watch, clock_now() + UPKEEP_INTERVAL, keep_up);
 	if (lifetime_of_standby_is_over())
 		state = NOT_NEEDED;
-}
-
-static void follow_leader(uint64_t ready_at, void (*ready)(void))
-{
-	struct watch messages = { 0 }, upkeep = { 0 };
-
-	state = STANDING_BY;
-	received_count = 0;
-	/* It is of no use before the first of them. */
-	take_descriptors(NULL);
-	watch_readable(&messages, leader, take_descriptors);
-	watch_deadline(&upkeep, clock_now() + UPKEEP_INTERVAL, keep_up);
-	while (state == STANDING_BY) {
-		if (clock_now() >= ready_at)
-			ready();
-		loop_turn(true);
-	}
-	watch_stop(&messages);
-	watch_stop(&upkeep);
-	close(leader);
 }
 
 /* With no store, it reads as one that is incomplete. */
@@ -111,20 +89,48 @@ static struct succession read_succession(void)
 	return succession;
 }
 
+static bool has_whole_store(void)
+{
+	return store_count() >= read_succession().stored_count;
+}
+
+static void follow_leader(const struct xroce_enlistment *enlistment, void (*ready)(void))
+{
+	uint64_t ready_at = enlistment->will_take_over ? clock_now() + TAKEOVER_PATIENCE : 0;
+	struct watch messages = { 0 }, upkeep = { 0 };
+
+	state = STANDING_BY;
+	while (state == STANDING_BY && !has_whole_store())
+		take_descriptors(NULL);
+	if (state == STANDING_BY)
+		succession_note_enlistment(enlistment->term);
+	watch_readable(&messages, leader, take_descriptors);
+	watch_deadline(&upkeep, clock_now() + UPKEEP_INTERVAL, keep_up);
+	while (state == STANDING_BY) {
+		if (clock_now() >= ready_at)
+			ready();
+		loop_turn(true);
+	}
+	watch_stop(&messages);
+	watch_stop(&upkeep);
+	close(leader);
+}
+
 static bool take_over(uint64_t rank)
 {
-	struct succession succession = read_succession();
+	uint64_t head_start_ends =
+		rank < read_succession().best_rank ? clock_now() + HEAD_START : 0;
 
-	if (rank < succession.best_rank && !succession.device_has_ended)
-		clock_sleep(HEAD_START);
+	while (clock_now() < head_start_ends && !succession_is_locked() &&
+	       !read_succession().device_has_ended)
+		clock_sleep(PAUSE);
 
 	bool has_lock = succession_take_lock();
 
-	/* Only under the lock is it final. */
-	succession = read_succession();
-	if (succession.device_has_ended)
+	/* Only under the lock are these final. */
+	if (read_succession().device_has_ended)
 		state = NOT_NEEDED;
-	if (state != NOT_NEEDED && store_count() >= succession.stored_count)
+	if (state != NOT_NEEDED && (!has_lock || has_whole_store()))
 		return has_lock;
 	store_close(0);
 	return false;
@@ -144,8 +150,7 @@ bool standby_wait(void (*ready)(void))
 			return true;
 		}
 		if (!error)
-			follow_leader(reply.will_take_over ? clock_now() + TAKEOVER_PATIENCE : 0,
-				      ready);
+			follow_leader(&reply.enlistment, ready);
 		if (state != NOT_NEEDED && take_over(rank))
 			return true;
 		/* A daemon that cannot send them would be asked without pause. */

@@ -29,22 +29,41 @@ static uint64_t own_rank, wanted_since;
 static bool is_requested;
 static struct watch next_look;
 
-bool succession_take_lock(void)
+/* Unlike flock(), these belong to the process and not to the copies of the descriptor. */
+static bool set_lock(short type, uint32_t start, uint32_t length)
 {
-	/* Unlike flock(), it belongs to the process and not to the copies of the descriptor. */
-	return !fcntl(store_get(STORED_SUCCESSION), F_SETLK, &(struct flock){ .l_type = F_WRLCK });
+	struct flock lock = { .l_type = type, .l_start = start, .l_len = length };
+
+	return !fcntl(store_get(STORED_SUCCESSION), F_SETLK, &lock);
 }
 
-void succession_give_up_lock(void)
+static bool others_lock(uint32_t start, uint32_t length)
 {
-	fcntl(store_get(STORED_SUCCESSION), F_SETLK, &(struct flock){ .l_type = F_UNLCK });
+	struct flock lock = { .l_type = F_WRLCK, .l_start = start, .l_len = length };
+
+	return length && !fcntl(store_get(STORED_SUCCESSION), F_GETLK, &lock) &&
+	       lock.l_type != F_UNLCK;
+}
+
+bool succession_take_lock(void)
+{
+	return set_lock(F_WRLCK, 0, 1);
 }
 
 bool succession_is_locked(void)
 {
-	struct flock lock = { .l_type = F_WRLCK };
+	return others_lock(0, 1);
+}
 
-	return !fcntl(store_get(STORED_SUCCESSION), F_GETLK, &lock) && lock.l_type != F_UNLCK;
+void succession_note_enlistment(uint32_t term)
+{
+	set_lock(F_RDLCK, term, 1);
+	set_lock(F_UNLCK, 0, term);
+}
+
+void succession_step_down(void)
+{
+	succession_note_enlistment(shared->term);
 }
 
 int succession_start(void)
@@ -52,14 +71,27 @@ int succession_start(void)
 	shared = store_map(STORED_SUCCESSION, "xroce-succession", sizeof(*shared));
 	if (!shared || !succession_take_lock())
 		return errno;
+	shared->term++;
 	shared->best_rank = 0;
 	own_rank = confinement_rank();
 	return 0;
 }
 
-bool succession_prefers(uint64_t rank)
+struct xroce_enlistment succession_answer(const struct xroce_standby *request)
 {
-	return rank > own_rank;
+	return (struct xroce_enlistment){ .will_take_over = request->rank > own_rank,
+					  .term = shared->term };
+}
+
+bool succession_lets_store_grow(void)
+{
+	if (!others_lock(1, shared->term - 1)) {
+		shared->waiting_since = 0;
+		return true;
+	}
+	/* It may be stopped. */
+	shared->waiting_since = shared->waiting_since ?: clock_now();
+	return clock_now() - shared->waiting_since > PATIENCE;
 }
 
 bool succession_has_standby(void)
@@ -109,7 +141,7 @@ void succession_share_store(void)
 	shared->stored_count = store_count();
 }
 
-void succession_add_standby(struct connection *connection, uint64_t rank)
+void succession_add_standby(struct connection *connection, const struct xroce_standby *request)
 {
 	struct standby *standby = calloc(1, sizeof(*standby));
 
@@ -118,7 +150,8 @@ void succession_add_standby(struct connection *connection, uint64_t rank)
 		return;
 	}
 	standby->connection = connection;
-	standby->rank = rank;
+	standby->rank = request->rank;
+	standby->stored_count = request->stored_count;
 	list_append(&standbys, &standby->node);
 	watch_readable(&standby->hangup, connection->fd, drop);
 	publish_best_rank();
@@ -132,7 +165,7 @@ void succession_request(void)
 
 bool succession_is_due(void)
 {
-	if (!succession_has_standby() || !(is_requested || succession_prefers(shared->best_rank))) {
+	if (!succession_has_standby() || !(is_requested || shared->best_rank > own_rank)) {
 		wanted_since = 0;
 		return false;
 	}

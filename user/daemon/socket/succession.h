@@ -7,28 +7,36 @@
 
 #include "daemon/core/connection.h"
 
-/* In STORED_SUCCESSION. Whoever has that file's lock serves the device. */
+/*
+ * In STORED_SUCCESSION. Whoever has the lock on that file's byte 0 serves the device. A standby
+ * shares a lock on byte N, where N is the term of the last daemon that it has enlisted with.
+ */
 struct succession {
+	uint64_t waiting_since; /* for standbys of earlier terms, or 0 */
 	uint64_t best_rank; /* of the standbys */
+	uint32_t term; /* counts the daemons that have served */
 	uint32_t stored_count; /* a standby that has fewer descriptors cannot take over */
 	bool device_has_ended;
 };
 
 /* False if another process has the lock. */
 bool succession_take_lock(void);
-void succession_give_up_lock(void);
+/* The caller, which has served, is a standby from here on. */
+void succession_step_down(void);
+void succession_note_enlistment(uint32_t term);
 /* By another process. */
 bool succession_is_locked(void);
 
 /* Returns 0 or an errno value. */
 int succession_start(void);
 
-/* Whether a standby of this rank would get the device. */
-bool succession_prefers(uint64_t rank);
+struct xroce_enlistment succession_answer(const struct xroce_standby *request);
 /* Takes over a connection whose XROCE_OP_STAND_BY has been answered. */
-void succession_add_standby(struct connection *connection, uint64_t rank);
+void succession_add_standby(struct connection *connection, const struct xroce_standby *request);
 bool succession_has_standby(void);
 
+/* False while a standby has yet to enlist again: it could not take over if it lacked anything. */
+bool succession_lets_store_grow(void);
 /* Call it once the store has grown, and before any process depends on that. */
 void succession_share_store(void);
 
