@@ -121,7 +121,6 @@ test_processes_that_starve_each_other_lose_no_connection() {
 }
 
 # alone: it starves every other process
-# alone: it would starve the other tests
 test_250_processes_that_all_talk_lose_no_connection() {
 	slow '62,500 QPs'
 	xroce_hosts 4296
