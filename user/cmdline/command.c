@@ -78,12 +78,21 @@ static void print_option(const struct command_option *option)
 	printf("  %-4s%-25s%s\n", letter, name, option->help);
 }
 
+static int count_options(const struct command *command)
+{
+	int count = 0;
+
+	while (count < COMMAND_MAX_OPTIONS && command->options[count].name)
+		count++;
+	return count;
+}
+
 static void print_help(const struct command *command)
 {
 	printf("Usage: %s [OPTIONS] %s\n\n%s\n\nOptions:\n", invocation(command), command->operands,
 	       command->details);
-	for (const struct command_option *option = command->options; option->name; option++)
-		print_option(option);
+	for (int i = 0; i < count_options(command); i++)
+		print_option(&command->options[i]);
 	print_option(&help_option);
 }
 
@@ -94,7 +103,7 @@ static int describe_options(const struct command *command, struct option *option
 	letters = stpcpy(letters, command->wraps_program ? "+:" : "-:");
 	for (int i = 0;; i++) {
 		const struct command_option *option =
-			command->options[i].name ? &command->options[i] : &help_option;
+			i < count_options(command) ? &command->options[i] : &help_option;
 
 		options[i] =
 			(struct option){ option->name, !!option->value, NULL, LONG_OPTION + i };
@@ -120,7 +129,7 @@ static int option_index(const struct command *command, int found, int help_index
 static void reject_option(const char *word, const struct option *options)
 {
 	const char *name = text_format("%.*s", (int)strcspn(word, "="), word);
-	const char *names[COMMAND_MAX_OPTIONS];
+	const char *names[COMMAND_MAX_OPTIONS + 1];
 	unsigned int count = 0;
 
 	for (; options[count].name; count++) {
@@ -133,8 +142,9 @@ static void reject_option(const char *word, const struct option *options)
 
 int command_execute(const struct command *command, int argc, char **argv)
 {
-	struct option options[COMMAND_MAX_OPTIONS + 1] = { 0 };
-	char letters[2 * COMMAND_MAX_OPTIONS + 3];
+	/* With room for --help, and for the end. */
+	struct option options[COMMAND_MAX_OPTIONS + 2] = { 0 };
+	char letters[2 * COMMAND_MAX_OPTIONS + 4];
 	int help_index = describe_options(command, options, letters);
 	/* Operands move to the front, over words that have been read. */
 	struct arguments arguments = { .operands = argv };
