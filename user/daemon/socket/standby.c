@@ -127,6 +127,8 @@ static bool take_over(uint64_t rank)
 
 	bool has_lock = succession_take_lock();
 
+	/* A socket that only some standbys got would take the place of the successor's next. */
+	store_close(read_succession().stored_count);
 	/* Only under the lock are these final. */
 	if (read_succession().device_has_ended)
 		state = NOT_NEEDED;
