@@ -46,6 +46,19 @@ test_the_users_other_processes_stay_out() {
 	expect "$(on a as-user 1001 "$PROGRAMS/stranger" ask "$place")" = 'query: refused, session: refused, cm: refused'
 }
 
+test_the_pass_is_not_shown_to_another_users_daemon() {
+	local folder
+
+	roots_host
+	on a xroce up lo
+	folder=$(on a xroce status --all --json | jq -r '.[0].folder')
+	spawn other a as-user 1001 "$PROGRAMS/stranger" pose "${folder%/*}/1001/xroce0"
+	wait_for_output other ready
+	verbs a xroce status --all
+	wait_for_output other came
+	expect "$(output other | sort -u | xargs)" = 'a request came ready'
+}
+
 test_a_run_within_the_run_has_its_users_own_device() {
 	roots_host
 	verbs a as-user 1001 xroce run -- sh -c 'xroce fault drop && env' >"$WORK/inner.log" 2>&1

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/choice.h"
+#include "protocol/pass.h"
 #include "protocol/socket.h"
 
 static const char *try(const char *path, enum xroce_op op)
@@ -35,7 +36,7 @@ static int bind_to(int type, const char *path)
 static void pose(char *path)
 {
 	int listener = bind_to(SOCK_SEQPACKET, path);
-	char byte;
+	struct xroce_request request;
 
 	*strrchr(path, '/') = 0;
 	bind_to(SOCK_DGRAM, path);
@@ -43,8 +44,8 @@ static void pose(char *path)
 	setlinebuf(stdout);
 	puts("ready");
 	for (int fd; (fd = accept(listener, NULL, NULL)) >= 0; close(fd))
-		if (recv(fd, &byte, 1, 0) > 0)
-			puts("a request came");
+		if (recv(fd, &request, sizeof(request), 0) == sizeof(request))
+			puts(pass_is_set(&request.pass) ? "a pass came" : "a request came");
 }
 
 /* A backlog of 0 has room for one. */

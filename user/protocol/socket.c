@@ -135,10 +135,20 @@ static uint64_t own_process(void)
 	return (uint64_t) namespace.st_ino << 32 | getpid();
 }
 
+static bool peer_is_root(int fd)
+{
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	return !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) && !peer.uid;
+}
+
 int protocol_ask(int fd, struct xroce_request *request, const struct fd_list *fds)
 {
 	memcpy(request->version, protocol_version, sizeof(request->version));
-	request->pass = inherited_pass;
+	/* `xroce status --all`, for one, also asks other users' daemons. */
+	if (pass_is_set(&inherited_pass) && peer_is_root(fd))
+		request->pass = inherited_pass;
 	if (request->op == XROCE_OP_OPEN_SESSION || request->op == XROCE_OP_RESUME_SESSION ||
 	    request->op == XROCE_OP_OPEN_CM)
 		request->process = own_process();
