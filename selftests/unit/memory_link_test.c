@@ -236,6 +236,22 @@ static void many_lost_bells_cost_one_wait(NO_STATE)
 	expect_all_to_arrive(a, b);
 }
 
+static void fence_that_no_bell_will_name_is_given_up_though_others_come(NO_STATE)
+{
+	neighbours_introduce(a, b);
+
+	uint8_t *next = a->channels[1]->bytes[0] + a->channels[1]->ends[0].head;
+
+	neighbour_send(a, b, 8);
+	((struct record *)next)->fence += 1000;
+	for (int i = 0; i < 4; i++) {
+		all->now += 5 * MILLISECOND;
+		neighbour_send(a, b, 8);
+		neighbour_receive(b);
+	}
+	expect_all_to_arrive(a, b);
+}
+
 static void fill_ring(struct neighbour *from, struct neighbour *to)
 {
 	int error;
@@ -426,6 +442,7 @@ int main(void)
 		story(ended_peers_ring_is_read_first_and_its_pages_go),
 		story(what_has_waited_arrives_in_the_order_of_its_sending),
 		story(only_the_start_of_another_hosts_request_costs_a_look_at_every_ring),
+		story(fence_that_no_bell_will_name_is_given_up_though_others_come),
 		story(many_lost_bells_cost_one_wait),
 		story(only_a_reader_that_sleeps_gets_a_bell_and_only_one),
 		story(reader_that_was_stopped_while_it_polled_gets_a_bell_with_the_probe),

@@ -119,6 +119,7 @@ static bool may_pass_fence(struct reader *reader, uint32_t fence, uint64_t head,
 		reader->fence = fence;
 		return true;
 	}
+	reader->awaited_fence = fence;
 	reader->gives_up_at = now + FENCE_PATIENCE;
 	reader->overdue_head = head;
 	return false;
@@ -232,6 +233,10 @@ static void hear_bell(struct delivery *delivery, const struct headers *bell)
 		return;
 	empty_rings(delivery);
 	channel->reader.fence = fence;
+	/* Earlier fences' bells must not keep the wait from ending. */
+	if (channel->reader.gives_up_at != NEVER &&
+	    (int32_t)(fence - channel->reader.awaited_fence) < 0)
+		return;
 	channel->reader.gives_up_at = NEVER;
 	channel->reader.overdue_head = 0;
 }

@@ -32,7 +32,8 @@ struct reader {
 	uint64_t tail;
 	uint64_t withheld; /* bytes before it that the writer has not been given back */
 	uint32_t fence; /* the last that a bell has named */
-	uint64_t gives_up_at; /* on the bell for the fence at its tail; NEVER if none is there */
+	uint32_t awaited_fence; /* at its tail */
+	uint64_t gives_up_at; /* on the bell for that; NEVER if none is there */
 	uint64_t overdue_head; /* the head when that wait began. Records before it wait no more. */
 	struct path path;
 	bool path_is_ours;
