@@ -63,6 +63,7 @@ struct engine {
 	uint32_t window; /* the most in_flight; the caller takes it from its link */
 	uint32_t wanted; /* the room that the first starved QP lacked */
 	struct peer_distances distances;
+	uint64_t backlog_until; /* see recovery_answer_doubt() */
 
 	/* Reserved as QPs are made, since nothing that moves packets may allocate. */
 	struct stash_pool stash_pool;

@@ -11,6 +11,10 @@
 #define SHORTEST_TIMEOUT (16 * MILLISECOND)
 /* A process that runs gets to its timers well within this, however busy its link. */
 #define HELD_AFTER (20 * MILLISECOND)
+/* Once the daemon has seen a backlog: until the QP asks again, and until the engine probes again.
+ */
+#define BACKLOG_INTERVAL (250 * MILLISECOND)
+#define BACKLOG_MEMORY (2 * SECOND)
 #define TIMEOUT_UNIT UINT64_C(4096)
 
 enum {
@@ -208,16 +212,25 @@ uint32_t recovery_list_doubts(const struct engine *engine, struct qp **qps, uint
 void recovery_answer_doubt(struct qp *qp, bool is_backlog)
 {
 	struct requester *requester = &qp->requester;
+	uint64_t now = qp->engine->now;
 
 	if (requester->doubt != DOUBT_RAISED)
 		return;
 	if (is_backlog) {
 		excuse_peer(qp);
+		requester->timeout_at = MAX(requester->timeout_at, now + BACKLOG_INTERVAL);
+		qp->engine->backlog_until = now + BACKLOG_MEMORY;
 	} else {
 		requester->doubt = DOUBT_DISPELLED;
-		requester->timeout_at = qp->engine->now;
+		requester->timeout_at = now;
 	}
 	qp_update_timer(qp);
+}
+
+/* Silence then says nothing of loss, and the timeout will ask. */
+static bool host_is_starved(const struct qp *qp)
+{
+	return qp->path.local && qp->attr.timeout && qp->engine->now < qp->engine->backlog_until;
 }
 
 void recovery_timer_expired(struct qp *qp)
@@ -242,6 +255,8 @@ void recovery_timer_expired(struct qp *qp)
 	} else if (now >= requester->timeout_at) {
 		if (!doubts_timeout(qp))
 			time_out(qp);
+	} else if (now >= requester->probe_at && host_is_starved(qp)) {
+		requester->probe_at = qp->engine->backlog_until;
 	} else if (now >= requester->probe_at) {
 		/* What was sent again has arrived or is lost, so a NAK means what it says. */
 		requester->resent_end = 0;
