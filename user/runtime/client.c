@@ -91,13 +91,15 @@ static void resume(struct seat *seat)
 
 	int error = session_resume(&seat->session, device->path, link ? link->traits.sockets : NULL,
 				   count, reply);
+	/* The process's own shortage of memory or descriptors may pass. */
+	bool is_refused = reply->version[0] && reply->error && error != EMFILE;
 
 	if (!error) {
 		client_tell_control_thread(device);
 		device_update(device, &reply->device);
 		rejoin_groups(seat);
 	} else if (!is_vacant(seat) &&
-		   (reply->version[0] || error == ENOENT || interface_is_gone(device))) {
+		   (is_refused || error == ENOENT || interface_is_gone(device))) {
 		/* Only a daemon's refusal is final. One that died leaves its socket behind. */
 		device_declare_removed(device);
 	}
