@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/task.h"
 #include "base/util.h"
 #include "common/cm_ids.h"
 
@@ -151,8 +152,24 @@ static void exit_only_thread(void)
 	pthread_exit(NULL);
 }
 
+static bool other_threads_sleep(void)
+{
+	DIR *tasks = made(opendir("/proc/self/task"));
+	char name[TASK_NAME_SIZE];
+	int awake = 0;
+
+	for (const struct dirent *task; (task = readdir(tasks));)
+		awake += task->d_name[0] != '.' &&
+			 task_state(dirfd(tasks), task->d_name, name) != 'S';
+	closedir(tasks);
+	return awake == 1;
+}
+
 static void close_all(void)
 {
+	/* No thread can tell that its descriptor is closed between a check and a use. */
+	for (int quiet = 0; quiet < 5; usleep(2000))
+		quiet = other_threads_sleep() ? quiet + 1 : 0;
 	/* As a Go program does it, past any wrapper of the C library. */
 	done((int)syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0));
 }

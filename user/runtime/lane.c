@@ -246,6 +246,9 @@ static bool serve(struct lane *lane)
 
 		list_init(&notices);
 		lane_enter(lane);
+		/* The program may have closed and reused the descriptors while the thread slept. */
+		if (first && lane->pump.link)
+			lane_audit(lane);
 		if (lane->stopping || lane->lost_link) {
 			lane_leave(lane);
 			return false;
