@@ -80,6 +80,7 @@ test_ucx_chooses_xroce_for_small_messages_by_itself() {
 }
 
 # conda-forge has the library without its programs.
+# alone: on a starved host, fi_pingpong can meet its peer's disconnect before its last completion
 test_libfabric_runs_on_msg_and_rdm_endpoints() {
 	local endpoint fi_pingpong
 

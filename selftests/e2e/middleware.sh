@@ -36,6 +36,7 @@ test_ucx_runs_tag_on_ud() {
 	carried a rcvd_bytes $((200 << 16)) ucx ud_v tag_bw 65536 200
 }
 
+# alone: on a starved host, fi_pingpong can meet its peer's disconnect before its last completion
 test_libfabric_runs_on_msg_and_rdm_endpoints() {
 	local endpoint size
 
