@@ -28,6 +28,18 @@ test_each_command_says_that_the_daemon_is_stopped() {
 	on a xroce status
 }
 
+test_a_daemon_that_dies_while_it_is_asked_is_reported_dead() {
+	up_on_a
+	kill -STOP "$DAEMON"
+	# It waits for a stopped daemon for a hundred sleeps.
+	spawn asker a strace -qq -e trace=clock_nanosleep -e inject=clock_nanosleep:delay_exit=300ms \
+		xroce status
+	wait_for_output asker clock_nanosleep
+	kill -KILL "$DAEMON"
+	wait_until has_exited asker
+	expect_match 'xroce0 has died' "$(output asker)"
+}
+
 test_down_ends_a_stopped_daemon_and_says_so() {
 	up_on_a
 	kill -STOP "$DAEMON"

@@ -14,9 +14,18 @@ has_no_daemon() {
 	[[ -z $(daemon_pid "$1") ]]
 }
 
-# signal_daemon HOST SIGNAL: and waits until it has gone.
+has_been_reaped() {
+	[[ ! -e /proc/$1 ]]
+}
+
+# signal_daemon HOST SIGNAL: and waits until it has gone. It leaves its namespace before its
+# descriptors are closed.
 signal_daemon() {
-	kill -s "$2" "$(daemon_pid "$1")"
+	local pid
+	pid=$(daemon_pid "$1")
+
+	kill -s "$2" "$pid"
+	wait_until has_been_reaped "$pid"
 	wait_until has_no_daemon "$1"
 }
 

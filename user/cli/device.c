@@ -16,7 +16,9 @@
 #include "host/sudo.h"
 
 enum {
-	STOPPED_LOOKS = 100
+	STOPPED_LOOKS = 100,
+	/* A dying daemon may close the connection, and then its listener with the next in it. */
+	MOST_CONNECTIONS = 3
 };
 
 bool devices_hurry;
@@ -78,7 +80,7 @@ static const char *name_in(const char *path)
 	return text_format("%.*s", (int)strcspn(name, "."), name);
 }
 
-const char *device_open(struct device *device, const char *path, pid_t *pid)
+static const char *try_to_open(struct device *device, const char *path, pid_t *pid, bool *hung_up)
 {
 	const char *name = name_in(path), *sudo = path[0] == '@' ? "" : "sudo ";
 	struct xroce_reply reply;
@@ -87,6 +89,7 @@ const char *device_open(struct device *device, const char *path, pid_t *pid)
 						    : protocol_connect_at(path, &device->fd);
 
 	*pid = 0;
+	*hung_up = false;
 	if (error == ENOENT)
 		return "";
 	if (error == ECONNREFUSED)
@@ -112,11 +115,22 @@ const char *device_open(struct device *device, const char *path, pid_t *pid)
 		return NULL;
 	}
 	close(device->fd);
-	if (!*sudo && (!error || error == ECONNRESET || error == EPIPE))
+	*hung_up = error == ECONNRESET || error == EPIPE;
+	if (!*sudo && (!error || *hung_up))
 		return "";
 	return text_format("%s: %s.\n`%skill %d` stops that daemon%s.", name,
 			   printable(reply.reason), sudo, *pid,
 			   *sudo ? " and restores the interface" : "");
+}
+
+const char *device_open(struct device *device, const char *path, pid_t *pid)
+{
+	const char *trouble = NULL;
+	bool hung_up = true;
+
+	for (int i = 0; i < MOST_CONNECTIONS && hung_up; i++)
+		trouble = try_to_open(device, path, pid, &hung_up);
+	return trouble;
 }
 
 static bool is_named(const struct xroce_device_info *info, const char *name)
