@@ -80,6 +80,16 @@ static void batch_takes_news_that_the_daemon_has_read(NO_STATE)
 	assert_int_equal(end_batch_at_the_memory(), LOSS_RAW_UNMAP);
 }
 
+static void backlog_that_was_emptied_while_it_was_taken_has_no_news(NO_STATE)
+{
+	static struct xroce_unmap_backlog backlog = { .taken = XROCE_BACKLOG_STEP };
+
+	watch_follow_backlog(&backlog, lose_the_memory);
+	watch_enter_gate(&gate);
+	assert_int_equal(end_batch_at_the_memory(), LOSS_NONE);
+	assert_false(watch_has_backlog());
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -87,6 +97,9 @@ int main(void)
 						destroy_watch),
 		cmocka_unit_test_setup_teardown(batch_takes_news_that_the_daemon_has_read,
 						make_watch, destroy_watch),
+		cmocka_unit_test_setup_teardown(
+			backlog_that_was_emptied_while_it_was_taken_has_no_news, make_watch,
+			destroy_watch),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -97,7 +97,8 @@ static void take_backlog(void)
 						     written - XROCE_BACKLOG_WRITING);
 		clock_sleep(10 * MICROSECOND);
 	}
-	for (uint32_t at = backlog->taken; at != written; at += XROCE_BACKLOG_STEP)
+	/* It runs ahead of written if the backlog was mapped over during the last call. */
+	for (uint32_t at = backlog->taken; (int32_t)(written - at) > 0; at += XROCE_BACKLOG_STEP)
 		take_from_backlog(xroce_backlog_event(backlog, at));
 	store(backlog->taken, written);
 }
