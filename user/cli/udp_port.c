@@ -1,35 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "cli/udp_port.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/report.h"
 #include "cmdline/text.h"
+#include "host/udp_sockets.h"
 #include "xroce/roce.h"
 
-static bool find_user(const char *table, uid_t *uid)
+static bool take_user(const struct udp_socket_entry *entry, void *uid)
 {
-	FILE *sockets = fopen(table, "re");
-	char line[512], port[8], user[16];
-	bool found = false;
-
-	if (!sockets)
+	if (entry->port != ROCE_UDP_PORT)
 		return false;
-	while (!found && fgets(line, sizeof(line), sockets))
-		found = sscanf(line, "%*s %*[^:]:%7s %*s %*s %*s %*s %*s %15s", port, user) == 2 &&
-			strtoul(port, NULL, 16) == ROCE_UDP_PORT;
-	fclose(sockets);
-	if (found)
-		*uid = strtoul(user, NULL, 10);
-	return found;
+	*(uid_t *)uid = entry->uid;
+	return true;
 }
 
 bool udp_port_find_user(uid_t *uid)
 {
-	return find_user("/proc/self/net/udp", uid) || find_user("/proc/self/net/udp6", uid);
+	return udp_sockets_find(take_user, uid);
 }
 
 const char *udp_port_holder(void)

@@ -7,8 +7,9 @@
 #include "daemon/cm/private.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
+
+#include "host/udp_sockets.h"
 
 enum {
 	FIRST_UNPRIVILEGED_NUMBER = 1024,
@@ -18,30 +19,21 @@ enum {
 #define CHALLENGE_NETWORK (225U << 24)
 
 /* From the kernel's table: a socket that the process passed would be one that it could lock. */
-static bool is_bound(in_addr_t address, uint16_t highest_port)
+static bool meets_challenge(const struct udp_socket_entry *entry, void *context)
 {
-	FILE *sockets = fopen("/proc/thread-self/net/udp", "re");
-	char line[256], local[16], port[8];
-	bool found = false;
+	const struct udp_socket_entry *highest = context;
 
-	if (!sockets)
-		return false;
-	while (!found && fgets(line, sizeof(line), sockets))
-		found = sscanf(line, "%*s %15[^:]:%7s", local, port) == 2 &&
-			strtoul(local, NULL, 16) == address &&
-			strtoul(port, NULL, 16) <= highest_port;
-	fclose(sockets);
-	return found;
+	return entry->ipv4 == highest->ipv4 && entry->port <= highest->port;
 }
 
 int privilege_check(struct cm_client *client, uint16_t port, struct xroce_cm_address *challenge)
 {
-	in_addr_t asked = client->challenge;
+	struct udp_socket_entry asked = { client->challenge, .port = port };
 
 	if (!port || port >= FIRST_UNPRIVILEGED_NUMBER)
 		return 0;
 	client->challenge = 0;
-	if (asked && is_bound(asked, port))
+	if (asked.ipv4 && udp_sockets_find(meets_challenge, &asked))
 		return 0;
 	client->challenge = htonl(CHALLENGE_NETWORK | arc4random() >> 8);
 	gid_from_ipv4(challenge->gid, &client->challenge);
