@@ -263,6 +263,7 @@ int xroce_guard(struct __sk_buff *skb)
 
 	struct xroce_stamp found = make_stamp(&frame, checksum);
 
+	found.looped = true;
 	if (to_group)
 		bpf_clone_redirect(skb, target, 0);
 	if (bpf_skb_store_bytes(skb, 0, &found, sizeof(found), 0))

@@ -168,6 +168,7 @@ static void a_frame_for_this_host_turns_around_with_a_stamp(UNUSED void **state)
 
 		build_out(recipe);
 		expect(VERDICT_guard_looped);
+		assert_true(run(&frame, rig.own_port).in_frame.looped);
 		assert_false(run(&frame, rig.own_port).in_frame.checksum_ok);
 		set_udp_checksum(&frame, UDP_RIGHT);
 		assert_int_equal(run(&frame, rig.own_port).in_frame.checksum_ok, true);

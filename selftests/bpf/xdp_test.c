@@ -24,7 +24,7 @@ static struct xroce_stamp expect_delivery(void)
 	assert_int_equal(outcome.verdict, VERDICT_xdp_delivered);
 	assert_int_equal(outcome.action, XDP_REDIRECT);
 	assert_true(outcome.only_destination_changed);
-	assert_int_equal(outcome.in_frame.zero, 0);
+	assert_false(outcome.in_frame.looped);
 	return outcome.in_frame;
 }
 

@@ -192,6 +192,7 @@ static void forge(struct world *world, struct side *to, const struct qp *qp)
 		size = take(script) + (damage & 0x20 ? size : 0);
 		path_write_header(path, bytes, size, 0);
 	}
+	memset(bytes, 0, sizeof(struct xroce_stamp));
 	for (int changes = damage % 4; changes; changes--) {
 		uint8_t at = take(script);
 

@@ -305,6 +305,29 @@ static void response_of_the_wrong_kind_is_a_bad_response(void **state)
 	expect_untouched(&pair->a);
 }
 
+static void carry_within_the_host(struct fabric *fabric, struct frame *frame,
+				  __attribute__((unused)) const struct tx_packet *packet)
+{
+	frame->bytes[offsetof(struct xroce_stamp, looped)] = true;
+	fabric_schedule(fabric, frame, 0);
+}
+
+static void frame_from_this_host_cannot_pose_as_a_remote_peer(void **state)
+{
+	struct pair *pair = connect_qps(*state, IBV_QPT_UC);
+
+	pair->fabric.carry = carry_within_the_host;
+	post(&pair->a, IBV_WR_RDMA_WRITE, 100);
+	run_until_idle(pair);
+	assert_int_equal(pair->b.counters->drop_wrong_peer, 1);
+	expect_untouched(&pair->b);
+
+	pair->b.qp->path.local = true;
+	post(&pair->a, IBV_WR_RDMA_WRITE, 100);
+	run_until_idle(pair);
+	assert_int_equal(pair->b.counters->rcvd_msgs, 1);
+}
+
 static void strangers_packets_are_counted_and_leave_the_qp_alone(void **state)
 {
 	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
@@ -507,6 +530,7 @@ int main(void)
 		pair_test(ends_that_disagree_on_the_mtu_get_an_error_that_says_so),
 		pair_test(packets_that_do_not_fit_their_message_are_invalid),
 		pair_test(response_of_the_wrong_kind_is_a_bad_response),
+		pair_test(frame_from_this_host_cannot_pose_as_a_remote_peer),
 		pair_test(strangers_packets_are_counted_and_leave_the_qp_alone),
 		pair_test(uc_drops_a_bad_or_broken_message_and_takes_the_next),
 		pair_test(long_datagram_costs_one_receive_and_not_the_qp),

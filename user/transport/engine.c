@@ -68,6 +68,14 @@ static void receive_mark(struct qp *qp, const struct rx_packet *packet)
 	qp_wake_replying(qp);
 }
 
+/* An address that this host has lost may be the peer's now, and local users can still send from it.
+ */
+static bool is_from_peer(const struct qp *qp, const struct rx_packet *packet)
+{
+	return !memcmp(packet->sgid, qp->attr.ah_attr.grh.dgid.raw, sizeof(packet->sgid)) &&
+	       (qp->path.local || !packet->stamp.looped);
+}
+
 static bool admit(struct qp *qp, const struct rx_packet *packet)
 {
 	bool response = packet->flags & IS_RESPONSE,
@@ -81,8 +89,7 @@ static bool admit(struct qp *qp, const struct rx_packet *packet)
 		qp_count(qp, drop_wrong_service);
 	else if ((packet->headers.pkey & PKEY_BASE) != PKEY_BASE)
 		qp_count(qp, drop_bad_pkey);
-	else if (qp->service != ROCE_UD &&
-		 memcmp(packet->sgid, qp->attr.ah_attr.grh.dgid.raw, sizeof(packet->sgid)) != 0)
+	else if (qp->service != ROCE_UD && !is_from_peer(qp, packet))
 		qp_count(qp, drop_wrong_peer);
 	else
 		return true;
