@@ -108,7 +108,7 @@ struct xroce_stamp {
 	__u16 vlan; /* host order; 0 when untagged or priority-tagged */
 	__u8 may_be_train; /* its UDP checksum is unfinished, as in every train that is not split
 			      yet */
-	__u8 looped; /* the guard has turned it around, so its source may be a former GID */
+	__u8 looped; /* it has stayed on this host, so its source may be a former GID */
 } __attribute__((packed));
 
 /*

@@ -357,6 +357,12 @@ static void peer_cannot_name_an_address_in_the_reader(NO_STATE)
 	assert_int_equal(b->counters.drop_malformed, 1);
 }
 
+static void check_looped(void *neighbour, const struct rx_packet *packet)
+{
+	assert_true(packet->stamp.looped);
+	neighbour_check(neighbour, packet);
+}
+
 static void addresses_must_be_the_devices_present_or_former_ones(NO_STATE)
 {
 	uint8_t *source = all->path.header + all->path.network_offset + 12;
@@ -375,6 +381,7 @@ static void addresses_must_be_the_devices_present_or_former_ones(NO_STATE)
 	all->device.gids[1].type = XROCE_GID_UNUSED;
 	link_configure(b->link, &all->device);
 	neighbour_send(a, b, 0);
+	assert_int_equal(link_receive(b->link, all->now, check_looped, b), 1);
 	expect_all_to_arrive(a, b);
 
 	all->device.former_gids[0].type = XROCE_GID_UNUSED;

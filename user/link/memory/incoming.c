@@ -66,9 +66,10 @@ void reader_check_path(const struct memory_link *link, struct reader *reader)
 	if (link->is_on_xdp && (!source || !own))
 		return;
 	packet->source_mac = link->mac;
-	packet->stamp = link->is_on_xdp
-				? (struct xroce_stamp){ .sl = tag >> 13, .vlan = source->vlan }
-				: (struct xroce_stamp){ .vlan = own ? own->vlan : 0 };
+	packet->stamp = link->is_on_xdp ? (struct xroce_stamp){ .sl = tag >> 13,
+								.vlan = source->vlan,
+								.looped = true }
+					: (struct xroce_stamp){ .vlan = own ? own->vlan : 0 };
 	reader->path_is_ours = true;
 }
 
