@@ -71,6 +71,9 @@ int succession_start(void)
 	shared = store_map(STORED_SUCCESSION, "xroce-succession", sizeof(*shared));
 	if (!shared || !succession_take_lock())
 		return errno;
+	/* A wait goes on from one daemon to the next only if the standby is still missing. */
+	if (shared->waiting_since && !others_lock(1, shared->term - 1))
+		shared->waiting_since = 0;
 	shared->term++;
 	shared->best_rank = 0;
 	own_rank = confinement_rank();
