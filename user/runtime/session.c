@@ -27,6 +27,23 @@ static void *map_shared(const void *place, int fd, size_t size, int protection)
 	return start == MAP_FAILED ? NULL : start;
 }
 
+/* Giving up on a resumption would have the daemon delete the port, and a shortage may pass. */
+static void *map_anew(const struct session *session, const void *place, int fd, size_t size,
+		      int protection)
+{
+	struct stopwatch waiting = stopwatch_start();
+	void *start = map_shared(place, fd, size, protection);
+
+	if (!start && place)
+		log_failure("too little memory to rejoin the daemon; trying again");
+	while (!start && place && stopwatch_read(&waiting) < PATIENCE &&
+	       !__atomic_load_n(&session->closing, __ATOMIC_RELAXED)) {
+		clock_sleep(10 * MILLISECOND);
+		start = map_shared(place, fd, size, protection);
+	}
+	return start;
+}
+
 /* Not poll(), which fails under a very low RLIMIT_NOFILE. A hang-up counts as an answer. */
 static bool has_answer(int socket, int flags)
 {
@@ -81,11 +98,12 @@ static int try_to_attach(struct session *session, const char *path, enum xroce_o
 		return refuse(error, "%s", reply->reason);
 	}
 
-	void *counts = map_shared(session->fault_counts, fds.fds[XROCE_FD_FAULT_COUNTS],
-				  sizeof(*session->fault_counts), PROT_READ | PROT_WRITE);
-	void *directory = counts ? map_shared(session->directory, fds.fds[XROCE_FD_DIRECTORY],
-					      sizeof(*session->directory), PROT_READ)
-				 : NULL;
+	void *counts = map_anew(session, session->fault_counts, fds.fds[XROCE_FD_FAULT_COUNTS],
+				sizeof(*session->fault_counts), PROT_READ | PROT_WRITE);
+	void *directory =
+		counts ? map_anew(session, session->directory, fds.fds[XROCE_FD_DIRECTORY],
+				  sizeof(*session->directory), PROT_READ)
+		       : NULL;
 
 	if (!directory) {
 		if (counts && !session->fault_counts)
