@@ -45,7 +45,7 @@ test_a_vlan_on_a_bond_carries_every_byte_through_a_failover() {
 	serve server a "$PROGRAMS/bytecheck" "${options[@]}"
 	spawn client b xroce run -- "$PROGRAMS/bytecheck" "${options[@]}" "$(ipv4 a)"
 	wait_until counter_is a rcvd_msgs -gt 0
-	kill -STOP "${PID[client]}"
+	halt "${PID[client]}"
 	on b xroce fault clear
 	on a ip link set "$NIC" type bond active_slave m1
 	on switch ip link set to-m0 down

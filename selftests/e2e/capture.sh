@@ -141,7 +141,7 @@ test_a_pipe_gets_each_frame_at_once() {
 test_what_the_capture_missed_is_reported() {
 	xroce_hosts 4296
 	record a
-	kill -STOP "${PID[record]}"
+	halt "${PID[record]}"
 	pair a b ib_write_bw -F -s 65536 -n 2000
 	kill -TERM "${PID[record]}"
 	kill -CONT "${PID[record]}"

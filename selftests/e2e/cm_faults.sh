@@ -55,7 +55,7 @@ test_a_stopped_server_is_waited_for_though_an_mra_is_dropped() {
 	xroce_hosts
 	drop_once b cm_mra
 	serve_cm server a "$CM_LOAD" listen 0.0.0.0 1
-	kill -STOP "${PID[server]}"
+	halt "${PID[server]}"
 	spawn client b xroce run -- "$CM_LOAD" connect "$(ipv4 a)" 1
 	wait_until counter_is b cm_rcvd_msgs -ge 1
 	kill -CONT "${PID[server]}"
@@ -90,7 +90,7 @@ test_a_thread_that_waits_for_the_daemon_keeps_no_reader_from_its_event() {
 	spawn story a xroce run -- "$PROGRAMS/cm_cases" "$(ipv4 a)" \
 		reader_takes_its_event_while_another_thread_waits_for_the_daemon
 	wait_for_output story ^resolved
-	kill -STOP "$daemon"
+	halt "$daemon"
 	resume story taken
 	kill -CONT "$daemon"
 	resume story
@@ -103,7 +103,7 @@ test_a_stopped_process_loses_no_event_and_delays_nobody() {
 	serve_cm slow a "$CM_LOAD" listen 0.0.0.0 1000
 	spawn holder b xroce run -- "$CM_LOAD" hold "$(ipv4 a)" 1000
 	wait_until cm_ids_are a ESTABLISHED 1000
-	kill -STOP "${PID[slow]}"
+	halt "${PID[slow]}"
 	stop holder
 	wait_until cm_ids_are a DREQ_RECEIVED 1000
 	rping_pair a b "$(ipv4 a)"

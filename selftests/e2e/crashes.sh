@@ -116,11 +116,23 @@ test_a_client_out_of_descriptors_comes_back_once_it_has_some() {
 }
 
 # one link: only on XDP does a new daemon adopt a dead one's device
+test_a_client_out_of_memory_comes_back_once_it_has_some() {
+	xroce_hosts
+	start_listener echo a env XROCE_LOG=debug xroce run -- "$PROGRAMS/datagram" -r
+	prlimit --pid "${PID[echo]}" --as=4096:
+	signal_daemon a KILL
+	on a xroce up "$NIC"
+	wait_for_output echo 'too little memory|is gone'
+	prlimit --pid "${PID[echo]}" --as=unlimited:
+	verbs b "$PROGRAMS/datagram" -r "$(ipv4 a)" "$QPN"
+}
+
+# one link: only on XDP does a new daemon adopt a dead one's device
 test_clients_that_die_unseen_or_before_they_come_back_are_forgotten() {
 	xroce_hosts
 	start_listener early a xroce run -- "$PROGRAMS/datagram"
 	start_listener late a xroce run -- "$PROGRAMS/datagram"
-	kill -STOP "${PID[late]}"
+	halt "${PID[late]}"
 	signal_daemon a KILL
 	stop early
 	on a xroce up "$NIC"

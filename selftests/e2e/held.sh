@@ -43,7 +43,7 @@ test_a_direct_process_is_answered_for_by_the_next_daemon() {
 	signal_daemon a KILL
 	on a xroce up "$NIC"
 	wait_until counter_is a rcvd_msgs -gt "$(counter a rcvd_msgs)"
-	kill -STOP "${PID[server]}"
+	halt "${PID[server]}"
 	sleep 2
 	kill -CONT "${PID[server]}"
 	expect_counter b rcvd_stand_ins -gt 0
@@ -134,7 +134,7 @@ daemon_has_a_request() {
 # The daemon has steered a QP to another lane, and the process has yet to hear so.
 hold_target_in_a_move() {
 	start_shared_word 2 a b
-	kill -STOP "$(daemon_pid a)"
+	halt "$(daemon_pid a)"
 	kill -USR1 "${PID[target]}"
 	wait_until daemon_has_a_request
 	hold target
@@ -174,7 +174,7 @@ test_the_daemon_rests_once_nothing_waits() {
 	stop_held_server b before
 	wait_until counter_is a sent_stand_ins -gt 0
 	# Its daemon too, which would otherwise stand in for it.
-	kill -STOP "${PID[client]}" "$(daemon_pid b)"
+	halt "${PID[client]}" "$(daemon_pid b)"
 	kill -CONT "${PID[server]}"
 	wait_until daemon_sleeps "$(daemon_pid a)"
 	kill -CONT "${PID[client]}" "$(daemon_pid b)"

@@ -4,9 +4,6 @@
 # timeout: 300
 # slow under emulation
 
-# shellcheck source=selftests/lib/holding.sh
-source "$ROOT/selftests/lib/holding.sh"
-
 LANES_IN_USE='[.processes[].qps[].lane] | unique | length'
 TIES=(window xrc datagram shared)
 
@@ -91,8 +88,7 @@ test_lanes_outlive_the_daemon() {
 	start_threads 3 "${TIES[@]}"
 	expect_lanes 3
 	# It could make no QP meanwhile.
-	kill -STOP "${PID[threads]}"
-	wait_until is_stopped threads
+	halt "${PID[threads]}"
 	signal_daemon a KILL
 	on a xroce up "$NIC"
 	kill -CONT "${PID[threads]}"
@@ -115,7 +111,7 @@ test_lanes_outlive_the_daemon_of_another_pid_namespace() {
 
 # At any one moment, some of the threads have no request under way.
 stop_until_each_qp_was_answered_for() {
-	kill -STOP "${PID[server]}"
+	halt "${PID[server]}"
 	sleep 0.3
 	kill -CONT "${PID[server]}"
 	on b xroce stats --json |
@@ -149,8 +145,7 @@ test_lanes_outlive_the_daemon_beside_a_process_that_has_not_rejoined() {
 	start_threads 3 "${TIES[@]}"
 	expect_lanes 3
 	expect_work
-	kill -STOP "${PID[threads]}" "${PID[server]}" "${PID[client]}"
-	wait_until is_stopped threads
+	halt "${PID[threads]}" "${PID[server]}" "${PID[client]}"
 	signal_daemon a KILL
 	on a xroce up "$NIC"
 	kill -CONT "${PID[threads]}"

@@ -20,7 +20,7 @@ expect_gone() {
 
 test_each_command_says_that_the_daemon_is_stopped() {
 	up_on_a
-	kill -STOP "$DAEMON"
+	halt "$DAEMON"
 	expect_failure "kill -CONT $DAEMON" on a xroce status
 	expect_failure 'xroce0 is stopped' on a xroce run true
 	expect_failure 'already up' on a xroce up "$NIC"
@@ -30,7 +30,7 @@ test_each_command_says_that_the_daemon_is_stopped() {
 
 test_a_daemon_that_dies_while_it_is_asked_is_reported_dead() {
 	up_on_a
-	kill -STOP "$DAEMON"
+	halt "$DAEMON"
 	# It waits for a stopped daemon for a hundred sleeps.
 	spawn asker a strace -qq -e trace=clock_nanosleep -e inject=clock_nanosleep:delay_exit=300ms \
 		xroce status
@@ -42,7 +42,7 @@ test_a_daemon_that_dies_while_it_is_asked_is_reported_dead() {
 
 test_down_ends_a_stopped_daemon_and_says_so() {
 	up_on_a
-	kill -STOP "$DAEMON"
+	halt "$DAEMON"
 	on a xroce down "$NIC" 2>"$WORK/down.log"
 	expect_match "pid $DAEMON\) is stopped" "$(<"$WORK/down.log")"
 	expect_gone
@@ -52,7 +52,7 @@ test_down_leaves_another_devices_stopped_daemon_alone() {
 	up_on_a
 	on a ip link add second type veth
 	on a xroce up second
-	kill -STOP "$DAEMON"
+	halt "$DAEMON"
 	on a xroce down second
 	expect_match '^State:.T' "$(<"/proc/$DAEMON/status")"
 	kill -CONT "$DAEMON"
@@ -97,7 +97,7 @@ test_down_works_after_the_files_are_deleted() {
 
 test_a_stopped_daemon_without_files_is_not_replaced() {
 	up_on_a
-	kill -STOP "$DAEMON"
+	halt "$DAEMON"
 	rm -r /run/xroce
 	expect_failure 'already has a daemon' on a xroce up "$NIC"
 	expect_failure 'already has a daemon' on a xroce down "$NIC"

@@ -167,7 +167,7 @@ start_bulk() {
 test_a_process_that_is_stopped_while_it_polls_keeps_its_connection() {
 	xroce_hosts
 	start_bulk
-	kill -STOP "${PID[server]}"
+	halt "${PID[server]}"
 	wait_while_running client counter_is a rcvd_stand_ins -gt 16
 	kill -CONT "${PID[server]}"
 	wait_while_running client counter_is a sent_by_memory -gt $(($(counter a sent_by_memory) + 5000))
@@ -179,7 +179,7 @@ test_a_dead_peer_is_noticed_and_its_channel_goes() {
 	start_traffic a a
 	wait_until channels_are client 1
 	expect "$(find "/proc/${PID[client]}/fd" -lname '*xroce-channel*')" = ''
-	kill -STOP "${PID[client]}"
+	halt "${PID[client]}"
 	stop server
 	kill -CONT "${PID[client]}"
 	wait_until holds_or_has_exited client channels_are client 0
@@ -245,9 +245,7 @@ test_past_the_quota_traffic_takes_the_ordinary_link() {
 	start_traffic a a
 	wait_until channels_are server 1
 	PID["first_server"]=${PID[server]} PID["first_client"]=${PID[client]}
-	kill -STOP "${PID[server]}" "${PID[client]}"
-	wait_until is_stopped server
-	wait_until is_stopped client
+	halt "${PID[server]}" "${PID[client]}"
 
 	before=$(counter a sent_by_memory)
 	pair a a ibv_rc_pingpong -g 1 -e -n 300 -p 18516

@@ -88,13 +88,15 @@ test_a_stopped_process_takes_the_writes_of_two_hosts_in_order() {
 
 # As with a frozen cgroup.
 test_a_stop_that_proc_does_not_show_counts_after_a_while() {
+	local before
+
 	xroce_hosts
 	HEADLESS=1 start_shared_word 2 b b
-	kill -STOP "${PID[target]}"
-	wait_until grep -qs ') T ' "/proc/${PID[target]}"/task/*/stat
+	halt "${PID[target]}"
+	before=$(counter b rcvd_stand_ins)
 	write_word 1
 	# Two for each look of the daemon.
-	wait_until counter_is b rcvd_stand_ins -gt 150
+	wait_until counter_is b rcvd_stand_ins -gt $((before + 150))
 	kill -CONT "${PID[target]}"
 	finish writer1
 	expect_counter a drop_after_stop -gt 0

@@ -71,7 +71,7 @@ test_down_ends_a_stopped_daemon() {
 	add_host a
 	use_socket_link
 	on a xroce up lo
-	kill -STOP "$(daemon_pid a)"
+	halt "$(daemon_pid a)"
 	expect_failure 'daemon of xroce0 is stopped' verbs a true
 	on a xroce down lo
 	has_no_daemon a
@@ -85,7 +85,7 @@ test_down_ends_a_stopped_daemon_only_by_its_names() {
 	on a ip link add other type veth
 	on a xroce up lo
 	daemon=$(daemon_pid a)
-	kill -STOP "$daemon"
+	halt "$daemon"
 	for name in other xroce1; do
 		expect_failure 'daemon of xroce0 is stopped' on a xroce down "$name"
 	done

@@ -168,7 +168,7 @@ test_peers_hear_of_the_processes_that_ended_with_the_daemon() {
 	wait_until status_is a '.cm_ids | length' 1
 	sandboxed client "$PROGRAMS/cm_load" hold 127.0.0.1 3
 	wait_for_output client connections
-	kill -STOP "$(serving_pid)"
+	halt "$(serving_pid)"
 	stop client
 	finish server
 }
@@ -181,7 +181,7 @@ test_a_peer_hears_of_a_disconnect_that_no_daemon_could_deliver() {
 	wait_until status_is a '.cm_ids | length' 1
 	spawn client a nice -n 2 xroce run -- "$PROGRAMS/cm_load" hold 127.0.0.1 3
 	wait_for_output client connections
-	kill -STOP "${PID[server]}"
+	halt "${PID[server]}"
 	stop first
 	wait_until daemons_are 2
 	wait_until cm_ids_are a ESTABLISHED 3
@@ -203,7 +203,7 @@ test_a_call_that_its_daemon_dies_of_goes_to_the_next() {
 	for step in {1..3}; do
 		wait_for_output story "^step $step"
 		daemon=$(serving_pid)
-		kill -STOP "$daemon"
+		halt "$daemon"
 		resume story
 		sleep 0.2
 		kill -KILL "$daemon"
@@ -222,7 +222,7 @@ test_the_device_outlives_a_successor_that_dies_before_it_has_standbys() {
 	start_listener listener a nice -n 2 xroce run -- "$PROGRAMS/datagram"
 	kill -KILL "$first"
 	wait_until is_served_by "$second"
-	kill -STOP "$second"
+	halt "$second"
 	# The third has tried for the device by then, and waits to enlist.
 	sleep 0.5
 	kill -KILL "$second"
@@ -230,6 +230,7 @@ test_the_device_outlives_a_successor_that_dies_before_it_has_standbys() {
 	wait_for_output listener '^id=7 '
 }
 
+# alone: a successor waits only 3 s for a standby
 test_a_successor_adds_no_socket_that_a_slow_standby_would_lack() {
 	local third
 
@@ -241,7 +242,7 @@ test_a_successor_adds_no_socket_that_a_slow_standby_would_lack() {
 	spawn newcomer a nice xroce run -- sh -c 'trap "exec $*" USR1; echo ready; sleep 1000 & wait' sh \
 		"$PROGRAMS/datagram"
 	wait_for_output newcomer ^ready
-	kill -STOP "$third"
+	halt "$third"
 	stop first
 	resume newcomer
 	sleep 0.3
@@ -261,11 +262,11 @@ test_the_device_outlives_a_successor_that_dies_as_it_is_handed_over() {
 	lone_host
 	start_listener listener a nice xroce run -- "$PROGRAMS/datagram"
 	first=$(serving_pid)
-	kill -STOP "$first"
+	halt "$first"
 	spawn successor a "$WORK/build/nobody" "$WORK/build/xroced" --automatic
 	# Its first connection only looks for the device.
 	wait_until has_connections_waiting 2
-	kill -STOP "${PID[successor]}"
+	halt "${PID[successor]}"
 	kill -CONT "$first"
 	wait_until grep -qe --hold "/proc/$first/cmdline"
 	stop successor
@@ -279,7 +280,7 @@ test_a_stopped_process_keeps_its_port_and_a_dead_ones_is_freed() {
 	spawn dead a xroce run -- "$PROGRAMS/datagram"
 	wait_for_output dead ^qpn=
 	start_listener stopped a xroce run -- "$PROGRAMS/datagram"
-	kill -STOP "${PID[dead]}" "${PID[stopped]}"
+	halt "${PID[dead]}" "${PID[stopped]}"
 	stop first
 	wait_until daemons_are 1
 	wait_until status_is a '.processes | length' 2

@@ -34,8 +34,7 @@ debugger() {
 }
 
 hold() {
-	kill -STOP "${PID[$1]}"
-	wait_until is_stopped "$1"
+	halt "${PID[$1]}"
 }
 
 # start_shared_word THREADS FIRST_HOST SECOND_HOST: starts "target" on a, "writer1" and "writer2".

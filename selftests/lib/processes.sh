@@ -46,6 +46,20 @@ stop() {
 	} 2>/dev/null
 }
 
+has_halted() {
+	! grep -qsE '\) [^TtZ] ' "/proc/$1"/task/*/stat
+}
+
+# halt ID...: SIGSTOP, which takes a moment to reach every thread.
+halt() {
+	local id
+
+	kill -STOP "$@"
+	for id; do
+		wait_until has_halted "$id"
+	done
+}
+
 stop_all() {
 	local name
 
