@@ -3,9 +3,9 @@
 
 #include <unistd.h>
 
+#include "base/udp_sockets.h"
 #include "cli/report.h"
 #include "cmdline/text.h"
-#include "host/udp_sockets.h"
 #include "xroce/roce.h"
 
 static bool take_user(const struct udp_socket_entry *entry, void *uid)

@@ -9,7 +9,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "host/udp_sockets.h"
+#include "base/udp_sockets.h"
 
 enum {
 	FIRST_UNPRIVILEGED_NUMBER = 1024,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "host/udp_sockets.h"
+#include "base/udp_sockets.h"
 
 #include <stdio.h>
 #include <stdlib.h>
