@@ -47,7 +47,7 @@ variant = +@$(MAKE) BUILD=$(BUILD)/$(1) LTO= CFLAGS='-O1 -g -fno-omit-frame-poin
 ASAN = -fsanitize=address,undefined -fno-sanitize-recover=all
 
 .PHONY: selftests unit-tests check-programs fuzz-programs thread-programs asan tsan fuzzers counting-fuzzers
-selftests: all unit-tests $(BPF_TESTS) $(PROGRAMS) $(EXAMPLES) $(TEST_BPF_OBJECTS) asan tsan
+selftests: all unit-tests $(BPF_TESTS) $(PROGRAMS) $(BENCHMARKS) $(EXAMPLES) $(TEST_BPF_OBJECTS) asan tsan
 unit-tests: $(UNIT_TESTS)
 	@:
 check-programs: all unit-tests $(PROGRAMS)
