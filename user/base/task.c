@@ -2,6 +2,7 @@
 #include "base/task.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -28,4 +29,15 @@ char task_state(int base, const char *path, char name[TASK_NAME_SIZE])
 		return 0;
 	*(char *)mempcpy(name, start, MIN(strcspn(start, "\n"), TASK_NAME_SIZE - 1)) = 0;
 	return state[strlen("\nState:\t")];
+}
+
+bool task_is_stopped(pid_t pid)
+{
+	char path[32], name[TASK_NAME_SIZE];
+
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+
+	char state = task_state(AT_FDCWD, path, name);
+
+	return state == 'T' || state == 't';
 }

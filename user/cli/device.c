@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/task.h"
 #include "cmdline/command.h"
 #include "cmdline/text.h"
 #include "host/sudo.h"
@@ -32,24 +33,11 @@ pid_t daemon_pid(int fd)
 	return peer.pid;
 }
 
-static bool is_stopped(pid_t pid)
-{
-	FILE *file = fopen(text_format("/proc/%d/status", pid), "re");
-	char line[128], state = 0;
-
-	if (!file)
-		return false;
-	while (!state && fgets(line, sizeof(line), file))
-		sscanf(line, "State: %c", &state);
-	fclose(file);
-	return state == 'T' || state == 't';
-}
-
 /* A tracer stops it for moments. */
 static bool stays_stopped(pid_t pid)
 {
 	for (int look = 0; look < STOPPED_LOOKS; look++) {
-		if (!is_stopped(pid))
+		if (!task_is_stopped(pid))
 			return false;
 		usleep(10000);
 	}

@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "daemon/stand_in.h"
 
-#include <ctype.h>
-#include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <linux/futex.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
 
@@ -213,11 +210,8 @@ static bool has_further_lanes(const struct session *own)
  */
 static bool is_stopped(const struct session *session)
 {
-	char path[32], name[TASK_NAME_SIZE];
-
-	snprintf(path, sizeof(path), "/proc/%d", session->peer.pid);
 	return session->stand_in.stalled_looks == LOOKS_UNTIL_STOPPED ||
-	       toupper(task_state(AT_FDCWD, path, name)) == 'T';
+	       task_is_stopped(session->peer.pid);
 }
 
 static void look(struct watch *watch)
