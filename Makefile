@@ -4,7 +4,6 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
 CLANG ?= clang
-BPFTOOL ?= bpftool
 PKG_CONFIG ?= pkg-config
 # Fat objects let the many test programs link without optimizing everything again.
 LTO ?= -flto=auto -ffat-lto-objects
@@ -13,11 +12,17 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
-# Debian keeps bpftool where only root's PATH looks.
-export PATH := $(PATH):/usr/sbin:/sbin
+
+$(if $(findstring musl,$(shell ldd --version 2>&1)),$(error xroce needs glibc, and musl is not supported))
+
+# A build folder remembers its XDP, so that `make install` and `make check` need not be told again.
+XDP := $(or $(XDP),$(if $(findstring WITH_XDP 0,$(file <$(BUILD)/config.h)),no,yes))
+override XDP := $(shell echo '$(strip $(XDP))' | tr A-Z a-z)
+$(if $(filter-out yes no,$(XDP)),$(error XDP is either yes or no))
+with_xdp = $(if $(filter yes,$(XDP)),$(1),$(2))
 
 WARNINGS = -Wall -Wextra $(if $(WERROR),-Werror)
-INCLUDES = -Iinclude -Iuser -Iselftests -I$(BUILD) -I$(BUILD)/selftests
+INCLUDES = -Iinclude -Iuser -Iselftests -I$(BUILD) -include base/old_system.h
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(INCLUDES)
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -Iinclude -Ibpf \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch) -fdebug-compilation-dir=.
@@ -25,7 +30,9 @@ PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 libraries = $(shell $(PKG_CONFIG) --libs $(1))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %.bpf.c,$(wildcard $(1))))
-folders = $(call objects,$(foreach folder,$(1),user/$(folder)/*.c user/$(folder)/*/*.c))
+# What only XDP needs is in the subfolders named xdp.
+folders = $(filter-out $(call with_xdp,,$(call objects,user/*/xdp/*.c)), \
+	$(call objects,$(foreach folder,$(1),user/$(folder)/*.c user/$(folder)/*/*.c)))
 archives = $(patsubst %,$(BUILD)/lib%.a,$(1))
 say = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-5s %s\n' $(1) $@;)) \
 	mkdir -p $(@D);
@@ -33,22 +40,31 @@ say = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-5
 link = $(call say,LINK) $(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -pthread -Wl,--as-needed,-z,now \
 	$(filter %.o,$^) $(filter %.a,$^) -o $@
 
+# Before glibc 2.34 these were libraries of their own.
+LIBC = -lm -ldl -lrt
 CORE_LIBS = libisal
-HOST_LIBS = $(CORE_LIBS) libxdp libbpf libmnl libcap
+HOST_LIBS = $(CORE_LIBS) $(call with_xdp,libxdp libbpf) libmnl libcap
 DAEMON_LIBS = $(HOST_LIBS) json-c libevent_core
 CLI_LIBS = $(HOST_LIBS) json-c libpcap ncursesw
 TEST_LIBS = $(DAEMON_LIBS) cmocka libpcap libibverbs librdmacm zlib
 
-BPF_OBJECTS = $(patsubst bpf/%.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
+BPF_OBJECTS = $(call with_xdp,$(patsubst bpf/%.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c)))
+BUILD_PACKAGES = build $(call with_xdp,xdp)
 
 .PHONY: all
 all: $(BPF_OBJECTS) $(BUILD)/libxroce.so $(BUILD)/xroced $(BUILD)/xroce
 
-$(BUILD)/.packages: scripts/packages.txt
-	@scripts/packages check build
-	@mkdir -p $(@D) && touch $@
+CONFIG = \#define WITH_XDP $(call with_xdp,1,0)\n\#define BUILD_FOLDER "$(BUILD)"\n
 
-$(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/.packages
+.PHONY: FORCE
+$(BUILD)/config.h: FORCE
+	@mkdir -p $(@D) && printf '$(CONFIG)' | cmp -s - $@ || printf '$(CONFIG)' >$@
+
+$(BUILD)/.packages: scripts/packages.txt $(BUILD)/config.h
+	@scripts/packages check $(BUILD_PACKAGES)
+	@touch $@
+
+$(BUILD)/obj/%.o: %.c Makefile $(BUILD)/config.h | $(BUILD)/.packages
 	$(call say,CC) $(CC) $(USER_FLAGS) -fPIC -fno-semantic-interposition -MMD -MP $(CPPFLAGS) \
 		$(CFLAGS) $(if $(filter user/%,$<),-fvisibility=hidden $(LTO)) $(SANITIZE) -c $< -o $@
 
@@ -60,18 +76,21 @@ compile_bpf = $(call say,BPF) $(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
 $(BUILD)/%.bpf.o: bpf/%.bpf.c | $(BUILD)/.packages
 	$(compile_bpf)
 
-%.skel.h: %.bpf.o
-	$(call say,SKEL) $(BPFTOOL) gen skeleton $< name $(notdir $*)_bpf >$@
-
 # Whatever two programs share is laid out in a header, or by the BPF programs.
-$(BUILD)/layouts.h: $(sort $(wildcard bpf/*.[ch] include/*/*.h user/*/*.h user/*/*/*.h))
-	$(call say,HASH) printf '#define LAYOUTS_DIGEST "%.6s"\n' "$$(cat $^ | sha256sum)" >$@
+# A build without XDP cannot use a full one's devices, so its version differs too.
+$(BUILD)/layouts.h: $(sort $(wildcard bpf/*.[ch] include/*/*.h user/*/*.h user/*/*/*.h)) $(BUILD)/config.h
+	$(call say,HASH) printf '#define LAYOUTS_DIGEST "$(call with_xdp,%.6s,udp.%.4s)"\n' \
+		"$$(cat $(filter-out %/config.h,$^) | sha256sum)" >$@
 
 $(call objects,user/protocol/version.c): $(BUILD)/layouts.h
 
 $(BUILD)/libcore.a: $(call folders,base protocol wire transport cm link runtime)
 
 $(call folders,verbs rdmacm): USER_FLAGS += -include exports.h
+
+# These define functions that the C library's headers would fortify. Distributions ask for that in both ways.
+$(call objects,$(patsubst %,user/interpose/%.c,memory/userfault sysfs/borrowed sysfs/open sysfs/paths)): \
+	override CFLAGS += -U_FORTIFY_SOURCE -Wp,-U_FORTIFY_SOURCE
 
 # These write to code, or run where a sanitizer cannot: before it starts, and on threads that it has buried.
 # The userfaultfd's reader would wait for itself when the sanitizer unmaps memory on it.
@@ -83,18 +102,18 @@ $(call objects,$(patsubst %,user/interpose/%.c,memory/* libc loader/image) user/
 $(BUILD)/libxroce.so: $(call folders,verbs rdmacm interpose) $(BUILD)/libcore.a user/exports.map
 	$(link) $(LTO) -shared -Wl,-z,defs,-z,nodelete,--hash-style=gnu \
 		-Wl,--version-script=user/exports.map \
-		$(call libraries,$(CORE_LIBS)) -lm -Wl,--no-as-needed -lgcc_s
+		$(call libraries,$(CORE_LIBS)) $(LIBC) -Wl,--no-as-needed -lgcc_s
 
-$(call folders,daemon): | $(BPF_OBJECTS:.bpf.o=.skel.h)
+$(call objects,user/daemon/xdp/programs.c): $(BPF_OBJECTS)
 $(BUILD)/libdaemon.a: $(filter-out %/main.o,$(call folders,daemon))
 
 $(BUILD)/libhost.a: $(call folders,host cmdline)
 
 $(BUILD)/xroced: $(call objects,user/daemon/main.c) $(call archives,daemon host core)
-	$(link) $(LTO) $(call libraries,$(DAEMON_LIBS)) -lm
+	$(link) $(LTO) $(PROGRAM_LDFLAGS) $(call libraries,$(DAEMON_LIBS)) $(LIBC)
 
 $(BUILD)/xroce: $(call folders,cli) $(call archives,host core)
-	$(link) $(LTO) $(call libraries,$(CLI_LIBS)) -lm
+	$(link) $(LTO) $(PROGRAM_LDFLAGS) $(call libraries,$(CLI_LIBS)) $(LIBC)
 
 include selftests/build.mk
 include scripts/lint.mk
@@ -102,8 +121,8 @@ include packaging/install.mk
 
 .PHONY: demo
 demo:
-	@scripts/packages install build demo
-	@$(MAKE) $(PARALLEL) all
+	@scripts/packages install build xdp demo
+	@$(MAKE) $(PARALLEL) XDP=yes all
 	@scripts/demo
 
 .PHONY: clean

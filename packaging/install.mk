@@ -15,10 +15,10 @@ $(BUILD)/man/%: docs/man/%.scd
 	@scripts/packages check install
 	$(call say,MAN) scdoc <$< >$@
 
-.PHONY: install uninstall deb
+.PHONY: install uninstall deb dist
 install: all $(MAN_PAGES)
 	install -D -t "$$root/bin" $(BUILD)/xroce $(BUILD)/xroced
-	install -D -m 644 -t "$$root/lib/xroce" $(BUILD)/libxroce.so $(BUILD)/xroce.bpf.o
+	install -D -m 644 -t "$$root/lib/xroce" $(BUILD)/libxroce.so $(call with_xdp,$(BUILD)/xroce.bpf.o)
 	install -D -m 644 -t "$$root/share/man/man8" $(MAN_PAGES)
 	install -D -m 644 packaging/completion.bash "$$root/share/bash-completion/completions/xroce"
 	awk -F @XROCED@ '{ print $$1 (NF > 1 ? ENVIRON["daemon"] $$2 : "") }' packaging/xroce@.service.in | \
@@ -32,5 +32,9 @@ uninstall:
 	[ ! -d "$$root/lib/xroce" ] || rmdir "$$root/lib/xroce"
 
 deb:
-	@scripts/packages install build install deb
+	@scripts/packages install build xdp install deb
 	@packaging/build-deb $(VERSION) $(BUILD)
+
+dist: export ARCH ?= $(shell uname -m)
+dist:
+	@packaging/build-archive $(VERSION) "$$ARCH" $(BUILD)

@@ -11,8 +11,8 @@ LINT_PYTHON = $(sort $(filter %.py,$(LINTED)) $(call run_by,python3))
 
 .PHONY: lint lint-format lint-tidy lint-shell lint-python lint-folders format
 lint:
-	@scripts/packages check build lint
-	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-format lint-shell lint-python lint-tidy \
+	@scripts/packages check build xdp lint
+	@$(MAKE) $(PARALLEL) XDP=yes --keep-going --output-sync lint-format lint-shell lint-python lint-tidy \
 		$(if $(filter user,$(FILES:/=)),lint-folders)
 
 lint-format:
@@ -40,7 +40,7 @@ tidy_flags = $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(patsubst -I$(BUILD)%,-isys
 $(BUILD)/tidy/selftests/middleware/%: USER_FLAGS += $(subst -I,-isystem ,$(shell pkg-config --cflags ompi-c))
 $(BUILD)/tidy/%/current_api.c.ok: tidy_flags += -isystem $(CURRENT_HEADERS)
 
-$(BUILD)/tidy/%.ok: % .clang-tidy | $(SKELETONS) $(BUILD)/layouts.h
+$(BUILD)/tidy/%.ok: % .clang-tidy | $(BUILD)/layouts.h
 	$(call say,TIDY) $(CLANG) $(tidy_flags) -MM -MP -MT $@ -MF $@.d $<
 	@clang-tidy --quiet $< -- $(tidy_flags) -fno-caret-diagnostics && touch $@
 

@@ -9,24 +9,23 @@ BPF_TESTS = $(call programs,selftests/bpf/*_test.c)
 FUZZERS = $(call programs,selftests/fuzz/*_fuzz.c)
 BENCHMARKS = $(call programs,selftests/bench/*.c) $(BUILD)/selftests/bench/matrix
 EXAMPLES = $(call programs,examples/*.c)
-PROGRAM_FOLDERS = $(filter-out %/common/,$(sort $(dir $(wildcard selftests/programs/*/*.c))))
+PROGRAM_FOLDERS = $(filter-out %/common/ $(call with_xdp,,%/unruly/),$(sort $(dir $(wildcard selftests/programs/*/*.c))))
 PROGRAMS = $(call programs,selftests/programs/*.c) $(PROGRAM_FOLDERS:%/=$(BUILD)/%)
 
 TEST_BPF_SOURCES = $(wildcard selftests/*/*.bpf.c)
 TEST_BPF_OBJECTS = $(patsubst %.c,$(BUILD)/selftests/%.o,$(notdir $(TEST_BPF_SOURCES)))
-SKELETONS = $(patsubst %.bpf.o,%.skel.h,$(BPF_OBJECTS) $(TEST_BPF_OBJECTS))
 
 $(TEST_BPF_OBJECTS): $(BUILD)/selftests/%.o: $$(wildcard selftests/*/$$*.c) | $(BUILD)/.packages
 	$(compile_bpf)
 
-$(call objects,$(patsubst %,selftests/%/*.c,bpf fuzz bench programs)): | $(SKELETONS)
+$(call objects,selftests/bench/floor.c): $(BUILD)/selftests/floor.bpf.o
 
 $(BUILD)/libunit.a: $(call helpers,selftests/unit/*.c)
 $(BUILD)/libbpftest.a: $(call helpers,selftests/bpf/*.c)
 $(BUILD)/libfuzz.a: $(call helpers,selftests/fuzz/*.c)
 $(BUILD)/libprograms.a: $(call objects,selftests/programs/common/*.c)
 
-link_test = $(link) -fno-lto $(call libraries,$(TEST_LIBS)) -lm
+link_test = $(link) -fno-lto $(call libraries,$(TEST_LIBS)) $(LIBC)
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,unit core)
 	$(link_test)
@@ -48,6 +47,7 @@ ASAN = -fsanitize=address,undefined -fno-sanitize-recover=all
 
 .PHONY: selftests unit-tests check-programs fuzz-programs thread-programs asan tsan fuzzers counting-fuzzers
 selftests: all unit-tests $(BPF_TESTS) $(PROGRAMS) $(BENCHMARKS) $(EXAMPLES) $(TEST_BPF_OBJECTS) asan tsan
+$(if $(filter selftests,$(call with_xdp,,$(MAKECMDGOALS))),$(error most tests need XDP=yes; `make check` does not))
 unit-tests: $(UNIT_TESTS)
 	@:
 check-programs: all unit-tests $(PROGRAMS)
@@ -68,21 +68,21 @@ counting-fuzzers:
 		fuzz-programs
 
 # $(call prepare,GROUPS,TARGETS): a make of its own, since packages must come before any compiler.
-prepare = +@scripts/packages install build $(1) && $(MAKE) $(PARALLEL) $(2)
+prepare = +@scripts/packages install build xdp $(1) && $(MAKE) $(PARALLEL) XDP=yes $(2)
 
-.PHONY: check test test-arm64 vmtest bench soak workload fuzz fuzz-coverage
+.PHONY: check test test-arm64 vmtest vmtest-all bench soak workload fuzz fuzz-coverage
 check:
-	+@scripts/packages check build check && $(MAKE) $(PARALLEL) check-programs
+	+@scripts/packages check $(BUILD_PACKAGES) check && $(MAKE) $(PARALLEL) check-programs
 	@selftests/run -c $(TESTS)
 test:
 	$(call prepare,test,selftests)
 	@selftests/run $(TESTS)
 test-arm64:
-	@scripts/packages install build arm64
+	@scripts/packages install build xdp arm64
 	@scripts/cross
-vmtest:
+vmtest vmtest-all:
 	$(call prepare,test vmtest,selftests)
-	@selftests/vmtest.sh
+	@selftests/vmtest.sh $(if $(KERNEL),-k '$(KERNEL)') $(if $(filter %-all,$@),-a $(TESTS))
 bench:
 	$(call prepare,bench,all $(BENCHMARKS) $(PROGRAMS))
 	@selftests/bench/run

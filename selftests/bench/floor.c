@@ -19,12 +19,13 @@
 #include <net/if.h>
 #include <netinet/udp.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <xdp/xsk.h>
 
 #include "base/clock.h"
-#include "floor.skel.h"
+#include "base/embed.h"
 #include "link/xdp/layout.h"
 
 enum {
@@ -132,11 +133,11 @@ static bool has(char **argv, const char *word)
 	return false;
 }
 
+EMBED(floor_object, "selftests/floor.bpf.o");
+
 static struct bpf_object *load_programs(__u32 nic_ifindex)
 {
-	size_t size;
-	const void *bytes = floor_bpf__elf_bytes(&size);
-	struct bpf_object *bpf = bpf_object__open_mem(bytes, size, NULL);
+	struct bpf_object *bpf = bpf_object__open_mem(EMBEDDED(floor_object), NULL);
 
 	CHECK(bpf && !bpf_map__set_initial_value(bpf_object__find_map_by_name(bpf, ".rodata"),
 						 &nic_ifindex, sizeof(nic_ifindex)));

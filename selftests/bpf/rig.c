@@ -9,7 +9,7 @@
 
 #include "base/bytes.h"
 #include "base/gid.h"
-#include "host/veth.h"
+#include "host/xdp/veth.h"
 #include "wire/checksum.h"
 
 struct rig rig = { .own_port = 10, .neighbours_port = 11, .daemons_port = 12 };

@@ -177,7 +177,7 @@ test_only_its_owner_can_use_it_and_root_only_look() {
 	on a xroce up lo
 	place=$(on a xroce status --all --json | jq -r '.[0] | .folder + "/" + .name')
 	expect_match '^@xroce/[0-9]+/65534/xroce0$' "$place"
-	expect_failure 'no daemon is running' as 1001 status
+	expect_failure 'no daemon is running .* for this user' as 1001 status
 	expect "$(on a as-user 1001 "$PROGRAMS/stranger" ask "$place")" = 'query: refused, session: refused, cm: refused'
 	expect "$(on a "$PROGRAMS/stranger" ask "$place")" = 'query: granted, session: refused, cm: refused'
 	expect "$(on a nobody "$PROGRAMS/stranger" ask "$place")" = 'query: granted, session: granted, cm: granted'

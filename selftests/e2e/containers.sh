@@ -15,6 +15,10 @@ unnamed_host() {
 	INSIDE=(nsenter --net --target "${PID[container]}")
 }
 
+as_dockers_root() {
+	on a setpriv --bounding-set="-all$(printf ,+%s "${DOCKER_CAPABILITIES[@]}")" "$@"
+}
+
 all_devices() {
 	xroce status --all --json | jq -r ".[] | $1" | xargs
 }
@@ -28,11 +32,17 @@ test_up_and_doctor_name_every_missing_capability() {
 
 	two_hosts
 	for command in up doctor; do
-		on a setpriv --bounding-set="-all$(printf ,+%s "${DOCKER_CAPABILITIES[@]}")" xroce "$command" "$NIC" &>"$WORK/said.log" &&
+		as_dockers_root xroce "$command" "$NIC" &>"$WORK/said.log" &&
 			fail "$command succeeded"
 		expect_match 'cap_net_admin, cap_sys_admin, cap_ipc_lock.*xroce up --sockets' \
 			"$(tr -s ' \n' ' ' <"$WORK/said.log")"
 	done
+}
+
+test_doctor_needs_no_capability_where_the_host_has_started_the_device() {
+	xroce_hosts
+	as_dockers_root xroce doctor "$NIC" "$(ipv4 b)" >"$WORK/said.log"
+	expect_match '^xroce can run' "$(output said)"
 }
 
 # Podman's seccomp profile is Docker's, but for a few calls. The image has this machine's /usr.

@@ -46,6 +46,46 @@ test_installed_under_another_prefix_it_runs_without_its_sources() {
 	expect_main_job "$prefix"
 }
 
+# Whatever it must not need is there only to fail.
+test_the_action_builds_it_without_xdp() {
+	local source="$WORK/source tree" name
+
+	clone_sources
+	mkdir -p "$WORK"/poison/{bpf,xdp}
+	for name in bpf/{bpf,libbpf}.h xdp/{libxdp,xsk}.h; do
+		echo '#error' >"$WORK/poison/$name"
+	done
+	printf '#!/bin/sh\nexec %s "$@" -O0 -fno-lto -I"%s"\n' "$(command -v cc)" "$WORK/poison" >"$WORK/poison/cc"
+	chmod +x "$WORK/poison/cc"
+	ln -s /bin/false "$WORK/poison/clang"
+	# The job's settings are meant for its own program.
+	PATH=$WORK/poison:$PATH CC=false CFLAGS=--wrong RUNNER_TEMP="$WORK" GITHUB_PATH="$WORK/path" \
+		"$source/packaging/action/install"
+	# The folder remembers the choice.
+	make_there BUILD=build/action CLANG=false install PREFIX="$WORK/usr"
+	expect -z "$(ldd "$WORK"/usr/{bin/*,lib/xroce/*} | grep -E 'lib(bpf|xdp|elf)')"
+
+	two_hosts
+	on b xroce up "$NIC"
+	expect_failure 'version .* this is .*\+udp' on b "$WORK/usr/bin/xroce" run -- true
+	on b xroce down "$NIC"
+	PATH=$(<"$WORK/path"):${PATH#"$BUILD":}
+	expect_match 'without XDP' "$(xroce --version)"
+	expect_match '^xroce can run .* UDP sockets' "$(on a xroce doctor "$NIC")"
+	expect_failure 'nothing is up' on a xroce down "$NIC"
+	expect_failure 'make XDP=yes' on a xroce up --roce-v1 "$NIC"
+	expect_match 'since xroce was built with XDP=no' "$(on a xroce up "$NIC")"
+	pair a b ibv_rc_pingpong -g 1 -n 100
+	expect_counter a rcvd_msgs -eq 100
+}
+
+test_on_musl_the_build_says_so_first() {
+	bare_machine
+	printf '#!/bin/sh\necho "musl libc (x86_64)" >&2\n' >"$WORK/bin/ldd"
+	chmod +x "$WORK/bin/ldd"
+	PATH=$WORK/bin:$PATH expect_failure 'musl is not supported' make -n -C "$ROOT"
+}
+
 # Changes to the system's folders then go to memory, and end with this test's mount namespace.
 overlay_system() {
 	local folder
@@ -131,12 +171,15 @@ test_missing_packages_are_named_or_installed() {
 	share_build
 	cp "$ROOT"/scripts/packages{,.txt} "$WORK"
 	bare_machine
-	expect_failure 'Debian names: .*clang .*libxdp-dev.* perftest' "${packages[@]}" install build demo
+	expect_failure 'sudo dnf install .*clang .*libxdp-devel.* perftest' "${packages[@]}" install build xdp demo
+	expect_failure 'what Debian calls .*tshark' "${packages[@]}" install test
 	bare_machine apt-get
-	expect_failure 'sudo apt-get install .*clang' "${packages[@]}" check build
+	expect_failure 'sudo apt-get install .*clang .*libxdp-dev ' "${packages[@]}" check build xdp
+	expect_failure 'make XDP=no' "${packages[@]}" check build xdp
+	expect -z "$("${packages[@]}" check build 2>&1 | grep -E 'XDP|xdp|clang|bpf')"
 	expect_match '^called apt-get .* install .*perftest' "$("${packages[@]}" install demo)"
 	expect_failure 'no sudo' as-user 1000 "${packages[@]}" install demo
 	bare_machine sudo
 	expect_match '^called sudo .*apt-get .* install .*perftest' "$(as-user 1000 "${packages[@]}" install demo)"
-	expect -z "$(as-user 1000 "$WORK/packages" install build demo test 2>&1)"
+	expect -z "$(as-user 1000 "$WORK/packages" install build xdp demo test 2>&1)"
 }

@@ -25,7 +25,7 @@
 #include "daemon/server.h"
 #include "daemon/session.h"
 #include "daemon_messages.h"
-#include "host/veth.h"
+#include "host/xdp/veth.h"
 #include "wire/checksum.h"
 
 enum {

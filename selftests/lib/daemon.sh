@@ -33,7 +33,7 @@ signal_daemon() {
 disguised() {
 	[[ -e $WORK/$1.so ]] ||
 		cc -D_GNU_SOURCE -shared -fPIC -o "$WORK/$1.so" "$ROOT/selftests/lib/false_$1.c" -lmnl
-	LD_PRELOAD=$WORK/$1.so "${@:2}"
+	LD_PRELOAD="$WORK/$1.so ${LD_PRELOAD:-}" "${@:2}"
 }
 
 # host_state HOST: all that a device might change there.

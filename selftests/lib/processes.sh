@@ -105,7 +105,7 @@ show_logs() {
 share_build() {
 	[[ ! -d $WORK/build ]] || return 0
 	mkdir -p "$WORK/build/selftests"
-	cp "$BUILD"/{xroce,xroced,libxroce.so,xroce.bpf.o} "$ROOT"/selftests/lib/{as-user,nobody} "$WORK/build"
+	cp "$BUILD"/{xroce,xroced,libxroce.so} "$ROOT"/selftests/lib/{as-user,nobody} "$WORK/build"
 	cp -r "$PROGRAMS" "$WORK/build/selftests"
 	chmod -R a+rX "$WORK/build"
 	PROGRAMS=$WORK/build/selftests/programs

@@ -104,7 +104,7 @@ STORY(connection_lives_and_ends_in_five_messages)
 	expect_events("A", "QE");
 	assert_int_equal(active->offer.qpn, PASSIVE_QPN);
 	assert_int_equal(passive->offer.qpn, ACTIVE_QPN);
-	assert_string_equal(active->offer.data, "ok");
+	assert_string_equal((char *)active->offer.data, "ok");
 	assert_int_equal(cm_deadline(&pair->a.cm), NEVER);
 
 	disconnect(active);
@@ -144,7 +144,7 @@ STORY(lost_rejection_is_repeated_with_its_data)
 	cm_end_release(passive);
 	cm_pair_run(pair, 3 * SECOND);
 	expect_rejection(CM_REJECT_CONSUMER);
-	assert_string_equal(active->rejection.data, "ok");
+	assert_string_equal((char *)active->rejection.data, "ok");
 	assert_int_equal(pair->b.end_count, 1);
 }
 

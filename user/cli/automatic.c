@@ -11,7 +11,7 @@
 #include "cli/udp_port.h"
 #include "cmdline/text.h"
 #include "host/confinement.h"
-#include "host/veth.h"
+#include "host/interface.h"
 #include "protocol/outage.h"
 #include "protocol/pass.h"
 
@@ -90,7 +90,7 @@ static void refuse_hidden_xdp_device(void)
 
 	protocol_directory(folder);
 	for (const struct if_nameindex *each = interfaces; each && each->if_name; each++)
-		if (veth_is_internal(each->if_name))
+		if (interface_is_internal(each->if_name))
 			die("this network namespace has a device on XDP (%s is a part of it), but its\n"
 			    "daemon is out of reach: %s has no socket that this process can see.\n"
 			    "In a container, mount that folder from the host.",

@@ -231,9 +231,9 @@ struct device_list *devices_require(const char *name)
 	if (name && devices_find(NULL)->count)
 		die("no device is named \"%s\" or is on an interface of that name.\nThere is %s.",
 		    printable(name), list_names(list));
-	die("no daemon is running in this network namespace, so there is no device.\n"
+	die("no daemon is running in this network namespace for this user, so there is no device.\n"
 	    "`xroce run` makes one for its program. To keep one, use `xroce up %1$s`,\n"
-	    "or for XDP `sudo xroce up %1$s`.",
+	    "or for XDP `sudo xroce up %1$s`. `sudo xroce status --all` lists everyone's.",
 	    name && if_nametoindex(name) ? printable(name) : "IFACE");
 }
 

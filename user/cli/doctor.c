@@ -13,7 +13,8 @@
 #include "cli/report.h"
 #include "cmdline/spelling.h"
 #include "cmdline/text.h"
-#include "host/veth.h"
+#include "config.h"
+#include "host/interface.h"
 
 enum {
 	OPTION_SOCKETS
@@ -68,7 +69,7 @@ static void reject_interface(const char *name)
 
 	for (const struct if_nameindex *each = if_nameindex();
 	     each && each->if_name && count < ARRAY_SIZE(names); each++)
-		if (!veth_is_internal(each->if_name))
+		if (!interface_is_internal(each->if_name))
 			names[count++] = each->if_name;
 
 	const char *choices = list_choices(names, count);
@@ -127,13 +128,17 @@ static int doctor(const struct arguments *arguments)
 		reject_interface(name);
 	patient.shown = printable(patient.interface.name);
 
-	patient.on_sockets =
-		patient.device ? patient.device->info.link == XROCE_LINK_SOCKET
-			       : arguments->options[OPTION_SOCKETS] || !patient.interface.ethernet;
+	patient.on_sockets = patient.device ? patient.device->info.link == XROCE_LINK_SOCKET
+					    : !WITH_XDP || arguments->options[OPTION_SOCKETS] ||
+						      !patient.interface.ethernet;
 	patient.has_peer = arguments->operands[1];
 
-	if (!patient.on_sockets)
-		check_kernel(&patient);
+	if (WITH_XDP && !patient.on_sockets && !check_kernel_for_xdp(&patient)) {
+		printf("\nXDP cannot run here. `xroce run` and `xroce up --sockets` use UDP sockets, which\n"
+		       "need none of that. Check them with `xroce doctor --sockets %s`.\n",
+		       patient.shown);
+		return EXIT_FAILURE;
+	}
 	if (check_interface(&patient)) {
 		check_device(&patient, list->trouble);
 		if (arguments->operands[1])

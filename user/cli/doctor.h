@@ -25,7 +25,9 @@ struct patient {
 __attribute__((format(printf, 3, 4))) void finding(enum severity severity, const char *topic,
 						   const char *format, ...);
 
-void check_kernel(const struct patient *patient);
+/* False if XDP cannot run on this host. */
+bool check_kernel_for_xdp(const struct patient *patient);
+void check_interface_for_xdp(const struct patient *patient);
 /* False if the interface is of no use at all. */
 bool check_interface(const struct patient *patient);
 void check_sockets(const struct patient *patient);

@@ -1,17 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The interface: its carrier, MTU, driver and offloads, and who else has a claim on it. */
-#include <bpf/libbpf.h>
-#include <linux/ethtool.h>
-#include <stdio.h>
-#include <string.h>
-
+/* The interface: its carrier and MTU, and who else has a claim on it. */
 #include "cli/adapters.h"
 #include "cli/doctor.h"
-#include "cmdline/text.h"
-#include "host/driver.h"
-#include "host/ethtool.h"
-#include "host/veth.h"
-#include "host/xdp.h"
+#include "config.h"
 
 static void check_mtu(const struct patient *patient)
 {
@@ -32,85 +23,6 @@ static void check_mtu(const struct patient *patient)
 		finding(FINE, "MTU", "%u gives RDMA MTU %u.", patient->interface.mtu, mtu);
 }
 
-static void check_driver(const struct patient *patient)
-{
-	struct ethtool_drvinfo info = { .cmd = ETHTOOL_GDRVINFO };
-	const char *driver = ethtool_ask(patient->interface.ifindex, &info) ? printable(info.driver)
-									    : "The driver";
-	char advice[DRIVER_ADVICE_SIZE];
-	uint64_t features = 0;
-
-	if (interface_suits_generic_xdp(&patient->interface))
-		finding(FINE, "driver", "%s is a virtual link, on which generic XDP is fastest.",
-			driver);
-	else if (driver_advise(&patient->interface, advice))
-		finding(NOTE, "driver",
-			"%s Until then xroce runs in generic mode, which is slower and turns GRO off "
-			"for all traffic.",
-			printable(advice));
-	else if (driver_xdp_features(patient->interface.ifindex, &features))
-		finding(NOTE, "driver", "This kernel does not tell whether the driver has XDP.");
-	else if (features & NETDEV_XDP_ACT_REDIRECT && features & NETDEV_XDP_ACT_RX_SG)
-		finding(FINE, "driver", "%s has native XDP.", driver);
-	else if (features & NETDEV_XDP_ACT_REDIRECT)
-		finding(NOTE, "driver",
-			"%s has native XDP, but not for frames of several buffers. If it refuses a "
-			"jumbo MTU, xroce runs in generic mode; MTU 1500 keeps native mode.",
-			driver);
-	else
-		finding(NOTE, "driver",
-			"%s has no XDP, so xroce runs in generic mode, which is slower. For speed, "
-			"use an interface whose driver has it.",
-			driver);
-}
-
-static void check_offloads(const struct patient *patient)
-{
-	const char *stripper =
-		ethtool_always_strips_tags(patient->interface.ifindex) ? patient->shown : NULL;
-	struct members members;
-
-	interface_list_members(&patient->interface, &members);
-	for (unsigned int i = 0; i < members.count; i++)
-		if (ethtool_always_strips_tags(members.of[i].ifindex))
-			stripper = printable(members.of[i].name);
-	if (stripper)
-		finding(NOTE, "offloads",
-			"%s strips VLAN tags and cannot be told not to, so XDP sees none. Use "
-			"untagged addresses only.",
-			stripper);
-	else
-		finding(FINE, "offloads", "xroce up turns VLAN offload and LRO off, until down.");
-}
-
-static void check_program(const struct patient *patient)
-{
-	struct attachment found;
-	uint32_t id = 0;
-
-	/* Anyone may learn that there is a program, but only root what it is. */
-	bpf_xdp_query_id(patient->interface.ifindex, 0, &id);
-	xdp_inspect(patient->interface.ifindex, &found);
-	if (found.foreign_id)
-		finding(FAIL, "XDP",
-			"A foreign program (id %u, \"%s\") is attached, and xroce never replaces one. "
-			"Load it with xdp-loader instead, or remove it with "
-			"`sudo ip link set dev %s %s off`.",
-			found.foreign_id, printable(found.foreign_name), patient->shown,
-			found.generic ? "xdpgeneric" : "xdp");
-	else if (!id)
-		finding(FINE, "XDP", "No program is attached.");
-	else if (found.id || patient->device)
-		finding(FINE, "XDP", "xroce's program is attached.");
-	else if (found.dispatcher)
-		finding(FINE, "XDP", "libxdp's dispatcher is attached, and xroce can join it.");
-	else
-		finding(FAIL, "XDP",
-			"A program is attached, which may keep xroce out. Root can tell: "
-			"`sudo xroce doctor %s`.",
-			patient->shown);
-}
-
 static void check_kernel_devices(const struct patient *patient)
 {
 	struct rivals rivals = adapters_find_rivals(&patient->interface);
@@ -123,7 +35,7 @@ static void check_kernel_devices(const struct patient *patient)
 
 bool check_interface(const struct patient *patient)
 {
-	if (veth_is_internal(patient->interface.name)) {
+	if (interface_is_internal(patient->interface.name)) {
 		finding(FAIL, "interface",
 			"%s is a part of an xroce device. Choose the interface that leads to the peer.",
 			patient->shown);
@@ -138,13 +50,10 @@ bool check_interface(const struct patient *patient)
 			"check the cable and its other end.",
 			patient->shown);
 	check_mtu(patient);
-	if (patient->on_sockets) {
+	if (WITH_XDP && !patient->on_sockets)
+		check_interface_for_xdp(patient);
+	else
 		check_sockets(patient);
-	} else {
-		check_driver(patient);
-		check_offloads(patient);
-		check_program(patient);
-	}
 	check_kernel_devices(patient);
 	return true;
 }

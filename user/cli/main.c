@@ -7,6 +7,8 @@
 
 #include "cli/commands.h"
 #include "cmdline/text.h"
+#include "config.h"
+#include "host/kernel.h"
 #include "xroce/protocol.h"
 
 static const struct command *const commands[] = {
@@ -56,10 +58,12 @@ static int dispatch(int argc, char **argv)
 	else
 		chosen = choose("command", argv[0], names, NAME_COUNT);
 
+	if (chosen < HELP && kernel_obstacle())
+		die("this is %s", kernel_obstacle());
 	if (chosen < HELP)
 		return command_execute(commands[chosen], argc, argv);
 	if (chosen == VERSION)
-		puts("xroce " XROCE_VERSION);
+		puts(WITH_XDP ? "xroce " XROCE_VERSION : "xroce " XROCE_VERSION " without XDP");
 	else if (argc > 1 && argv[1][0] != '-')
 		return dispatch(2, (char *[]){ argv[1], "--help", NULL });
 	else

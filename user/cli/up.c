@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <unistd.h>
 
 #include "cli/adapters.h"
@@ -17,6 +16,7 @@
 #include "cli/udp_port.h"
 #include "cmdline/device_options.h"
 #include "cmdline/text.h"
+#include "config.h"
 #include "host/capabilities.h"
 #include "host/sudo.h"
 
@@ -193,6 +193,7 @@ static int down_here(const char *name)
 	char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE];
 	const struct device_list *list = devices_find(name);
 	bool any_shared = protocol_list_shared_devices(names);
+	bool can_clean_up = WITH_XDP && !capabilities_missing();
 
 	if (list->count) {
 		if (list->devices->info.link == XROCE_LINK_XDP)
@@ -202,9 +203,9 @@ static int down_here(const char *name)
 	}
 	if (list->stuck_pid && !any_shared)
 		return end_by_signal(list->stuck_pid);
-	if (!any_shared && capabilities_missing() && list->trouble[0])
+	if (!any_shared && !can_clean_up && list->trouble[0])
 		die("nothing that answers is up on %s, and %s", printable(name), list->trouble);
-	if (!any_shared && capabilities_missing())
+	if (!any_shared && !can_clean_up)
 		die("nothing is up on %s. `xroce status` lists the devices.", printable(name));
 	require_root("Stopping a device on XDP");
 	/* If its daemon cannot be asked, a new one ends it and undoes what it left. */

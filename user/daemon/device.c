@@ -15,7 +15,6 @@
 #include "daemon/state.h"
 #include "host/ethtool.h"
 #include "host/interface.h"
-#include "host/veth.h"
 
 struct xroce_device_info device;
 
@@ -196,7 +195,7 @@ int device_find_interface(struct interface *interface)
 	if (!ifindex || interface_query(ifindex, interface))
 		return log_error(ENODEV, "there is no interface %s.\n       `ip link` lists them.",
 				 name);
-	if (veth_is_internal(interface->name))
+	if (interface_is_internal(interface->name))
 		return log_error(EINVAL,
 				 "%s is a part of an xroce device.\n"
 				 "       Choose the interface that leads to the peer.",

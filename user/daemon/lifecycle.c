@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "config.h"
 #include "daemon/backend.h"
 #include "daemon/cm/service.h"
 #include "daemon/core/loop.h"
@@ -88,7 +89,7 @@ int daemon_start(void)
 {
 	bool adopted = false;
 
-	backend = daemon_options.why_sockets ? &socket_backend : &xdp_backend;
+	backend = WITH_XDP && !daemon_options.why_sockets ? &xdp_backend : &socket_backend;
 
 	int error = backend->claim(&adopted);
 

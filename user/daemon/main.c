@@ -18,6 +18,7 @@
 #include "cmdline/command.h"
 #include "cmdline/device_options.h"
 #include "cmdline/text.h"
+#include "config.h"
 #include "daemon/backend.h"
 #include "daemon/core/loop.h"
 #include "daemon/core/quota.h"
@@ -35,7 +36,8 @@
 #include "daemon/xdp/attachment.h"
 #include "daemon/xdp/takedown.h"
 #include "host/capabilities.h"
-#include "host/veth.h"
+#include "host/interface.h"
+#include "host/kernel.h"
 #include "link/xdp/sockets.h"
 #include "xroce/protocol.h"
 
@@ -83,7 +85,7 @@ static const char *parse_name(const char *text)
 			"--name takes up to %d letters, digits, \"_\" and \"-\", with a letter first,\n"
 			"not \"%s\".",
 			XROCE_NAME_SIZE - 1, printable(text));
-	if (if_nametoindex(name) || veth_is_internal(name))
+	if (if_nametoindex(name) || interface_is_internal(name))
 		usage_error("%s is an interface's name, and commands take either. Choose another.",
 			    name);
 	return name;
@@ -109,7 +111,8 @@ static void take_options(const char *const *options)
 	if (options[DEVICE_OPTION_NAME])
 		daemon_options.name = parse_name(options[DEVICE_OPTION_NAME]);
 	if (options[DEVICE_OPTION_QUOTA])
-		quota_parse(options[DEVICE_OPTION_QUOTA], howmany(queue_locked_bytes(), 1 << 20));
+		quota_parse(options[DEVICE_OPTION_QUOTA],
+			    WITH_XDP ? howmany(queue_locked_bytes(), 1 << 20) : 0);
 	if (options[OPTION_READY_FD]) {
 		ready_fd = (int)parse_number("--ready-fd", options[OPTION_READY_FD], 0, INT_MAX);
 		if (fcntl(ready_fd, F_GETFD) < 0)
@@ -127,6 +130,8 @@ static const char *why_sockets(const char *const *options)
 		return "no device was up";
 	if (options[DEVICE_OPTION_SOCKETS])
 		return "--sockets asks for them";
+	if (!WITH_XDP)
+		return "xroce was built with XDP=no";
 	if (!interface_query(if_nametoindex(name), &interface) && !interface.ethernet)
 		return text_format("%s is not Ethernet", interface.name);
 	if (!capabilities_reach_the_host())
@@ -146,8 +151,10 @@ static void choose_link(const char *const *options)
 	for (size_t i = 0; daemon_options.why_sockets && i < ARRAY_SIZE(for_xdp); i++)
 		if (options[for_xdp[i]])
 			die("--%s needs XDP, but this device would use UDP sockets, since %s.\n"
-			    "Leave it out, or run `sudo xroce up` on an Ethernet interface.",
-			    described[for_xdp[i]].name, printable(daemon_options.why_sockets));
+			    "Leave it out, or %s.",
+			    described[for_xdp[i]].name, printable(daemon_options.why_sockets),
+			    WITH_XDP ? "run `sudo xroce up` on an Ethernet interface"
+				     : "build with `make XDP=yes`");
 }
 
 static void notify_systemd(void)
@@ -310,6 +317,8 @@ static int xroced(const struct arguments *arguments)
 		printf("xroced %s\n", protocol_version);
 		return EXIT_SUCCESS;
 	}
+	if (kernel_obstacle())
+		die("this is %s", kernel_obstacle());
 	if (!arguments->count == !arguments->options[OPTION_AUTOMATIC])
 		usage_error("name one interface, as in `xroced eth0`.");
 	if (arguments->count)
@@ -319,9 +328,11 @@ static int xroced(const struct arguments *arguments)
 	take_options(arguments->options);
 	signal(SIGPIPE, SIG_IGN);
 	resources_raise_limits();
-	if (arguments->options[OPTION_CLEANUP])
+	if (!WITH_XDP && (arguments->options[OPTION_CLEANUP] || arguments->options[OPTION_STOP]))
+		die("only XDP leaves something to clean up, and xroce was built with XDP=no.");
+	if (WITH_XDP && arguments->options[OPTION_CLEANUP])
 		return daemon_clean_up(daemon_options.interface) ? EXIT_FAILURE : EXIT_SUCCESS;
-	if (arguments->options[OPTION_STOP])
+	if (WITH_XDP && arguments->options[OPTION_STOP])
 		return daemon_take_down(daemon_options.interface) ? EXIT_FAILURE : EXIT_SUCCESS;
 	choose_link(arguments->options);
 	if (!daemon_options.interface)

@@ -64,15 +64,17 @@ static bool has_event(const struct unmaps *self, int milliseconds)
 static bool move_event(int userfault, struct xroce_unmap_backlog *backlog)
 {
 	uint32_t at = __atomic_load_n(&backlog->written, __ATOMIC_SEQ_CST) & ~XROCE_BACKLOG_WRITING;
-	struct uffd_msg *event = xroce_backlog_event(backlog, at);
+	struct uffd_msg event;
 
 	if (at - __atomic_load_n(&backlog->taken, __ATOMIC_SEQ_CST) >=
 	    XROCE_BACKLOG_SIZE * XROCE_BACKLOG_STEP)
 		return false;
 	__atomic_store_n(&backlog->written, at + XROCE_BACKLOG_WRITING, __ATOMIC_SEQ_CST);
 
-	bool moved = read(userfault, event, sizeof(*event)) == sizeof(*event);
+	bool moved = read(userfault, &event, sizeof(event)) == sizeof(event);
 
+	if (moved)
+		*xroce_backlog_event(backlog, at) = event;
 	__atomic_store_n(&backlog->written, at + moved * XROCE_BACKLOG_STEP, __ATOMIC_SEQ_CST);
 	return moved;
 }

@@ -128,3 +128,11 @@ int interface_list_members(const struct interface *interface, struct members *me
 	mnl_attr_put_u32(header, IFLA_MASTER, interface->ifindex);
 	return netlink_call(header, take_member, members);
 }
+
+bool interface_is_internal(const char *name)
+{
+	int end = 0;
+
+	sscanf(name, "xroce%*[0-9]%*1[pm]%*[0-9]%n", &end);
+	return end && !name[end];
+}

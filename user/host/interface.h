@@ -36,6 +36,9 @@ int interface_wait_until_running(uint32_t ifindex);
  */
 bool interface_suits_generic_xdp(const struct interface *interface);
 
+/* Whether it is named as a port or the hub of some device is. */
+bool interface_is_internal(const char *name);
+
 /* The NICs that receive for it: a bond's members, or the virtual function behind hv_netvsc. */
 struct members {
 	unsigned int count;

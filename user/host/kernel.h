@@ -1,18 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The kernel that xroce needs. */
+/* The kernels that xroce runs on, and the faults of some. docs/security.md describes those. */
 #pragma once
-
-#include <string.h>
 
 #include "base/util.h"
 
-#define OLDEST_KERNEL "6.6"
+enum kernel_fault {
+	KERNEL_SHARES_SKB_CB,
+	KERNEL_OVERRUNS_VETH_QUEUES,
+	KERNEL_TRUSTS_FILL_RINGS,
+	KERNEL_MISPLACES_MAC_HEADER,
+};
 
-/* A format that takes the release. */
-#define KERNEL_TOO_OLD "Linux %s, and xroce needs " OLDEST_KERNEL " or later."
-#define KERNEL_ADVICE "Boot a newer kernel; Debian 12 has one in linux-image-6.12."
+/* The number of the upstream release that it is based on, as far as it tells. */
+const char *kernel_release(void);
 
-static inline bool kernel_is_too_old(const char *release)
-{
-	return strverscmp(release, OLDEST_KERNEL) < 0;
-}
+/* Going by that number, so a vendor's own backport is not seen. */
+bool kernel_has(enum kernel_fault fault);
+/* A sentence that names the commit, and the releases that have it. */
+const char *kernel_fix(enum kernel_fault fault);
+
+/* NULL, or the kernel's name and what is wrong with it. The text lasts until the next call. */
+const char *kernel_obstacle(void);
+const char *kernel_obstacle_to_xdp(void);

@@ -4,7 +4,7 @@
 
 #include <fcntl.h>
 
-#include "base/flush_names.h"
+#include "base/newer_verbs.h"
 #include "verbs/objects.h"
 
 struct ibv_ah_attr cma_address_vector(const struct xroce_cm_path *path)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "link/socket/socket_link.h"
+#include "config.h"
 #include "link/xdp/xdp_link.h"
 #include "protocol/outage.h"
 #include "runtime/client.h"
@@ -45,8 +46,8 @@ static struct device *create(const char *name, const char *path, const struct de
 	device->info = device->first.session.reply.device;
 	device->carrier_changes_at_open = device->info.carrier_changes;
 	outage_hide(&device->info);
-	device->link_kind =
-		device->info.link == XROCE_LINK_SOCKET ? &socket_link_kind : &xdp_link_kind;
+	device->link_kind = WITH_XDP && device->info.link == XROCE_LINK_XDP ? &xdp_link_kind
+									    : &socket_link_kind;
 	device_add_seat(device, &device->first);
 	owner->init(device);
 	error = control_start(device);

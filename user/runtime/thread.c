@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "runtime/thread.h"
 
-#include <dlfcn.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/list.h"
 #include "runtime/log.h"
+#include "runtime/thread_count.h"
 
 struct thread {
 	struct list link;
@@ -15,18 +15,17 @@ struct thread {
 	void *(*run)(void *argument);
 	void *argument;
 	const void *tls_table; /* for leak checkers */
+	/*
+	 * The count that it is left out of, or NULL. Nothing else tells when the program's last
+	 * thread ends, short of polling /proc for ever.
+	 */
+	unsigned int *living;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list threads = { &threads, &threads };
 /* The highest real-time priority that a thread of the program has been seen with, or 0. */
 static int program_priority;
-
-/*
- * The C library's count of threads. The one that takes it to zero calls exit(), so ours are left
- * out. Nothing else tells when the program's last thread ends, short of polling /proc for ever.
- */
-static unsigned int *living;
 
 __thread uint64_t thread_next_ranking;
 
@@ -66,6 +65,9 @@ static void end(void *argument)
 	pthread_mutex_lock(&lock);
 	list_remove(&thread->link);
 	pthread_mutex_unlock(&lock);
+
+	unsigned int *living = thread->living;
+
 	free(thread);
 	/* It is about to be counted out. At zero, exit() is already running, and must not again. */
 	if (living && !__atomic_fetch_add(living, 1, __ATOMIC_SEQ_CST))
@@ -122,7 +124,8 @@ int thread_start(pthread_t *handle, const char *name, void *(*run)(void *), void
 
 	if (!thread)
 		return ENOMEM;
-	*thread = (struct thread){ .run = run, .argument = argument };
+	*thread =
+		(struct thread){ .run = run, .argument = argument, .living = thread_count_find() };
 	threads_outrank_caller();
 	pthread_mutex_lock(&lock);
 
@@ -134,8 +137,8 @@ int thread_start(pthread_t *handle, const char *name, void *(*run)(void *), void
 	}
 	*handle = thread->handle;
 	list_append(&threads, &thread->link);
-	if (living)
-		__atomic_fetch_sub(living, 1, __ATOMIC_SEQ_CST);
+	if (thread->living)
+		__atomic_fetch_sub(thread->living, 1, __ATOMIC_SEQ_CST);
 	pthread_setname_np(thread->handle, name);
 	if (program_priority)
 		outrank_program(thread);
@@ -151,9 +154,7 @@ static void forget_parents_threads(void)
 	program_priority = 0;
 }
 
-/* Later, dlsym() would wipe what dlerror() has to say. */
 __attribute__((constructor(101))) static void prepare(void)
 {
-	living = dlsym(RTLD_DEFAULT, "__nptl_nthreads");
 	pthread_atfork(NULL, NULL, forget_parents_threads);
 }

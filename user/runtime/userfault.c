@@ -20,12 +20,22 @@
 #define EVENTS (UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMAP | UFFD_FEATURE_EVENT_REMOVE)
 /* UFFD_FEATURE_WP_ASYNC, with which Linux 6.7 takes files too. No page is ever protected. */
 #define ANY_MEMORY (1 << 15)
+/* What older headers lack: CLOSE_RANGE_UNSHARE, UFFD_USER_MODE_ONLY and UFFDIO_CONTINUE. */
+#define OWN_DESCRIPTORS (1 << 1)
+#define USER_MODE_ONLY 1
+#define CONTINUE _IOWR(UFFDIO, 7, struct continuation)
 /* For what another's thread must do, which may itself be waiting for us. */
 #define PATIENCE SECOND
 
 enum {
 	MOST_MAPPINGS = 32768, /* half of the default vm.max_map_count */
 	ARMINGS_PER_COUNT = 4096
+};
+
+struct continuation {
+	struct uffdio_range range;
+	uint64_t mode;
+	int64_t mapped;
 };
 
 /* The program may close a descriptor and open another, so each is known by its inode too. */
@@ -205,7 +215,7 @@ static void *run(void *argument)
 {
 	int fd = (int)(intptr_t)argument;
 	/* Descriptors of its own: were the program to close this one, munmap() would hang. */
-	bool apart = !syscall(SYS_close_range, fd + 1, ~0U, CLOSE_RANGE_UNSHARE);
+	bool apart = !syscall(SYS_close_range, fd + 1, ~0U, OWN_DESCRIPTORS);
 
 	if (apart && fd)
 		syscall(SYS_close_range, 0, fd - 1, 0);
@@ -222,8 +232,7 @@ static void *run(void *argument)
 /* Returns 0 or an errno value. */
 static int start(void)
 {
-	int fd = descriptor_hide(
-		syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY));
+	int fd = descriptor_hide(syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | USER_MODE_ONLY));
 
 	if (fd < 0)
 		return errno;
@@ -390,13 +399,13 @@ __attribute__((constructor(101))) static void watch_forks(void)
  */
 static bool settle(int fd, uintptr_t start, size_t length)
 {
-	struct uffdio_continue request = { .range = { start, length } };
-	int error = control(fd, UFFDIO_CONTINUE, &request);
+	struct continuation request = { .range = { start, length } };
+	int error = control(fd, CONTINUE, &request);
 
 	if (error == EAGAIN) {
 		struct stopwatch waiting = stopwatch_start();
 
-		while ((error = control(fd, UFFDIO_CONTINUE, &request)) == EAGAIN &&
+		while ((error = control(fd, CONTINUE, &request)) == EAGAIN &&
 		       stopwatch_read(&waiting) < PATIENCE)
 			clock_sleep(10 * MICROSECOND);
 	}

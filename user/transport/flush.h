@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "base/flush_names.h"
+#include "base/newer_verbs.h"
 #include "base/util.h"
 
 /* struct ibv_send_wr has no member for a FLUSH, so this takes the place of its wr. */

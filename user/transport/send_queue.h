@@ -2,6 +2,7 @@
 /* Send queues: checking and keeping work requests, and completing them in order. */
 #pragma once
 
+#include "base/newer_verbs.h"
 #include "base/gid.h"
 #include "transport/flush.h"
 #include "transport/memory.h"

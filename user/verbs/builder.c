@@ -259,10 +259,11 @@ int builder_create(struct verbs_qp *qp, uint64_t send_ops_flags)
 	SET(wr_start), SET(wr_complete), SET(wr_abort);
 	SET(wr_send), SET(wr_send_imm), SET(wr_send_inv), SET(wr_local_inv), SET(wr_bind_mw);
 	SET(wr_rdma_read), SET(wr_rdma_write), SET(wr_rdma_write_imm);
-	SET(wr_atomic_cmp_swp), SET(wr_atomic_fetch_add), SET(wr_atomic_write);
+	SET(wr_atomic_cmp_swp), SET(wr_atomic_fetch_add);
 	SET(wr_set_sge), SET(wr_set_sge_list), SET(wr_set_inline_data),
 		SET(wr_set_inline_data_list);
 	SET(wr_set_ud_addr), SET(wr_set_xrc_srqn);
+	qp->wr_atomic_write = wr_atomic_write;
 	qp->wr_flush = wr_flush;
 	return 0;
 }

@@ -105,6 +105,7 @@ struct verbs_cq {
 	};
 	struct cq cq;
 	struct poller poller;
+	bool seems_empty; /* atomic; the last poll gave less than it was asked for */
 	struct kin kin;
 	struct object object;
 	struct event_source events, notifications;
@@ -156,9 +157,11 @@ struct verbs_qp {
 	union {
 		struct ibv_qp ibv;
 		struct ibv_qp_ex extended;
-		/* The member that follows wr_atomic_write, which rdma-core 44's headers lack. */
+		/* The members that follow wr_abort, which rdma-core 35's headers lack. */
 		struct {
-			uint8_t known[offsetof(struct ibv_qp_ex, wr_atomic_write) + sizeof(void *)];
+			uint8_t known[offsetof(struct ibv_qp_ex, wr_abort) + sizeof(void *)];
+			void (*wr_atomic_write)(struct ibv_qp_ex *qp, uint32_t rkey,
+						uint64_t address, const void *value);
 			void (*wr_flush)(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t address,
 					 size_t length, uint8_t placement, uint8_t selectivity);
 		};
@@ -234,3 +237,8 @@ int post_requests(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr 
 /* Returns 0, EOPNOTSUPP or ENOMEM. The builder is freed with free(). */
 int builder_create(struct verbs_qp *qp, uint64_t send_ops_flags);
 void multicast_detach_all(struct ibv_qp *qp);
+/*
+ * Whether the QP with this number has completions in a CQ that the program last found empty.
+ * takes_in: the packets that wait in the link count too.
+ */
+bool qp_has_missed_completions(struct device *device, uint32_t qpn, bool takes_in);

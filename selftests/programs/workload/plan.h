@@ -6,7 +6,7 @@
 #pragma once
 
 #include "../common/queue_pair.h"
-#include "base/flush_names.h"
+#include "base/newer_verbs.h"
 #include "unit/seeded.h"
 
 enum {

@@ -17,8 +17,9 @@
 #include "daemon/xdp/queue_filters.h"
 #include "daemon/xdp/state_file.h"
 #include "host/ethtool.h"
-#include "host/veth.h"
-#include "host/xdp.h"
+#include "host/kernel.h"
+#include "host/xdp/veth.h"
+#include "host/xdp/program.h"
 
 enum {
 	MOST_PORT_RINGS = 64
@@ -32,7 +33,8 @@ enum {
 static uint32_t rings_for_ports(const struct interface *interface)
 {
 	if (saved->generic || interface_suits_generic_xdp(interface) ||
-	    (ethtool_receive_queues(saved->ifindex) == 1 && !members_exist()))
+	    (ethtool_receive_queues(saved->ifindex) == 1 && !members_exist()) ||
+	    kernel_has(KERNEL_OVERRUNS_VETH_QUEUES))
 		return 1;
 	return MIN(get_nprocs_conf(), MOST_PORT_RINGS);
 }
@@ -170,8 +172,8 @@ static void delete_veths_by_name(void)
 	size_t length = strlen(veth_prefix);
 
 	for (const struct if_nameindex *each = interfaces; each && each->if_name; each++)
-		if (veth_is_internal(each->if_name) && veth_exists(each->if_index, veth_prefix) &&
-		    !isdigit(each->if_name[length]))
+		if (interface_is_internal(each->if_name) &&
+		    veth_exists(each->if_index, veth_prefix) && !isdigit(each->if_name[length]))
 			veth_delete(each->if_index);
 	if (interfaces)
 		if_freenameindex(interfaces);
@@ -199,7 +201,7 @@ int daemon_clean_up(const char *name)
 
 	xdp_quiet_libraries();
 
-	int error = check_kernel_and_privilege();
+	int error = check_privilege();
 
 	if (error)
 		return error;

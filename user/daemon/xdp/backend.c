@@ -31,7 +31,7 @@
 #include "daemon/xdp/way.h"
 #include "daemon/xdp/way_watch.h"
 #include "host/ethtool.h"
-#include "host/xdp.h"
+#include "host/xdp/program.h"
 #include "link/xdp/xdp_link.h"
 
 /* The interface, as it was before anything was attached. */

@@ -9,7 +9,7 @@
 #include "daemon/groups.h"
 #include "daemon/xdp/programs.h"
 #include "daemon/xdp/state_file.h"
-#include "host/veth.h"
+#include "host/xdp/veth.h"
 
 /* The XDP program sends into the first end and the twin into the second. */
 int hub_make(void)

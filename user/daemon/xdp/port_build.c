@@ -18,7 +18,7 @@
 #include "host/interface.h"
 #include "host/ethtool.h"
 #include "host/route.h"
-#include "host/veth.h"
+#include "host/xdp/veth.h"
 #include "link/xdp/sockets.h"
 
 static int add_queue(struct port *port, unsigned int index, uint32_t ifindex, uint32_t queue,

@@ -21,7 +21,7 @@
 #include "daemon/xdp/state_file.h"
 #include "daemon/xdp/way.h"
 #include "host/ethtool.h"
-#include "host/veth.h"
+#include "host/xdp/veth.h"
 #include "link/xdp/sockets.h"
 
 static struct port *direct_port;

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/utsname.h>
 
 #include "daemon/log.h"
 #include "host/capabilities.h"
@@ -11,13 +10,18 @@
 
 int check_kernel_and_privilege(void)
 {
-	struct utsname system;
+	const char *obstacle = kernel_obstacle_to_xdp();
 
-	uname(&system);
-	if (kernel_is_too_old(system.release))
-		return log_error(ENOSYS, "this is " KERNEL_TOO_OLD "\n       " KERNEL_ADVICE,
-				 system.release);
+	if (obstacle)
+		return log_error(ENOSYS,
+				 "this is %s\n"
+				 "       `xroce up --sockets` and plain `xroce run` work here.",
+				 obstacle);
+	return check_privilege();
+}
 
+int check_privilege(void)
+{
 	const char *missing = capabilities_missing();
 
 	if (missing)

@@ -4,5 +4,6 @@
 
 /* Both print what is wrong. */
 int check_kernel_and_privilege(void);
+int check_privilege(void);
 /* Keeps only what making ports takes. Threads that start later inherit that. */
 int drop_privileges(void);

@@ -2,6 +2,7 @@
 #include "daemon/xdp/programs.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,11 +10,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/embed.h"
 #include "daemon/log.h"
-#include "host/driver.h"
-#include "host/xdp.h"
-#include "port.skel.h"
-#include "xroce.skel.h"
+#include "host/xdp/driver.h"
+#include "host/xdp/program.h"
 
 #define FENCE_NAME "xroce_fence"
 #define TWIN_NAME "xroce_twin"
@@ -39,17 +39,12 @@ static const struct shared_map {
 	{ "xroce_missed", &programs.missed },	    { "xroce_scratch", &programs.scratch },
 };
 
-static struct bpf_object *open_embedded(const void *(*bytes)(size_t *size))
-{
-	size_t size;
-	const void *start = bytes(&size);
-
-	return bpf_object__open_mem(start, size, NULL);
-}
+EMBED(interface_object, "xroce.bpf.o");
+EMBED(port_object, "port.bpf.o");
 
 struct bpf_object *programs_open_object(void)
 {
-	return open_embedded(xroce_bpf__elf_bytes);
+	return bpf_object__open_mem(EMBEDDED(interface_object), NULL);
 }
 
 static int attach_in_mode(uint32_t ifindex, bool generic, char reason[XDP_REASON_SIZE])
@@ -194,7 +189,7 @@ int programs_load_port_programs(void)
 {
 	static struct bpf_object *object;
 
-	object = open_embedded(port_bpf__elf_bytes);
+	object = bpf_object__open_mem(EMBEDDED(port_object), NULL);
 
 	int error = object ? 0 : ENOMEM;
 

@@ -7,7 +7,7 @@
 #include "daemon/log.h"
 #include "daemon/state.h"
 #include "daemon/xdp/programs.h"
-#include "host/transmit_queues.h"
+#include "host/xdp/transmit_queues.h"
 
 /* What this daemon last saw of each NIC. So a predecessor's filters are replaced. */
 static struct sighting {

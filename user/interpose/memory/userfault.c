@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Sharing the memory with a userfaultfd of the program's, such as that of libfabric's cache. */
-#undef _FORTIFY_SOURCE
-
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/userfaultfd.h>

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Calls whose answer is the same for every node: it is no link, and has /sys's file system. */
-#undef _FORTIFY_SOURCE
-
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>

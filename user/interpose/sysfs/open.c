@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* open(), fopen() and their kin. */
-#undef _FORTIFY_SOURCE
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>

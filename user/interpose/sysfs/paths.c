@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The working directory, and canonical paths. */
-#undef _FORTIFY_SOURCE
-
 #include <stdlib.h>
 #include <unistd.h>
 

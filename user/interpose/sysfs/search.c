@@ -111,8 +111,17 @@ static int glob_anywhere(const char *pattern, int flags, int (*on_error)(const c
 #define FIRST_VERSION "GLIBC_2.17"
 #endif
 
+/* GCC's link-time optimizer needs the attribute, which clang lacks. */
+#if __has_attribute(symver)
+#define EXPORT_AS(wrapper, symbol) EXPORT __typeof__(glob) wrapper __attribute__((symver(symbol)))
+#else
+#define EXPORT_AS(wrapper, symbol)       \
+	EXPORT __typeof__(glob) wrapper; \
+	__asm__(".symver " #wrapper ", " symbol)
+#endif
+
 #define WRAP_GLOB(wrapper, symbol, real)                                                   \
-	EXPORT __typeof__(glob) wrapper __attribute__((symver(symbol)));                   \
+	EXPORT_AS(wrapper, symbol);                                                        \
 	int wrapper(const char *path, int flags, int (*on_error)(const char *, int),       \
 		    glob_t *found)                                                         \
 	{                                                                                  \
@@ -121,9 +130,7 @@ static int glob_anywhere(const char *pattern, int flags, int (*on_error)(const c
 		return glob_anywhere(path, flags, on_error, found);                        \
 	}
 
-/* NOLINTBEGIN(clang-diagnostic-unknown-attributes) */
 WRAP_GLOB(wrapped_glob, "glob@@GLIBC_2.27", libc(glob))
 WRAP_GLOB(wrapped_glob64, "glob64@@GLIBC_2.27", (void *)libc(glob64))
 WRAP_GLOB(wrapped_first_glob, "glob@" FIRST_VERSION, dlvsym(RTLD_NEXT, "glob", FIRST_VERSION))
 WRAP_GLOB(wrapped_first_glob64, "glob64@" FIRST_VERSION, dlvsym(RTLD_NEXT, "glob64", FIRST_VERSION))
-/* NOLINTEND(clang-diagnostic-unknown-attributes) */

@@ -17,6 +17,33 @@ int __fxstat64(int version, int fd, struct stat64 *status);
 int __fxstatat(int version, int folder, const char *path, struct stat *status, int flags);
 int __fxstatat64(int version, int folder, const char *path, struct stat64 *status, int flags);
 
+/* And such a glibc has only those. */
+#ifdef __x86_64__
+#define STAT_VERSION 1
+#else
+#define STAT_VERSION 0
+#endif
+
+static int old_fstatat(int folder, const char *path, struct stat *status, int flags)
+{
+	return libc(__fxstatat)(STAT_VERSION, folder, path, status, flags);
+}
+
+static int old_stat(const char *path, struct stat *status)
+{
+	return libc(__xstat)(STAT_VERSION, path, status);
+}
+
+static int old_lstat(const char *path, struct stat *status)
+{
+	return libc(__lxstat)(STAT_VERSION, path, status);
+}
+
+static int old_fstat(int fd, struct stat *status)
+{
+	return libc(__fxstat)(STAT_VERSION, fd, status);
+}
+
 static bool look_up_with_flags(struct lookup *lookup, int folder, const char *path, int flags)
 {
 	if (!*path && flags & AT_EMPTY_PATH)
@@ -29,7 +56,7 @@ SLOW_PATH static int stat_anywhere(int folder, const char *path, void *status, i
 	LOOKUP(lookup);
 
 	if (!look_up_with_flags(&lookup, folder, path, flags))
-		return libc(fstatat)(folder, lookup.real, status, flags);
+		return libc_or(fstatat, old_fstatat)(folder, lookup.real, status, flags);
 	if (!lookup.error)
 		sysfs_stat(lookup.place, status);
 	return report(lookup.error);
@@ -50,34 +77,41 @@ static int after_fstat(int result, int fd, void *status)
 	return result;
 }
 
-#define WRAP_STAT(name, old_name, type, flags)                                  \
-	WRAP_PATH(int, name, (const char *path, type *status), (path, status),  \
-		  stat_anywhere(AT_FDCWD, path, status, flags))                 \
-	WRAP_PATH(int, old_name, (int version, const char *path, type *status), \
+#define WRAP_STAT(name, old_name, substitute, type, flags)                              \
+	EXPORT int name(const char *path, type *status)                                 \
+	{                                                                               \
+		return may_be_ours(path) ? stat_anywhere(AT_FDCWD, path, status, flags) \
+					 : libc_or(name, substitute)(path, status);     \
+	}                                                                               \
+	WRAP_PATH(int, old_name, (int version, const char *path, type *status),         \
 		  (version, path, status), stat_anywhere(AT_FDCWD, path, status, flags))
 
-#define WRAP_FSTATAT(name, old_name, type)                                                   \
-	WRAP_PATH(int, name, (int folder, const char *path, type *status, int flags),        \
-		  (folder, path, status, flags), stat_anywhere(folder, path, status, flags)) \
-	WRAP_PATH(int, old_name,                                                             \
-		  (int version, int folder, const char *path, type *status, int flags),      \
-		  (version, folder, path, status, flags),                                    \
+#define WRAP_FSTATAT(name, old_name, type)                                                \
+	EXPORT int name(int folder, const char *path, type *status, int flags)            \
+	{                                                                                 \
+		return may_be_ours(path)                                                  \
+			       ? stat_anywhere(folder, path, status, flags)               \
+			       : libc_or(name, old_fstatat)(folder, path, status, flags); \
+	}                                                                                 \
+	WRAP_PATH(int, old_name,                                                          \
+		  (int version, int folder, const char *path, type *status, int flags),   \
+		  (version, folder, path, status, flags),                                 \
 		  stat_anywhere(folder, path, status, flags))
 
-#define WRAP_FSTAT(name, old_name, type)                                             \
-	EXPORT int name(int fd, type *status)                                        \
-	{                                                                            \
-		return after_fstat(libc(name)(fd, status), fd, status);              \
-	}                                                                            \
-	EXPORT int old_name(int version, int fd, type *status)                       \
-	{                                                                            \
-		return after_fstat(libc(old_name)(version, fd, status), fd, status); \
+#define WRAP_FSTAT(name, old_name, type)                                              \
+	EXPORT int name(int fd, type *status)                                         \
+	{                                                                             \
+		return after_fstat(libc_or(name, old_fstat)(fd, status), fd, status); \
+	}                                                                             \
+	EXPORT int old_name(int version, int fd, type *status)                        \
+	{                                                                             \
+		return after_fstat(libc(old_name)(version, fd, status), fd, status);  \
 	}
 
-WRAP_STAT(stat, __xstat, struct stat, 0)
-WRAP_STAT(stat64, __xstat64, struct stat64, 0)
-WRAP_STAT(lstat, __lxstat, struct stat, AT_SYMLINK_NOFOLLOW)
-WRAP_STAT(lstat64, __lxstat64, struct stat64, AT_SYMLINK_NOFOLLOW)
+WRAP_STAT(stat, __xstat, old_stat, struct stat, 0)
+WRAP_STAT(stat64, __xstat64, old_stat, struct stat64, 0)
+WRAP_STAT(lstat, __lxstat, old_lstat, struct stat, AT_SYMLINK_NOFOLLOW)
+WRAP_STAT(lstat64, __lxstat64, old_lstat, struct stat64, AT_SYMLINK_NOFOLLOW)
 WRAP_FSTATAT(fstatat, __fxstatat, struct stat)
 WRAP_FSTATAT(fstatat64, __fxstatat64, struct stat64)
 WRAP_FSTAT(fstat, __fxstat, struct stat)

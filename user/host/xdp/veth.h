@@ -26,8 +26,5 @@ int veth_start(uint32_t ifindex, const struct veth_setup *setup);
 /* Whether it exists, and its name starts so. An ifindex from a saved state may be another's now. */
 bool veth_exists(uint32_t ifindex, const char *name_prefix);
 
-/* Whether it is named as a port or the hub of some device is. */
-bool veth_is_internal(const char *name);
-
 /* Takes both ends away. It blocks for tens of milliseconds. */
 void veth_delete(uint32_t ifindex);

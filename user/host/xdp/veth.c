@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "host/veth.h"
+#include "host/xdp/veth.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -132,14 +132,6 @@ bool veth_exists(uint32_t ifindex, const char *name_prefix)
 	char name[IF_NAMESIZE];
 
 	return if_indextoname(ifindex, name) && !strncmp(name, name_prefix, strlen(name_prefix));
-}
-
-bool veth_is_internal(const char *name)
-{
-	int end = 0;
-
-	sscanf(name, "xroce%*[0-9]%*1[pm]%*[0-9]%n", &end);
-	return end && !name[end];
 }
 
 void veth_delete(uint32_t ifindex)

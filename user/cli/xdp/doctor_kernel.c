@@ -1,31 +1,43 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What xroce needs from the kernel, found by trying it. */
+/* What XDP needs from the kernel, found by its version and by trying it. */
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "cli/doctor.h"
 #include "cmdline/text.h"
 #include "host/capabilities.h"
 #include "host/kernel.h"
-#include "host/veth.h"
-#include "host/xdp.h"
+#include "host/xdp/veth.h"
+#include "host/xdp/program.h"
 
-static void check_version(void)
+static bool check_version(void)
 {
-	struct utsname system;
+	const char *obstacle = kernel_obstacle_to_xdp();
 
-	uname(&system);
-	if (kernel_is_too_old(system.release))
-		finding(FAIL, "kernel", "This is " KERNEL_TOO_OLD " " KERNEL_ADVICE,
-			system.release);
-	else
-		finding(FINE, "kernel", "Linux %s", system.release);
+	if (obstacle) {
+		finding(FAIL, "kernel", "This is %s", obstacle);
+		return false;
+	}
+	finding(FINE, "kernel", "Linux %s", kernel_release());
+	if (kernel_has(KERNEL_TRUSTS_FILL_RINGS))
+		finding(NOTE, "kernel",
+			"Any user of a device on XDP can crash this kernel, so trust them all. %s",
+			kernel_fix(KERNEL_TRUSTS_FILL_RINGS));
+	if (kernel_has(KERNEL_MISPLACES_MAC_HEADER))
+		finding(NOTE, "kernel",
+			"Under generic XDP, this kernel shows other tc programs on the interface a "
+			"wrong Ethernet header. If there are any, use `--native`. %s",
+			kernel_fix(KERNEL_MISPLACES_MAC_HEADER));
+	if (kernel_has(KERNEL_OVERRUNS_VETH_QUEUES))
+		finding(NOTE, "kernel",
+			"To keep clear of a fault in veth, each process receives on one CPU at a time. %s",
+			kernel_fix(KERNEL_OVERRUNS_VETH_QUEUES));
+	return true;
 }
 
 static int try_xdp_socket(void)
@@ -88,22 +100,25 @@ static bool has_port_features(void)
 	return fine;
 }
 
-void check_kernel(const struct patient *patient)
+bool check_kernel_for_xdp(const struct patient *patient)
 {
 	xdp_quiet_libraries();
-	check_version();
+	if (!check_version())
+		return false;
 	if (geteuid()) {
 		finding(NOTE, "features", "Only root can try them: `sudo xroce doctor %s`.",
 			patient->shown);
-		return;
+		return true;
 	}
+	/* A device that is up has shown the rest, and may have been started with more privilege. */
+	if (patient->device)
+		return true;
 	if (capabilities_missing()) {
 		finding(FAIL, "features",
 			"XDP needs capabilities that root lacks here: %s. Grant them to the container, "
-			"run `xroce up` from the host in its network namespace, or use "
-			"`xroce up --sockets`, which needs none.",
+			"or run `xroce up` from the host in its network namespace.",
 			capabilities_missing());
-		return;
+		return false;
 	}
 	bool fine = expect_feature("AF_XDP", "CONFIG_XDP_SOCKETS", try_xdp_socket());
 
@@ -111,4 +126,5 @@ void check_kernel(const struct patient *patient)
 	fine &= has_port_features();
 	if (fine)
 		finding(FINE, "features", "AF_XDP, BPF, network namespaces, veth and clsact work.");
+	return fine;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "host/transmit_queues.h"
+#include "host/xdp/transmit_queues.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The verbs' names for FLUSH, which rdma-core 44 lacks. As macros, they suit later headers too. */
+/* The names that rdma-core 35 lacks. As macros, they suit later headers too. */
 #pragma once
 
 #include <infiniband/verbs.h>
+
+#define IBV_WR_ATOMIC_WRITE 15
+#define IBV_WC_ATOMIC_WRITE 9
+#define IBV_QP_EX_WITH_ATOMIC_WRITE (1 << 12)
 
 #define IBV_WR_FLUSH 14
 #define IBV_WC_FLUSH 8

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "host/driver.h"
+#include "host/xdp/driver.h"
 
 #include <linux/ethtool.h>
 #include <linux/genetlink.h>
