@@ -75,10 +75,11 @@ void cma_claim_remove(struct cma_claim *claim)
 
 void cma_release_claims(struct cma_id *id, const struct cma_device *except)
 {
-	list_remove(&id->waiting);
 	list_for_each(struct cma_claim, claim, &id->claims, of_id)
 		if (claim->device != except)
 			cma_claim_remove(claim);
+	/* Last, since a disconnect may come and be held while a claim is removed. */
+	list_remove(&id->waiting);
 }
 
 int cma_claim_bind(struct cma_claim *claim, struct xroce_cm_event *reply)

@@ -236,6 +236,7 @@ static bool disconnect(struct cma_id *id)
 	struct xroce_cm_command command = { .op = XROCE_CM_DISCONNECT };
 
 	if (id->state == CMA_DISCONNECTED) {
+		cma_release_disconnect(id);
 		cma_id_tell(id, &command);
 	} else if (id->state == CMA_CONNECTED || id->state == CMA_ACCEPTING) {
 		id->state = CMA_DISCONNECTING;

@@ -137,7 +137,8 @@ static void on_news(struct cma_id *id, const struct xroce_cm_event *news)
 		cma_post(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
 		break;
 	case XROCE_CM_DISCONNECTED:
-		cma_disconnected(id, -(int)news->status);
+		if (news->status || !cma_hold_disconnect(id))
+			cma_disconnected(id, -(int)news->status);
 		break;
 	case XROCE_CM_TIMEWAIT_OVER:
 		cma_post(id, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0);

@@ -146,6 +146,9 @@ void cma_detach_channel(struct cma_id *id)
 
 struct cma_event *cma_event_create(struct cma_id *id, enum rdma_cm_event_type type, int status)
 {
+	/* No later event may overtake it. */
+	cma_release_disconnect(id);
+
 	struct cma_event *event = calloc(1, sizeof(*event));
 
 	if (!event)

@@ -89,10 +89,11 @@ struct cma_id {
 	struct list of_channel;
 	struct list events; /* until they are acknowledged */
 	struct list groups;
-	/* Among those that wait for a neighbour, or those that every new device must bind. */
+	/* Among those that wait for a neighbour or a poll, or that every new device must bind. */
 	struct list waiting;
 	struct stopwatch resolving;
 	uint64_t patience;
+	uint64_t held_until;
 
 	struct xroce_cm_address source;
 	struct xroce_cm_address destination;
@@ -261,6 +262,15 @@ void cma_forget_neighbours(void);
 /* dispatch.c: what a daemon's events mean. */
 void cma_dispatch(struct cma_device *device, const struct xroce_cm_event *event);
 void cma_disconnected(struct cma_id *id, int status);
+
+/* held_disconnect.c */
+/* For the peer's disconnect. False if the program can have the event now. */
+bool cma_hold_disconnect(struct cma_id *id);
+/* Posts the event, if one is held. */
+void cma_release_disconnect(struct cma_id *id);
+/* Returns when the first of those that are still held is due, or NEVER. */
+uint64_t cma_poll_held_disconnects(uint64_t now);
+void cma_forget_held_disconnects(void);
 
 /* connect.c */
 /* Sends id->offer, with XROCE_CM_CONNECT or XROCE_CM_ACCEPT. */

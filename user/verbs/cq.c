@@ -7,6 +7,11 @@
 	 IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)
 #define extended_of(pointer) container_of(pointer, struct verbs_cq, extended)
 
+static void note_poll(struct verbs_cq *cq, bool fell_short)
+{
+	__atomic_store_n(&cq->seems_empty, fell_short, __ATOMIC_RELAXED);
+}
+
 static int poll_cq(struct ibv_cq *ibv, int most, struct ibv_wc *wc)
 {
 	if (check_not_inherited(ibv->context))
@@ -17,12 +22,15 @@ static int poll_cq(struct ibv_cq *ibv, int most, struct ibv_wc *wc)
 	const struct completion *completion;
 	int count = 0;
 
-	if (!lane)
+	if (!lane) {
+		note_poll(cq_of(ibv), true);
 		return 0;
+	}
 	while (count < most && (completion = cq_pop(cq)))
 		wc[count++] = completion->wc;
 	if (unlikely(cq->overrun) && !cq->count && !count)
 		count = -EOVERFLOW;
+	note_poll(cq_of(ibv), count < most);
 	lane_leave_polling(lane, count);
 	return count;
 }
@@ -48,8 +56,10 @@ static int take_next(struct ibv_cq_ex *extended, bool is_first)
 	struct verbs_cq *cq = extended_of(extended);
 	struct lane *lane = lane_enter_polling(&cq->cq, &cq->poller);
 
-	if (!lane)
+	if (!lane) {
+		note_poll(cq, true);
 		return ENOENT;
+	}
 
 	const struct completion *completion = cq_pop(&cq->cq);
 	int error = cq->cq.overrun ? EOVERFLOW : ENOENT;
@@ -59,6 +69,7 @@ static int take_next(struct ibv_cq_ex *extended, bool is_first)
 		extended->wr_id = completion->wc.wr_id;
 		extended->status = completion->wc.status;
 	}
+	note_poll(cq, !completion);
 	lane_leave_polling(lane, completion || !is_first);
 	return completion ? 0 : error;
 }

@@ -380,6 +380,38 @@ int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_
 	return 0;
 }
 
+static bool seems_empty(const struct cq *cq)
+{
+	return cq && __atomic_load_n(&container_of(cq, struct verbs_cq, cq)->seems_empty,
+				     __ATOMIC_RELAXED);
+}
+
+static bool has_missed_completions(struct qp *qp, bool takes_in)
+{
+	bool sends = seems_empty(qp->send_cq), receives = seems_empty(qp->recv_cq);
+
+	for (int i = 0; takes_in && (sends || receives) && i < DRAIN_BATCHES; i++)
+		takes_in = pump_cycle(&lane_of_engine(qp->engine)->pump);
+	return (sends && qp->send_completions.unpolled) ||
+	       (receives && qp->recv_completions.unpolled);
+}
+
+bool qp_has_missed_completions(struct device *device, uint32_t qpn, bool takes_in)
+{
+	bool missed = false;
+
+	device_enter(device);
+	for_each_seat(seat, device) {
+		struct table_entry *entry = table_find(&seat->lane.engine.qps, qpn);
+
+		if (entry)
+			missed = has_missed_completions(container_of(entry, struct qp, entry),
+							takes_in);
+	}
+	device_leave(device);
+	return missed;
+}
+
 void qp_set_ops(struct verbs_context *verbs)
 {
 	verbs->create_qp_ex = create_qp_ex;
