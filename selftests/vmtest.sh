@@ -4,25 +4,28 @@ set -euo pipefail
 
 here=$(dirname "$(readlink -f "$0")")
 kernel=linux-image-6.12-amd64
-seconds=''
+seconds='' all=''
 
 usage() {
 	cat <<-EOF
 		usage: selftests/vmtest.sh [-k KERNEL] [-t SECONDS] [-- COMMAND...]
+		       selftests/vmtest.sh [-k KERNEL] [-t SECONDS] -a [PATTERN...]
 
 		Boots a kernel in QEMU and runs COMMAND there, as root, in this folder. The guest sees this
 		machine's files, and its changes to them are discarded. Without COMMAND it runs the selftests
-		in the guest, and if they pass, those that have a guest as their peer. Build them first with make.
+		that are marked vmtest, in guests and with a guest as their peer. Build them first with make.
 
+		  -a          run all selftests, or those that match, but for those that an unfinished run has passed
 		  -k KERNEL   a Debian package's name, a .deb file or a kernel image ($kernel)
-		  -t SECONDS  when to give up on the guest (600; for the selftests 2 hours, or 24 with slow ones)
+		  -t SECONDS  when to give up on a guest (600; for selftests, which have their own limits, 3600)
 
-		It exits with the command's status, or with 125 if the guest dies or runs out of time.
+		It exits with the command's status, or with 125 if a guest dies or runs out of time.
 	EOF
 }
 
-while getopts k:t:h option; do
+while getopts ak:t:h option; do
 	case $option in
+	a) all=1 ;;
 	k) kernel=$OPTARG ;;
 	t) seconds=$OPTARG ;;
 	h) usage && exit ;;
@@ -34,12 +37,10 @@ shift $((OPTIND - 1))
 
 "$here/../scripts/packages" check vmtest || exit 125
 image=$("$here/vm/kernel" "$kernel") || exit 125
-(($# == 0)) || exec "$here/vm/boot" "$image" "${seconds:-600}" "$@"
-
-[[ ${XROCE_SLOW_TESTS:-} ]] && hours=24 || hours=2
-# In the background, since only then does a signal end this script and its guest at once.
-"$here/vm/boot" "$image" "${seconds:-$((hours * 3600))}" "$here/run" &
-trap 'kill $!; wait; exit 143' TERM
-trap 'kill $!; wait; exit 130' INT
-wait $!
-exec "$here/run" -g "$image"
+if [[ $all ]]; then
+	exec "$here/vm/suite" "$image" "${seconds:-3600}" resume -- "$@"
+elif (($#)); then
+	exec "$here/vm/boot" "$image" "${seconds:-600}" "$@"
+else
+	exec "$here/vm/suite" "$image" "${seconds:-3600}" afresh -m vmtest
+fi

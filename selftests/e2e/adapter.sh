@@ -100,14 +100,12 @@ hosts_connect() {
 	stock_programs_connect "$1"
 }
 
-# check
 test_hosts_connect_on_ipv4_alone() {
 	two_hosts
 	remove_family -6
 	hosts_connect "$(ipv4 a)"
 }
 
-# check
 test_hosts_connect_on_ipv6_alone() {
 	two_hosts
 	remove_family -4

@@ -35,7 +35,7 @@ test_a_failed_up_names_the_cause_and_changes_nothing() {
 	expect_failure '--generic needs XDP.*lo is not Ethernet' on a xroced --generic lo
 	expect_failure 'needs root' on a as-user 1001 xroced --native "$NIC"
 	expect_failure 'lacks cap_sys_admin' on a setpriv --bounding-set -sys_admin xroced "$NIC"
-	expect_failure 'needs 6.6 or later' on a setarch --uname-2.6 xroced "$NIC"
+	RELEASE=6.5.0 expect_failure 'needs 6.6 or later' disguised kernel on a xroced "$NIC"
 	expect_failure 'only queues 0 to 3' on a xroced --zero-copy-queues 3-4 "$NIC"
 	expect_failure 'nothing is up on eth0' on a xroced --cleanup "$NIC"
 	# This one fails last of all, with the program attached and a port made.

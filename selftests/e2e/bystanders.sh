@@ -20,6 +20,12 @@ instructions() {
 		sed -n 's/.*Collected : //p'
 }
 
+# Scripts run it to learn its version.
+test_the_c_library_runs_as_a_program() {
+	xroce_hosts
+	expect_match '^GNU C Library' "$(verbs a "$(cc -print-file-name=libc.so.6)")"
+}
+
 # both links
 test_a_program_sees_the_same_of_itself() {
 	xroce_hosts

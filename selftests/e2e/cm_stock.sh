@@ -3,6 +3,7 @@
 # Stock librdmacm programs, and what they put on the wire.
 
 # check
+# vmtest
 test_rping_passes_on_both_families_and_link_local() {
 	xroce_hosts
 	rping_pair a b "$(ipv4 a)"
@@ -33,6 +34,7 @@ test_udaddy_and_the_synchronous_examples_pass() {
 	finish server
 }
 
+# vmtest
 test_perftest_connects_through_the_cm() {
 	local program
 

@@ -80,7 +80,6 @@ test_ucx_chooses_xroce_for_small_messages_by_itself() {
 }
 
 # conda-forge has the library without its programs.
-# alone: ofi_rxm loses a completion if it is preempted at a disconnect (docs/middleware.md)
 test_libfabric_runs_on_msg_and_rdm_endpoints() {
 	local endpoint fi_pingpong
 
@@ -88,7 +87,6 @@ test_libfabric_runs_on_msg_and_rdm_endpoints() {
 	fi_pingpong=(env LD_LIBRARY_PATH="$CURRENT/lib" fi_pingpong)
 	expect_match "$CURRENT/lib/libfabric" "$(LD_LIBRARY_PATH=$CURRENT/lib ldd "$(command -v fi_pingpong)")"
 	xroce_hosts 4296
-	export FI_OFI_RXM_CM_PROGRESS_INTERVAL=1000000
 	for endpoint in msg rdm; do
 		carried a rcvd_bytes $((10 << 20)) \
 			pair a b "${fi_pingpong[@]}" -p verbs -e "$endpoint" -c -I 10 -S $((1 << 20))

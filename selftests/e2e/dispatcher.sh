@@ -64,6 +64,7 @@ test_no_pins_outlive_the_interface_and_a_twins_stay() {
 	expect -z "$(find "$LIBXDP_BPFFS/xdp" -mindepth 1)"
 }
 
+# vmtest
 test_it_joins_another_program_and_leaves_it_running() {
 	dispatcher_hosts
 	on a xdp-loader load "$NIC" "$FILTER"

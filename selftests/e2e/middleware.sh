@@ -36,12 +36,10 @@ test_ucx_runs_tag_on_ud() {
 	carried a rcvd_bytes $((200 << 16)) ucx ud_v tag_bw 65536 200
 }
 
-# alone: ofi_rxm loses a completion if it is preempted at a disconnect (docs/middleware.md)
 test_libfabric_runs_on_msg_and_rdm_endpoints() {
 	local endpoint size
 
 	xroce_hosts 4296
-	export FI_OFI_RXM_CM_PROGRESS_INTERVAL=1000000
 	for endpoint in msg rdm; do
 		for size in 64 1048576; do
 			carried a rcvd_bytes $((10 * size)) \

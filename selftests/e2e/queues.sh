@@ -28,6 +28,7 @@ queue_filter_is_not() {
 	has_queue_filter && [[ $(queue_filter) != "$1" ]]
 }
 
+# vmtest
 test_every_cpu_that_receives_reaches_the_port() {
 	local cpu
 

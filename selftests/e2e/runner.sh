@@ -45,6 +45,20 @@ test_a_failure_or_a_timeout_fails_the_run() {
 	expect_failure 'timed out after 1 s' env TIME_SCALE=1 "$RUN" e2e/.*/hangs
 }
 
+test_a_run_can_be_limited_to_a_mark_and_a_time() {
+	made_up_tests <<-'EOF'
+		# one link: there is none
+
+		# vmtest
+		test_one() { sleep 1; }
+		test_two() { false; }
+		# vmtest
+		test_three() { true; }
+	EOF
+	expect "$("$RUN" -j 1 -t 1 -m vmtest | cut -d '(' -f 1 | grep made_up)" = 'ok   e2e/made_up/one '
+	expect "$("$RUN" -l -m vmtest | xargs)" = 'e2e/made_up/one e2e/made_up/three'
+}
+
 test_an_interrupt_ends_every_test() {
 	made_up_tests <<-'EOF'
 		test_waits() { touch "$MEETING/started" && sleep 1000; }

@@ -10,6 +10,7 @@ vlan_hosts() {
 	add_vlan b a
 }
 
+# vmtest
 test_gids_follow_a_vlan_device_and_their_sl_is_its_pcp() {
 	local gid
 

@@ -41,6 +41,7 @@ test_every_byte_is_right_at_mtu_1024() {
 	bytes_on_both_families 1024
 }
 
+# vmtest
 test_every_byte_is_right_on_the_socket_link() {
 	soft_roce_hosts 4296 --sockets
 	check_bytes -g 1 -S 1 --atomics
@@ -49,6 +50,7 @@ test_every_byte_is_right_on_the_socket_link() {
 	expect_match 'UDP port 4791 is taken by Soft-RoCE' "$(on guest xroce run true 2>&1)"
 }
 
+# vmtest
 test_every_byte_is_right_at_mtu_4096() {
 	soft_roce_hosts 4296
 	bytes_on_both_families 4096
@@ -146,6 +148,7 @@ rping_over() {
 	rping_pair "$1" "$2" "$("$3" "$1")" -S 20000
 }
 
+# vmtest
 test_rping_and_udaddy_pass() {
 	soft_roce_hosts 1500
 	each_way rping_over ipv4

@@ -38,7 +38,7 @@ find_tests() {
 
 	add_cmocka unit unit ',check,slow under emulation,'
 	[[ ! -d $BUILD/asan ]] || add_cmocka asan unit ',slow under emulation,'
-	add_cmocka bpf bpf ,
+	add_cmocka bpf bpf ,vmtest,
 	while read -r name seconds words; do
 		add_test "e2e/$name" "$seconds" "$words"
 		is_marked "e2e/$name" 'one link' || add_test "sockets/$name" "$seconds" "$words"
@@ -69,11 +69,12 @@ is_in_check() {
 	is_marked "$1" check && { [[ $1 != e2e/* ]] || is_marked "$1" 'one link'; }
 }
 
-keep_those_of_check() {
+# keep_if FUNCTION [ARGUMENT]: which gets a test's name first.
+keep_if() {
 	local name kept=()
 
 	for name in "${tests[@]}"; do
-		! is_in_check "$name" || kept+=("$name")
+		! "$1" "$name" "${@:2}" || kept+=("$name")
 	done
 	tests=("${kept[@]}")
 }
@@ -100,7 +101,7 @@ reason_to_skip() {
 	REASON=''
 	if [[ $no_sandbox && ! $1 =~ ^(unit|asan)/ ]]; then
 		REASON=$no_sandbox
-	elif [[ ${XROCE_SLOW_TESTS:-} ]]; then
+	elif [[ ${XROCE_SLOW_TESTS:-} ]] || is_marked "$1" vmtest; then
 		return 1
 	elif [[ $1 == sockets/* ]] && ! is_marked "$1" 'both links' && ! is_marked "$1" check; then
 		REASON='a second run, on the other link: set XROCE_SLOW_TESTS=1'

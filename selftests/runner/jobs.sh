@@ -5,6 +5,7 @@
 
 CPUS=$(nproc)
 least_jobs=$CPUS most_jobs=$((4 * CPUS))
+last_start=''
 # The process of each running test, by the test's name.
 declare -A running=()
 
@@ -84,6 +85,10 @@ longest_first() {
 	done | sort --stable --key=1,1nr | cut -d ' ' -f 2
 }
 
+is_too_late() {
+	[[ $last_start ]] && ((jobs_started && SECONDS >= last_start))
+}
+
 # run_side_by_side NAME...
 run_side_by_side() {
 	local name alone=() jobs_started=0
@@ -101,11 +106,13 @@ run_side_by_side() {
 			alone+=("$name")
 		else
 			wait_for_room
+			! is_too_late || break
 			start_job "$name"
 		fi
 	done
 	collect_all_jobs
 	for name in "${alone[@]}"; do
+		! is_too_late || break
 		start_job "$name"
 		collect_job
 	done

@@ -14,7 +14,7 @@ FNR == 1 {
 	seconds = $3
 }
 
-/^# ((alone|one link): .+|both links|check|slow under emulation)$/ {
+/^# ((alone|one link): .+|both links|check|vmtest|slow under emulation)$/ {
 	mark = substr($0, 3)
 	sub(/:.*/, "", mark)
 	marks = marks mark ","
