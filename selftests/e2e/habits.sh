@@ -8,15 +8,15 @@ habit() {
 	PEER=$(ipv4 b) on a timeout --signal=KILL $((20 * TIME_SCALE)) xroce run -- "$PROGRAMS/habits" "$1"
 }
 
-# Sets ON_ONE_CPU, which pins a command and kills it in time, at a priority that it cannot starve,
-# and OTHER_CPU, which is empty if there is none.
+# Sets ON_ONE_CPU, which pins a command and kills it in time, and OTHER_CPU, which is empty if there is none.
+# The parent keeps its priority: Linux can spin in wait() until the child's last thread has had the CPU.
 prepare_for_real_time() {
 	local cpus
 
 	chrt --fifo 50 true || skip 'real-time priorities are not allowed here'
 	mapfile -t cpus < <(python3 -c 'import os; print(*sorted(os.sched_getaffinity(0)), sep="\n")')
 	OTHER_CPU=${cpus[1]:+${cpus[0]}}
-	ON_ONE_CPU=(taskset -c "${cpus[-1]}" chrt --fifo 50 timeout --signal=KILL $((10 * TIME_SCALE)))
+	ON_ONE_CPU=(timeout --signal=KILL $((10 * TIME_SCALE)) taskset -c "${cpus[-1]}")
 }
 
 # alone: it takes a CPU from everything else
