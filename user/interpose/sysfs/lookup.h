@@ -38,10 +38,14 @@ static inline bool may_be_ours(const char *path)
 }
 
 /* Defines a function of the C library, one of whose parameters is called path. */
-#define WRAP_PATH(type, name, parameters, arguments, slow_call)              \
-	EXPORT type name parameters                                          \
-	{                                                                    \
-		return may_be_ours(path) ? slow_call : libc(name) arguments; \
+#define WRAP_PATH(type, name, parameters, arguments, slow_call) \
+	WRAP_PATH_OR(type, name, NULL, parameters, arguments, slow_call)
+
+/* For one that older C libraries lack. */
+#define WRAP_PATH_OR(type, name, substitute, parameters, arguments, slow_call)              \
+	EXPORT type name parameters                                                         \
+	{                                                                                   \
+		return may_be_ours(path) ? slow_call : libc_or(name, substitute) arguments; \
 	}
 
 /* Both return whether it lies in the tree, and leave errno alone. */

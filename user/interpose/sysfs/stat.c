@@ -77,25 +77,19 @@ static int after_fstat(int result, int fd, void *status)
 	return result;
 }
 
-#define WRAP_STAT(name, old_name, substitute, type, flags)                              \
-	EXPORT int name(const char *path, type *status)                                 \
-	{                                                                               \
-		return may_be_ours(path) ? stat_anywhere(AT_FDCWD, path, status, flags) \
-					 : libc_or(name, substitute)(path, status);     \
-	}                                                                               \
-	WRAP_PATH(int, old_name, (int version, const char *path, type *status),         \
+#define WRAP_STAT(name, old_name, substitute, type, flags)                                    \
+	WRAP_PATH_OR(int, name, substitute, (const char *path, type *status), (path, status), \
+		     stat_anywhere(AT_FDCWD, path, status, flags))                            \
+	WRAP_PATH(int, old_name, (int version, const char *path, type *status),               \
 		  (version, path, status), stat_anywhere(AT_FDCWD, path, status, flags))
 
-#define WRAP_FSTATAT(name, old_name, type)                                                \
-	EXPORT int name(int folder, const char *path, type *status, int flags)            \
-	{                                                                                 \
-		return may_be_ours(path)                                                  \
-			       ? stat_anywhere(folder, path, status, flags)               \
-			       : libc_or(name, old_fstatat)(folder, path, status, flags); \
-	}                                                                                 \
-	WRAP_PATH(int, old_name,                                                          \
-		  (int version, int folder, const char *path, type *status, int flags),   \
-		  (version, folder, path, status, flags),                                 \
+#define WRAP_FSTATAT(name, old_name, type)                                                      \
+	WRAP_PATH_OR(int, name, old_fstatat,                                                    \
+		     (int folder, const char *path, type *status, int flags),                   \
+		     (folder, path, status, flags), stat_anywhere(folder, path, status, flags)) \
+	WRAP_PATH(int, old_name,                                                                \
+		  (int version, int folder, const char *path, type *status, int flags),         \
+		  (version, folder, path, status, flags),                                       \
 		  stat_anywhere(folder, path, status, flags))
 
 #define WRAP_FSTAT(name, old_name, type)                                              \
