@@ -40,11 +40,11 @@ static const struct {
 	},
 };
 
-static struct utsname running;
 static char obstacle[256];
 
 const char *kernel_release(void)
 {
+	struct utsname running;
 	static char release[sizeof(running.release)];
 
 	if (*release)
@@ -93,11 +93,12 @@ static const char *describe(const char *trouble, const char *advice)
 
 const char *kernel_obstacle(void)
 {
-	bool is_too_old = is_before(OLDEST_FOR_SOCKETS);
+	struct utsname running;
 
+	uname(&running);
 	if (strstr(running.release, "gvisor") || !strcmp(running.version, GVISOR_BUILD))
 		return "gVisor, which is not supported. Use a runtime with a real Linux kernel.";
-	if (is_too_old)
+	if (is_before(OLDEST_FOR_SOCKETS))
 		return describe("and xroce needs " OLDEST_FOR_SOCKETS " or later.",
 				"Boot a newer kernel.");
 	return NULL;
