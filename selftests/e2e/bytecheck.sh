@@ -86,6 +86,7 @@ test_late_receives_move_every_byte() {
 
 test_messages_of_2_gib_move_every_byte() {
 	slow "takes 4 GiB of memory and a minute"
+	needs_free_gib 6
 	xroce_hosts 4296
 	TIME_LIMIT=300 check -n 0 -s $((1 << 31))
 }

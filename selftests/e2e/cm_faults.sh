@@ -158,11 +158,13 @@ test_ids_hear_of_removal_and_wildcards_take_the_next_device() {
 	finish story
 }
 
-# footprint PID: its anonymous memory in KiB, and its descriptors.
+# footprint PID: its anonymous memory in KiB, and its descriptors. Huge pages are left out, since
+# the kernel may turn one used page into 2 MiB at any time.
 footprint() {
 	local descriptors=("/proc/$1/fd/"*)
 
-	echo "$(awk '/^RssAnon/ { print $2 }' "/proc/$1/status") ${#descriptors[@]}"
+	awk -v descriptors="${#descriptors[@]}" '/^Anonymous/ { all = $2 }
+		/^AnonHugePages/ { print all - $2, descriptors }' "/proc/$1/smaps_rollup"
 }
 
 # A leak of the smallest allocation in each cycle would be 312 KiB.

@@ -49,6 +49,7 @@ test_functions_since_release_44_work() {
 	expect_new_functions_to_work
 }
 
+# one link: it runs a build of its own
 test_the_project_builds_on_the_current_headers() {
 	slow "it builds the project once more"
 	use_current_releases

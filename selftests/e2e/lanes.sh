@@ -71,6 +71,7 @@ test_moves_and_faults_are_clean_under_address_sanitizer() {
 }
 
 test_moves_and_faults_are_clean_under_thread_sanitizer() {
+	[[ ${VMTEST:-} != emulated ]] || skip 'under emulation its threads poll too seldom to get lanes'
 	under_sanitizer tsan
 }
 
@@ -181,7 +182,7 @@ test_lanes_leave_half_of_the_quota_to_other_programs() {
 
 test_one_thread_with_many_cqs_keeps_one_lane() {
 	xroce_hosts
-	start_pair a b ib_send_bw -F -x 1 -b -q 8 -D 3
+	start_pair a b ib_send_bw -F -x 1 -b -q 8 -D 100
 	wait_while_running client counter_is b sent_pkts -gt 100000
 	status_is b '.processes[].lanes' 1 || fail 'it has more'
 }

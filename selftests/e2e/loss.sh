@@ -78,7 +78,8 @@ test_every_byte_is_right_through_netem() {
 	TIME_LIMIT=200 pair a b "$PROGRAMS/bytecheck" --atomics -n 20 -s 100000
 	expect_counter a out_of_seq_request -gt 0
 	expect_counter a duplicate_request -gt 0
-	expect -n "$(nonzero_counters a 'icrc|checksum|csum')"
+	# A socket counts a bad UDP checksum as it does a full buffer.
+	expect -n "$(nonzero_counters a 'icrc|checksum|csum|no_buffer')"
 }
 
 test_eight_senders_share_a_rate_limit() {

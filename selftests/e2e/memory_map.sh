@@ -15,7 +15,7 @@ test_traffic_loss_and_errors_allocate_nothing() {
 
 test_traffic_goes_on_while_4_gib_are_registered() {
 	slow "it takes 4 GiB of memory"
-	(($(awk '/^MemAvailable/ { print $2 }' /proc/meminfo) > 6 << 20)) || skip 'needs 6 GiB of free memory'
+	needs_free_gib 6
 	bridged_hosts 1500 a b
 	start_xroce
 	drop_frames 1

@@ -59,10 +59,11 @@ test_other_modes_finish() {
 	disguised clock pair a b ib_send_lat -F -x 1 -n 100 -c UD
 }
 
+# So few that they fit in a socket's buffer of 208 KiB.
 test_full_size_datagrams_all_arrive() {
 	xroce_hosts 4296
-	disguised clock pair a b ib_send_bw -F -x 1 -c UD -s 4096 -m 4096 -n 200
-	expect_counter a rcvd_bytes -eq $((200 * 4096))
+	disguised clock pair a b ib_send_bw -F -x 1 -c UD -s 4096 -m 4096 -n 40
+	expect_counter a rcvd_bytes -eq $((40 * 4096))
 }
 
 # A datagram may find the ring full, and the server then waits for ever, so only the client counts.

@@ -25,9 +25,17 @@ kernel_lacks() {
 	skip "this kernel lacks $*"
 }
 
+linux_is_at_least() {
+	printf '%s\n' "$1" "$(uname -r)" | sort --version-sort --check=quiet
+}
+
 # slow WHY: skips the test unless XROCE_SLOW_TESTS is set.
 slow() {
 	[[ ${XROCE_SLOW_TESTS:-} ]] || skip "$*: set XROCE_SLOW_TESTS=1"
+}
+
+needs_free_gib() {
+	(($(awk '/^MemAvailable/ { print $2 }' /proc/meminfo) > $1 << 20)) || skip "needs $1 GiB of free memory"
 }
 
 # For one test. The line "# slow under emulation" does the same for a whole file.

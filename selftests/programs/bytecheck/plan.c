@@ -10,8 +10,8 @@ enum {
 	MAX_SLACK = 16,
 	ROUND_BYTES = 1 << 20,
 	CHAINED_SIZE_LIMIT = 64 << 10,
-	/* UC has no flow control, so a round must fit in the receiver's ring. */
-	UNRELIABLE_ROUND_PACKETS = 64,
+	/* UC has no flow control, so a round must fit in a socket's buffer of 208 KiB. */
+	UNRELIABLE_ROUND_PACKETS = 32,
 	/* A frame's first segment has 3,840 bytes. With any headers, these sizes end around it. */
 	SEGMENT_EDGE_FIRST = 3700,
 	SEGMENT_EDGE_LAST = 3800,

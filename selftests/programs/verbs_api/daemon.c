@@ -14,6 +14,7 @@
 
 static void use_second_device(void)
 {
+	need_second_device();
 	if (geteuid()) {
 		print_message("only root can signal that daemon\n");
 		skip();

@@ -27,6 +27,14 @@ int open_fixture(void **state)
 	return 0;
 }
 
+void need_second_device(void)
+{
+	if (getenv("NO_SECOND_DEVICE")) {
+		print_message("a second device needs XDP\n");
+		skip();
+	}
+}
+
 /* Closing a device frees whatever a test left in it. */
 int close_fixture(void **state)
 {

@@ -39,6 +39,8 @@ extern struct fixture {
 /* *state, if there is one, names the device. */
 int open_fixture(void **state);
 int close_fixture(void **state);
+/* Skips the test where the kernel is too old for xroce1, which is on XDP. */
+void need_second_device(void);
 
 /* Defines a test and adds it to the list. */
 void add_test(const char *name, CMUnitTestFunction function);

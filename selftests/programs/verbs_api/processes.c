@@ -343,6 +343,7 @@ TEST(two_devices_work_in_one_process)
 {
 	struct fixture first;
 
+	need_second_device();
 	connect_pair(IBV_QPT_RC);
 	first = the;
 	open_fixture(&(void *){ "xroce1" });
