@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # xroce doctor, and the faults that a new user meets first.
 
+# one link: with no device up, it checks for XDP
 test_a_sound_interface_and_path_pass() {
 	local peer
 
@@ -16,6 +17,7 @@ test_a_sound_interface_and_path_pass() {
 	expect "$(on a ip -oneline link | wc -l)" -eq 2
 }
 
+# one link: a socket device serves one user
 test_any_user_can_run_it_and_is_told_what_was_left_out() {
 	xroce_hosts
 	share_build
@@ -25,6 +27,7 @@ test_any_user_can_run_it_and_is_told_what_was_left_out() {
 	expect_match '^ok +path MTU' "$(output doctor)"
 }
 
+# one link: with no device up, it checks for XDP
 test_a_missing_daemon_is_explained() {
 	two_hosts
 	expect_match "sudo xroce up $NIC" "$(on a xroce doctor "$NIC")"
@@ -41,12 +44,14 @@ test_a_wrong_gid_index_is_explained() {
 	wait_for_output server '^xroce.*GID index'
 }
 
+# one link: with no device up, it checks for XDP
 test_an_mtu_mismatch_with_the_peer_is_found() {
 	two_hosts 4296
 	on b ip link set "$NIC" mtu 1500
 	expect_failure '^FAIL +path MTU +.*4096.* 1024' on a xroce doctor "$NIC" "$(ipv4 b)"
 }
 
+# one link: with no device up, it checks for XDP
 test_a_narrow_router_is_found() {
 	routed_hosts 4296
 	on router ip link set to-b mtu 2200
@@ -69,6 +74,7 @@ test_a_foreign_xdp_program_is_explained() {
 	on a xroce doctor "$NIC"
 }
 
+# one link: with no device up, it checks for XDP
 test_an_unreachable_peer_is_explained() {
 	two_hosts
 	expect_failure '^FAIL +peer +.*192.0.2.9 ' on a xroce doctor "$NIC" 192.0.2.9
