@@ -199,6 +199,7 @@ test_another_user_cannot_pose_as_it() {
 }
 
 test_an_xdp_device_that_is_dead_or_hidden_stops_it() {
+	needs_xdp
 	xroce_hosts
 	share_build
 	# shellcheck disable=SC2016
@@ -222,6 +223,7 @@ test_a_killed_daemon_ends_its_device_and_frees_the_port() {
 }
 
 test_up_replaces_it_once_it_is_idle() {
+	needs_xdp
 	two_hosts
 	use_socket_link
 	spawn program a xroce run -- sleep 100
@@ -258,6 +260,7 @@ test_a_full_backlog_does_not_hold_up_the_list_of_all() {
 test_xdp_warns_of_a_socket_device_and_keeps_new_ones_away() {
 	local xroce=$WORK/build/xroce
 
+	needs_xdp
 	two_hosts
 	use_socket_link
 	on a xroce up lo

@@ -13,6 +13,7 @@ test_on_its_own_sockets() {
 }
 
 test_up_says_which_link_it_chose_and_why() {
+	needs_xdp
 	two_hosts
 	share_build
 	expect_match 'UDP sockets, since XDP needs root, and serves only nobody' "$(on a nobody xroce up "$NIC")"
@@ -114,6 +115,7 @@ test_a_tun_interface_carries_it() {
 test_it_talks_to_a_device_on_xdp() {
 	local mode
 
+	needs_xdp
 	for mode in --generic --native; do
 		two_hosts 4296
 		on a xroce up "$mode" "$NIC"

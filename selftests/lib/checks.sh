@@ -29,6 +29,10 @@ linux_is_at_least() {
 	printf '%s\n' "$1" "$(uname -r)" | sort --version-sort --check=quiet
 }
 
+needs_xdp() {
+	linux_is_at_least 6.6 || skip 'XDP needs Linux 6.6'
+}
+
 # slow WHY: skips the test unless XROCE_SLOW_TESTS is set.
 slow() {
 	[[ ${XROCE_SLOW_TESTS:-} ]] || skip "$*: set XROCE_SLOW_TESTS=1"
