@@ -71,7 +71,7 @@ test_moves_and_faults_are_clean_under_address_sanitizer() {
 }
 
 test_moves_and_faults_are_clean_under_thread_sanitizer() {
-	[[ ${VMTEST:-} != emulated ]] || skip 'under emulation its threads poll too seldom to get lanes'
+	needs_real_speed 'its threads poll too seldom to get lanes'
 	under_sanitizer tsan
 }
 

@@ -47,6 +47,11 @@ slow_under_emulation() {
 	[[ ${VMTEST:-} != emulated ]] || slow 'slow under emulation'
 }
 
+# needs_real_speed WHY: for what the engine does only for a program that is quick enough.
+needs_real_speed() {
+	[[ ${VMTEST:-} != emulated ]] || skip "under emulation $*"
+}
+
 # expect VALUE OPERATOR VALUE, with the operators of test(1).
 expect() {
 	test "$@" || fail "expected: $*"
