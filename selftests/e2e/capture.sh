@@ -76,8 +76,7 @@ expect_frames_of_the_wire() {
 	done
 	end_record
 	stop_capture
-	# Older kernels take no trains from a socket without checksum offload.
-	! linux_is_at_least 6.11 || expect_counter a sent_trains -gt 0
+	expect_split_trains a 0
 	expect_well_formed
 	diff <(frame_hashes "$WORK/wire.pcap") <(frame_hashes "$WORK/xroce.pcap") >/dev/null ||
 		fail "the capture's frames are not those of the wire"

@@ -96,8 +96,9 @@ remove_cgroup() {
 
 test_a_job_that_is_killed_or_ends_takes_only_its_own_daemon() {
 	local job enter
-	job=$(findmnt -nfo TARGET -t cgroup2 || true)$(sed -n 's/^0:://p' /proc/self/cgroup)/${WORK##*/}
 
+	job=$(findmnt -nfo TARGET -t cgroup2) || skip 'cgroup2 is not mounted'
+	job+=$(sed -n 's/^0:://p' /proc/self/cgroup)/${WORK##*/}
 	mkdir "$job" 2>/dev/null || skip 'no cgroup can be made here'
 	at_exit remove_cgroup "$job"
 	lone_host
