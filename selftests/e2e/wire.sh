@@ -65,13 +65,13 @@ check_trains() {
 		start_capture a
 		pair a b "$PROGRAMS/bytecheck" -g "$gid" -l 3 -n 20 -s 300000
 		stop_capture
-		expect_counter b sent_trains -gt "$trains"
+		expect_split_trains b "$trains"
 		trains=$(counter b sent_trains)
 		expect_match "^[1-9][0-9]* right, $1 tagged, [1-9][0-9]* with a UDP checksum" \
 			"$("$PROGRAMS/wirecheck" "$WORK/wire.pcap")"
 	done
 	# The responder's are READ responses.
-	expect_counter a sent_trains -gt 0
+	expect_split_trains a 0
 	expect_no_damage a b
 }
 
