@@ -160,7 +160,7 @@ enum xroce_cm_event_type {
 	/* .status is ETIMEDOUT if the peer never answered. */
 	XROCE_CM_DISCONNECTED,
 	XROCE_CM_TIMEWAIT_OVER,
-	/* The device is going away for good. */
+	/* The device is going away: for good, or with a .status, by a fault rule. */
 	XROCE_CM_REMOVED,
 };
 

@@ -41,6 +41,12 @@ struct xroce_device_info {
 	__u8 link; /* enum xroce_link */
 	__u8 automatic; /* `xroce run` made it; it picks its interface, and ends by itself */
 	__u8 local_only; /* its sockets could not have RoCE's UDP port */
+	struct xroce_network network;
+	struct xroce_spot spot; /* in that */
+	/* By fault rules. */
+	__u8 is_held_down;
+	__u8 is_unplugged; /* it shows as removed, but its daemon goes on, and it may come back */
+	__u16 moved_gid; /* the index that GID 1's address has instead, or 0 */
 	__u32 splits_trains; /* the daemon has found that trains fail, and single packets do not */
 	__u32 fault_count;
 	struct xroce_fault_rule faults[XROCE_MAX_FAULT_RULES];
@@ -51,12 +57,12 @@ struct xroce_device_info {
 };
 
 /*
- * Past its table, an automatic device keeps the host's other addresses. No program finds them by
- * looking, and rdma_cm gives out their indexes.
+ * Past its table, an automatic or private device keeps the machine's other addresses. No program
+ * finds them by looking, and rdma_cm gives out their indexes.
  */
 static inline __u32 xroce_gid_table_length(const struct xroce_device_info *info)
 {
-	return info->automatic ? XROCE_MAX_GIDS / 2 : XROCE_MAX_GIDS;
+	return info->automatic || info->network.hosts ? XROCE_MAX_GIDS / 2 : XROCE_MAX_GIDS;
 }
 
 /* How frames get from one of the device's GIDs to a peer's. */

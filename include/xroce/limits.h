@@ -7,6 +7,10 @@ enum {
 	XROCE_MAX_GIDS = 128,
 	XROCE_MAX_FORMER_GIDS = 16,
 	XROCE_MAX_FAULT_RULES = 16,
+	/* Of a private network, and the devices of each. */
+	XROCE_MAX_HOSTS = 64,
+	XROCE_MAX_RAILS = 4,
+
 	XROCE_MAX_DIRECT_QUEUES = 64,
 	XROCE_MAX_PORTS = 1024,
 	XROCE_STEERING_SIZE = 1 << 18,

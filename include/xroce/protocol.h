@@ -2,7 +2,8 @@
 /*
  * The daemon's protocol: one request, then one reply, on a Unix SOCK_SEQPACKET socket at
  * XROCE_RUN_DIR/<network namespace cookie>/<device>.sock, or for a socket device at the abstract
- * address XROCE_ABSTRACT_DIR/<network namespace cookie>/<user>/<device>.
+ * address XROCE_ABSTRACT_DIR/<network namespace cookie>/<user>/<device>. A private network's
+ * are at XROCE_ABSTRACT_DIR/private/<user>/<id>/<host>/<device>.
  */
 #pragma once
 
@@ -61,7 +62,7 @@ enum xroce_op {
 	XROCE_OP_REPORT,
 
 	/* These four are for root and the device's owner. */
-	/* Takes .fault and gives .fault_id. */
+	/* Takes .fault and gives .fault_id. This and the next reply once the clients have heard. */
 	XROCE_OP_ADD_FAULT,
 	/* Takes .fault_id, where 0 means all. */
 	XROCE_OP_CLEAR_FAULT,
@@ -105,6 +106,8 @@ enum xroce_op {
 	 * ends.
 	 */
 	XROCE_OP_READ_UNMAPS,
+	/* Takes .call, for a process with no session. Gives .call_error if a rule fails it. */
+	XROCE_OP_TRY_CALL,
 };
 
 enum xroce_session_fd {
@@ -210,6 +213,7 @@ struct xroce_request {
 		struct xroce_qpns qpns;
 		__u32 qpn;
 		__u32 fault_id;
+		__u32 call;
 		struct {
 			__u8 gid[16];
 			__u32 sgid_index;
@@ -234,6 +238,7 @@ struct xroce_reply {
 		struct xroce_path_test path_test;
 		__u32 qpn;
 		__u32 fault_id;
+		__u32 call_error;
 		__u64 backlogs;
 		struct xroce_port_layout port;
 	};

@@ -105,12 +105,17 @@ struct xroce_will {
 	__u64 words[1024];
 };
 
+struct xroce_qp_failure {
+	__u32 qpn;
+	char reason[252];
+};
+
 /* Sparse: slots from slots_used on have never been touched, and reading them would cost memory. */
 struct xroce_client_stats {
 	struct xroce_link_counters link;
 	struct xroce_qp_counters total; /* over all its QPs, destroyed ones too */
 	__u32 slots_used;
-	__u32 zero;
+	__u32 failure_count; /* of QPs; kept only for a log or a summary */
 	/* A robust mutex that the process holds, so the kernel marks its first word when it dies.
 	 */
 	__u64 life[8];
@@ -120,4 +125,5 @@ struct xroce_client_stats {
 	/* A copy of the directory's, made for a daemon that resumes the session. Sparse. */
 	__u64 holders[XROCE_STEERING_SIZE];
 	struct xroce_unmap_backlog unmaps;
+	struct xroce_qp_failure failures[16]; /* the first */
 };

@@ -109,7 +109,7 @@ static void connect_client(struct fuzzed_client *client)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, pair))
 		err(1, "socketpair");
 	syscall(SYS_setresuid, -1, 0, -1);
-	server_add(pair[1]);
+	server_add(0, pair[1]);
 	client->fd = pair[0];
 }
 

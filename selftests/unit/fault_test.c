@@ -28,13 +28,18 @@ static struct xroce_fault_rule *only_rule(struct xroce_fault_rule rule)
 	return add_rule(rule);
 }
 
+static int pick(struct fault_subject subject)
+{
+	return fault_pick(&rules, &subject);
+}
+
 /* A bit for each of the next 64 packets, from the lowest. */
 static uint64_t picked(const struct fault_subject *subject)
 {
 	uint64_t bits = 0;
 
 	for (int i = 0; i < 64; i++)
-		bits |= (uint64_t)(fault_pick(&rules, subject) != FAULT_NONE) << i;
+		bits |= (uint64_t)(pick(*subject) != FAULT_NONE) << i;
 	return bits;
 }
 
@@ -56,8 +61,8 @@ static void packet_must_fit_every_filter(NO_STATE)
 static void cm_attribute_is_looked_for_only_in_a_whole_header_for_qp_1(NO_STATE)
 {
 	uint8_t mad[18] = { [17] = 0x10 };
-	struct fault_subject message = { XROCE_FAULT_RX, ROCE_UD | ROCE_SEND_ONLY, 1, 1, mad,
-					 sizeof(mad) };
+	struct fault_subject message = { XROCE_FAULT_RX,       ROCE_UD | ROCE_SEND_ONLY, 1, 1, mad,
+					 .length = sizeof(mad) };
 
 	only_rule((struct xroce_fault_rule){ .cm_attribute = 0x10 });
 	assert_true(picked(&message));
@@ -103,9 +108,9 @@ static void first_rule_that_picks_a_packet_acts_on_it(NO_STATE)
 	only_rule((struct xroce_fault_rule){ .action = XROCE_FAULT_CORRUPT, .first = 1 });
 	add_rule((struct xroce_fault_rule){ .action = XROCE_FAULT_REORDER, .first = 1 });
 
-	assert_int_equal(fault_pick(&rules, &ack), XROCE_FAULT_CORRUPT);
-	assert_int_equal(fault_pick(&rules, &ack), XROCE_FAULT_REORDER);
-	assert_int_equal(fault_pick(&rules, &ack), FAULT_NONE);
+	assert_int_equal(pick(ack), XROCE_FAULT_CORRUPT);
+	assert_int_equal(pick(ack), XROCE_FAULT_REORDER);
+	assert_int_equal(pick(ack), FAULT_NONE);
 }
 
 int main(void)

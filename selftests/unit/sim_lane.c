@@ -116,8 +116,9 @@ static void lane_setup(struct sim_lane *lane, struct end *end)
 	lane->wire.host = host;
 	lane->wire.retry_at = lane->alarm_at = lane->rings_at = NEVER;
 	host->arrive = arrive;
-	host->through =
-		held_acks_wrap(faults_wrap(&lane->wire.link, &lane->fault_counts), &lane->will);
+	host->through = held_acks_wrap(
+		faults_wrap(&lane->wire.link, &lane->fault_counts, &lane->pump.engine->now),
+		&lane->will);
 	pump_init(&lane->pump, &host->engine);
 	pump_connect(&lane->pump, host->through);
 }

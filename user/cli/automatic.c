@@ -12,6 +12,7 @@
 #include "cmdline/text.h"
 #include "host/confinement.h"
 #include "host/interface.h"
+#include "protocol/network.h"
 #include "protocol/outage.h"
 #include "protocol/pass.h"
 
@@ -66,8 +67,7 @@ static const struct device *own_device(const struct device_list *list)
 	return NULL;
 }
 
-/* False if the daemon has just ended. */
-static bool hand_down_pass(const struct device *own)
+bool hand_down_pass(const struct device *own)
 {
 	struct xroce_reply reply;
 
@@ -126,6 +126,10 @@ void automatic_provide_device(void)
 	char name[XROCE_NAME_SIZE + 1];
 	bool is_new = false, has_failed = false, is_held = false;
 
+	if (private_network.host) {
+		devices_require(NULL);
+		return;
+	}
 	for (int attempt = 0;; attempt++) {
 		const struct device_list *list = devices_find(NULL);
 		const struct device *device = first_usable(list), *own = own_device(list);

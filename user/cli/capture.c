@@ -16,6 +16,7 @@
 #include "cli/frames.h"
 #include "cli/records.h"
 #include "cmdline/text.h"
+#include "protocol/network.h"
 
 enum {
 	OPTION_WRITE,
@@ -156,7 +157,10 @@ static int run_capture(const struct arguments *arguments)
 		capture.limit = parse_number("--count", count, 1, UINT64_MAX);
 	require_owner("A capture shows every user's data, so it");
 
-	const struct device *device = device_require(arguments->operands[0]);
+	/* Each of a private network's devices shows them all. */
+	const struct device *device = private_network.host
+					      ? devices_require(arguments->operands[0])->devices
+					      : device_require(arguments->operands[0]);
 
 	records_open(&records, device, take_record, &capture);
 	capture.dumper = open_dumper(path);
@@ -166,8 +170,10 @@ static int run_capture(const struct arguments *arguments)
 	sigaction(SIGTERM, &on_signal, NULL);
 	signal(SIGPIPE, SIG_IGN);
 
-	fprintf(stderr, "Capturing on %s (%s). Ctrl-C ends it.\n", device->info.name,
-		printable(device->info.ifname));
+	fprintf(stderr, "Capturing on %s. Ctrl-C ends it.\n",
+		private_network.host ? "the private network"
+				     : text_format("%s (%s)", device->info.name,
+						   printable(device->info.ifname)));
 	copy_frames(&capture, &records, device->fd);
 	/* A reader that has seen enough is no failure. */
 	if (capture.write_error && capture.write_error != EPIPE)

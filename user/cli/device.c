@@ -15,6 +15,7 @@
 #include "cmdline/command.h"
 #include "cmdline/text.h"
 #include "host/sudo.h"
+#include "protocol/network.h"
 
 enum {
 	STOPPED_LOOKS = 100,
@@ -97,7 +98,7 @@ static const char *try_to_open(struct device *device, const char *path, pid_t *p
 			name, *pid, sudo);
 	}
 	error = query(device->fd, &reply);
-	if (!error && !(reply.device.removed && !*sudo)) {
+	if (!error && !(reply.device.removed && !reply.device.is_unplugged && !*sudo)) {
 		device->info = reply.device;
 		snprintf(device->path, sizeof(device->path), "%s", path);
 		return NULL;
@@ -176,6 +177,37 @@ static void add_users_device(struct device_list *list, uid_t uid, const char *na
 }
 
 static struct device_list latest;
+static unsigned int first_host, last_host;
+
+unsigned int devices_choose_host(const char *host)
+{
+	if (host && !private_network.host)
+		usage_error("--host needs a private network. Run it within `xroce run --hosts N`.");
+	first_host = host ? parse_number("--host", host, 1, private_network.size.hosts) : 1;
+	last_host = host ? first_host : private_network.size.hosts;
+	return first_host;
+}
+
+void refuse_private_network(const char *command)
+{
+	if (private_network.host)
+		die("`xroce %s` is for the machine's interfaces, and this is a private network.\n"
+		    "Here `xroce status` shows the devices, and `xroce fault` takes them down.",
+		    command);
+}
+
+static void add_private_devices(struct device_list *list, const char *name)
+{
+	char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE], path[PROTOCOL_PATH_SIZE];
+	unsigned int count = protocol_list_devices(names), own = private_network.host;
+
+	for (unsigned int host = first_host ?: own; host <= (last_host ?: own); host++) {
+		for (unsigned int i = 0; i < count && !list->trouble[0]; i++) {
+			network_path(path, host, names[i]);
+			add_device(list, path, name);
+		}
+	}
+}
 
 void devices_forget(void)
 {
@@ -193,6 +225,10 @@ struct device_list *devices_find(const char *name)
 	gid_t group;
 
 	devices_forget();
+	if (private_network.host) {
+		add_private_devices(&latest, name);
+		return &latest;
+	}
 	for (unsigned int i = 0; i < count; i++)
 		if (!protocol_path(path, names[i], ".sock"))
 			add_device(&latest, path, name);
@@ -206,7 +242,7 @@ void require_owner(const char *what)
 {
 	char name[XROCE_NAME_SIZE];
 
-	if (!protocol_find_user_device(geteuid(), name))
+	if (!private_network.host && !protocol_find_user_device(geteuid(), name))
 		require_root(what);
 }
 
@@ -231,6 +267,10 @@ struct device_list *devices_require(const char *name)
 	if (name && devices_find(NULL)->count)
 		die("no device is named \"%s\" or is on an interface of that name.\nThere is %s.",
 		    printable(name), list_names(list));
+	if (private_network.host)
+		die("the private network in " NETWORK_VARIABLE
+		    " has ended, has no such " HOST_VARIABLE ",\n"
+		    "or is in another network namespace. Unset " NETWORK_VARIABLE " to leave it.");
 	die("no daemon is running in this network namespace for this user, so there is no device.\n"
 	    "`xroce run` makes one for its program. To keep one, use `xroce up %1$s`,\n"
 	    "or for XDP `sudo xroce up %1$s`. `sudo xroce status --all` lists everyone's.",

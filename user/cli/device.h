@@ -12,7 +12,7 @@ struct device {
 
 struct device_list {
 	unsigned int count;
-	struct device devices[PROTOCOL_MAX_DEVICES];
+	struct device devices[XROCE_MAX_HOSTS * XROCE_MAX_RAILS];
 	/* Why a device that has a socket is not in the list, or "". */
 	char trouble[512];
 	pid_t stuck_pid; /* the daemon of such a socket device, if it is the one named */
@@ -20,6 +20,18 @@ struct device_list {
 
 /* Set it to pass over a daemon that has not answered within seconds. */
 extern bool devices_hurry;
+
+/*
+ * In a private network, the caller's host's devices are found. From here on that host's are, whose
+ * number it returns, or with NULL every host's.
+ */
+unsigned int devices_choose_host(const char *host);
+#define HOST_OPTION                                                   \
+	{                                                             \
+		"host", 0, "N", "only this host of a private network" \
+	}
+/* For what takes the machine's own interfaces. */
+void refuse_private_network(const char *command);
 
 /*
  * The shared devices and the caller's own, and under sudo the calling user's. A name is a device's

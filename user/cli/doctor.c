@@ -119,6 +119,8 @@ static void check_device(const struct patient *patient, const char *trouble)
 
 static int doctor(const struct arguments *arguments)
 {
+	refuse_private_network("doctor");
+
 	const char *name = trimmed(arguments->operands[0]);
 	const struct device_list *list = devices_find(name);
 	struct patient patient = { .device = list->count ? list->devices : NULL };

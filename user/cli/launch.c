@@ -55,11 +55,21 @@ static pid_t fork_unseen(void)
 	return (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, 0);
 }
 
+static void shed_what_programs_set(void)
+{
+	sigset_t no_signal;
+
+	sigemptyset(&no_signal);
+	sigprocmask(SIG_SETMASK, &no_signal, NULL);
+	unsetenv("LD_PRELOAD");
+	unsetenv("NOTIFY_SOCKET");
+	unsetenv(PASS_VARIABLE);
+}
+
 /* It serves later runs too, and the program may wait for all its children. */
 static void disown(bool parent_stays)
 {
 	cpu_set_t every_cpu;
-	sigset_t no_signal;
 	pid_t pid = fork();
 
 	if (pid < 0)
@@ -73,15 +83,11 @@ static void disown(bool parent_stays)
 	memset(&every_cpu, 0xff, sizeof(every_cpu));
 	sched_setaffinity(0, sizeof(every_cpu), &every_cpu);
 	sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 });
-	sigemptyset(&no_signal);
-	sigprocmask(SIG_SETMASK, &no_signal, NULL);
-	unsetenv("LD_PRELOAD");
-	unsetenv("NOTIFY_SOCKET");
-	unsetenv(PASS_VARIABLE);
 }
 
 enum role {
 	ROLE_CHILD,
+	ROLE_PRIVATE, /* a child too */
 	ROLE_DISOWNED,
 	ROLE_OPTIONAL /* disowned too */
 };
@@ -90,7 +96,7 @@ enum role {
 static pid_t launch(const char **argv, enum role role, char name[XROCE_NAME_SIZE + 1],
 		    enum launch_outcome *outcome)
 {
-	bool parent_stays = role != ROLE_CHILD && getpid() == 1;
+	bool parent_stays = role >= ROLE_DISOWNED && getpid() == 1;
 	int ready[2] = { -1, -1 };
 
 	argv[0] = own_file("xroced");
@@ -103,6 +109,8 @@ static pid_t launch(const char **argv, enum role role, char name[XROCE_NAME_SIZE
 	if (!pid) {
 		detach(ready[1], role == ROLE_OPTIONAL);
 		if (role != ROLE_CHILD)
+			shed_what_programs_set();
+		if (role >= ROLE_DISOWNED)
 			disown(parent_stays);
 		become_daemon(argv);
 	}
@@ -135,6 +143,19 @@ int launch_daemon(const char **argv, char name[XROCE_NAME_SIZE + 1])
 		argv++;
 	die("the daemon died while starting: %s.\n`sudo xroce down %s` restores the interface.",
 	    strsignal(WTERMSIG(status)), printable(*argv));
+}
+
+pid_t launch_private_daemon(void)
+{
+	const char *argv[] = { NULL, NULL, "--private", text_format("--hold=%d", getpid()), NULL };
+	char name[XROCE_NAME_SIZE + 1];
+	enum launch_outcome outcome;
+	pid_t pid = launch(argv, ROLE_PRIVATE, name, &outcome);
+
+	if (outcome == LAUNCH_STARTED)
+		return pid;
+	waitpid(pid, NULL, 0);
+	die("the private network could not be started.");
 }
 
 enum launch_outcome launch_automatic_daemon(char name[XROCE_NAME_SIZE + 1], bool is_optional)

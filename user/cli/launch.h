@@ -2,6 +2,8 @@
 /* Starting a daemon that outlives the command. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/util.h"
 #include "xroce/limits.h"
 
@@ -18,5 +20,8 @@ int launch_daemon(const char **argv, char name[XROCE_NAME_SIZE + 1]);
 /* As nobody's child, and with nothing of the caller's that a program might have set. An optional
  * one fails without a word. */
 enum launch_outcome launch_automatic_daemon(char name[XROCE_NAME_SIZE + 1], bool is_optional);
+
+/* For protocol/network.h's network, as a child. It exits if that fails. */
+pid_t launch_private_daemon(void);
 
 __attribute__((noreturn)) void become_daemon(const char **argv);

@@ -164,7 +164,7 @@ const char *opcodes_describe(const struct xroce_fault_rule *rule)
 	unsigned int count = 0;
 	const char *list = NULL;
 
-	if (rule->cm_attribute - CM_REQ < ARRAY_SIZE(cm_names))
+	if ((unsigned int)rule->cm_attribute - CM_REQ < ARRAY_SIZE(cm_names))
 		return cm_names[rule->cm_attribute - CM_REQ];
 	for (unsigned int opcode = 0; opcode < OPCODE_COUNT; opcode++)
 		count += has_opcode(rule->opcodes, opcode);

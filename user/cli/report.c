@@ -129,7 +129,12 @@ struct json_object *report_fetch(const struct device *device)
 	if (!report)
 		die("cannot read the report of %s: %s", device->info.name,
 		    json_util_get_last_err());
-	add_text(report, "state", state.device.has_carrier ? "ACTIVE" : "DOWN");
+	add_text(report, "state",
+		 state.device.is_unplugged  ? "REMOVED"
+		 : state.device.has_carrier ? "ACTIVE"
+					    : "DOWN");
+	if (state.device.spot.host)
+		add_number(report, "host", state.device.spot.host);
 	add_number(report, "mtu", state.device.mtu);
 	add_number(report, "daemon_pid", daemon_pid(device->fd));
 	json_object_object_add(report, "gids", describe_gids(&state.device));
@@ -168,6 +173,14 @@ const char *user_name(uid_t uid)
 	return user ? printable(user->pw_name) : text_format("%u", uid);
 }
 
+const char *device_title(struct json_object *report)
+{
+	return text_format("%s on %s", member_text(report, "name"),
+			   member(report, "host")
+				   ? text_format("host %s", member_text(report, "host"))
+				   : member_text(report, "interface"));
+}
+
 const char *device_headline(struct json_object *report)
 {
 	const char *mode = member_text(report, "xdp_mode");
@@ -175,9 +188,10 @@ const char *device_headline(struct json_object *report)
 	const char *sockets =
 		member_flag(report, "automatic") ? "UDP sockets, automatic" : "UDP sockets";
 
-	return text_format("%s on %s: %s, MTU %s, %s, trains %s%s", member_text(report, "name"),
-			   member_text(report, "interface"), member_text(report, "state"),
-			   member_text(report, "mtu"),
+	if (member(report, "host"))
+		sockets = "private";
+	return text_format("%s: %s, MTU %s, %s, trains %s%s", device_title(report),
+			   member_text(report, "state"), member_text(report, "mtu"),
 			   *mode ? text_format("%s XDP", mode) : sockets,
 			   member_flag(report, "trains") ? trains : "off",
 			   member_flag(report, "priority_tag") ? ", priority tags" : "");

@@ -38,4 +38,5 @@ void print_json(struct json_object *value);
 const char *gid_text(const uint8_t *gid);
 const char *peer_address(struct json_object *qp);
 const char *user_name(uid_t uid);
+const char *device_title(struct json_object *report);
 const char *device_headline(struct json_object *report);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* xroce run: becomes the program, with the library preloaded. */
+/* xroce run: becomes the program, or waits for it, with the library preloaded. */
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -8,12 +8,21 @@
 
 #include "cli/automatic.h"
 #include "cli/commands.h"
+#include "cli/keeper.h"
+#include "cli/network.h"
 #include "cli/report.h"
 #include "cmdline/text.h"
+#include "protocol/network.h"
 
 #define LIBRARY "libxroce.so"
 
 enum {
+	OPTION_PRIVATE,
+	OPTION_HOSTS,
+	OPTION_DEVICES,
+	OPTION_FAULT,
+	OPTION_HOST,
+	OPTION_SUMMARY,
 	OPTION_DIRECT
 };
 
@@ -80,14 +89,30 @@ static void ask_for_direct_mode(void)
 	require_free_queues(list->devices);
 }
 
+static void provide_devices(const char *const *options)
+{
+	bool makes_network = options[OPTION_PRIVATE] || options[OPTION_HOSTS] ||
+			     options[OPTION_DEVICES] || options[OPTION_FAULT];
+
+	if (makes_network)
+		network_plan(options[OPTION_HOSTS], options[OPTION_DEVICES], options[OPTION_FAULT]);
+	if (options[OPTION_HOST])
+		network_choose_host(options[OPTION_HOST]);
+	if (options[OPTION_DIRECT] && private_network.host)
+		usage_error("--direct needs XDP, which a private network does not use.");
+	if (options[OPTION_DIRECT])
+		ask_for_direct_mode();
+	if (makes_network || options[OPTION_SUMMARY])
+		keeper_run(makes_network, options[OPTION_SUMMARY]);
+	else if (!options[OPTION_DIRECT])
+		automatic_provide_device();
+}
+
 static int run(const struct arguments *arguments)
 {
 	const char *program = arguments->operands[0];
 
-	if (arguments->options[OPTION_DIRECT])
-		ask_for_direct_mode();
-	else
-		automatic_provide_device();
+	provide_devices(arguments->options);
 	preload(own_file(LIBRARY));
 	/*
 	 * UCX 1.13 reads a datagram's IP version from wc.sl, where only mlx5 puts it, and then
@@ -110,13 +135,23 @@ const struct command run_command = {
 		   "xroce's devices and no others. The exit status is the program's.\n"
 		   "If no device is up it makes one on UDP sockets, which needs no privilege and\n"
 		   "ends soon after your last program.\n"
+		   "A private network is only for this program and its descendants, and ends with\n"
+		   "them. Host N has the address 127.0.0.N, and `xroce` commands there mean that\n"
+		   "network. --hosts, --devices and --fault imply --private.\n"
 		   "With XROCE_LOG=debug in the environment, the library says why a call was\n"
 		   "refused or a QP went to error.",
 	.options = {
+		[OPTION_PRIVATE] = { "private", 0, NULL, "make a private network" },
+		[OPTION_HOSTS] = { "hosts", 0, "N", "with this many hosts, up to 64 (default 1)" },
+		[OPTION_DEVICES] = { "devices", 0, "N", "with this many devices on each, up to 4" },
+		[OPTION_FAULT] = { "fault", 0, "'RULE'", "with a rule of `xroce fault`; may be repeated" },
+		[OPTION_HOST] = { "host", 0, "N", "run on this host of the private network" },
+		[OPTION_SUMMARY] = { "summary", 0, NULL, "end with the traffic, failed QPs and rules' hits" },
 		[OPTION_DIRECT] = { "direct", 0, NULL, "use the NIC's own queues (root; one process only)" },
 	},
 	.min_operands = 1,
 	.max_operands = INT_MAX,
 	.wraps_program = true,
+	.repeatable = 1U << OPTION_FAULT,
 	.run = run,
 };

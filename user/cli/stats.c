@@ -12,7 +12,8 @@
 enum {
 	OPTION_ALL,
 	OPTION_JSON,
-	OPTION_PROMETHEUS
+	OPTION_PROMETHEUS,
+	OPTION_HOST
 };
 
 /* With help, which is an object of texts by name, each line explains itself. */
@@ -34,7 +35,7 @@ static void print_counters(struct json_object *owner, int indent, bool all,
 
 static void print_device(struct json_object *report, bool all)
 {
-	printf("%s on %s\n", member_text(report, "name"), member_text(report, "interface"));
+	puts(device_title(report));
 	print_counters(report, 2, all, all ? member(report, "help") : NULL);
 	for_each_element(process, member(report, "processes")) {
 		for_each_element(qp, member(process, "qps")) {
@@ -78,6 +79,8 @@ static void print_sample(const char *name, bool *announced, struct json_object *
 	printf("xroce_%s%s_total", scope, name);
 	print_label("{", "device", report, "name");
 	print_label(",", "interface", report, "interface");
+	if (member(report, "host"))
+		print_label(",", "host", report, "host");
 	if (qp) {
 		print_label(",", "pid", process, "pid");
 		print_label(",", "process", process, "name");
@@ -107,6 +110,7 @@ static int stats(const struct arguments *arguments)
 {
 	if (arguments->options[OPTION_JSON] && arguments->options[OPTION_PROMETHEUS])
 		usage_error("choose one of --json and --prometheus.");
+	devices_choose_host(arguments->options[OPTION_HOST]);
 
 	struct json_object *reports = reports_require(arguments->operands[0]);
 
@@ -136,6 +140,7 @@ const struct command stats_command = {
 		[OPTION_ALL] = { "all", 'a', NULL, "show every device counter, and what it counts" },
 		[OPTION_JSON] = { "json", 'j', NULL, "print an array of devices as JSON" },
 		[OPTION_PROMETHEUS] = { "prometheus", 0, NULL, "print Prometheus's text format" },
+		[OPTION_HOST] = HOST_OPTION,
 	},
 	.max_operands = 1,
 	.run = stats,

@@ -11,10 +11,12 @@
 #include "cli/rules.h"
 #include "cli/udp_port.h"
 #include "cmdline/text.h"
+#include "protocol/network.h"
 
 enum {
 	OPTION_JSON,
-	OPTION_ALL
+	OPTION_ALL,
+	OPTION_HOST
 };
 
 static void print_gids(struct json_object *gids)
@@ -62,6 +64,14 @@ static void print_process(struct json_object *process, struct json_object *repor
 		print_qp(qp);
 }
 
+static void print_rules(struct json_object *report, const char *indent)
+{
+	if (!member_length(report, "faults"))
+		return;
+	putchar('\n');
+	rules_print(stdout, member(report, "faults"), indent);
+}
+
 static void print_device(struct json_object *report)
 {
 	uint64_t hidden = member_number(report, "other_processes");
@@ -72,10 +82,8 @@ static void print_device(struct json_object *report)
 	if (member_flag(report, "splits_trains"))
 		puts("  Trains failed while single packets arrived, so they are split in software.");
 	print_gids(member(report, "gids"));
-	if (member_length(report, "faults")) {
-		putchar('\n');
-		rules_print(member(report, "faults"), "  ");
-	}
+	if (!private_network.host)
+		print_rules(report, "  ");
 	for_each_element(process, member(report, "processes"))
 		print_process(process, report);
 	if (hidden)
@@ -125,7 +133,8 @@ static int status(const struct arguments *arguments)
 {
 	if (arguments->options[OPTION_ALL] && arguments->count)
 		usage_error("--all lists every device, so it takes no name.");
-	if (arguments->options[OPTION_ALL])
+	devices_choose_host(arguments->options[OPTION_HOST]);
+	if (arguments->options[OPTION_ALL] && !private_network.host)
 		return list_all(arguments->options[OPTION_JSON]);
 
 	struct json_object *reports = reports_require(arguments->operands[0]);
@@ -139,6 +148,9 @@ static int status(const struct arguments *arguments)
 			fputs(report_index ? "\n" : "", stdout);
 			print_device(report);
 		}
+		/* Its devices have one list. */
+		if (private_network.host)
+			print_rules(json_object_array_get_idx(reports, 0), "");
 	}
 	json_object_put(reports);
 	return EXIT_SUCCESS;
@@ -153,6 +165,7 @@ const struct command status_command = {
 	.options = {
 		[OPTION_JSON] = { "json", 'j', NULL, "print an array of devices as JSON" },
 		[OPTION_ALL] = { "all", 'a', NULL, "list the devices of every network namespace" },
+		[OPTION_HOST] = HOST_OPTION,
 	},
 	.max_operands = 1,
 	.run = status,

@@ -14,7 +14,8 @@
 #include "cmdline/text.h"
 
 enum {
-	OPTION_INTERVAL
+	OPTION_INTERVAL,
+	OPTION_HOST
 };
 
 enum {
@@ -210,6 +211,9 @@ static void start_screen(void)
 
 static int top(const struct arguments *arguments)
 {
+	if (arguments->options[OPTION_HOST])
+		devices_choose_host(arguments->options[OPTION_HOST]);
+
 	const char *option = arguments->options[OPTION_INTERVAL] ?: "1";
 	uint64_t interval = parse_number("--interval", option, 1, 3600) * SECOND, due = 0;
 	const struct device *device = device_require(arguments->operands[0]);
@@ -251,6 +255,7 @@ const struct command top_command = {
 		   "processes; root sees all. The arrow and page keys scroll, and q quits.",
 	.options = {
 		[OPTION_INTERVAL] = { "interval", 'n', "SECONDS", "the time between updates (default 1)" },
+		[OPTION_HOST] = HOST_OPTION,
 	},
 	.max_operands = 1,
 	.run = top,

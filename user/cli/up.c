@@ -147,6 +147,8 @@ static void describe_new_device(const char *name)
 
 static int up(const struct arguments *arguments)
 {
+	refuse_private_network("up");
+
 	const char *argv[COMMAND_MAX_OPTIONS + 5] = { NULL };
 	const char *interface = trimmed(arguments->operands[0]);
 	char name[XROCE_NAME_SIZE + 1];
@@ -252,6 +254,7 @@ static int down(const struct arguments *arguments)
 {
 	const char *name = trimmed(arguments->operands[0]);
 
+	refuse_private_network("down");
 	devices_hurry = true;
 	return strchr(name, '/') ? down_anywhere(name) : down_here(name);
 }

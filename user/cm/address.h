@@ -24,8 +24,8 @@ static inline bool address_is_loopback(const uint8_t *gid)
 	return gid_is_ipv4(gid) ? gid[GID_IPV4_OFFSET] == 127 : address_equals(gid, ipv6_loopback);
 }
 
-/* Such an address is bound on every device. */
-static inline bool address_names_no_device(const uint8_t *gid)
+/* Such an address is bound on every device. A private network's devices have loopback addresses. */
+static inline bool address_names_no_device(const uint8_t *gid, bool is_private)
 {
-	return address_is_wildcard(gid) || address_is_loopback(gid);
+	return address_is_wildcard(gid) || (!is_private && address_is_loopback(gid));
 }

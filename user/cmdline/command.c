@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cmdline/quantity.h"
 #include "cmdline/spelling.h"
 #include "cmdline/text.h"
 
@@ -140,7 +141,12 @@ static void reject_option(const char *word, const struct option *options)
 	reject("option", word, name, names, count);
 }
 
-int command_execute(const struct command *command, int argc, char **argv)
+void command_resume(const struct command *command)
+{
+	current = command;
+}
+
+bool command_parse(const struct command *command, int argc, char **argv, struct arguments *result)
 {
 	/* With room for --help, and for the end. */
 	struct option options[COMMAND_MAX_OPTIONS + 2] = { 0 };
@@ -149,9 +155,12 @@ int command_execute(const struct command *command, int argc, char **argv)
 	/* Operands move to the front, over words that have been read. */
 	struct arguments arguments = { .operands = argv };
 
-	current = command;
-	for (;;) {
-		const char *word = argv[optind];
+	command_resume(command);
+	if (command->takes_units)
+		argc = join_units(argc, argv);
+	/* 0 makes getopt_long() start afresh, at 1. */
+	for (optind = 0;;) {
+		const char *word = argv[optind ?: 1];
 		int found = getopt_long(argc, argv, letters, options, NULL);
 
 		if (found == -1)
@@ -170,9 +179,11 @@ int command_execute(const struct command *command, int argc, char **argv)
 			reject_option(word, options);
 		if (index == help_index) {
 			print_help(command);
-			return EXIT_SUCCESS;
+			return false;
 		}
-		if (optarg && arguments.options[index])
+		if (command->repeatable >> index & 1 && arguments.options[index])
+			optarg = text_format("%s\n%s", arguments.options[index], optarg);
+		else if (optarg && arguments.options[index])
 			usage_error("--%s is given twice.", options[index].name);
 		arguments.options[index] = optarg ?: "";
 	}
@@ -185,5 +196,14 @@ int command_execute(const struct command *command, int argc, char **argv)
 	if (arguments.count > command->max_operands)
 		usage_error("unexpected argument \"%s\".",
 			    printable(arguments.operands[command->max_operands]));
-	return command->run(&arguments);
+	*result = arguments;
+	return true;
+}
+
+int command_execute(const struct command *command, int argc, char **argv)
+{
+	struct arguments arguments;
+
+	return command_parse(command, argc, argv, &arguments) ? command->run(&arguments)
+							      : EXIT_SUCCESS;
 }

@@ -33,11 +33,17 @@ struct command {
 	int min_operands;
 	int max_operands;
 	bool wraps_program; /* options end at the first operand */
+	bool takes_units; /* "1 ms" may come as two words */
+	unsigned int repeatable; /* a bit for each option whose values add up, as lines */
 	int (*run)(const struct arguments *arguments);
 };
 
 /* argv[0] is the command's name. Returns the exit status. */
 int command_execute(const struct command *command, int argc, char **argv);
+/* Its first half. False if it has printed the help instead. */
+bool command_parse(const struct command *command, int argc, char **argv, struct arguments *result);
+/* After parsing another's words: usage errors are this command's again. */
+void command_resume(const struct command *command);
 
 /* Says what is wrong with the command line and where its help is, and exits with EXIT_USAGE. */
 __attribute__((format(printf, 1, 2), noreturn)) void usage_error(const char *format, ...);

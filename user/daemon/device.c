@@ -160,20 +160,22 @@ int device_start(void (*changed)(void))
 {
 	unsigned int groups = RTMGRP_LINK | RTMGRP_TC | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR;
 
+	monitor.changed = changed;
+	memcpy(device.name, saved->name, sizeof(device.name));
+	device.link = backend->link;
+	if (device.network.hosts)
+		return 0;
 	if (device.automatic)
 		groups |= RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE | RTMGRP_IPV4_RULE |
 			  1U << (RTNLGRP_IPV6_RULE - 1);
-	monitor.changed = changed;
 	monitor.socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (!monitor.socket || mnl_socket_bind(monitor.socket, groups, MNL_SOCKET_AUTOPID))
 		return errno;
 	watch_readable(&monitor.events, mnl_socket_get_fd(monitor.socket), follow_interface);
 
-	memcpy(device.name, saved->name, sizeof(device.name));
 	memcpy(device.gids, saved->gids, sizeof(device.gids));
 	memcpy(device.former_gids, saved->former_gids, sizeof(device.former_gids));
 	device.ifindex = saved->ifindex;
-	device.link = backend->link;
 	memcpy(device.ifname, saved->ifname, sizeof(device.ifname));
 	/* The interface starts down, so the count is odd while it is up. */
 	device.carrier_changes = saved->carrier_changes;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The device's description, which follows the interface. */
+/* The daemon's own description, which follows the interface. Clients get daemon/served.h's. */
 #pragma once
 
 #include "host/interface.h"

@@ -4,13 +4,21 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "daemon/core/connection.h"
+#include "daemon/core/loop.h"
 #include "daemon/device.h"
+#include "daemon/served.h"
 #include "daemon/state.h"
 #include "daemon/store.h"
+#include "link/fault_rules.h"
 #include "xroce/roce.h"
 
+#define COUNT_INTERVAL MILLISECOND
+
 struct fault_counts fault_counts;
+
+static struct watch timer;
 
 int faults_start(void)
 {
@@ -20,17 +28,90 @@ int faults_start(void)
 	return fault_counts.shared ? 0 : errno;
 }
 
-void faults_adopt(void)
-{
-	device.fault_count = saved->fault_count;
-	memcpy(device.faults, saved->faults, sizeof(device.faults));
-}
-
 static void announce_rules(void)
 {
 	memcpy(saved->faults, device.faults, sizeof(saved->faults));
 	saved->fault_count = device.fault_count;
 	device_announce();
+}
+
+/* When a rule on a device should next be looked at. A count is shown only in shared memory. */
+static uint64_t next_look(const struct xroce_fault_rule *rule, uint64_t now)
+{
+	if (rule->phase == XROCE_FAULT_WAITING)
+		return rule->skip ? MAX(rule->starts_at, now + COUNT_INTERVAL) : rule->starts_at;
+	return rule->phase == XROCE_FAULT_IN_FORCE && rule->duration
+		       ? rule->starts_at + rule->duration
+		       : NEVER;
+}
+
+/* One step at most, so that clients hear of each. False if the phase stays. */
+static bool advance(struct xroce_fault_rule *rule, uint64_t now)
+{
+	struct xroce_fault_count *count = &fault_counts.shared->slots[rule->slot];
+
+	if (rule->phase != XROCE_FAULT_WAITING) {
+		if (now < next_look(rule, now))
+			return false;
+		rule->phase = XROCE_FAULT_OVER;
+		return true;
+	}
+	if (now < rule->starts_at ||
+	    (rule->skip && __atomic_load_n(&count->matched, __ATOMIC_RELAXED) <= rule->skip))
+		return false;
+	rule->phase = XROCE_FAULT_IN_FORCE;
+	rule->starts_at = now;
+	/* Processes count the QPs and CQs that they strike. */
+	for (unsigned int i = 0; i < served_count && rule->action < XROCE_FAULT_QP_FATAL; i++)
+		count->hits += xroce_spots_include(&rule->devices, served[i].spot);
+	return true;
+}
+
+static void review_later(struct watch *watch);
+
+static bool review(void)
+{
+	uint64_t now = clock_now(), next = NEVER;
+	bool changed = false;
+
+	for (uint32_t i = 0; i < device.fault_count; i++) {
+		struct xroce_fault_rule *rule = &device.faults[i];
+
+		if (!xroce_fault_is_on_device(rule->action))
+			continue;
+		changed |= advance(rule, now);
+		next = MIN(next, next_look(rule, now));
+	}
+	watch_deadline(&timer, next, review_later);
+	return changed;
+}
+
+static void review_later(__attribute__((unused)) struct watch *watch)
+{
+	if (review())
+		announce_rules();
+}
+
+void faults_adopt(void)
+{
+	device.fault_count = saved->fault_count;
+	memcpy(device.faults, saved->faults, sizeof(device.faults));
+	watch_deadline(&timer, 0, review_later);
+}
+
+void faults_stop(void)
+{
+	watch_stop(&timer);
+}
+
+static bool is_sound(const struct xroce_fault_rule *rule)
+{
+	return rule->action < XROCE_FAULT_ACTIONS && rule->directions &&
+	       !(rule->directions & ~(XROCE_FAULT_TX | XROCE_FAULT_RX)) &&
+	       rule->qpn <= ROCE_QPN_MASK && rule->jitter <= rule->amount &&
+	       rule->after <= XROCE_LONGEST_FAULT_TIME &&
+	       rule->duration <= XROCE_LONGEST_FAULT_TIME &&
+	       (rule->action != XROCE_FAULT_RATE || rule->amount);
 }
 
 static bool slot_is_taken(uint8_t slot)
@@ -45,11 +126,11 @@ int fault_add(const struct xroce_fault_rule *rule, struct xroce_reply *reply)
 {
 	static uint8_t slot;
 
-	if (rule->action > XROCE_FAULT_REORDER || !rule->directions ||
-	    rule->directions & ~(XROCE_FAULT_TX | XROCE_FAULT_RX) || rule->qpn > ROCE_QPN_MASK)
-		return refuse(reply, EINVAL, "the rule has no such action, direction or QP number");
+	if (!is_sound(rule))
+		return refuse(reply, EINVAL,
+			      "the rule has no such action, direction, QP number or amount");
 	if (device.fault_count == XROCE_MAX_FAULT_RULES)
-		return refuse(reply, ENOSPC, "a device has at most %d fault rules; clear one first",
+		return refuse(reply, ENOSPC, "there can be at most %d fault rules; clear one first",
 			      XROCE_MAX_FAULT_RULES);
 
 	/* In turn, since a client may count in a cleared rule's slot until it hears of that. */
@@ -57,12 +138,17 @@ int fault_add(const struct xroce_fault_rule *rule, struct xroce_reply *reply)
 		slot = (slot + 1) % XROCE_MAX_FAULT_RULES;
 	while (slot_is_taken(slot));
 	memset(&fault_counts.shared->slots[slot], 0, sizeof(fault_counts.shared->slots[slot]));
+	memset(fault_counts.shared->busy_until[slot], 0,
+	       served_count * sizeof(**fault_counts.shared->busy_until));
 
 	struct xroce_fault_rule *added = &device.faults[device.fault_count++];
 
 	*added = *rule;
 	added->slot = slot;
 	added->id = reply->fault_id = ++saved->last_fault_id;
+	added->phase = XROCE_FAULT_WAITING;
+	added->starts_at = clock_now() + rule->after;
+	review();
 	announce_rules();
 	return 0;
 }
@@ -81,4 +167,11 @@ int fault_clear(__u32 id, struct xroce_reply *reply)
 	device.fault_count = kept;
 	announce_rules();
 	return 0;
+}
+
+int fault_try_call(const struct xroce_device_info *info, uint32_t call)
+{
+	struct fault_subject subject = { XROCE_FAULT_TX, .now = clock_now() };
+
+	return fault_pick_failure(info, fault_counts.shared, XROCE_FAULT_FAIL, call, &subject);
 }

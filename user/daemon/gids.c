@@ -37,9 +37,10 @@ bool gids_use_vlan_device(uint32_t ifindex)
 	return ifindex != interfaces[0].ifindex && find_interface(ifindex);
 }
 
-uint8_t gid_priority_to_sl(uint32_t gid_index, uint8_t priority)
+uint8_t gid_priority_to_sl(const struct xroce_device_info *info, uint32_t gid_index,
+			   uint8_t priority)
 {
-	const struct interface *interface = find_interface(device.gids[gid_index].ifindex);
+	const struct interface *interface = find_interface(info->gids[gid_index].ifindex);
 
 	if (interface && interface->vlan)
 		priority = interface->egress_pcp[priority % VLAN_PRIORITIES];
@@ -267,13 +268,12 @@ static void insert_all(const struct address_list *list, uint8_t type)
 				insert(list->gids[i], type, list);
 }
 
-uint32_t gid_active_mtu(uint32_t gid_index)
+uint32_t gid_active_mtu(const struct xroce_device_info *info, uint32_t gid_index)
 {
-	const struct interface *interface = find_interface(device.gids[gid_index].ifindex);
+	const struct interface *interface = find_interface(info->gids[gid_index].ifindex);
 
-	return interface && gid_index >= xroce_gid_table_length(&device)
-		       ? active_mtu(interface->mtu)
-		       : device.mtu;
+	return interface && gid_index >= xroce_gid_table_length(info) ? active_mtu(interface->mtu)
+								      : info->mtu;
 }
 
 int gids_refresh(const struct interface *own, const uint8_t *source)

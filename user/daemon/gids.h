@@ -12,10 +12,11 @@
 int gids_refresh(const struct interface *own, const uint8_t *source);
 
 /* The device's, or past the end of the table, that of the address's own interface. */
-uint32_t gid_active_mtu(uint32_t gid_index);
+uint32_t gid_active_mtu(const struct xroce_device_info *info, uint32_t gid_index);
 
 /* Through the egress map of a VLAN GID's device. Any other GID keeps the priority. */
-uint8_t gid_priority_to_sl(uint32_t gid_index, uint8_t priority);
+uint8_t gid_priority_to_sl(const struct xroce_device_info *info, uint32_t gid_index,
+			   uint8_t priority);
 
 /* Whether it was one of those VLAN devices at the last refresh. */
 bool gids_use_vlan_device(uint32_t ifindex);

@@ -11,12 +11,14 @@
 #include "daemon/faults.h"
 #include "daemon/gids.h"
 #include "daemon/groups.h"
+#include "daemon/lifetime.h"
 #include "daemon/log.h"
 #include "daemon/options.h"
 #include "daemon/own_link.h"
 #include "daemon/path_test.h"
 #include "daemon/qpn.h"
 #include "daemon/resolve.h"
+#include "daemon/served.h"
 #include "daemon/server.h"
 #include "daemon/session.h"
 #include "daemon/store.h"
@@ -28,6 +30,7 @@ struct saved_state *saved;
 
 static void device_changed(void)
 {
+	served_update();
 	own_link_configure(false);
 	sessions_signal();
 	if (device.removed)
@@ -43,8 +46,7 @@ static void *map_cm_ledger(size_t size)
 
 static int start_services(bool adopted)
 {
-	static const struct cm_device for_cm = { .info = &device,
-						 .resolve_source = resolve_source,
+	static const struct cm_daemon for_cm = { .resolve_source = resolve_source,
 						 .resolve_route = resolve_route,
 						 .gid_active_mtu = gid_active_mtu,
 						 .gid_priority_to_sl = gid_priority_to_sl,
@@ -64,11 +66,12 @@ static int start_services(bool adopted)
 	error = own_link_open();
 	if (error)
 		return error;
-	error = device_start(device_changed);
+	error = served_start() ?: device_start(device_changed);
 	if (error)
 		return log_error(error, "cannot follow %s: %s", saved->ifname, strerror(error));
+	served_update();
 	own_link_configure(false);
-	error = cm_service_start(&for_cm, own_link, adopted);
+	error = cm_service_start(&for_cm, served, served_count, own_link, adopted);
 	if (!error)
 		error = backend->open();
 	return error ? log_error(error, "cannot serve %s: %s", saved->name, strerror(error)) : 0;
@@ -106,7 +109,8 @@ int daemon_start(void)
 
 bool daemon_should_run(void)
 {
-	return !device.removed && !server_is_asked_to_stop();
+	return !device.removed && !server_is_asked_to_stop() &&
+	       (!daemon_options.is_private || lifetime_is_held());
 }
 
 void daemon_stop(void)
@@ -114,6 +118,8 @@ void daemon_stop(void)
 	device_stop();
 	cm_service_stop();
 	device.removed = true;
+	faults_stop();
+	served_update();
 	sessions_signal();
 	backend->close();
 	server_wind_down();

@@ -67,7 +67,7 @@ const char *lifetime_list_holds(void)
 	return pids;
 }
 
-static void hold_run(int fd)
+static void hold_run(__attribute__((unused)) struct listener *listener, int fd)
 {
 	struct connection *connection = connection_open(fd);
 
@@ -183,7 +183,7 @@ bool lifetime_has_programs(void)
 {
 	static char last[NAME_MAX + 1];
 
-	return !daemon_options.interface &&
+	return daemon_options.automatic &&
 	       (!list_empty(&holds) || find_neighbour(is_program, last));
 }
 
@@ -214,6 +214,11 @@ static bool stays_idle(bool idle)
 {
 	idle_looks = idle ? idle_looks + 1 : 0;
 	return idle_looks >= IDLE_LOOKS;
+}
+
+bool lifetime_is_held(void)
+{
+	return !list_empty(&holds);
 }
 
 bool lifetime_is_over(bool has_clients)

@@ -8,6 +8,8 @@
 
 /* A daemon of the automatic device lasts at least as long as that process. */
 void lifetime_hold(pid_t pid);
+/* A private network's lasts no longer than this holds. */
+bool lifetime_is_held(void);
 /* Their PIDs, each after a space. */
 const char *lifetime_list_holds(void);
 

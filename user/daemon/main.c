@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* xroced: serves one device, in the foreground. */
+/* xroced: serves one device or a private network, in the foreground. */
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -39,11 +39,12 @@
 #include "host/interface.h"
 #include "host/kernel.h"
 #include "link/xdp/sockets.h"
-#include "xroce/protocol.h"
+#include "protocol/network.h"
 
 enum {
 	OPTION_READY_FD = DEVICE_OPTION_COUNT,
 	OPTION_AUTOMATIC,
+	OPTION_PRIVATE,
 	OPTION_HOLD,
 	OPTION_STORE,
 	OPTION_CLEANUP,
@@ -127,7 +128,7 @@ static const char *why_sockets(const char *const *options)
 	struct interface interface;
 
 	if (!name)
-		return "no device was up";
+		return daemon_options.is_private ? "the network is private" : "no device was up";
 	if (options[DEVICE_OPTION_SOCKETS])
 		return "--sockets asks for them";
 	if (!WITH_XDP)
@@ -251,6 +252,15 @@ static void for_each_number(const char *list, void (*take)(int number))
 		take((int)strtol(rest, &rest, 10));
 }
 
+static void take_up_holds(const char *const *options)
+{
+	int error = loop_open();
+
+	if (error)
+		exit(!!log_error(error, "cannot start: %s", strerror(error)));
+	for_each_number(options[OPTION_HOLD], lifetime_hold);
+}
+
 /* Returns when this daemon is to serve the automatic device. */
 static void await_turn(const char *const *options)
 {
@@ -263,10 +273,6 @@ static void await_turn(const char *const *options)
 		release_starter("");
 	if (error)
 		exit(EXIT_FAILURE);
-	error = loop_open();
-	if (error)
-		exit(!!log_error(error, "cannot start: %s", strerror(error)));
-	for_each_number(options[OPTION_HOLD], lifetime_hold);
 	for_each_number(options[OPTION_STORE], inherit_descriptor);
 	if (!standby_wait(announce_standby))
 		exit(EXIT_SUCCESS);
@@ -288,7 +294,7 @@ static int run(void)
 	bool is_successor = store_count();
 	int error = daemon_start();
 
-	if (error == EEXIST && !daemon_options.interface)
+	if (error == EEXIST && daemon_options.automatic)
 		release_starter("");
 	if (error)
 		return EXIT_FAILURE;
@@ -297,7 +303,8 @@ static int run(void)
 	sigprocmask(SIG_UNBLOCK, &held, NULL);
 
 	announce_readiness(is_successor);
-	watch_deadline(&upkeep, clock_now() + UPKEEP_INTERVAL, keep_up);
+	if (!daemon_options.is_private)
+		watch_deadline(&upkeep, clock_now() + UPKEEP_INTERVAL, keep_up);
 	while (daemon_should_run() && !is_idle && (!is_signalled || succession_has_standby())) {
 		if (succession_is_due())
 			give_way();
@@ -319,7 +326,12 @@ static int xroced(const struct arguments *arguments)
 	}
 	if (kernel_obstacle())
 		die("this is %s", kernel_obstacle());
-	if (!arguments->count == !arguments->options[OPTION_AUTOMATIC])
+	daemon_options.automatic = arguments->options[OPTION_AUTOMATIC];
+	daemon_options.is_private = arguments->options[OPTION_PRIVATE];
+	if (daemon_options.is_private != !!private_network.host)
+		die(daemon_options.is_private ? "--private is for `xroce run --private`."
+					      : "a private network takes no further device.");
+	if (arguments->count + daemon_options.automatic + daemon_options.is_private != 1)
 		usage_error("name one interface, as in `xroced eth0`.");
 	if (arguments->count)
 		daemon_options.interface = trimmed(arguments->operands[0]);
@@ -336,6 +348,8 @@ static int xroced(const struct arguments *arguments)
 		return daemon_take_down(daemon_options.interface) ? EXIT_FAILURE : EXIT_SUCCESS;
 	choose_link(arguments->options);
 	if (!daemon_options.interface)
+		take_up_holds(arguments->options);
+	if (daemon_options.automatic)
 		await_turn(arguments->options);
 	return run();
 }
@@ -352,7 +366,8 @@ static const struct command xroced_command = {
 		DEVICE_OPTIONS,
 		[OPTION_READY_FD] = { "ready-fd", 0, "FD", "when ready, write the name there; log to syslog" },
 		[OPTION_AUTOMATIC] = { "automatic", 0, NULL, "be the device of `xroce run`, with no IFACE" },
-		[OPTION_HOLD] = { "hold", 0, "PIDS", "with --automatic, last as long as these processes" },
+		[OPTION_PRIVATE] = { "private", 0, NULL, "be the network of `xroce run --private`" },
+		[OPTION_HOLD] = { "hold", 0, "PIDS", "with either, last as long as these processes" },
 		[OPTION_STORE] = { "store", 0, "FDS", "with --automatic, the descriptors that make up the device" },
 		[OPTION_CLEANUP] = { "cleanup", 0, NULL, "only restore the interface of a daemon that died" },
 		[OPTION_STOP] = { "stop", 0, NULL, "the same, after ending the daemon if it lives" },

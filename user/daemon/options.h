@@ -13,7 +13,9 @@ enum xdp_choice {
 };
 
 struct daemon_options {
-	const char *interface; /* NULL in an automatic device, which picks its own */
+	const char *interface; /* NULL with either of the next two */
+	bool automatic; /* the device of `xroce run`, which picks its own */
+	bool is_private; /* the network in protocol/network.h */
 	const char *why_sockets; /* NULL for XDP */
 	uid_t owner; /* who may do what root may */
 	const char *name; /* the device's, or NULL for the first free xroceN */

@@ -5,8 +5,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "daemon/backend.h"
+#include "daemon/cm/service.h"
 #include "daemon/device.h"
 #include "daemon/faults.h"
 #include "daemon/log.h"
@@ -34,11 +34,11 @@ static int open_link(void)
 	for (unsigned int i = 0; i < own_port->fds.count; i++)
 		fds[i] = fcntl(own_port->fds.fds[i], F_DUPFD_CLOEXEC, 0);
 
-	int error = backend->link_kind->open(&link, &layout, fds, &saved->finished.link);
+	int error = backend->link_kind->open(&link, &layout, fds, &saved->devices->finished.link);
 
 	if (error)
 		return error;
-	own_link = faults_wrap(link, fault_counts.shared);
+	own_link = faults_wrap(link, fault_counts.shared, NULL);
 	own_bare_link = own_link ? link : NULL;
 	return own_link ? 0 : ENOMEM;
 }
@@ -83,5 +83,5 @@ void own_link_execute_will(int stats)
 			       offsetof(struct xroce_client_stats, will)) != sizeof(will))
 		return;
 	own_link->counters->inherited_acks += will_execute(&will, own_link);
-	link_flush(own_link, clock_now());
+	cm_service_flush();
 }

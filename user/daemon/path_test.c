@@ -53,7 +53,7 @@ static void send_group(uint8_t size, bool as_train)
 		cm_service_send_echo(&test.route, &(struct echo){ .id = id.word },
 				     test.result.sizes[size].payload);
 		if (!as_train || nth == XROCE_TEST_GROUP - 1)
-			link_flush(own_link, clock_now());
+			cm_service_flush();
 	}
 }
 
@@ -129,15 +129,15 @@ void path_test_take_answer(const struct echo *echo)
 		watch_deadline(&timer, clock_now() + STRAGGLING, step);
 }
 
-int path_test_start(uint32_t sgid_index, const uint8_t *dgid, enum path_test_extent extent,
-		    path_test_done *done, void *context)
+int path_test_start(const struct xroce_device_info *info, uint32_t sgid_index, const uint8_t *dgid,
+		    enum path_test_extent extent, path_test_done *done, void *context)
 {
 	struct xroce_route route;
 
 	if (test.done)
 		return EAGAIN;
 
-	int error = gid_is_multicast(dgid) ? EINVAL : resolve_route(sgid_index, dgid, &route);
+	int error = gid_is_multicast(dgid) ? EINVAL : resolve_route(info, sgid_index, dgid, &route);
 
 	if (error)
 		return error;

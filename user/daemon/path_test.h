@@ -3,6 +3,7 @@
 #pragma once
 
 #include "wire/echo.h"
+#include "xroce/device.h"
 #include "xroce/path_test.h"
 
 enum path_test_extent {
@@ -14,6 +15,6 @@ enum path_test_extent {
 typedef void path_test_done(void *context, const struct xroce_path_test *result);
 
 /* Returns as resolve_route(), and EAGAIN too while another runs. Otherwise done() will follow. */
-int path_test_start(uint32_t sgid_index, const uint8_t *dgid, enum path_test_extent extent,
-		    path_test_done *done, void *context);
+int path_test_start(const struct xroce_device_info *info, uint32_t sgid_index, const uint8_t *dgid,
+		    enum path_test_extent extent, path_test_done *done, void *context);
 void path_test_take_answer(const struct echo *echo);

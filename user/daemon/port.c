@@ -63,7 +63,8 @@ void port_close(struct port *port)
 		groups_leave_all(port);
 		channels_close_all(port);
 		qpn_free_all(port);
-		backend->ports->add_drops(port, &saved->finished.drops);
+		backend->ports->add_drops(port,
+					  &saved->devices[port->record.peer.device].finished.drops);
 		table_remove(&open_ports, &port->entry);
 		port->entry.key = 0;
 	}

@@ -70,7 +70,8 @@ static inline bool port_is_orphan(const struct port *port)
 /* Outside the daemon's PID namespace, every process has the PID 0. */
 static inline bool peer_is_same_process(const struct peer *one, const struct peer *other)
 {
-	return one->process && one->process == other->process && one->uid == other->uid;
+	return one->process && one->process == other->process && one->uid == other->uid &&
+	       one->device == other->device;
 }
 
 static inline bool ports_are_of_one_process(const struct port *port, const struct port *other)

@@ -21,6 +21,7 @@
 #include "daemon/lifetime.h"
 #include "daemon/options.h"
 #include "daemon/qpn.h"
+#include "daemon/served.h"
 #include "daemon/session.h"
 
 struct counter {
@@ -47,6 +48,7 @@ struct process {
 struct report {
 	struct job job;
 	uid_t uid;
+	unsigned int index; /* of the served device */
 	void (*done)(void *context, struct xroce_reply *reply, const struct fd_list *fds);
 	void *context;
 	struct json_object *device;
@@ -302,6 +304,8 @@ static void note_process(struct report *report, const struct peer *peer, const s
 {
 	struct process process = { .peer = *peer, .stats = -1 };
 
+	if (peer->device != report->index)
+		return;
 	if (port) {
 		process.port = port->record;
 		backend->ports->add_drops(port, &process.totals.drops);
@@ -327,7 +331,7 @@ static void note_processes(struct report *report, struct totals *totals)
 	for (uint32_t slot = 0; (port = port_next(&slot));) {
 		if (port_is_orphan(port))
 			note_process(report, &port->record.peer, port, -1, totals);
-		else if (port->record.id == qpn_holder(ROCE_CM_QPN))
+		else if (port->record.id == qpn_holder(ROCE_CM_QPN) && !report->index)
 			backend->ports->add_drops(port, &totals->drops);
 	}
 }
@@ -351,9 +355,9 @@ static struct json_object *describe_faults(void)
 static void take_snapshot(struct report *report)
 {
 	struct json_object *object = report->device = json_object_new_object();
-	struct totals totals = saved->finished;
+	struct totals totals = saved->devices[report->index].finished;
 
-	put_text(object, "name", device.name);
+	put_text(object, "name", served[report->index].name);
 	put_text(object, "interface", device.ifname);
 	put_flag(object, "automatic", device.automatic);
 	put_flag(object, "in_use", !list_empty(&sessions) || lifetime_has_programs());
@@ -370,14 +374,15 @@ static void take_snapshot(struct report *report)
 	struct json_object *help = put_object(object, "help");
 
 	put_totals(counters, help, &totals);
-	cm_service_report(object, report_add_counter);
+	cm_service_report(report->index, object, report_add_counter);
 }
 
-int report_start(uid_t uid, struct xroce_reply *refusal,
+int report_start(const struct peer *asker, struct xroce_reply *refusal,
 		 void (*done)(void *context, struct xroce_reply *reply, const struct fd_list *fds),
 		 void *context)
 {
 	size_t most_processes = XROCE_MAX_PORTS;
+	uid_t uid = asker->uid;
 
 	if (!quota_take(uid, QUOTA_REPORTS, 1))
 		return quota_refuse(refusal, QUOTA_REPORTS);
@@ -386,7 +391,7 @@ int report_start(uid_t uid, struct xroce_reply *refusal,
 
 	struct report *report = calloc(1, sizeof(*report));
 	struct process *processes = malloc(most_processes * sizeof(*processes));
-	struct cm_id_list *cm_ids = cm_service_list_ids(uid);
+	struct cm_id_list *cm_ids = cm_service_list_ids(asker->device, uid);
 
 	if (!report || !processes || !cm_ids) {
 		free(cm_ids);
@@ -396,6 +401,7 @@ int report_start(uid_t uid, struct xroce_reply *refusal,
 		return refuse(refusal, ENOMEM, "the daemon is out of memory");
 	}
 	*report = (struct report){ .uid = uid,
+				   .index = asker->device,
 				   .done = done,
 				   .context = context,
 				   .processes = processes,

@@ -2,13 +2,13 @@
 /* The device's state and counters as JSON. Names are escaped, but may not be valid UTF-8. */
 #pragma once
 
-#include "protocol/socket.h"
+#include "daemon/core/connection.h"
 
 /*
  * Unless it is refused at once, done() later gets the reply to send, and the memfd if it is not an
  * error. A user other than root sees the details of their own processes only.
  */
-int report_start(uid_t uid, struct xroce_reply *refusal,
+int report_start(const struct peer *asker, struct xroce_reply *refusal,
 		 void (*done)(void *context, struct xroce_reply *reply, const struct fd_list *fds),
 		 void *context);
 

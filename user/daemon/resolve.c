@@ -7,13 +7,15 @@
 #include "daemon/backend.h"
 #include "daemon/device.h"
 #include "daemon/gids.h"
+#include "daemon/socket/network.h"
 #include "host/route.h"
 
 /* The index of a RoCEv2 GID, or -1. raw may be NULL, and ifindex 0, for any. */
-static int find_gid(const uint8_t *raw, uint32_t ifindex, uint8_t family)
+static int find_gid(const struct xroce_device_info *info, const uint8_t *raw, uint32_t ifindex,
+		    uint8_t family)
 {
 	for (int i = 0; i < XROCE_MAX_GIDS; i++) {
-		const struct xroce_gid *gid = &device.gids[i];
+		const struct xroce_gid *gid = &info->gids[i];
 
 		if (gid->type == XROCE_GID_ROCE_V2 && family_of(gid->raw) == family &&
 		    (!raw || !memcmp(gid->raw, raw, GID_SIZE)) &&
@@ -24,32 +26,35 @@ static int find_gid(const uint8_t *raw, uint32_t ifindex, uint8_t family)
 }
 
 /* Its index, or -1. On XDP, GID 0 needs neither an address nor a route. */
-static int find_link_local_gid(uint32_t ifindex)
+static int find_link_local_gid(const struct xroce_device_info *info, uint32_t ifindex)
 {
 	for (int i = 0; i < XROCE_MAX_GIDS; i++)
-		if (device.gids[i].type == XROCE_GID_ROCE_V2 && device.gids[i].ifindex == ifindex &&
-		    gid_is_link_local(device.gids[i].raw))
+		if (info->gids[i].type == XROCE_GID_ROCE_V2 && info->gids[i].ifindex == ifindex &&
+		    gid_is_link_local(info->gids[i].raw))
 			return i;
 	return -1;
 }
 
-int resolve_source(const uint8_t *dgid, uint32_t scope, uint32_t *sgid_index)
+int resolve_source(const struct xroce_device_info *info, const uint8_t *dgid, uint32_t scope,
+		   uint32_t *sgid_index)
 {
 	uint8_t family = family_of(dgid);
-	int index = find_gid(dgid, scope, family);
+	int index = find_gid(info, dgid, scope, family);
 	struct next_hop hop;
 
+	if (index < 0 && info->network.hosts)
+		return network_find_source(info, dgid, sgid_index);
 	if (index < 0 && gid_is_link_local(dgid))
-		index = find_link_local_gid(scope ?: device.ifindex);
+		index = find_link_local_gid(info, scope ?: info->ifindex);
 	if (index < 0) {
 		if (route_find_next_hop(NULL, dgid, scope, 0, &hop))
 			return ENETUNREACH;
-		index = find_gid(hop.source, hop.ifindex, family);
+		index = find_gid(info, hop.source, hop.ifindex, family);
 		/* A host may keep its one address on loopback. */
-		if (index < 0 && device.automatic)
-			index = find_gid(hop.source, 0, family);
+		if (index < 0 && info->automatic)
+			index = find_gid(info, hop.source, 0, family);
 		if (index < 0)
-			index = find_gid(NULL, hop.ifindex, family);
+			index = find_gid(info, NULL, hop.ifindex, family);
 	}
 	if (index < 0)
 		return ENODEV;
@@ -65,14 +70,15 @@ static void multicast_mac(uint8_t *mac, const uint8_t *gid)
 	memcpy(mac, gid_is_ipv4(gid) ? v4 : v6, sizeof(v4));
 }
 
-int resolve_route(uint32_t sgid_index, const uint8_t *dgid, struct xroce_route *route)
+int resolve_route(const struct xroce_device_info *info, uint32_t sgid_index, const uint8_t *dgid,
+		  struct xroce_route *route)
 {
 	static const uint8_t unspecified[GID_SIZE];
 
 	if (sgid_index >= XROCE_MAX_GIDS)
 		return EINVAL;
 
-	const struct xroce_gid *source = &device.gids[sgid_index];
+	const struct xroce_gid *source = &info->gids[sgid_index];
 
 	if (!source->type || family_of(source->raw) != family_of(dgid) ||
 	    !memcmp(dgid, unspecified, GID_SIZE))
@@ -82,15 +88,47 @@ int resolve_route(uint32_t sgid_index, const uint8_t *dgid, struct xroce_route *
 		.ifindex = source->ifindex,
 		.edition = device.route_edition,
 		.roce_v1 = source->type == XROCE_GID_ROCE_V1,
-		.local = find_gid(dgid, 0, family_of(dgid)) >= 0,
+		.local = find_gid(info, dgid, 0, family_of(dgid)) >= 0,
 	};
-	route->mtu = route->local ? XROCE_MAX_MTU : gid_active_mtu(sgid_index);
+	route->mtu = route->local ? XROCE_MAX_MTU : gid_active_mtu(info, sgid_index);
 	memcpy(route->sgid, source->raw, GID_SIZE);
 	memcpy(route->dgid, dgid, GID_SIZE);
-	memcpy(route->smac, device.mac, sizeof(route->smac));
+	memcpy(route->smac, info->mac, sizeof(route->smac));
 	if (route->local)
-		memcpy(route->dmac, device.mac, sizeof(route->dmac));
+		memcpy(route->dmac, info->mac, sizeof(route->dmac));
 	else if (gid_is_multicast(dgid))
 		multicast_mac(route->dmac, dgid);
 	return backend->find_way(source, route);
+}
+
+void resolve_explain(const struct xroce_device_info *info, uint32_t index, int error,
+		     struct xroce_reply *reply)
+{
+	if (error == EINVAL)
+		refuse(reply, error,
+		       "GID %u of %s does not exist, or the peer's is empty or of another IP version; "
+		       "`xroce status` lists the GIDs",
+		       index, info->name);
+	else if (error && info->network.hosts)
+		refuse(reply, error,
+		       error == ENETUNREACH
+			       ? "no host of this private network has the peer's address"
+			       : "a fault rule has taken down this device or the peer's");
+	else if (error == ENETUNREACH)
+		refuse(reply, error, "GID %u of %s has no route to the peer; see `ip route`", index,
+		       info->name);
+	else if (error == EADDRINUSE)
+		refuse(reply, ENETUNREACH,
+		       "%s reaches only this host, since UDP port %d was taken; see `xroce doctor %s`",
+		       info->name, ROCE_UDP_PORT, info->name);
+	else if (error == EADDRNOTAVAIL)
+		refuse(reply, error,
+		       "GID %u of %s is no address of this host, so it reaches no other; use GID 1",
+		       index, info->name);
+	else if (error == EAGAIN)
+		refuse(reply, error, "the peer's MAC address is being asked for");
+	else if (error)
+		refuse(reply, error,
+		       "neither the peer nor its gateway answers on %s; try `xroce doctor`",
+		       info->ifname);
 }

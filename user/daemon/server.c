@@ -23,6 +23,7 @@
 #include "daemon/qpn.h"
 #include "daemon/report.h"
 #include "daemon/resolve.h"
+#include "daemon/served.h"
 #include "daemon/session.h"
 #include "daemon/socket/succession.h"
 #include "daemon/strangers.h"
@@ -38,6 +39,8 @@ struct client {
 	struct connection *connection;
 	struct watch watch;
 	struct session *session;
+	uint32_t fault_id; /* for a reply that waits */
+	uint64_t waits_until;
 	bool capturing;
 	bool is_stranger; /* another user's, on a socket device. Each request needs the pass. */
 };
@@ -52,6 +55,7 @@ struct call {
 	enum {
 		REPLY_NOW,
 		REPLY_LATER,
+		REPLY_BY_WATCH,
 		HAND_TO_CM,
 		HAND_TO_SUCCESSION
 	} next;
@@ -68,9 +72,14 @@ enum needs {
 static struct list clients = { &clients, &clients }, stoppers = { &stoppers, &stoppers };
 /* Those that have yet to show a pass. */
 static struct list strangers = { &strangers, &strangers };
-static struct listener listener;
+static struct listener listeners[XROCE_MAX_HOSTS * XROCE_MAX_RAILS];
 
 static void serve(struct watch *watch);
+
+static const struct xroce_device_info *device_of(const struct call *call)
+{
+	return &served[call->client->connection->peer.device];
+}
 
 static void forget_client(struct client *client)
 {
@@ -114,9 +123,14 @@ static void reply_late(void *context, struct xroce_reply *reply, const struct fd
 
 static void query(struct call *call)
 {
-	call->reply.device = device;
-	if (call->client->session)
-		call->client->session->knows_of_removal = device.removed;
+	struct session *session = call->client->session;
+
+	call->reply.device = *device_of(call);
+	if (!session)
+		return;
+	session->has_news = false;
+	call->reply.device.removed |= session->is_unplugged;
+	call->reply.device.has_carrier &= !session->is_unplugged;
 }
 
 static void describe_session(struct call *call, struct session *session)
@@ -124,7 +138,7 @@ static void describe_session(struct call *call, struct session *session)
 	call->client->session = session;
 	if (!session)
 		return;
-	call->reply.device = device;
+	call->reply.device = *device_of(call);
 	call->fds.count = XROCE_SESSION_FDS;
 	call->fds.fds[XROCE_FD_CHANGED] = session->changed[0];
 	call->fds.fds[XROCE_FD_STATS] = session->stats;
@@ -203,35 +217,12 @@ static void find_backlogs(struct call *call)
 
 static void explain_route(struct call *call, int error)
 {
-	uint32_t index = call->request.address.sgid_index;
-
-	if (error == EINVAL)
-		refuse(&call->reply, error,
-		       "GID %u of %s does not exist, or the peer's is empty or of another IP version; "
-		       "`xroce status` lists the GIDs",
-		       index, device.name);
-	else if (error == ENETUNREACH)
-		refuse(&call->reply, error, "GID %u of %s has no route to the peer; see `ip route`",
-		       index, device.name);
-	else if (error == EADDRINUSE)
-		refuse(&call->reply, ENETUNREACH,
-		       "%s reaches only this host, since UDP port %d was taken; see `xroce doctor %s`",
-		       device.name, ROCE_UDP_PORT, device.name);
-	else if (error == EADDRNOTAVAIL)
-		refuse(&call->reply, error,
-		       "GID %u of %s is no address of this host, so it reaches no other; use GID 1",
-		       index, device.name);
-	else if (error == EAGAIN)
-		refuse(&call->reply, error, "the peer's MAC address is being asked for");
-	else if (error)
-		refuse(&call->reply, error,
-		       "neither the peer nor its gateway answers on %s; try `xroce doctor`",
-		       device.ifname);
+	resolve_explain(device_of(call), call->request.address.sgid_index, error, &call->reply);
 }
 
 static void resolve(struct call *call)
 {
-	explain_route(call, resolve_route(call->request.address.sgid_index,
+	explain_route(call, resolve_route(device_of(call), call->request.address.sgid_index,
 					  call->request.address.gid, &call->reply.route));
 }
 
@@ -248,8 +239,9 @@ static void path_tested(void *client, const struct xroce_path_test *result)
 
 static void test_path(struct call *call)
 {
-	int error = path_test_start(call->request.address.sgid_index, call->request.address.gid,
-				    EVERY_SIZE, path_tested, call->client);
+	int error =
+		path_test_start(device_of(call), call->request.address.sgid_index,
+				call->request.address.gid, EVERY_SIZE, path_tested, call->client);
 
 	if (error == EAGAIN)
 		refuse(&call->reply, error,
@@ -292,28 +284,55 @@ static void open_cm(struct call *call)
 
 static void report(struct call *call)
 {
-	if (!report_start(call->client->connection->peer.uid, &call->reply, reply_late,
-			  call->client))
+	if (!report_start(&call->client->connection->peer, &call->reply, reply_late, call->client))
 		call->next = REPLY_LATER;
 }
 
 static void count(struct call *call)
 {
-	struct totals totals = saved->finished;
+	uint32_t own = call->client->connection->peer.device;
+	struct totals totals = saved->devices[own].finished;
 
 	list_for_each(struct session, session, &sessions, node)
-		stats_add_totals(session->stats, &totals);
+		if (session->peer.device == own)
+			stats_add_totals(session->stats, &totals);
 	call->reply.counters = (struct xroce_counters){ totals.link, totals.qp };
+}
+
+static void await_hearers(struct watch *watch)
+{
+	struct client *client = container_of(watch, struct client, watch);
+
+	if (sessions_have_heard() || clock_now() > client->waits_until)
+		reply_late(client, &(struct xroce_reply){ .fault_id = client->fault_id }, NULL);
+	else
+		watch_deadline(watch, clock_now() + 100 * MICROSECOND, await_hearers);
+}
+
+/* A test's next step counts on the rule. A process that is stopped hears when it wakes. */
+static void reply_once_heard(struct call *call)
+{
+	call->client->fault_id = call->reply.fault_id;
+	call->client->waits_until = clock_now() + SECOND / 4;
+	watch_deadline(&call->client->watch, 0, await_hearers);
+	call->next = REPLY_BY_WATCH;
 }
 
 static void add_fault(struct call *call)
 {
-	fault_add(&call->request.fault, &call->reply);
+	if (!fault_add(&call->request.fault, &call->reply))
+		reply_once_heard(call);
 }
 
 static void clear_fault(struct call *call)
 {
-	fault_clear(call->request.fault_id, &call->reply);
+	if (!fault_clear(call->request.fault_id, &call->reply))
+		reply_once_heard(call);
+}
+
+static void try_call(struct call *call)
+{
+	call->reply.call_error = fault_try_call(device_of(call), call->request.call);
 }
 
 static void capture(struct call *call)
@@ -335,7 +354,7 @@ static void capture(struct call *call)
 	directories_set_capturing(true);
 	device.capturing = true;
 	device_announce();
-	call->reply.device = device;
+	call->reply.device = *device_of(call);
 }
 
 static void stand_by(struct call *call)
@@ -387,6 +406,7 @@ static const struct {
 	[XROCE_OP_COUNTERS] = { count, NEEDS_NOTHING },
 	[XROCE_OP_TEST_PATH] = { test_path, NEEDS_NOTHING },
 	[XROCE_OP_READ_UNMAPS] = { read_unmaps, NEEDS_NOTHING },
+	[XROCE_OP_TRY_CALL] = { try_call, NEEDS_NOTHING },
 	[XROCE_OP_STAND_BY] = { stand_by, NEEDS_FRESH_CONNECTION },
 	[XROCE_OP_GET_PASS] = { give_pass, NEEDS_OWNER },
 	[XROCE_OP_ADD_FAULT] = { add_fault, NEEDS_OWNER },
@@ -412,6 +432,9 @@ static int check_request(struct call *call, size_t size)
 	enum needs needs = operations[op].needs;
 	uid_t uid = client->connection->peer.uid;
 
+	if (needs != NEEDS_NOTHING && needs != NEEDS_OWNER && op != XROCE_OP_STAND_BY &&
+	    (device_of(call)->is_unplugged || (client->session && client->session->is_unplugged)))
+		return refuse(reply, ENODEV, "a fault rule has removed %s", device_of(call)->name);
 	if (needs == NEEDS_OWNER && uid && uid != daemon_options.owner)
 		return refuse(reply, EPERM, "only root may do that; use sudo");
 	/* Whoever holds one of its sockets could steer them all. */
@@ -481,7 +504,8 @@ static void serve(struct watch *watch)
 		close_client(client, &call.received);
 	} else if (call.next == REPLY_LATER) {
 		watch_stop(watch);
-	} else if (send_reply(client, &call.reply, &call.fds) && call.next != REPLY_NOW) {
+	} else if (call.next != REPLY_BY_WATCH && send_reply(client, &call.reply, &call.fds) &&
+		   call.next != REPLY_NOW) {
 		hand_on(&call);
 	}
 	fd_list_close(&call.gifts);
@@ -507,7 +531,7 @@ static void make_room_for_stranger(void)
 		turn_away(list_first(&strangers, struct client, node));
 }
 
-void server_add(int fd)
+void server_add(unsigned int index, int fd)
 {
 	struct connection *connection = connection_open(fd);
 	struct client *client = connection ? calloc(1, sizeof(*client)) : NULL;
@@ -517,6 +541,7 @@ void server_add(int fd)
 			connection_close(connection);
 		return;
 	}
+	connection->peer.device = index;
 	client->connection = connection;
 	client->is_stranger = is_stranger(connection);
 	if (client->is_stranger)
@@ -527,9 +552,14 @@ void server_add(int fd)
 		turn_away(client);
 }
 
-void server_listen(int fd)
+static void take_client(struct listener *listener, int fd)
 {
-	listener_start(&listener, fd, server_add);
+	server_add(listener - listeners, fd);
+}
+
+void server_listen(unsigned int index, int fd)
+{
+	listener_start(&listeners[index], fd, take_client);
 }
 
 bool server_has_clients(void)
@@ -542,24 +572,17 @@ bool server_is_asked_to_stop(void)
 	return !list_empty(&stoppers);
 }
 
-static bool all_know_of_removal(void)
-{
-	list_for_each(struct session, session, &sessions, node)
-		if (!session->knows_of_removal)
-			return false;
-	return true;
-}
-
 void server_wind_down(void)
 {
 	uint64_t deadline = clock_now() + SECOND / 2;
 	struct watch timeout = { 0 };
 
-	listener_stop(&listener);
+	for (unsigned int i = 0; i < served_count; i++)
+		listener_stop(&listeners[i]);
 	list_for_each(struct client, client, &strangers, node)
 		close_client(client, NULL);
 	watch_deadline(&timeout, deadline, watch_stop);
-	while (!all_know_of_removal() && clock_now() < deadline)
+	while (!sessions_have_heard() && clock_now() < deadline)
 		loop_turn(true);
 	watch_stop(&timeout);
 

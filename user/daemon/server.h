@@ -4,11 +4,11 @@
 
 #include "base/util.h"
 
-/* Takes over a listening, non-blocking socket, in the place of any earlier one. */
-void server_listen(int fd);
+/* Takes over a served device's listening, non-blocking socket, in the place of any earlier one. */
+void server_listen(unsigned int index, int fd);
 
 /* Serves a connected, non-blocking socket. */
-void server_add(int fd);
+void server_add(unsigned int index, int fd);
 
 bool server_has_clients(void);
 /* Whether its owner has asked for XROCE_OP_STOP. */

@@ -14,6 +14,7 @@
 #include "daemon/directory.h"
 #include "daemon/own_link.h"
 #include "daemon/qpn.h"
+#include "daemon/served.h"
 #include "daemon/shared_memory.h"
 #include "daemon/unmaps.h"
 
@@ -163,7 +164,7 @@ void session_close(struct session *session)
 		own_link_execute_will(session->stats);
 		port_close(session->port);
 	}
-	stats_add_totals(session->stats, &saved->finished);
+	stats_add_totals(session->stats, &saved->devices[session->peer.device].finished);
 	directory_destroy(session->directory);
 	close(session->stats);
 	close(session->changed[1]);
@@ -178,6 +179,17 @@ void session_signal(const struct session *session)
 
 void sessions_signal(void)
 {
-	list_for_each(struct session, session, &sessions, node)
+	list_for_each(struct session, session, &sessions, node) {
+		session->has_news = true;
+		session->is_unplugged |= served[session->peer.device].is_unplugged;
 		session_signal(session);
+	}
+}
+
+bool sessions_have_heard(void)
+{
+	list_for_each(struct session, session, &sessions, node)
+		if (session->has_news)
+			return false;
+	return true;
 }

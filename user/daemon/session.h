@@ -13,7 +13,8 @@ struct session {
 	int stats;
 	struct directory *directory;
 	int directory_fd; /* only until the reply that opens the session has taken it */
-	bool knows_of_removal;
+	bool has_news; /* it has not asked since sessions_signal() */
+	bool is_unplugged; /* its device was, and has gone for it even if it is back */
 	struct port *port; /* or NULL */
 	struct stand_in stand_in; /* with a port */
 	struct train_watch train_watch;
@@ -33,6 +34,7 @@ void session_take_port(struct session *session, struct port *port);
 /* Tells one, or each, to ask for the device's description again. */
 void session_signal(const struct session *session);
 void sessions_signal(void);
+bool sessions_have_heard(void);
 
 void totals_add(struct totals *sum, const struct totals *more);
 

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/task.h"
+#include "daemon/cm/service.h"
 #include "daemon/directory.h"
 #include "daemon/options.h"
 #include "daemon/own_link.h"
@@ -67,7 +68,7 @@ static bool is_responder(const struct xroce_qp_stats *qp)
 }
 
 /* False if the link has no room. */
-static bool answer_for(const struct xroce_qp_stats *qp, uid_t uid)
+static bool answer_for(const struct xroce_qp_stats *qp, const struct peer *peer)
 {
 	struct path path;
 	struct tx_packet packet = { stand_in_headers(qp->type == IBV_QPT_RC ? ROCE_RC : ROCE_XRC,
@@ -78,12 +79,12 @@ static bool answer_for(const struct xroce_qp_stats *qp, uid_t uid)
 	packet.headers.dest_qp = qp->dest_qpn;
 	memcpy(&path, qp->path, sizeof(path));
 	/* The user's own processes on this host ask instead. */
-	if ((path.local && qpn_belongs_to(qp->dest_qpn, uid)) || !hearsay_is_sound(&packet))
+	if ((path.local && qpn_belongs_to(qp->dest_qpn, peer->uid)) || !hearsay_is_sound(&packet))
 		return true;
 	if (link_transmit(own_link, &packet))
 		return false;
 	own_link->counters->sent_stand_ins++;
-	saved->finished.qp.sent_pkts++;
+	saved->devices[peer->device].finished.qp.sent_pkts++;
 	return true;
 }
 
@@ -109,7 +110,7 @@ static void answer(struct session *session)
 			    !ports_are_of_one_process(session->port,
 						      port_by_id(qpn_holder(qp->qpn))))
 				continue;
-			if (!answer_for(qp, session->port->record.peer.uid))
+			if (!answer_for(qp, &session->port->record.peer))
 				return;
 			share -= PACKET_COST;
 		}
@@ -123,7 +124,7 @@ static void answer_for_process(struct session *held)
 		if (session == held || (session->stand_in.idle_looks &&
 					ports_are_of_one_process(held->port, session->port)))
 			answer(session);
-	link_flush(own_link, clock_now());
+	cm_service_flush();
 }
 
 static bool is_held(const struct stand_in *self)

@@ -66,7 +66,11 @@ struct saved_state {
 	uint32_t fault_count, last_fault_id;
 	struct xroce_fault_rule faults[XROCE_MAX_FAULT_RULES];
 	struct xroce_pass pass;
-	struct totals finished; /* of the clients that have gone, and of the daemon's own link */
+	struct saved_device {
+		/* Of the clients that have gone, and in the first, of the daemon's own link. */
+		struct totals finished;
+		uint32_t forced_changes; /* of the carrier, by fault rules; odd while it is down */
+	} devices[XROCE_MAX_HOSTS * XROCE_MAX_RAILS];
 	struct saved_port ports[XROCE_MAX_PORTS];
 	uint32_t ports_made;
 	/* A bit for each channel, by the slots of the port that asked for it and of the other. */

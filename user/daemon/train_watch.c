@@ -8,6 +8,7 @@
 #include "daemon/device.h"
 #include "daemon/log.h"
 #include "daemon/path_test.h"
+#include "daemon/served.h"
 #include "daemon/session.h"
 
 #define SHORTEST_REST (SECOND / 2)
@@ -68,7 +69,10 @@ static void judge(__attribute__((unused)) void *context, const struct xroce_path
 
 static int test_path(const struct xroce_qp_stats *qp)
 {
-	return path_test_start(qp->sgid_index, qp->dgid, UNTIL_TRAINS_FAIL, judge, NULL);
+	/* A private network's trains meet no driver. */
+	return device.network.hosts ? ENETUNREACH
+				    : path_test_start(served, qp->sgid_index, qp->dgid,
+						      UNTIL_TRAINS_FAIL, judge, NULL);
 }
 
 /* One peer's word slows every user, so it holds only while that peer bears it out. */

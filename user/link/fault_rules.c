@@ -2,16 +2,35 @@
 #include "link/fault_rules.h"
 
 #include "base/bytes.h"
+#include "base/gid.h"
 #include "xroce/roce.h"
 
 enum {
 	MAD_ATTRIBUTE_OFFSET = 16
 };
 
-static bool matches(const struct xroce_fault_rule *rule, const struct fault_subject *subject)
+void fault_rules_configure(struct fault_rules *rules, const struct xroce_device_info *device)
 {
-	if (!(rule->directions & subject->direction) ||
-	    !(rule->opcodes[subject->opcode / 8] >> subject->opcode % 8 & 1))
+	rules->count = device->fault_count;
+	memcpy(rules->rules, device->faults, sizeof(rules->rules));
+	rules->network = device->network;
+	rules->spot = device->spot;
+}
+
+void fault_locate(const struct fault_rules *rules, struct fault_subject *subject,
+		  const uint8_t *own_gid, const uint8_t *peer_gid)
+{
+	subject->own = (struct fault_end){
+		own_gid, rules->spot.host ? rules->spot : xroce_spot_of(rules->network, own_gid)
+	};
+	subject->peer = (struct fault_end){ .gid = peer_gid };
+	if (!gid_is_multicast(peer_gid))
+		subject->peer.spot = xroce_spot_of(rules->network, peer_gid);
+}
+
+bool fault_fits_packet(const struct xroce_fault_rule *rule, const struct fault_subject *subject)
+{
+	if (!(rule->opcodes[subject->opcode / 8] >> subject->opcode % 8 & 1))
 		return false;
 	if (rule->qpn && rule->qpn != subject->local_qp && rule->qpn != subject->dest_qp)
 		return false;
@@ -20,8 +39,24 @@ static bool matches(const struct xroce_fault_rule *rule, const struct fault_subj
 		load_be16(subject->payload + MAD_ATTRIBUTE_OFFSET) == rule->cm_attribute);
 }
 
-/* The nth number of SplitMix64, so that a seed picks the same packets whoever handles them. */
-static uint32_t draw(uint64_t seed, uint64_t n)
+bool fault_fits_ends(const struct xroce_fault_rule *rule, const struct fault_end *own,
+		     const struct fault_end *peer)
+{
+	static const uint8_t any[GID_SIZE];
+
+	return xroce_spots_include(&rule->devices, own->spot) &&
+	       xroce_spots_include(&rule->peers, peer->spot) &&
+	       (!memcmp(rule->peer_gid, any, GID_SIZE) ||
+		(peer->gid && !memcmp(rule->peer_gid, peer->gid, GID_SIZE)));
+}
+
+static bool matches(const struct xroce_fault_rule *rule, const struct fault_subject *subject)
+{
+	return rule->directions & subject->direction && fault_fits_packet(rule, subject) &&
+	       fault_fits_ends(rule, &subject->own, &subject->peer);
+}
+
+uint32_t fault_draw(uint64_t seed, uint64_t n)
 {
 	uint64_t x = seed + n * 0x9e3779b97f4a7c15;
 
@@ -30,51 +65,87 @@ static uint32_t draw(uint64_t seed, uint64_t n)
 	return (x ^ x >> 31) >> 32;
 }
 
-static bool take_hit(__u64 *hits, uint32_t most)
+uint64_t fault_count_match(const struct xroce_fault_rule *rule, struct xroce_fault_counts *counts,
+			   uint64_t now)
 {
+	struct xroce_fault_count *count = &counts->slots[rule->slot];
+	uint64_t began = rule->skip ? __atomic_load_n(&count->skipped_until, __ATOMIC_RELAXED)
+				    : rule->starts_at;
+
+	if (now < rule->starts_at || (rule->duration && began && now >= began + rule->duration))
+		return 0;
+
+	uint64_t n = __atomic_add_fetch(&count->matched, 1, __ATOMIC_RELAXED);
+
+	if (rule->skip && !began && n > rule->skip)
+		__atomic_store_n(&count->skipped_until, now, __ATOMIC_RELAXED);
+	return n;
+}
+
+bool fault_count_hit(const struct xroce_fault_rule *rule, struct xroce_fault_counts *counts)
+{
+	__u64 *hits = &counts->slots[rule->slot].hits;
 	__u64 seen = __atomic_load_n(hits, __ATOMIC_RELAXED);
 
 	do {
-		if (most && seen >= most)
+		if (rule->first && seen >= rule->first)
 			return false;
 	} while (!__atomic_compare_exchange_n(hits, &seen, seen + 1, true, __ATOMIC_RELAXED,
 					      __ATOMIC_RELAXED));
 	return true;
 }
 
-int fault_pick(struct fault_rules *rules, const struct fault_subject *subject)
+bool fault_select(const struct xroce_fault_rule *rules, uint32_t index,
+		  struct xroce_fault_counts *counts, struct fault_subject *subject)
+{
+	const struct xroce_fault_rule *rule = &rules[index];
+	uint64_t n = fault_count_match(rule, counts, subject->now);
+
+	subject->matched |= !!n << index;
+	if (n <= rule->skip || (rule->every && (n - rule->skip) % rule->every) ||
+	    (rule->probability && fault_draw(rule->seed, n) >= rule->probability) ||
+	    !fault_count_hit(rule, counts))
+		return false;
+	subject->hit |= 1U << index;
+	return true;
+}
+
+int fault_pick(const struct fault_rules *rules, struct fault_subject *subject)
 {
 	for (uint32_t i = 0; i < rules->count; i++) {
 		const struct xroce_fault_rule *rule = &rules->rules[i];
 
-		if (!matches(rule, subject))
-			continue;
-
-		uint64_t n = __atomic_add_fetch(&rules->counts->slots[rule->slot].matched, 1,
-						__ATOMIC_RELAXED);
-
-		if ((rule->every && n % rule->every) ||
-		    (rule->probability && draw(rule->seed, n) >= rule->probability))
-			continue;
-		if (take_hit(&rules->counts->slots[rule->slot].hits, rule->first)) {
-			rules->last_picker = i;
+		if (rule->action <= XROCE_FAULT_REORDER && matches(rule, subject) &&
+		    fault_select(rules->rules, i, rules->counts, subject))
 			return rule->action;
-		}
 	}
-	rules->last_picker = rules->count;
 	return FAULT_NONE;
 }
 
 void fault_take_back(const struct fault_rules *rules, const struct fault_subject *subject)
 {
-	for (uint32_t i = 0; i < rules->count && i <= rules->last_picker; i++) {
-		const struct xroce_fault_rule *rule = &rules->rules[i];
+	for (uint32_t i = 0; i < rules->count; i++) {
+		struct xroce_fault_count *count = &rules->counts->slots[rules->rules[i].slot];
 
-		if (matches(rule, subject))
-			__atomic_sub_fetch(&rules->counts->slots[rule->slot].matched, 1,
-					   __ATOMIC_RELAXED);
-		if (i == rules->last_picker)
-			__atomic_sub_fetch(&rules->counts->slots[rule->slot].hits, 1,
-					   __ATOMIC_RELAXED);
+		if (subject->matched >> i & 1)
+			__atomic_sub_fetch(&count->matched, 1, __ATOMIC_RELAXED);
+		if (subject->hit >> i & 1)
+			__atomic_sub_fetch(&count->hits, 1, __ATOMIC_RELAXED);
 	}
+}
+
+int fault_pick_failure(const struct xroce_device_info *device, struct xroce_fault_counts *counts,
+		       enum xroce_fault_action action, uint16_t call, struct fault_subject *subject)
+{
+	subject->own.spot = device->spot;
+	if (subject->peer.gid)
+		subject->peer.spot = xroce_spot_of(device->network, subject->peer.gid);
+	for (uint32_t i = 0; i < device->fault_count; i++) {
+		const struct xroce_fault_rule *rule = &device->faults[i];
+
+		if (rule->action == action && rule->call == call && matches(rule, subject) &&
+		    fault_select(device->faults, i, counts, subject))
+			return (int)rule->amount;
+	}
+	return 0;
 }

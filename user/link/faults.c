@@ -2,71 +2,47 @@
 #include "link/faults.h"
 
 #include <errno.h>
-#include <net/ethernet.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/apart.h"
-#include "base/user_memory.h"
-#include "link/fault_rules.h"
+#include "base/clock.h"
+#include "link/cable.h"
+#include "link/kept_packet.h"
 
 #define REORDER_PATIENCE (10 * MILLISECOND)
 
-/* Copies of the packets that a reorder rule holds back. */
-struct late_tx {
+/* A packet that a reorder rule holds back. */
+struct late {
 	bool present;
-	uint64_t deadline; /* NEVER until the flush, which knows the time */
-	struct tx_packet packet;
-	struct path path;
-	struct iovec payload;
-	uint8_t bytes[XROCE_MAX_MTU];
-};
-
-struct late_rx {
-	bool present;
-	uint64_t deadline;
-	struct rx_packet packet;
-	uint8_t source_mac[ETH_ALEN];
-	uint8_t network_header[ROCE_GRH_SIZE];
-	uint8_t bytes[XROCE_MAX_MTU];
+	uint64_t deadline; /* of one that is to be sent: NEVER until the flush */
+	struct kept_packet copy;
 };
 
 struct faulty_link {
 	struct link link;
-	struct link *inner;
+	struct link *inner; /* the cable, or what is inside that until a rule needs it */
+	bool is_busy; /* there are rules, or the cable is in use */
+	const uint64_t *batch_time;
+	uint64_t now;
+	struct link *cable;
 	struct fault_rules rules;
-	struct late_tx tx;
-	struct late_rx rx;
+	struct late tx, rx;
 };
 
 struct delivery {
 	struct faulty_link *self;
-	uint64_t now;
 	link_receiver *receiver;
 	void *context;
 };
 
 #define faulty_of(pointer) container_of(pointer, struct faulty_link, link)
 
-static void keep_rx(struct late_rx *late, const struct rx_packet *packet, uint64_t now)
-{
-	/* A payload that was lent may be gone, and the packet is then lost. */
-	late->present = user_memory_copy(late->bytes, packet->payload, packet->length);
-	late->deadline = now + REORDER_PATIENCE;
-	late->packet = *packet;
-	late->packet.payload = late->bytes;
-	late->packet.source_mac = memcpy(late->source_mac, packet->source_mac, ETH_ALEN);
-	late->packet.network_header =
-		memcpy(late->network_header, packet->network_header,
-		       packet->network == NETWORK_IPV4 ? IPV4_HEADER_SIZE : ROCE_GRH_SIZE);
-}
-
 static void release_rx(const struct delivery *delivery)
 {
-	struct late_rx *late = &delivery->self->rx;
+	struct late *late = &delivery->self->rx;
 
 	if (late->present)
-		delivery->receiver(delivery->context, &late->packet);
+		delivery->receiver(delivery->context, &late->copy.rx);
 	late->present = false;
 }
 
@@ -74,9 +50,7 @@ static void deliver(void *context, const struct rx_packet *packet)
 {
 	const struct delivery *delivery = context;
 	struct faulty_link *self = delivery->self;
-	struct fault_subject subject = { XROCE_FAULT_RX,	  packet->headers.opcode,
-					 packet->headers.dest_qp, packet->headers.dest_qp,
-					 packet->payload,	  packet->length };
+	struct fault_subject subject = subject_of_rx(&self->rules, packet, self->now);
 	int action = fault_pick(&self->rules, &subject);
 
 	if (action == XROCE_FAULT_DROP) {
@@ -84,7 +58,8 @@ static void deliver(void *context, const struct rx_packet *packet)
 	} else if (action == XROCE_FAULT_CORRUPT) {
 		self->link.counters->drop_bad_icrc++;
 	} else if (action == XROCE_FAULT_REORDER && !self->rx.present) {
-		keep_rx(&self->rx, packet, delivery->now);
+		self->rx.present = keep_rx(&self->rx.copy, packet);
+		self->rx.deadline = self->now + REORDER_PATIENCE;
 	} else {
 		if (action == XROCE_FAULT_DUPLICATE)
 			delivery->receiver(delivery->context, packet);
@@ -97,51 +72,33 @@ static unsigned int receive(struct link *link, uint64_t now, link_receiver *rece
 {
 	struct faulty_link *self = faulty_of(link);
 
-	if (likely(!self->rules.count && !self->rx.present))
+	if (likely(!self->is_busy && !self->rx.present))
 		return link_receive(self->inner, now, receiver, context);
 
-	struct delivery delivery = { self, now, receiver, context };
+	struct delivery delivery = { self, receiver, context };
 	bool overdue = self->rx.present && now >= self->rx.deadline;
 
+	self->now = now;
 	if (overdue)
 		release_rx(&delivery);
 	return overdue + link_receive(self->inner, now, deliver, &delivery);
 }
 
-static int keep_tx(struct late_tx *late, const struct tx_packet *packet)
-{
-	late->payload = (struct iovec){ late->bytes, 0 };
-	for (uint32_t i = 0; i < packet->payload_count; i++) {
-		const struct iovec *piece = &packet->payload[i];
-
-		if (!user_memory_copy(late->bytes + late->payload.iov_len, piece->iov_base,
-				      piece->iov_len))
-			return EFAULT;
-		late->payload.iov_len += piece->iov_len;
-	}
-	late->present = true;
-	late->deadline = NEVER;
-	late->path = *packet->path;
-	late->packet = *packet;
-	late->packet.path = &late->path;
-	late->packet.payload = &late->payload;
-	late->packet.payload_count = 1;
-	late->packet.lends_payload = false;
-	return 0;
-}
-
 static void release_tx(struct faulty_link *self)
 {
-	if (self->tx.present && !link_transmit(self->inner, &self->tx.packet))
+	if (self->tx.present && !link_transmit(self->inner, &self->tx.copy.tx))
 		self->tx.present = false;
 }
 
-static int transmit_by_rules(struct faulty_link *self, const struct tx_packet *packet)
+/* Inlined, its frame would be on the stack for every packet. */
+__attribute__((noinline)) static int transmit_by_rules(struct faulty_link *self,
+						       const struct tx_packet *packet)
 {
-	const struct iovec first = packet->payload_count ? packet->payload[0] : (struct iovec){ 0 };
-	struct fault_subject subject = { XROCE_FAULT_TX,   packet->headers.opcode,
-					 packet->local_qp, packet->headers.dest_qp,
-					 first.iov_base,   first.iov_len };
+	uint8_t gids[2][16];
+
+	self->now = self->batch_time ? *self->batch_time : clock_now();
+
+	struct fault_subject subject = subject_of_tx(&self->rules, packet, gids, self->now);
 	int action = fault_pick(&self->rules, &subject);
 	struct tx_packet copy = *packet;
 
@@ -149,8 +106,11 @@ static int transmit_by_rules(struct faulty_link *self, const struct tx_packet *p
 		self->link.counters->drop_fault_rule++;
 		return 0;
 	}
-	if (action == XROCE_FAULT_REORDER && !self->tx.present)
-		return keep_tx(&self->tx, packet);
+	if (action == XROCE_FAULT_REORDER && !self->tx.present) {
+		self->tx.present = keep_tx(&self->tx.copy, packet);
+		self->tx.deadline = NEVER;
+		return self->tx.present ? 0 : EFAULT;
+	}
 	copy.spoil_icrc = action == XROCE_FAULT_CORRUPT;
 
 	int error = link_transmit(self->inner, &copy);
@@ -169,7 +129,7 @@ static int transmit(struct link *link, const struct tx_packet *packet)
 {
 	struct faulty_link *self = faulty_of(link);
 
-	if (unlikely(self->rules.count))
+	if (unlikely(self->is_busy))
 		return transmit_by_rules(self, packet);
 	return link_transmit(self->inner, packet);
 }
@@ -177,7 +137,7 @@ static int transmit(struct link *link, const struct tx_packet *packet)
 static void flush(struct link *link, uint64_t now)
 {
 	struct faulty_link *self = faulty_of(link);
-	struct late_tx *late = &self->tx;
+	struct late *late = &self->tx;
 
 	if (unlikely(late->present) && (late->deadline == NEVER || now >= late->deadline)) {
 		if (late->deadline != NEVER)
@@ -199,6 +159,11 @@ static uint64_t deadline(const struct link *link)
 	return time;
 }
 
+static bool hurry(struct link *link)
+{
+	return link_hurry(faulty_of(link)->inner);
+}
+
 static uint64_t rest(struct link *link)
 {
 	return link_rest(faulty_of(link)->inner);
@@ -209,26 +174,29 @@ static bool pass_on(struct link *link, const struct rx_packet *packet, uint32_t 
 {
 	struct faulty_link *self = faulty_of(link);
 
-	return packet != &self->rx.packet && link_pass_on(self->inner, packet, qpn);
+	return packet != &self->rx.copy.rx && link_pass_on(self->inner, packet, qpn);
 }
 
 static void configure(struct link *link, const struct xroce_device_info *device)
 {
 	struct faulty_link *self = faulty_of(link);
 
-	self->rules.count = device->fault_count;
-	memcpy(self->rules.rules, device->faults, sizeof(self->rules.rules));
-	link_configure(self->inner, device);
-	link->traits = self->inner->traits;
+	fault_rules_configure(&self->rules, device);
+	/* For good, since it may hold packets, and paths may have lost their GIDs. */
+	if (cable_is_needed(&self->rules))
+		self->inner = self->cable;
+	self->is_busy = self->rules.count || self->inner == self->cable;
+	link_configure(self->cable, device);
+	link->traits = self->cable->traits;
 }
 
 static void close_link(struct link *link)
 {
-	link_close(faulty_of(link)->inner);
+	link_close(faulty_of(link)->cable);
 	free(faulty_of(link));
 }
 
-struct link *faults_wrap(struct link *inner, struct xroce_fault_counts *counts)
+struct link *faults_wrap(struct link *inner, struct xroce_fault_counts *counts, const uint64_t *now)
 {
 	static const struct link_ops ops = { .close = close_link,
 					     .configure = configure,
@@ -236,6 +204,7 @@ struct link *faults_wrap(struct link *inner, struct xroce_fault_counts *counts)
 					     .transmit = transmit,
 					     .flush = flush,
 					     .deadline = deadline,
+					     .hurry = hurry,
 					     .rest = rest,
 					     .pass_on = pass_on };
 	struct faulty_link *self = allocate_apart(sizeof(*self));
@@ -244,6 +213,12 @@ struct link *faults_wrap(struct link *inner, struct xroce_fault_counts *counts)
 		link_close(inner);
 		return NULL;
 	}
+	self->cable = cable_wrap(inner, &self->rules, &self->now);
+	if (!self->cable) {
+		free(self);
+		return NULL;
+	}
+	self->batch_time = now;
 	self->link = (struct link){ &ops, inner->traits, .counters = inner->counters };
 	self->inner = inner;
 	self->rules.counts = counts;

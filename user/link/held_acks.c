@@ -172,6 +172,11 @@ static unsigned int receive(struct link *link, uint64_t now, link_receiver *rece
 	return link_receive(holding_of(link)->inner, now, receiver, context);
 }
 
+static bool hurry(struct link *link)
+{
+	return link_hurry(holding_of(link)->inner);
+}
+
 static uint64_t rest(struct link *link)
 {
 	return link_rest(holding_of(link)->inner);
@@ -198,6 +203,7 @@ struct link *held_acks_wrap(struct link *inner, struct xroce_will *will)
 					     .flush = flush,
 					     .deadline = deadline,
 					     .hold_acks = hold_acks,
+					     .hurry = hurry,
 					     .rest = rest };
 	struct holding_link *self = allocate_apart(sizeof(*self));
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * A link carries packets for one lane, or for the daemon, and is for one thread at a time. It
- * allocates nothing once it is open, and never waits. It makes its system calls directly: libc's
- * are cancellation points, and a cancelled thread would keep its caller's lock.
+ * allocates nothing while it moves packets, and never waits. It makes its system calls directly:
+ * libc's are cancellation points, and a cancelled thread would keep its caller's lock.
  */
 #pragma once
 
@@ -26,6 +26,8 @@ struct link_ops {
 	uint64_t (*deadline)(const struct link *link);
 	/* NULL in a link that cannot. */
 	void (*hold_acks)(struct link *link, bool holds);
+	/* NULL in a link that delays nothing. */
+	bool (*hurry)(struct link *link);
 	/* NULL in a link whose sockets are always readable while packets wait. */
 	uint64_t (*rest)(struct link *link);
 	/* NULL in a link that gets only what is steered to it, or that passes on by itself. */
@@ -119,6 +121,12 @@ static inline uint64_t link_deadline(const struct link *link)
 static inline uint64_t link_rest(struct link *link)
 {
 	return link->ops->rest ? link->ops->rest(link) : NEVER;
+}
+
+/* For a link that is about to go: no packet waits out its delay. False if none was waiting. */
+static inline bool link_hurry(struct link *link)
+{
+	return link->ops->hurry && link->ops->hurry(link);
 }
 
 /*

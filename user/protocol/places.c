@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "protocol/network.h"
 #include "protocol/pass.h"
 
 enum {
@@ -162,6 +163,11 @@ static uid_t device_user(void)
 
 int protocol_locate(char path[PROTOCOL_PATH_SIZE], const char *device)
 {
+	if (private_network.host) {
+		network_path(path, private_network.host, device);
+		return 0;
+	}
+
 	int error = protocol_path(path, device, ".sock");
 
 	return error || !access(path, F_OK) ? error
@@ -251,6 +257,11 @@ bool protocol_find_user_device(uid_t uid, char name[XROCE_NAME_SIZE])
 
 unsigned int protocol_list_devices(char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE])
 {
+	for (unsigned int rail = 0; rail < private_network.size.rails; rail++)
+		network_device_name(names[rail], rail);
+	if (private_network.host)
+		return private_network.size.rails;
+
 	unsigned int count = protocol_list_shared_devices(names);
 
 	if (count == PROTOCOL_MAX_DEVICES ||

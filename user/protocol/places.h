@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Where the daemons of the caller's network namespace listen. An XDP device, which all users share,
- * has a file. A socket device has an abstract address, which starts with "@" here.
+ * has a file. A socket device has an abstract address, which starts with "@" here. In a private
+ * network, protocol_locate() and protocol_list_devices() know only the devices of the caller's
+ * host.
  */
 #pragma once
 

@@ -73,6 +73,7 @@ int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_ad
 		     struct rdma_addrinfo **res)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(NULL, rdma_getaddrinfo, -1);
 	static const struct rdma_addrinfo no_hints;
 
 	if (check_query(node, service, hints))
@@ -157,6 +158,7 @@ int rdma_resolve_addrinfo(struct rdma_cm_id *id, const char *node, const char *s
 			  const struct rdma_addrinfo *hints)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_resolve_addrinfo, -1);
 	struct rdma_addrinfo *found = NULL;
 
 	if (!id)
@@ -175,6 +177,7 @@ int rdma_resolve_addrinfo(struct rdma_cm_id *id, const char *node, const char *s
 int rdma_query_addrinfo(struct rdma_cm_id *id, struct rdma_addrinfo **info)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_query_addrinfo, -1);
 	if (!id || !info)
 		return refuse_minus_one(EINVAL, "it takes an id, and a place for the result");
 	cma_lock();

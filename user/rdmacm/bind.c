@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "protocol/network.h"
 #include "xroce/roce.h"
 
 enum {
@@ -129,7 +130,7 @@ static int bind_source(struct cma_id *id)
 	uint16_t wanted = id->source.service_port;
 	int error;
 
-	if (!address_names_no_device(id->source.gid)) {
+	if (!address_names_no_device(id->source.gid, private_network.host)) {
 		error = bind_where_the_address_is(id);
 		return error == EADDRNOTAVAIL && !cma_scan() ? bind_where_the_address_is(id)
 							     : error;
@@ -194,6 +195,7 @@ void cma_bind_on_new_device(struct cma_device *device)
 int rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_bind_addr, -1);
 	cma_lock();
 	int error = cma_bind(cma_id_of(id), addr);
 
@@ -228,6 +230,7 @@ static int start_listening(struct cma_id *id, int backlog)
 int rdma_listen(struct rdma_cm_id *id, int backlog)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_listen, -1);
 	cma_lock();
 	int error = start_listening(cma_id_of(id), backlog);
 

@@ -9,6 +9,7 @@
 #include "base/descriptors.h"
 #include "protocol/socket.h"
 #include "runtime/client.h"
+#include "runtime/registry.h"
 #include "verbs/objects.h"
 
 enum {
@@ -106,6 +107,7 @@ static int receive(struct cma_device *device, int flags, struct xroce_cm_event *
 	if (size < 0 && errno == ECONNRESET)
 		return EINPROGRESS;
 	if (size != sizeof(*event) || event->type == XROCE_CM_REMOVED) {
+		device->may_return = size == sizeof(*event) && event->status;
 		lose_daemon(device, size == sizeof(*event));
 		return ENETDOWN;
 	}
@@ -253,6 +255,35 @@ int cma_scan(void)
 	return error ? error : refuse(ENODEV, "there is no device; start one with `xroce up`");
 }
 
+static bool misses_device(void)
+{
+	for (struct cma_device *device = cma_devices; device; device = device->next)
+		if (device->may_return && !is_open(device->name))
+			return true;
+	return false;
+}
+
+bool cma_await_devices(void)
+{
+	if (misses_device())
+		cma_scan();
+	return misses_device();
+}
+
+int cma_try_call(struct rdma_cm_id *id, enum xroce_call call)
+{
+	if (!id || !id->verbs)
+		return registry_try_call(call);
+
+	struct device *device = context_of(id->verbs)->device;
+
+	return faults_may_fail(device)
+		       ? faults_try_call(device, call,
+					 (struct call_subject){ id->qp ? id->qp->qp_num : 0,
+								cma_id_of(id)->destination.gid })
+		       : 0;
+}
+
 int cma_require_device(void)
 {
 	forget_lost_devices();
@@ -262,6 +293,7 @@ int cma_require_device(void)
 struct ibv_context **rdma_get_devices(int *num_devices)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(NULL, rdma_get_devices, NULL);
 	struct ibv_context **list = NULL;
 	int count = 0;
 

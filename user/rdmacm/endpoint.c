@@ -48,6 +48,7 @@ int rdma_create_ep(struct rdma_cm_id **id, struct rdma_addrinfo *res, struct ibv
 		   struct ibv_qp_init_attr *qp_init_attr)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(NULL, rdma_create_ep, -1);
 	struct rdma_cm_id *created;
 	int error = cma_create_id(NULL, &created, NULL, res->ai_port_space, res->ai_qp_type);
 
@@ -71,6 +72,7 @@ void rdma_destroy_ep(struct rdma_cm_id *id)
 int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(listen, rdma_get_request, -1);
 	struct cma_id *listener = cma_id_of(listen);
 
 	if (!listener->synchronous)

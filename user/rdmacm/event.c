@@ -67,6 +67,7 @@ static void stop_using(struct cma_channel *channel)
 struct rdma_event_channel *rdma_create_event_channel(void)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(NULL, rdma_create_event_channel, NULL);
 	struct cma_channel *channel = NULL;
 
 	cma_lock();
@@ -198,6 +199,7 @@ int rdma_write_cm_event(struct rdma_cm_id *id, enum rdma_cm_event_type event, in
 			uint64_t arg)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_write_cm_event, -1);
 	if (event != CMA_EVENT_USER)
 		return refuse_minus_one(EINVAL, "a program can write only RDMA_CM_EVENT_USER");
 	cma_lock();
@@ -228,6 +230,7 @@ bool cma_event_withdraw(struct cma_event *event)
 int rdma_ack_cm_event(struct rdma_cm_event *event)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(NULL, rdma_ack_cm_event, -1);
 	if (!event)
 		return refuse_minus_one(EINVAL, "there is no event");
 	cma_lock();
@@ -328,6 +331,7 @@ static __attribute__((noinline)) int pop(struct cma_channel *channel, struct lis
 int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event **event)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(NULL, rdma_get_cm_event, -1);
 	struct cma_channel *self = channel_of(channel);
 	struct list *node;
 

@@ -119,6 +119,7 @@ int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, v
 		   enum rdma_port_space ps)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(NULL, rdma_create_id, -1);
 	bool datagram = ps == RDMA_PS_UDP || ps == RDMA_PS_IPOIB;
 
 	return cma_result(
@@ -128,6 +129,7 @@ int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, v
 int rdma_destroy_id(struct rdma_cm_id *id)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_destroy_id, -1);
 	struct cma_id *self = cma_id_of(id);
 
 	cma_lock();
@@ -168,6 +170,7 @@ static int migrate(struct cma_id *id, struct rdma_event_channel *channel)
 int rdma_migrate_id(struct rdma_cm_id *id, struct rdma_event_channel *channel)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_migrate_id, -1);
 	cma_lock();
 	int error = migrate(cma_id_of(id), channel);
 
@@ -216,6 +219,7 @@ static int set_option(struct cma_id *id, int name, const void *value, size_t siz
 int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval, size_t optlen)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_set_option, -1);
 	if (level == RDMA_OPTION_IB)
 		return refuse_minus_one(EOPNOTSUPP, "RoCE takes its paths from the routing table");
 	if (level != RDMA_OPTION_ID)
@@ -232,6 +236,7 @@ int rdma_set_option(struct rdma_cm_id *id, int level, int optname, void *optval,
 int rdma_set_local_ece(struct rdma_cm_id *id, struct ibv_ece *ece)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_set_local_ece, -1);
 	if (!id || id->qp || !ece || !ece->vendor_id || ece->comp_mask)
 		return refuse_minus_one(EINVAL,
 					"it takes a vendor's options, and an id with no QP");
@@ -244,6 +249,7 @@ int rdma_set_local_ece(struct rdma_cm_id *id, struct ibv_ece *ece)
 int rdma_get_remote_ece(struct rdma_cm_id *id, struct ibv_ece *ece)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_get_remote_ece, -1);
 	if (!id || id->qp || !ece)
 		return refuse_minus_one(EINVAL, "it takes an id with no QP");
 	cma_lock();

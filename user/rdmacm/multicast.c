@@ -63,6 +63,7 @@ int rdma_join_multicast_ex(struct rdma_cm_id *id, struct rdma_cm_join_mc_attr_ex
 			   void *context)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_join_multicast, -1);
 	if (mc_join_attr->comp_mask >= RDMA_CM_JOIN_MC_ATTR_RESERVED)
 		return refuse_minus_one(EOPNOTSUPP, "comp_mask has unknown bits");
 	if (mc_join_attr->comp_mask !=
@@ -151,6 +152,7 @@ static int leave(struct cma_id *id, const struct sockaddr *text)
 int rdma_leave_multicast(struct rdma_cm_id *id, struct sockaddr *addr)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_leave_multicast, -1);
 	cma_lock();
 	int error = leave(cma_id_of(id), addr);
 

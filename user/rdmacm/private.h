@@ -13,6 +13,7 @@
 #include "base/table.h"
 #include "cm/address.h"
 #include "runtime/log.h"
+#include "xroce/calls.h"
 #include "xroce/cm_protocol.h"
 #include "xroce/limits.h"
 
@@ -36,6 +37,7 @@ struct cma_device {
 	int fd; /* -1 while there is no daemon */
 	uint64_t lost_at; /* its last daemon */
 	bool removed;
+	bool may_return; /* a fault rule removed it */
 	bool restoring;
 	struct list claims;
 	struct table handles;
@@ -180,6 +182,15 @@ int cma_require_device(void);
 void cma_recover(struct cma_device *device);
 /* The same for all. True while any has none. */
 bool cma_recover_devices(void);
+/* Scans if a device that may return is missing. True while one still is. */
+bool cma_await_devices(void);
+/* Needs no lock, and takes NULL. Returns as faults_try_call(). */
+int cma_try_call(struct rdma_cm_id *id, enum xroce_call call);
+#define CMA_FAIL_BY_RULE(id, name, result)         \
+	do {                                       \
+		if (cma_try_call(id, CALL_##name)) \
+			return result;             \
+	} while (0)
 /* Hands on the events that wait in the socket. */
 void cma_read_events(struct cma_device *device);
 /*

@@ -196,6 +196,8 @@ static void do_chores(void)
 		next = MIN(next, now + process.pause);
 	if (look_for_devices(now))
 		next = MIN(next, now + process.pause);
+	if (cma_await_devices())
+		next = MIN(next, now + process.pause);
 	/* A chore may have called cma_wake(). */
 	set_timer(process.pause == FIRST_PAUSE ? now + FIRST_PAUSE : next);
 }

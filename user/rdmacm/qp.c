@@ -99,6 +99,7 @@ static int attributes(const struct cma_id *id, enum ibv_qp_state state, struct i
 int rdma_init_qp_attr(struct rdma_cm_id *id, struct ibv_qp_attr *qp_attr, int *qp_attr_mask)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_init_qp_attr, -1);
 	return cma_result(attributes(cma_id_of(id), qp_attr->qp_state, qp_attr, qp_attr_mask));
 }
 
@@ -224,6 +225,7 @@ static int complete_qp_attributes(struct rdma_cm_id *id, struct ibv_qp_init_attr
 int rdma_create_qp_ex(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *qp_init_attr)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_create_qp, -1);
 	if (!id->verbs || id->qp)
 		return refuse_minus_one(EINVAL, "the id has no device yet, or has a QP already");
 	int error = complete_qp_attributes(id, qp_init_attr);
@@ -299,6 +301,7 @@ static int complete_srq_attributes(struct rdma_cm_id *id, struct ibv_srq_init_at
 int rdma_create_srq_ex(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *attr)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_create_srq, -1);
 	if (!id->verbs || id->srq)
 		return refuse_minus_one(EINVAL, "the id has no device yet, or has an SRQ already");
 	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE))

@@ -3,6 +3,7 @@
 #include "rdmacm/private.h"
 
 #include "base/clock.h"
+#include "protocol/network.h"
 #include "xroce/roce.h"
 
 /* For a caller that gives no timeout. The kernel stops asking for a neighbour sooner. */
@@ -111,6 +112,9 @@ static void replace_wildcard(struct cma_id *id, uint8_t *destination)
 {
 	if (!address_is_wildcard(id->source.gid))
 		memcpy(destination, id->source.gid, GID_SIZE);
+	else if (gid_is_ipv4(destination) && private_network.host)
+		gid_from_ipv4(destination, &(__be32){ network_address((struct xroce_spot){
+						   private_network.host, 0 }) });
 	else if (gid_is_ipv4(destination))
 		gid_from_ipv4(destination, &(__be32){ htonl(INADDR_LOOPBACK) });
 	else
@@ -177,6 +181,7 @@ int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct s
 		      int timeout_ms)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_resolve_addr, -1);
 	cma_lock();
 	int error = resolve_address(cma_id_of(id), src_addr, dst_addr, timeout_ms);
 
@@ -234,6 +239,7 @@ static int resolve_route(struct cma_id *id)
 int rdma_resolve_route(struct rdma_cm_id *id, int timeout_ms)
 {
 	VERB();
+	CMA_FAIL_BY_RULE(id, rdma_resolve_route, -1);
 	(void)timeout_ms;
 	cma_lock();
 	int error = resolve_route(cma_id_of(id));

@@ -255,7 +255,9 @@ static int start_lane(struct seat *seat, const struct xroce_port_layout *layout,
 	};
 	struct memory_link *memory = memory_link_wrap(link, &lane);
 
-	link = memory ? faults_wrap(memory_link_as_link(memory), session->fault_counts) : NULL;
+	link = memory ? faults_wrap(memory_link_as_link(memory), session->fault_counts,
+				    &seat->lane.engine.now)
+		      : NULL;
 	if (link)
 		link = held_acks_wrap(link, &session->stats->will);
 	if (!link)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "protocol/outage.h"
+#include "runtime/faults.h"
 
 void device_enter(struct device *device)
 {
@@ -51,6 +52,7 @@ void device_add_seat(struct device *device, struct seat *seat)
 		  seat->session.stats);
 	pthread_mutex_lock(&device->sessions_lock);
 	lock_take(&device->lock);
+	seat->lane.ops.pick_status = device->first.lane.ops.pick_status;
 	device->seats[device->seat_count] = seat;
 	__atomic_store_n(&device->seat_count, device->seat_count + 1, __ATOMIC_RELEASE);
 	lock_release(&device->lock);
@@ -87,6 +89,7 @@ static void end_change(struct device *device)
 	for_each_seat(seat, device)
 		if (seat->lane.pump.link)
 			pump_configure(&seat->lane.pump, &device->info);
+	faults_follow_device(device);
 	device->owner->changed(device, &device->before);
 	device_leave(device);
 }

@@ -33,6 +33,7 @@ struct device {
 	struct xroce_device_info before; /* while it changes; too large for a verb's stack */
 	uint32_t carrier_changes_at_open;
 	struct table keys; /* changes only while the device is entered */
+	bool fails_calls; /* atomic; it has such fault rules */
 	bool is_direct; /* under the sessions' lock */
 
 	/* The control thread adds them, under both locks. They last as long as the device. */

@@ -11,6 +11,7 @@
 #include "base/watch.h"
 #include "runtime/log.h"
 #include "runtime/sanitizer.h"
+#include "runtime/summary.h"
 
 #define AUDIT_INTERVAL (10 * MILLISECOND)
 
@@ -48,8 +49,18 @@ static uint32_t draw_random(struct engine *engine)
 	return arc4random();
 }
 
-static void log_qp_failure(struct qp *qp, const char *reason)
+static void note_qp_failure(struct qp *qp, const char *reason)
 {
+	struct xroce_client_stats *stats =
+		container_of(qp->engine->totals, struct xroce_client_stats, total);
+
+	if (stats->failure_count < ARRAY_SIZE(stats->failures)) {
+		struct xroce_qp_failure *failure = &stats->failures[stats->failure_count];
+
+		failure->qpn = qp_number(qp);
+		memccpy(failure->reason, reason, 0, sizeof(failure->reason) - 1);
+	}
+	stats->failure_count++;
 	log_failure("QP %#x: %s", qp_number(qp), reason);
 }
 
@@ -72,7 +83,7 @@ void lane_init(struct lane *lane, const struct link_kind *kind, const struct eng
 	lane->ops.transmit = transmit;
 	lane->ops.make_path = make_path;
 	lane->ops.random = draw_random;
-	lane->ops.qp_failed = log_is_on() ? log_qp_failure : NULL;
+	lane->ops.qp_failed = log_is_on() || summary_is_wanted() ? note_qp_failure : NULL;
 	lane->ops.doubt = note_doubt;
 	engine_init(&lane->engine, &lane->ops, keys, &stats->link, &stats->total);
 	pump_init(&lane->pump, &lane->engine);
@@ -196,6 +207,16 @@ static void drain(struct engine *const *engine, const struct qp *qp)
 		if (!moves && !done)
 			clock_sleep(200 * MICROSECOND);
 	}
+}
+
+bool lane_hurry(struct lane *lane)
+{
+	lock_take(&lane->lock);
+
+	bool had_packets = lane->pump.link && link_hurry(lane->pump.link);
+
+	lock_release(&lane->lock);
+	return had_packets;
 }
 
 void lane_drain(struct lane *lane)

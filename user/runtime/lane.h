@@ -113,6 +113,8 @@ void lane_posted(struct lane *lane, const struct qp *qp, struct doorbell *doorbe
  */
 void lane_drain(struct lane *lane);
 void lane_drain_qp(const struct qp *qp);
+/* As link_hurry(), from outside. */
+bool lane_hurry(struct lane *lane);
 
 /*
  * From within. The thread delivers it only after leaving: a program that it woke from within would,

@@ -9,14 +9,17 @@
 #include "link/socket/socket_link.h"
 #include "config.h"
 #include "link/xdp/xdp_link.h"
+#include "protocol/network.h"
 #include "protocol/outage.h"
 #include "runtime/client.h"
 #include "runtime/control.h"
+#include "runtime/faults.h"
 #include "runtime/log.h"
 #include "runtime/userfault.h"
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list registry = { &registry, &registry };
+static bool open_devices; /* atomic; the list has any */
 
 static int count_cpus(void)
 {
@@ -49,11 +52,13 @@ static struct device *create(const char *name, const char *path, const struct de
 	device->link_kind = WITH_XDP && device->info.link == XROCE_LINK_XDP ? &xdp_link_kind
 									    : &socket_link_kind;
 	device_add_seat(device, &device->first);
+	faults_follow_device(device);
 	owner->init(device);
 	error = control_start(device);
 	if (error)
 		goto free_seats;
 	list_append(&registry, &device->registered);
+	__atomic_store_n(&open_devices, true, __ATOMIC_RELAXED);
 	return device;
 
 free_seats:
@@ -108,17 +113,74 @@ void registry_put(struct device *device)
 
 	if (last)
 		list_remove(&device->registered);
+	__atomic_store_n(&open_devices, !list_empty(&registry), __ATOMIC_RELAXED);
 	if (list_empty(&registry))
 		userfault_stop();
 	pthread_mutex_unlock(&registry_lock);
 	if (!last)
 		return;
 	control_stop(device);
+	for_each_seat(seat, device)
+		if (lane_hurry(&seat->lane))
+			lane_drain(&seat->lane);
 	if (userfault_withdraw(device))
 		entrust_another();
 	device_free_seats(device);
 	table_free(&device->keys);
 	free(device);
+}
+
+/* Not for long, since the call itself may need no daemon. */
+static int ask_about_call(const char *name, enum xroce_call call)
+{
+	struct xroce_request request = { .op = XROCE_OP_TRY_CALL, .call = call };
+	struct xroce_reply *reply = malloc(sizeof(*reply)); /* too large for a small stack */
+	char path[PROTOCOL_PATH_SIZE];
+	int fd, error = 0;
+
+	if (reply && !protocol_locate(path, name) && !protocol_connect_now(path, &fd)) {
+		setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ .tv_sec = 1 },
+			   sizeof(struct timeval));
+		error = protocol_call(fd, &request, NULL, reply, NULL) ? 0 : (int)reply->call_error;
+		close(fd);
+	}
+	free(reply);
+	return error ? refuse(error, "a fault rule fails the call") : 0;
+}
+
+__attribute__((noinline)) static int ask_daemons_about_call(enum xroce_call call)
+{
+	char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE];
+	unsigned int count = protocol_list_devices(names);
+	int error = 0;
+
+	for (unsigned int i = 0; i < (private_network.host ? 1 : count) && !error; i++)
+		error = ask_about_call(names[i], call);
+	return error;
+}
+
+int registry_try_call(enum xroce_call call)
+{
+	bool has_devices = __atomic_load_n(&open_devices, __ATOMIC_RELAXED);
+	int error = 0, cancel_state;
+
+	if (has_devices && !faults_have_failed_calls())
+		return 0;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&registry_lock);
+	list_for_each(struct device, device, &registry, registered) {
+		if (!faults_may_fail(device))
+			continue;
+		error = faults_try_call(device, call, (struct call_subject){ 0 });
+		/* A private network's devices have the same rules, which would count it again. */
+		if (error || private_network.host)
+			break;
+	}
+	pthread_mutex_unlock(&registry_lock);
+	if (!has_devices)
+		error = ask_daemons_about_call(call);
+	pthread_setcancelstate(cancel_state, NULL);
+	return error;
 }
 
 static void before_fork(void)
@@ -138,6 +200,7 @@ static void after_fork_in_parent(void)
 /* What the child inherits can only be destroyed. Opening the device again gives it its own port. */
 static void after_fork_in_child(void)
 {
+	open_devices = false;
 	list_for_each(struct device, device, &registry, registered) {
 		list_remove(&device->registered);
 		device_init_locks(device);
@@ -182,6 +245,7 @@ __attribute__((destructor)) static void flush_at_exit(void)
 			if (!lock_briefly(&seat->lane.lock.mutex))
 				continue;
 			lock_release(&seat->lane.lock);
+			lane_hurry(&seat->lane);
 			lane_drain(&seat->lane);
 		}
 	}

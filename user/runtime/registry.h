@@ -2,8 +2,11 @@
 /* The process's devices: one for each daemon, through fork() and exit(). */
 #pragma once
 
-#include "runtime/device.h"
+#include "runtime/faults.h"
 
 /* NULL with errno on failure. */
 struct device *registry_get(const char *name, const struct device_owner *owner);
 void registry_put(struct device *device);
+
+/* As faults_try_call(), for a call that has no device. With none open, it asks their daemons. */
+int registry_try_call(enum xroce_call call);

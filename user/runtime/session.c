@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "runtime/log.h"
+#include "runtime/summary.h"
 
 #define PATIENCE (30 * SECOND)
 #define PATIENCE_ONCE_STALLED SECOND
@@ -155,7 +156,7 @@ void session_hang_up(struct session *session)
 
 int session_open(struct session *session, const char *path)
 {
-	*session = (struct session){ -1, -1, .stats_fd = -1 };
+	*session = (struct session){ -1, -1, .stats_fd = -1, .summary = -1 };
 	list_init(&session->errands);
 
 	int error = attach(session, path, XROCE_OP_OPEN_SESSION, NULL, &session->reply);
@@ -164,10 +165,12 @@ int session_open(struct session *session, const char *path)
 		return error;
 	session->stats = map_shared(NULL, session->stats_fd, sizeof(*session->stats),
 				    PROT_READ | PROT_WRITE);
-	if (session->stats)
-		return 0;
-	session_close(session);
-	return ENOMEM;
+	if (!session->stats) {
+		session_close(session);
+		return ENOMEM;
+	}
+	session->summary = summary_join(session->stats_fd);
+	return 0;
 }
 
 /* A daemon deletes the port of a client that cannot take the session's descriptors. */
@@ -198,6 +201,7 @@ int session_resume(struct session *session, const char *path, const int *sockets
 void session_close(struct session *session)
 {
 	session_hang_up(session);
+	descriptor_close(session->summary);
 	descriptor_close(session->stats_fd);
 	if (session->stats)
 		munmap(session->stats, sizeof(*session->stats));
@@ -214,8 +218,9 @@ void session_disown(struct session *session)
 		   MAP_PRIVATE | MAP_FIXED |
 			   (descriptor_is_lost(session->stats_fd) ? MAP_ANONYMOUS : 0),
 		   session->stats_fd, 0);
+	descriptor_close(session->summary);
 	descriptor_close(session->stats_fd);
-	session->stats_fd = -1;
+	session->stats_fd = session->summary = -1;
 }
 
 static int take_reply(struct session *session, int ask_error, struct xroce_reply *reply,

@@ -14,6 +14,7 @@ struct session {
 	int socket; /* -1 while there is no daemon */
 	int changed;
 	int stats_fd;
+	int summary; /* see summary.h */
 	struct xroce_client_stats *stats;
 	struct xroce_fault_counts *fault_counts;
 	const struct xroce_directory *directory; /* at one address, whichever daemon made it */

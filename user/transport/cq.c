@@ -78,14 +78,19 @@ void cq_arm(struct cq *cq, enum cq_arming arming)
 	announce(cq);
 }
 
+void cq_fail(struct cq *cq)
+{
+	if (!__atomic_exchange_n(&cq->overrun, true, __ATOMIC_RELAXED))
+		cq->engine->ops->cq_overrun(cq);
+}
+
 bool cq_push(struct cq *cq, const struct ibv_wc *wc, bool solicited, struct cq_source *source)
 {
 	if (unlikely(cq->overrun))
 		return false;
 	if (unlikely(cq->count == cq->capacity)) {
 		if (!cq->ignore_overrun) {
-			__atomic_store_n(&cq->overrun, true, __ATOMIC_RELAXED);
-			cq->engine->ops->cq_overrun(cq);
+			cq_fail(cq);
 			return false;
 		}
 		cq_pop(cq);

@@ -42,6 +42,9 @@ int cq_init(struct cq *cq, struct engine *engine, int capacity);
 int cq_resize(struct cq *cq, int capacity);
 void cq_free(struct cq *cq);
 
+/* As at an overrun: it takes no more completions, and polls fail once it is empty. */
+void cq_fail(struct cq *cq);
+
 /* False if the completion was lost to an overrun. source may be NULL. */
 bool cq_push(struct cq *cq, const struct ibv_wc *wc, bool solicited, struct cq_source *source);
 

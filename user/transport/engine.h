@@ -33,6 +33,11 @@ struct engine_ops {
 	void (*qp_event)(struct qp *qp, enum ibv_event_type type);
 	/* NULL if nobody would read it: wording the reason takes much stack. */
 	void (*qp_failed)(struct qp *qp, const char *reason);
+	/*
+	 * The status that a request is to fail with, or 0. path is NULL for a receive. NULL while
+	 * none is to fail.
+	 */
+	enum ibv_wc_status (*pick_status)(struct qp *qp, uint8_t opcode, const struct path *path);
 	/* A QP waits for recovery_answer_doubt(). NULL if nobody could answer. */
 	void (*doubt)(struct engine *engine);
 	/* For keys, which must be hard to guess. */

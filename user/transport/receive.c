@@ -37,7 +37,15 @@ struct result receive_place(struct qp *qp, uint32_t offset, const void *bytes, u
 	const struct recv_wqe *wqe = qp->responder.receive;
 	const struct srq *srq = shared_queue(qp, qp->responder.srq_number);
 	struct sge_list list = { srq ? srq->queue.domain : qp->domain, wqe->sges, wqe->sge_count };
+	enum ibv_wc_status status =
+		unlikely(qp->engine->ops->pick_status) && !offset
+			? qp->engine->ops->pick_status(qp, qp->service | ROCE_SEND_ONLY, NULL)
+			: 0;
 
+	if (unlikely(status))
+		return (struct result){ status == IBV_WC_LOC_LEN_ERR ? INVALID_REQUEST
+								     : OPERATION_FAILED,
+					"a fault rule chose its receive's status", status };
 	if ((uint64_t)offset + length > wqe->length)
 		return (struct result){ INVALID_REQUEST,
 					"the message is longer than its receive request",

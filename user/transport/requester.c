@@ -168,16 +168,30 @@ static bool is_checked_as_it_leaves(const struct qp *qp, const struct send_wqe *
 	return wqe->length <= qp->mtu && !operations[wqe->opcode].fetches;
 }
 
+/* Rules know a request by its first packet. */
+static enum ibv_wc_status pick_status(struct qp *qp, const struct send_wqe *wqe)
+{
+	const struct operation *operation = &operations[wqe->opcode];
+	bool is_short = wqe->length <= qp->mtu || operation->answered;
+
+	return qp->engine->ops->pick_status(
+		qp, qp->service | (is_short ? operation->only : operation->first),
+		qp->service == ROCE_UD ? &wqe->datagram.path : &qp->path);
+}
+
 /* Checks the request as a whole, so that none of a bad one is sent, and gives it its PSNs. */
 static void start(struct qp *qp, struct send_wqe *wqe)
 {
 	const struct operation *operation = &operations[wqe->opcode];
 	struct iovec pieces[XROCE_MAX_SGE];
+	enum ibv_wc_status status;
 
 	wqe->first_psn = qp->requester.unassigned;
 	wqe->packets = 0;
 	if (operation->local)
 		run_local(qp, wqe);
+	else if (unlikely(qp->engine->ops->pick_status) && (status = pick_status(qp, wqe)))
+		wqe_fail(wqe, status, "a fault rule chose its status");
 	else if (qp->service == ROCE_UD && wqe->length > qp->mtu)
 		wqe_fail(wqe, IBV_WC_LOC_LEN_ERR, "the datagram is longer than the port's MTU");
 	else if (operation->answered && !qp->attr.max_rd_atomic)

@@ -8,6 +8,7 @@
 struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
 	VERB();
+	FAIL_BY_RULE(pd->context, ibv_create_ah, NULL);
 	struct device *device = device_of(pd);
 	struct xroce_route route;
 	struct verbs_ah *ah = client_resolve(device, attr, &route) ? NULL : malloc(sizeof(*ah));
@@ -34,6 +35,7 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 int ibv_destroy_ah(struct ibv_ah *ibv)
 {
 	VERB();
+	FAIL_BY_RULE(ibv->context, ibv_destroy_ah, errno);
 	struct verbs_ah *ah = container_of(ibv, struct verbs_ah, handle.ibv);
 	struct device *device = device_of(ibv);
 
@@ -70,6 +72,7 @@ int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port_num, struct ib
 			struct ibv_grh *grh, struct ibv_ah_attr *attr)
 {
 	VERB();
+	FAIL_BY_RULE(context, ibv_init_ah_from_wc, -1);
 	const uint8_t *header = (const uint8_t *)grh,
 		      *ipv4 = header + ROCE_GRH_SIZE - IPV4_HEADER_SIZE;
 	uint8_t own[GID_SIZE], type = XROCE_GID_ROCE_V2;
@@ -116,6 +119,7 @@ int ibv_resolve_eth_l2_from_gid(struct ibv_context *context, struct ibv_ah_attr 
 				uint8_t eth_mac[ETHERNET_LL_SIZE], uint16_t *vid)
 {
 	VERB();
+	FAIL_BY_RULE(context, ibv_resolve_eth_l2_from_gid, -errno);
 	struct xroce_route route;
 	int error = client_resolve(context_of(context)->device, attr, &route);
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "exports.h"
-#include "runtime/log.h"
+#include "verbs/objects.h"
 
 struct ibv_buf {
 	struct ibv_pd *pd;
@@ -36,6 +36,7 @@ enum {
 void *ibv_alloc_buf(struct ibv_pd *pd, size_t size, struct ibv_buf **buf)
 {
 	VERB();
+	FAIL_BY_RULE(pd->context, ibv_alloc_buf, NULL);
 	struct ibv_buf *made = malloc(sizeof(*made));
 
 	if (!made)

@@ -9,6 +9,7 @@
 #include "runtime/registry.h"
 #include "verbs/description.h"
 #include "verbs/events.h"
+#include "verbs/failures.h"
 #include "verbs/lanes.h"
 #include "verbs/routes.h"
 
@@ -87,15 +88,22 @@ struct ibv_device **ibv_get_device_list(int *num_devices)
 	unsigned int named = protocol_list_devices(names);
 	struct xroce_reply *reply = malloc(sizeof(*reply)); /* too large for a small stack */
 	struct ibv_device **list = reply ? calloc(named + 1, sizeof(struct ibv_device *)) : NULL;
+	bool may_fail = false;
 	int count = 0;
 
 	for (unsigned int i = 0; list && i < named; i++) {
 		struct listed_device *device = probe(names[i], i, reply);
 
+		may_fail |= device && faults_fail_calls(&reply->device);
 		if (device)
 			list[count++] = &device->ibv;
 	}
 	free(reply);
+	if (may_fail && registry_try_call(CALL_ibv_get_device_list)) {
+		free(list);
+		list = NULL;
+		count = 0;
+	}
 	if (!named)
 		log_debug("this network namespace has no device; make one with `xroce up`");
 	if (num_devices)
@@ -182,9 +190,13 @@ static void follow_device(struct device *device, const struct xroce_device_info 
 		/* It never falls, since datagrams within the host still fit. */
 		if (shared->qp.type == IBV_QPT_UD)
 			shared->qp.stats->mtu = shared->qp.mtu = MAX(shared->qp.mtu, info->mtu);
-		if (info->removed && shared->qp.state != IBV_QPS_RESET)
-			qp_enter_error(&shared->qp);
+		if (!info->removed || shared->qp.state == IBV_QPS_RESET ||
+		    shared->qp.state == IBV_QPS_ERR)
+			continue;
+		qp_explain(&shared->qp, "its device was removed");
+		qp_enter_error(&shared->qp);
 	}
+	failures_follow_device(device, before);
 }
 
 static const struct device_owner owner = {
@@ -199,6 +211,13 @@ static const struct device_owner owner = {
 		    .qp_event = events_qp },
 };
 
+/* The rules come with the device. */
+static int try_opening(struct context *context)
+{
+	FAIL_BY_RULE(&context->verbs.context, ibv_open_device, errno);
+	return 0;
+}
+
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
 	VERB();
@@ -212,7 +231,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 
 	context->events = cmd_fd < 0 ? NULL : event_queue_create();
 	context->device = context->events ? registry_get(device->name, &owner) : NULL;
-	if (!context->device)
+	if (!context->device || try_opening(context))
 		goto undo;
 	fill_in(context, device, cmd_fd);
 	lock_take(&context->device->lock);
@@ -222,6 +241,8 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 
 undo:
 	error = errno;
+	if (context->device)
+		registry_put(context->device);
 	if (context->events)
 		event_queue_destroy(context->events);
 	descriptor_close(cmd_fd);
@@ -260,6 +281,7 @@ static int destroy(const struct object *object)
 int ibv_close_device(struct ibv_context *ibv)
 {
 	VERB();
+	FAIL_BY_RULE(ibv, ibv_close_device, -1);
 	struct context *context = context_of(ibv);
 	struct device *device = context->device;
 

@@ -14,6 +14,7 @@ static void note_poll(struct verbs_cq *cq, bool fell_short)
 
 static int poll_cq(struct ibv_cq *ibv, int most, struct ibv_wc *wc)
 {
+	FAIL_BY_RULE(ibv->context, ibv_poll_cq, -errno);
 	if (check_not_inherited(ibv->context))
 		return -EIO;
 
@@ -37,6 +38,7 @@ static int poll_cq(struct ibv_cq *ibv, int most, struct ibv_wc *wc)
 
 static int req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 {
+	FAIL_BY_RULE(ibv->context, ibv_req_notify_cq, errno);
 	if (check_not_inherited(ibv->context))
 		return EIO;
 	if (!ibv->channel)
@@ -53,6 +55,7 @@ static int req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 
 static int take_next(struct ibv_cq_ex *extended, bool is_first)
 {
+	FAIL_BY_RULE(extended->context, ibv_poll_cq, errno);
 	struct verbs_cq *cq = extended_of(extended);
 	struct lane *lane = lane_enter_polling(&cq->cq, &cq->poller);
 
@@ -175,6 +178,7 @@ static int check_attributes(const struct ibv_context *context,
 static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
 	VERB_NAMED("ibv_create_cq_ex");
+	FAIL_BY_RULE(context, ibv_create_cq, NULL);
 	struct device *device = context_of(context)->device;
 	struct lane *lane = &device->first.lane;
 	struct ibv_pd *parent =
@@ -233,6 +237,7 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_cont
 int ibv_resize_cq(struct ibv_cq *ibv, int cqe)
 {
 	VERB();
+	FAIL_BY_RULE(ibv->context, ibv_resize_cq, errno);
 	if (check_not_inherited(ibv->context))
 		return EIO;
 
@@ -248,6 +253,7 @@ int ibv_resize_cq(struct ibv_cq *ibv, int cqe)
 int ibv_destroy_cq(struct ibv_cq *ibv)
 {
 	VERB();
+	FAIL_BY_RULE(ibv->context, ibv_destroy_cq, errno);
 	struct device *device = device_of(ibv);
 	struct verbs_cq *cq = cq_of(ibv);
 

@@ -46,6 +46,7 @@ static struct ibv_pd *create_pd(struct ibv_context *context,
 struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 {
 	VERB();
+	FAIL_BY_RULE(context, ibv_alloc_pd, NULL);
 	return create_pd(context, &(struct ibv_parent_domain_init_attr){ 0 });
 }
 
@@ -53,6 +54,7 @@ static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
 					  struct ibv_parent_domain_init_attr *attr)
 {
 	VERB_NAMED("ibv_alloc_parent_domain");
+	FAIL_BY_RULE(context, ibv_alloc_parent_domain, NULL);
 	struct ibv_parent_domain_init_attr parent = { .pd = attr->pd, .td = attr->td };
 
 	if (!attr->pd || pd_of(attr->pd)->parent.pd)
@@ -72,6 +74,7 @@ static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
 int ibv_dealloc_pd(struct ibv_pd *ibv)
 {
 	VERB();
+	FAIL_BY_RULE(ibv->context, ibv_dealloc_pd, errno);
 	struct device *device = device_of(ibv);
 	struct verbs_pd *pd = pd_of(ibv);
 
@@ -117,6 +120,7 @@ void domain_free(struct ibv_pd *pd, void *memory, enum object_kind kind, bool fr
 static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attr)
 {
 	VERB_NAMED("ibv_alloc_td");
+	FAIL_BY_RULE(context, ibv_alloc_td, NULL);
 	struct device *device = context_of(context)->device;
 	struct verbs_td *td = attr->comp_mask ? refuse_null(EINVAL, "comp_mask has unknown bits")
 					      : calloc(1, sizeof(*td));
@@ -136,6 +140,7 @@ static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_a
 static int dealloc_td(struct ibv_td *td)
 {
 	VERB_NAMED("ibv_dealloc_td");
+	FAIL_BY_RULE(td->context, ibv_dealloc_td, errno);
 	struct device *device = device_of(td);
 
 	lock_take(&device->lock);
@@ -191,6 +196,7 @@ static struct xrc_domain *find_or_make_domain(struct device *device, const struc
 static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr)
 {
 	VERB_NAMED("ibv_open_xrcd");
+	FAIL_BY_RULE(context, ibv_open_xrcd, NULL);
 	struct device *device = context_of(context)->device;
 	struct stat file = { 0 };
 
@@ -222,6 +228,7 @@ static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_i
 static int close_xrcd(struct ibv_xrcd *ibv)
 {
 	VERB_NAMED("ibv_close_xrcd");
+	FAIL_BY_RULE(ibv->context, ibv_close_xrcd, errno);
 	struct device *device = device_of(ibv);
 	struct verbs_xrcd *xrcd = xrcd_of(ibv);
 

@@ -70,13 +70,16 @@ void events_cq_overrun(struct cq *engine_cq)
 {
 	struct verbs_cq *cq = container_of(engine_cq, struct verbs_cq, cq);
 
-	log_failure("a CQ of %d entries overran", cq->ibv.cqe);
+	log_failure(cq->cq.count == cq->cq.capacity ? "a CQ of %d entries overran"
+						    : "a CQ of %d entries had a fatal error",
+		    cq->ibv.cqe);
 	raise_async(cq->ibv.context, &cq->events, IBV_EVENT_CQ_ERR);
 }
 
 int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
 {
 	VERB();
+	FAIL_BY_RULE(context, ibv_get_async_event, -1);
 	return event_queue_pop(context_of(context)->events, take_type, event) ? 0 : -1;
 }
 
@@ -128,6 +131,7 @@ void events_cq_armed(struct verbs_cq *cq, struct lane *lane)
 int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)
 {
 	VERB();
+	FAIL_BY_RULE(channel->context, ibv_get_cq_event, -1);
 	/* A thread whose events always come in time never reaches a read. */
 	pthread_testcancel();
 	if (!event_queue_pop(queue_of(channel), take_notification, cq))
@@ -231,6 +235,7 @@ void events_close(struct context *context)
 
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
+	FAIL_BY_RULE(context, ibv_create_comp_channel, NULL);
 	struct channel *channel = malloc(sizeof(*channel));
 	struct event_queue *events = channel ? event_queue_create() : NULL;
 
@@ -245,6 +250,7 @@ struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 {
 	VERB();
+	FAIL_BY_RULE(channel->context, ibv_destroy_comp_channel, errno);
 	if (__atomic_load_n(&channel->refcnt, __ATOMIC_ACQUIRE))
 		return refuse(EBUSY, "CQs still use the channel");
 	event_queue_destroy(queue_of(channel));

@@ -155,6 +155,7 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
 				unsigned int access)
 {
 	VERB();
+	FAIL_BY_RULE(pd->context, ibv_reg_mr, NULL);
 	return create_mr(pd, describe(pd, addr, length, iova, access), NULL);
 }
 
@@ -181,6 +182,7 @@ static int check_no_windows(const struct verbs_mr *mr)
 int ibv_dereg_mr(struct ibv_mr *ibv)
 {
 	VERB();
+	FAIL_BY_RULE(ibv->context, ibv_dereg_mr, errno);
 	struct device *device = device_of(ibv);
 	struct verbs_mr *mr = mr_of(ibv);
 
@@ -202,6 +204,7 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *addr, s
 		 int access)
 {
 	VERB();
+	FAIL_BY_RULE(ibv->context, ibv_rereg_mr, IBV_REREG_MR_ERR_INPUT);
 	struct device *device = device_of(ibv);
 	struct verbs_mr *mr = mr_of(ibv);
 	struct key *key = &mr->region.key;
@@ -277,6 +280,7 @@ static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32
 		     struct ibv_sge *sges, uint32_t count)
 {
 	VERB_NAMED("ibv_advise_mr");
+	FAIL_BY_RULE(pd->context, ibv_advise_mr, errno);
 	bool writable = advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE;
 	struct device *device = device_of(pd);
 
@@ -325,6 +329,7 @@ static uint8_t *dm_words(struct ibv_dm *dm, uint64_t offset, size_t length)
 static int copy_to_dm(struct ibv_dm *dm, uint64_t offset, const void *from, size_t length)
 {
 	VERB_NAMED("ibv_memcpy_to_dm");
+	FAIL_BY_RULE(dm->context, ibv_memcpy_to_dm, errno);
 	uint8_t *bytes = dm_words(dm, offset, length);
 
 	if (bytes)
@@ -335,6 +340,7 @@ static int copy_to_dm(struct ibv_dm *dm, uint64_t offset, const void *from, size
 static int copy_from_dm(void *to, struct ibv_dm *dm, uint64_t offset, size_t length)
 {
 	VERB_NAMED("ibv_memcpy_from_dm");
+	FAIL_BY_RULE(dm->context, ibv_memcpy_from_dm, errno);
 	const uint8_t *bytes = dm_words(dm, offset, length);
 
 	if (bytes)
@@ -345,6 +351,7 @@ static int copy_from_dm(void *to, struct ibv_dm *dm, uint64_t offset, size_t len
 static struct ibv_dm *alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_attr *attr)
 {
 	VERB_NAMED("ibv_alloc_dm");
+	FAIL_BY_RULE(context, ibv_alloc_dm, NULL);
 	struct device *device = context_of(context)->device;
 	size_t length = attr->length;
 	void *bytes;
@@ -386,6 +393,7 @@ static struct ibv_dm *alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_
 static int free_dm(struct ibv_dm *ibv)
 {
 	VERB_NAMED("ibv_free_dm");
+	FAIL_BY_RULE(ibv->context, ibv_free_dm, errno);
 	struct device *device = device_of(ibv);
 	struct verbs_dm *dm = dm_of(ibv);
 
@@ -406,6 +414,7 @@ static struct ibv_mr *reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t o
 				size_t length, unsigned int access)
 {
 	VERB_NAMED("ibv_reg_dm_mr");
+	FAIL_BY_RULE(pd->context, ibv_reg_dm_mr, NULL);
 	if (!(access & IBV_ACCESS_ZERO_BASED))
 		return refuse_null(EINVAL, "device memory needs IBV_ACCESS_ZERO_BASED");
 

@@ -29,6 +29,7 @@ static int add_window(struct verbs_mw *mw, struct ibv_pd *pd, enum ibv_mw_type t
 static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
 	VERB_NAMED("ibv_alloc_mw");
+	FAIL_BY_RULE(pd->context, ibv_alloc_mw, NULL);
 	struct device *device = device_of(pd);
 
 	if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2)
@@ -53,6 +54,7 @@ static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 static int dealloc_mw(struct ibv_mw *ibv)
 {
 	VERB_NAMED("ibv_dealloc_mw");
+	FAIL_BY_RULE(ibv->context, ibv_dealloc_mw, errno);
 	struct verbs_mw *mw = container_of(ibv, struct verbs_mw, window.ibv);
 	struct device *device = device_of(ibv);
 
@@ -69,6 +71,7 @@ static int dealloc_mw(struct ibv_mw *ibv)
 static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
 {
 	VERB_NAMED("ibv_bind_mw");
+	FAIL_BY_RULE_ON_QP(qp, ibv_bind_mw, errno);
 	struct ibv_send_wr *bad_wr, wr = {
 		.wr_id = bind->wr_id,
 		.opcode = IBV_WR_BIND_MW,

@@ -5,6 +5,7 @@
 #include "transport/qp.h"
 #include "runtime/device.h"
 #include "runtime/event_queue.h"
+#include "runtime/faults.h"
 #include "runtime/log.h"
 #include "verbs/xrc_file.h"
 
@@ -204,6 +205,20 @@ static inline struct verbs_td *thread_domain_of(struct ibv_pd *pd)
 
 /* For what the engine refused, with the lane still locked. */
 #define explain(lane, error) ((error) ? refuse(error, "%s", (lane)->engine.refusal) : 0)
+
+/* Returns result if a fault rule fails the call. What closes a context makes calls of its own. */
+#define FAIL_BY_RULE_IN(ibv, name, result, ...)                            \
+	do {                                                               \
+		if (unlikely(faults_may_fail(context_of(ibv)->device)) &&  \
+		    !context_of(ibv)->closing &&                           \
+		    faults_try_call(context_of(ibv)->device, CALL_##name,  \
+				    (struct call_subject){ __VA_ARGS__ })) \
+			return result;                                     \
+	} while (0)
+#define FAIL_BY_RULE(ibv, name, result) FAIL_BY_RULE_IN(ibv, name, result, 0)
+#define FAIL_BY_RULE_ON_QP(ibv_qp, name, result)                           \
+	FAIL_BY_RULE_IN((ibv_qp)->context, name, result, (ibv_qp)->qp_num, \
+			qp_of(ibv_qp)->shared->route.ends.dgid)
 
 /* 0, or EIO in a forked child, whose copies of the objects carry no traffic. */
 static inline int check_not_inherited(struct ibv_context *context)

@@ -5,6 +5,7 @@
 int post_requests(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr,
 		  bool all_or_none)
 {
+	FAIL_BY_RULE_ON_QP(ibv, ibv_post_send, (*bad_wr = wr, errno));
 	struct shared_qp *shared = qp_of(ibv)->shared;
 
 	if (check_not_inherited(ibv->context)) {
@@ -31,6 +32,7 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
 	VERB_NAMED("ibv_post_recv");
+	FAIL_BY_RULE_ON_QP(qp, ibv_post_recv, (*bad_wr = wr, errno));
 	if (check_not_inherited(qp->context)) {
 		*bad_wr = wr;
 		return EIO;
@@ -47,6 +49,7 @@ static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_
 static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
 	VERB_NAMED("ibv_post_srq_recv");
+	FAIL_BY_RULE(srq->context, ibv_post_srq_recv, (*bad_wr = wr, errno));
 	if (check_not_inherited(srq->context)) {
 		*bad_wr = wr;
 		return EIO;

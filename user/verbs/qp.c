@@ -162,6 +162,7 @@ static int place_qp(struct verbs_qp *qp, const struct ibv_qp_init_attr_ex *attr,
 static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 {
 	VERB_NAMED("ibv_create_qp_ex");
+	FAIL_BY_RULE(context, ibv_create_qp, NULL);
 	struct device *device = context_of(context)->device;
 	struct verbs_qp *qp = check_attributes(attr) ? NULL : make_handle(context, attr);
 	struct ibv_qp_attr granted;
@@ -210,6 +211,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
 {
 	VERB_NAMED("ibv_open_qp");
+	FAIL_BY_RULE(context, ibv_open_qp, NULL);
 	const uint32_t required =
 		IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
 	struct device *device = context_of(context)->device;
@@ -273,6 +275,7 @@ static bool remove_handle(struct verbs_qp *qp)
 int ibv_destroy_qp(struct ibv_qp *ibv)
 {
 	VERB();
+	FAIL_BY_RULE_ON_QP(ibv, ibv_destroy_qp, errno);
 	struct device *device = device_of(ibv);
 	struct verbs_qp *qp = qp_of(ibv);
 	int cancel_state = device_begin_arranging(device);
@@ -318,6 +321,7 @@ static void drain(struct ibv_qp *qp)
 int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 {
 	VERB();
+	FAIL_BY_RULE_ON_QP(ibv, ibv_modify_qp, errno);
 	bool stops = mask & IBV_QP_STATE &&
 		     (attr->qp_state == IBV_QPS_ERR || attr->qp_state == IBV_QPS_RESET);
 	struct device *device = device_of(ibv);
@@ -360,6 +364,7 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
 		 struct ibv_qp_init_attr *init_attr)
 {
+	FAIL_BY_RULE_ON_QP(ibv, ibv_query_qp, errno);
 	const struct qp *qp = &qp_of(ibv)->shared->qp;
 	struct lane *lane = lane_lock_holding(&qp->engine);
 

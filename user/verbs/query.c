@@ -24,6 +24,7 @@ enum ibv_gid_type_sysfs {
 
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 {
+	FAIL_BY_RULE(context, ibv_query_device, errno);
 	*attr = (struct ibv_device_attr){
 		.fw_ver = XROCE_VERSION,
 		.node_guid = ibv_get_device_guid(context->device),
@@ -94,7 +95,8 @@ static int query_device_ex(struct ibv_context *context,
 
 	if (input && input->comp_mask)
 		return refuse(EINVAL, "comp_mask has unknown bits");
-	ibv_query_device(context, &all.orig_attr);
+	if (ibv_query_device(context, &all.orig_attr))
+		return errno;
 	all.device_cap_flags_ex = all.orig_attr.device_cap_flags | DEVICE_FLUSH_GLOBAL;
 	copy_sized(attr, attr_size, &all, sizeof(all));
 	return 0;
@@ -103,7 +105,7 @@ static int query_device_ex(struct ibv_context *context,
 static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
 {
 	VERB_NAMED("ibv_query_rt_values_ex");
-	(void)context;
+	FAIL_BY_RULE(context, ibv_query_rt_values_ex, errno);
 	if (values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK)
 		return refuse(EINVAL, "comp_mask has unknown bits");
 	/* Ticks go whole in tv_nsec, where programs written for adapters look for them. */
@@ -115,6 +117,7 @@ static int query_port(struct ibv_context *context, uint8_t port_num, struct ibv_
 		      size_t attr_size)
 {
 	VERB_NAMED("ibv_query_port");
+	FAIL_BY_RULE(context, ibv_query_port, errno);
 	struct device *device = context_of(context)->device;
 	const struct xroce_device_info *info = &device->info;
 
@@ -145,6 +148,7 @@ int ibv_query_port(struct ibv_context *context, uint8_t port_num,
 int ibv_query_port_speed(struct ibv_context *context, uint32_t port_num, uint64_t *port_speed)
 {
 	VERB();
+	FAIL_BY_RULE(context, ibv_query_port_speed, errno);
 	struct device *device = context_of(context)->device;
 
 	if (port_num != 1)
@@ -194,6 +198,7 @@ static int read_gid(struct ibv_context *context, uint32_t port_num, uint32_t ind
 int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, union ibv_gid *gid)
 {
 	VERB();
+	FAIL_BY_RULE(context, ibv_query_gid, -1);
 	static __thread int next_in_scan;
 	struct ibv_gid_entry entry;
 	int error = read_gid(context, port_num, index, &entry);
@@ -212,6 +217,7 @@ int ibv_query_gid_type(struct ibv_context *context, uint8_t port_num, unsigned i
 		       enum ibv_gid_type_sysfs *type)
 {
 	VERB();
+	FAIL_BY_RULE(context, ibv_query_gid_type, -1);
 	struct ibv_gid_entry entry;
 
 	if (read_gid(context, port_num, index, &entry) == EINVAL)
@@ -225,6 +231,7 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t g
 		      struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size)
 {
 	VERB_NAMED("ibv_query_gid_ex");
+	FAIL_BY_RULE(context, ibv_query_gid, errno);
 	if (flags || entry_size < sizeof(*entry))
 		return refuse(EINVAL, "flags must be 0, and the entry whole");
 	memset(entry, 0, entry_size);
@@ -235,6 +242,7 @@ ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *
 			     size_t max_entries, uint32_t flags, size_t entry_size)
 {
 	VERB_NAMED("ibv_query_gid_table");
+	FAIL_BY_RULE(context, ibv_query_gid_table, -errno);
 	struct ibv_gid_entry entry;
 	uint32_t length = table_length(context_of(context)->device);
 	size_t count = 0;
@@ -255,6 +263,7 @@ ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *
 int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
 {
 	VERB();
+	FAIL_BY_RULE(context, ibv_query_pkey, -1);
 	(void)context;
 	if (port_num != 1 || index)
 		return refuse_minus_one(EINVAL, "the only P_Key is at index 0 of port 1");
@@ -265,6 +274,7 @@ int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __b
 int ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pkey)
 {
 	VERB();
+	FAIL_BY_RULE(context, ibv_get_pkey_index, -1);
 	(void)context;
 	if (port_num != 1 || pkey != htobe16(ROCE_DEFAULT_PKEY))
 		return refuse_minus_one(ENOENT, "the only P_Key is 0xffff, on port 1");

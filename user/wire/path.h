@@ -40,7 +40,7 @@ struct path {
 	uint8_t network_offset;
 	uint8_t network; /* enum network */
 	uint8_t local, routed; /* as in the route */
-	uint8_t zero;
+	uint8_t lost_its_gid; /* to a fault rule, so that its packets go nowhere */
 	uint32_t ifindex; /* as in the route */
 };
 

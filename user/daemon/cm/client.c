@@ -22,8 +22,6 @@ struct unsent_event {
 	struct xroce_cm_event event;
 };
 
-struct list cm_clients = { &cm_clients, &cm_clients };
-
 static void free_unsent(struct unsent_event *unsent)
 {
 	list_remove(&unsent->of_client);
@@ -77,7 +75,7 @@ void cm_id_destroy(struct cm_id *id)
 
 	if (id->connection) {
 		ledger_note_release(id->connection);
-		cm_release(&cm_manager, id->connection, clock_now());
+		cm_release(&client->agent->manager, id->connection, clock_now());
 	}
 	/* The process destroys these as it finds their listener gone. */
 	list_for_each(struct cm_id, request, &id->unseen, request)
@@ -183,10 +181,11 @@ static bool execute_commands(struct cm_client *client)
 static void serve(struct watch *watch)
 {
 	struct cm_client *client = container_of(watch, struct cm_client, readable);
+	struct cm_agent *agent = client->agent;
 
 	if (!execute_commands(client))
 		cm_client_close(client);
-	cm_service_flush();
+	cm_agent_flush(agent);
 }
 
 void cm_service_accept(struct connection *connection)
@@ -197,9 +196,10 @@ void cm_service_accept(struct connection *connection)
 		connection_close(connection);
 		return;
 	}
+	client->agent = &cm_agents[connection->peer.device];
 	client->connection = connection;
 	list_init(&client->ids);
 	list_init(&client->unsent_events);
-	list_append(&cm_clients, &client->node);
+	list_append(&client->agent->clients, &client->node);
 	watch_readable(&client->readable, connection->fd, serve);
 }

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 
 struct call {
+	struct cm_agent *agent;
 	struct cm_client *client;
 	struct cm_id *id; /* or NULL */
 	const struct xroce_cm_command *command;
@@ -25,14 +26,15 @@ static uint8_t priority_of(uint8_t traffic_class)
 static void describe_local_end(struct call *call, int gid_index)
 {
 	struct xroce_cm_path *path = &call->reply.path;
-	const struct xroce_gid *gid = &cm_device->info->gids[gid_index];
+	const struct xroce_gid *gid = &call->agent->info->gids[gid_index];
 
 	memcpy(path->local_gid, gid->raw, GID_SIZE);
 	path->gid_index = gid_index;
 	path->hop_limit = CM_HOP_LIMIT;
-	path->mtu = cm_mtu_of_gid(gid_index);
+	path->mtu = cm_mtu_of_gid(call->agent, gid_index);
 	path->traffic_class = call->command->path.traffic_class;
-	path->sl = cm_device->gid_priority_to_sl(gid_index, priority_of(path->traffic_class));
+	path->sl = cm_daemon->gid_priority_to_sl(call->agent->info, gid_index,
+						 priority_of(path->traffic_class));
 	memcpy(call->reply.source.gid, gid->raw, GID_SIZE);
 	call->reply.source.scope = gid_is_link_local(gid->raw) ? gid->ifindex : 0;
 }
@@ -46,10 +48,10 @@ static int bind_id(struct call *call)
 	if (space != RDMA_PS_TCP && space != RDMA_PS_UDP && space != RDMA_PS_IB &&
 	    space != RDMA_PS_IPOIB)
 		return EPROTONOSUPPORT;
-	if (address_names_no_device(command->source.gid)) {
+	if (address_names_no_device(command->source.gid, call->agent->info->network.hosts)) {
 		memcpy(call->reply.source.gid, command->source.gid, GID_SIZE);
 	} else {
-		int gid_index = cm_gid_of_address(&command->source);
+		int gid_index = cm_gid_of_address(call->agent, &command->source);
 
 		if (gid_index < 0)
 			return EADDRNOTAVAIL;
@@ -88,23 +90,25 @@ static int start_listening(struct call *call)
 		return error;
 	id->backlog = backlog && backlog < XROCE_CM_MAX_BACKLOG ? backlog : XROCE_CM_MAX_BACKLOG;
 	id->service = call->command->service;
-	cm_listener_added(&cm_manager, clock_now());
+	cm_listener_added(&call->agent->manager, clock_now());
 	return 0;
 }
 
-static int choose_gid(const struct xroce_cm_command *command, int *gid_index)
+static int choose_gid(const struct cm_agent *agent, const struct xroce_cm_command *command,
+		      int *gid_index)
 {
 	const struct xroce_cm_address *destination = &command->destination;
 	bool any_source = address_is_wildcard(command->source.gid);
 	uint32_t chosen = 0;
 	int error = 0;
 
-	*gid_index = cm_gid_of_address(any_source ? destination : &command->source);
+	*gid_index = cm_gid_of_address(agent, any_source ? destination : &command->source);
 	if (*gid_index >= 0)
 		return 0;
 	if (!any_source)
 		return ENODEV;
-	error = cm_device->resolve_source(destination->gid, destination->scope, &chosen);
+	error = cm_daemon->resolve_source(agent->info, destination->gid, destination->scope,
+					  &chosen);
 	*gid_index = chosen;
 	return error;
 }
@@ -117,14 +121,14 @@ static int resolve(struct call *call)
 	int gid_index = 0;
 
 	/* A loopback address is no GID, so the packets go from GID 0 to itself. */
-	if (address_is_loopback(destination)) {
+	if (cm_is_loopback(call->agent, destination)) {
 		describe_local_end(call, 0);
 		memcpy(call->reply.path.remote_gid, call->reply.path.local_gid, GID_SIZE);
 		call->reply.source = (struct xroce_cm_address){ 0 };
 		memcpy(call->reply.source.gid, destination, GID_SIZE);
 		return 0;
 	}
-	int error = choose_gid(command, &gid_index);
+	int error = choose_gid(call->agent, command, &gid_index);
 
 	if (error)
 		return error;
@@ -132,22 +136,24 @@ static int resolve(struct call *call)
 	memcpy(call->reply.path.remote_gid, destination, GID_SIZE);
 	return gid_is_multicast(destination)
 		       ? 0
-		       : cm_device->resolve_route(gid_index, destination, &route);
+		       : cm_daemon->resolve_route(call->agent->info, gid_index, destination,
+						  &route);
 }
 
-static int peer_of_path(const struct xroce_cm_path *path, struct cm_peer *peer)
+static int peer_of_path(const struct cm_agent *agent, const struct xroce_cm_path *path,
+			struct cm_peer *peer)
 {
 	if (path->gid_index >= XROCE_MAX_GIDS || path->sl > XROCE_MAX_SL ||
 	    gid_is_multicast(path->remote_gid) ||
 	    gid_is_ipv4(path->local_gid) != gid_is_ipv4(path->remote_gid))
 		return EINVAL;
-	const struct xroce_gid *gid = &cm_device->info->gids[path->gid_index];
+	const struct xroce_gid *gid = &agent->info->gids[path->gid_index];
 
 	if (gid->type == XROCE_GID_UNUSED || !address_equals(gid->raw, path->local_gid))
 		return EADDRNOTAVAIL;
 	*peer = (struct cm_peer){ .vlan = gid->vlan,
 				  .roce_v1 = gid->type == XROCE_GID_ROCE_V1,
-				  .mtu = cm_mtu_of_gid(path->gid_index),
+				  .mtu = cm_mtu_of_gid(agent, path->gid_index),
 				  .sl = path->sl,
 				  .traffic_class = path->traffic_class };
 	memcpy(peer->local_gid, path->local_gid, GID_SIZE);
@@ -159,9 +165,9 @@ static int peer_of_path(const struct xroce_cm_path *path, struct cm_peer *peer)
 static bool may_offer(const struct call *call, uint32_t qpn)
 {
 	uid_t uid = call->client->connection->peer.uid;
-	bool serves_one_user = cm_device->info->link == XROCE_LINK_SOCKET;
+	bool serves_one_user = call->agent->info->link == XROCE_LINK_SOCKET;
 
-	return serves_one_user || !uid || !qpn || cm_device->qpn_belongs_to(qpn, uid);
+	return serves_one_user || !uid || !qpn || cm_daemon->qpn_belongs_to(qpn, uid);
 }
 
 static int connect_id(struct call *call)
@@ -176,7 +182,7 @@ static int connect_id(struct call *call)
 
 	if (!id || !id->binding || id->backlog || id->connection || command->service > XROCE_CM_UD)
 		return EINVAL;
-	int error = peer_of_path(&command->path, &request.peer);
+	int error = peer_of_path(call->agent, &command->path, &request.peer);
 
 	if (error)
 		return error;
@@ -184,9 +190,10 @@ static int connect_id(struct call *call)
 		return EPERM;
 	describe_local_end(call, command->path.gid_index);
 	*source = call->reply.source;
-	if (address_is_loopback(command->destination.gid) &&
+	if (cm_is_loopback(call->agent, command->destination.gid) &&
 	    address_equals(request.peer.local_gid, request.peer.remote_gid))
-		*source = address_is_loopback(id->source.gid) ? id->source : command->destination;
+		*source = cm_is_loopback(call->agent, id->source.gid) ? id->source
+								      : command->destination;
 	else if (!address_equals(command->destination.gid, request.peer.remote_gid))
 		return EINVAL;
 	else if (!port_space_covers(id, source))
@@ -194,7 +201,7 @@ static int connect_id(struct call *call)
 	source->service_port = id->source.service_port;
 	request.addresses.port_space = id->port_space;
 	request.addresses.destination = command->destination;
-	error = cm_connect(&cm_manager, &request, id, clock_now(), &id->connection);
+	error = cm_connect(&call->agent->manager, &request, id, clock_now(), &id->connection);
 	if (!error)
 		id->destination = command->destination;
 	return error;
@@ -206,8 +213,8 @@ static int accept_request(struct call *call)
 		return EINVAL;
 	if (!may_offer(call, call->command->offer.qpn))
 		return EPERM;
-	int error =
-		cm_accept(&cm_manager, call->id->connection, &call->command->offer, clock_now());
+	int error = cm_accept(&call->agent->manager, call->id->connection, &call->command->offer,
+			      clock_now());
 
 	ledger_note(call->id);
 	return error;
@@ -223,14 +230,14 @@ static int restore(struct call *call)
 		return EINVAL;
 	if (!may_offer(call, command->identity.local_qpn))
 		return EPERM;
-	int error = peer_of_path(&command->path, &peer);
+	int error = peer_of_path(call->agent, &command->path, &peer);
 
 	if (!error && !id)
 		error = cm_id_create(call->client, &id);
 	if (error)
 		return error;
-	error = cm_restore(&cm_manager, &peer, &command->identity, command->service, command->stage,
-			   id, &id->connection);
+	error = cm_restore(&call->agent->manager, &peer, &command->identity, command->service,
+			   command->stage, id, &id->connection);
 	if (error) {
 		if (id != call->id)
 			cm_id_destroy(id);
@@ -264,6 +271,7 @@ static int (*const calls[XROCE_CM_FIRST_WITHOUT_REPLY])(struct call *call) = {
 
 static void execute_without_reply(struct cm_id *id, const struct xroce_cm_command *command)
 {
+	struct cm *manager = &id->client->agent->manager;
 	bool vendor = command->reason == CM_REJECT_VENDOR_OPTION;
 
 	if (command->op == XROCE_CM_DESTROY)
@@ -273,18 +281,19 @@ static void execute_without_reply(struct cm_id *id, const struct xroce_cm_comman
 	else if (command->op == XROCE_CM_TAKE)
 		cm_id_leave_backlog(id);
 	else if (command->op == XROCE_CM_REJECT)
-		cm_reject(&cm_manager, id->connection,
+		cm_reject(manager, id->connection,
 			  vendor ? CM_REJECT_VENDOR_OPTION : CM_REJECT_CONSUMER, &command->offer,
 			  clock_now());
 	else if (command->op == XROCE_CM_ESTABLISH)
-		cm_establish(&cm_manager, id->connection);
+		cm_establish(manager, id->connection);
 	else if (command->op == XROCE_CM_DISCONNECT)
-		cm_disconnect(&cm_manager, id->connection, clock_now());
+		cm_disconnect(manager, id->connection, clock_now());
 }
 
 void cm_client_execute(struct cm_client *client, const struct xroce_cm_command *command)
 {
-	struct call call = { .client = client,
+	struct call call = { .agent = client->agent,
+			     .client = client,
 			     .id = cm_id_find(client, command->handle),
 			     .command = command,
 			     .reply.type = XROCE_CM_REPLY };

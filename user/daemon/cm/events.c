@@ -3,12 +3,13 @@
 #include "daemon/cm/private.h"
 
 /* A program takes the annex for its peer's address, so it must be where the packets go. */
-static bool addresses_are_true(const struct cm_ip_header *header, const struct cm_peer *peer)
+static bool addresses_are_true(const struct cm_agent *agent, const struct cm_ip_header *header,
+			       const struct cm_peer *peer)
 {
-	if (address_is_loopback(header->destination.gid))
+	if (cm_is_loopback(agent, header->destination.gid))
 		return address_is_loopback(header->source.gid) &&
 		       address_equals(peer->local_gid, peer->remote_gid) &&
-		       !memcmp(peer->mac, cm_device->info->mac, sizeof(peer->mac));
+		       !memcmp(peer->mac, agent->info->mac, sizeof(peer->mac));
 	return address_equals(header->source.gid, peer->remote_gid) &&
 	       address_equals(header->destination.gid, peer->local_gid);
 }
@@ -31,23 +32,24 @@ int cm_admit_request(void *context, struct cm_connection *connection,
 		     const struct cm_message *request)
 {
 	struct xroce_cm_event event = { .type = XROCE_CM_REQUESTED };
-	int gid_index = cm_gid_of_peer(&connection->peer);
+	struct cm_agent *agent = context;
+	int gid_index = cm_gid_of_peer(agent, &connection->peer);
 	struct cm_ip_header header;
 	struct cm_id *id;
 
-	(void)context;
 	if (!cm_split_ip_header(request, &header, &event.offer))
 		return CM_REJECT_UNSUPPORTED;
-	if (gid_index < 0 || !addresses_are_true(&header, &connection->peer))
+	if (gid_index < 0 || !addresses_are_true(agent, &header, &connection->peer))
 		return CM_REJECT_INVALID_GID;
 	if (gid_is_link_local(header.destination.gid))
-		header.destination.scope = cm_device->info->gids[gid_index].ifindex;
+		header.destination.scope = agent->info->gids[gid_index].ifindex;
 	if (gid_is_link_local(header.source.gid))
-		header.source.scope = cm_device->info->gids[gid_index].ifindex;
-	struct cm_id *listener = port_space_find_listener(header.port_space, &header.destination);
+		header.source.scope = agent->info->gids[gid_index].ifindex;
+	struct cm_id *listener =
+		port_space_find_listener(agent, header.port_space, &header.destination);
 
 	if (!listener)
-		return list_empty(&cm_clients) ? CM_REJECT_NO_LISTENER : CM_EARLY;
+		return list_empty(&agent->clients) ? CM_REJECT_NO_LISTENER : CM_EARLY;
 	if (listener->service != connection->service)
 		return CM_REJECT_TRANSPORT;
 	if (listener->unseen_count >= listener->backlog || cm_id_create(listener->client, &id))

@@ -83,7 +83,7 @@ void ledger_note(const struct cm_id *id)
 	uint64_t process = id->client->connection->peer.process;
 
 	/* Only its port would show that the process lives. */
-	if (!ledger || !cm_device->process_has_port(process) ||
+	if (!ledger || !cm_daemon->process_has_port(process) ||
 	    (connection->state != CM_REP_SENT && connection->state != CM_REP_RECEIVED &&
 	     connection->state != CM_ESTABLISHED))
 		return;
@@ -119,28 +119,28 @@ static void disconnect(struct handle *handle)
 
 	list_remove(&handle->node);
 	entry->process = RELEASED;
-	if (cm_restore(&cm_manager, &entry->peer, &entry->identity, XROCE_CM_RC,
+	if (cm_restore(&cm_agents->manager, &entry->peer, &entry->identity, XROCE_CM_RC,
 		       XROCE_CM_STAGE_ESTABLISHED, NULL, &connection))
 		erase(handle);
 	else
-		cm_release(&cm_manager, connection, clock_now());
+		cm_release(&cm_agents->manager, connection, clock_now());
 }
 
 static void disconnect_ownerless(struct watch *watch)
 {
 	list_for_each(struct handle, handle, &unclaimed, node)
-		if (!cm_device->process_has_port(entry_of(handle)->process))
+		if (!cm_daemon->process_has_port(entry_of(handle)->process))
 			disconnect(handle);
-	cm_service_flush();
+	cm_agent_flush(cm_agents);
 	watch_deadline(watch, list_empty(&unclaimed) ? NEVER : clock_now() + LOOK_INTERVAL,
 		       disconnect_ownerless);
 }
 
 int ledger_start(void)
 {
-	if (!cm_device->info->automatic)
+	if (!cm_agents->info->automatic)
 		return 0;
-	ledger = cm_device->map_ledger(sizeof(*ledger));
+	ledger = cm_daemon->map_ledger(sizeof(*ledger));
 	if (!ledger)
 		return errno;
 	for (struct handle *handle = handles; handle < handles + ledger->count; handle++) {

@@ -16,16 +16,14 @@ struct binding {
 	struct list ids; /* listeners first */
 };
 
-static struct table bindings;
-
 static uint32_t binding_key(uint16_t port_space, uint16_t number)
 {
 	return (uint32_t)port_space << 16 | number;
 }
 
-static struct binding *find_binding(uint16_t port_space, uint16_t number)
+static struct binding *find_binding(struct cm_agent *agent, uint16_t port_space, uint16_t number)
 {
-	struct table_entry *entry = table_find(&bindings, binding_key(port_space, number));
+	struct table_entry *entry = table_find(&agent->bindings, binding_key(port_space, number));
 
 	return entry ? container_of(entry, struct binding, entry) : NULL;
 }
@@ -49,14 +47,14 @@ static bool conflicts(const struct cm_id *id, struct binding *binding)
 	return false;
 }
 
-static uint16_t unused_service_port(uint16_t port_space)
+static uint16_t unused_service_port(struct cm_agent *agent, uint16_t port_space)
 {
 	uint32_t start = arc4random();
 
 	for (uint32_t i = 0; i < EPHEMERAL_NUMBERS; i++) {
 		uint16_t number = FIRST_EPHEMERAL_NUMBER + (start + i) % EPHEMERAL_NUMBERS;
 
-		if (!find_binding(port_space, number))
+		if (!find_binding(agent, port_space, number))
 			return number;
 	}
 	return 0;
@@ -64,18 +62,20 @@ static uint16_t unused_service_port(uint16_t port_space)
 
 int port_space_bind(struct cm_id *id)
 {
+	struct cm_agent *agent = id->client->agent;
+
 	if (!id->source.service_port)
-		id->source.service_port = unused_service_port(id->port_space);
+		id->source.service_port = unused_service_port(agent, id->port_space);
 	if (!id->source.service_port)
 		return EADDRNOTAVAIL;
-	struct binding *binding = find_binding(id->port_space, id->source.service_port);
+	struct binding *binding = find_binding(agent, id->port_space, id->source.service_port);
 
 	if (binding && conflicts(id, binding))
 		return EADDRINUSE;
 	if (!binding) {
 		binding = malloc(sizeof(*binding));
 		if (!binding ||
-		    table_insert(&bindings, &binding->entry,
+		    table_insert(&agent->bindings, &binding->entry,
 				 binding_key(id->port_space, id->source.service_port))) {
 			free(binding);
 			return ENOMEM;
@@ -93,7 +93,7 @@ void port_space_unbind(struct cm_id *id)
 		return;
 	list_remove(&id->sharer);
 	if (list_empty(&id->binding->ids)) {
-		table_remove(&bindings, &id->binding->entry);
+		table_remove(&id->client->agent->bindings, &id->binding->entry);
 		free(id->binding);
 	}
 	id->binding = NULL;
@@ -113,9 +113,10 @@ int port_space_make_exclusive(struct cm_id *id, uint8_t flags)
 	return 0;
 }
 
-struct cm_id *port_space_find_listener(uint16_t port_space, const struct xroce_cm_address *address)
+struct cm_id *port_space_find_listener(struct cm_agent *agent, uint16_t port_space,
+				       const struct xroce_cm_address *address)
 {
-	struct binding *binding = find_binding(port_space, address->service_port);
+	struct binding *binding = find_binding(agent, port_space, address->service_port);
 
 	if (!binding)
 		return NULL;

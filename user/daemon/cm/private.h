@@ -14,6 +14,15 @@ enum {
 	CM_HOP_LIMIT = 64
 };
 
+/* One device's connection manager. */
+struct cm_agent {
+	const struct xroce_device_info *info;
+	struct cm manager;
+	struct table bindings; /* of service ports */
+	struct list clients;
+	struct watch timer;
+};
+
 struct cm_client;
 struct binding;
 
@@ -43,6 +52,7 @@ struct cm_id {
 };
 
 struct cm_client {
+	struct cm_agent *agent;
 	struct connection *connection;
 	struct list node;
 	struct watch readable;
@@ -56,19 +66,24 @@ struct cm_client {
 	bool broken;
 };
 
-extern const struct cm_device *cm_device;
-extern struct cm cm_manager;
-extern struct list cm_clients;
+extern const struct cm_daemon *cm_daemon;
+extern struct cm_agent *cm_agents;
+
+/* A private network's are its hosts' GIDs. Elsewhere they stand for the whole host. */
+static inline bool cm_is_loopback(const struct cm_agent *agent, const uint8_t *gid)
+{
+	return !agent->info->network.hosts && address_is_loopback(gid);
+}
 
 /* service.c: the link and the timer. */
 /* Call it after anything that may have sent a message or set a timer. */
-void cm_service_flush(void);
+void cm_agent_flush(struct cm_agent *agent);
 /* The index of the GID that a peer talks to, or -1. */
-int cm_gid_of_peer(const struct cm_peer *peer);
+int cm_gid_of_peer(const struct cm_agent *agent, const struct cm_peer *peer);
 /* The index of the RoCEv2 GID with this address, or -1. */
-int cm_gid_of_address(const struct xroce_cm_address *address);
+int cm_gid_of_address(const struct cm_agent *agent, const struct xroce_cm_address *address);
 /* As an enum ibv_mtu. */
-uint8_t cm_mtu_of_gid(int gid_index);
+uint8_t cm_mtu_of_gid(const struct cm_agent *agent, int gid_index);
 
 /* client.c: sockets and ids. */
 /* EDQUOT or ENOMEM. */
@@ -83,7 +98,7 @@ void cm_client_close(struct cm_client *client);
 /* commands.c */
 void cm_client_execute(struct cm_client *client, const struct xroce_cm_command *command);
 
-/* events.c: the manager's hooks. */
+/* events.c: the manager's hooks. Their context is the agent. */
 int cm_admit_request(void *context, struct cm_connection *connection,
 		     const struct cm_message *request);
 void cm_notify_owner(void *context, struct cm_connection *connection, enum xroce_cm_event_type type,
@@ -111,4 +126,5 @@ void port_space_unbind(struct cm_id *id);
 /* A listener shares its address with nobody. EADDRINUSE. */
 int port_space_make_exclusive(struct cm_id *id, uint8_t flags);
 bool port_space_covers(const struct cm_id *id, const struct xroce_cm_address *address);
-struct cm_id *port_space_find_listener(uint16_t port_space, const struct xroce_cm_address *address);
+struct cm_id *port_space_find_listener(struct cm_agent *agent, uint16_t port_space,
+				       const struct xroce_cm_address *address);

@@ -107,11 +107,11 @@ static bool may_see(uid_t uid, const struct cm_client *client)
 	return !uid || uid == client->connection->peer.uid;
 }
 
-struct cm_id_list *cm_service_list_ids(uid_t uid)
+struct cm_id_list *cm_service_list_ids(unsigned int index, uid_t uid)
 {
 	size_t count = 0;
 
-	list_for_each(struct cm_client, client, &cm_clients, node)
+	list_for_each(struct cm_client, client, &cm_agents[index].clients, node)
 		count += may_see(uid, client) ? client->handles.count : 0;
 
 	struct cm_id_list *list = malloc(sizeof(*list) + count * sizeof(*list->ids));
@@ -119,18 +119,18 @@ struct cm_id_list *cm_service_list_ids(uid_t uid)
 	if (!list)
 		return NULL;
 	list->count = 0;
-	list_for_each(struct cm_client, client, &cm_clients, node)
+	list_for_each(struct cm_client, client, &cm_agents[index].clients, node)
 		if (may_see(uid, client))
 			list_for_each(struct cm_id, id, &client->ids, sibling)
 				list->ids[list->count++] = summarize(id);
 	return list;
 }
 
-void cm_service_report(struct json_object *report,
+void cm_service_report(unsigned int index, struct json_object *report,
 		       void (*add)(struct json_object *report, const char *name, const char *help,
 				   uint64_t value))
 {
-#define REPORT(name, help) add(report, #name, help, cm_manager.counters.name);
+#define REPORT(name, help) add(report, #name, help, cm_agents[index].manager.counters.name);
 	CM_COUNTERS(REPORT)
 #undef REPORT
 }

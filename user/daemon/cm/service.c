@@ -3,6 +3,7 @@
 #include "daemon/cm/private.h"
 
 #include <endian.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -12,19 +13,27 @@
  */
 #define RECOVERY_TIME (2 * SECOND)
 
-const struct cm_device *cm_device;
-struct cm cm_manager;
+const struct cm_daemon *cm_daemon;
+struct cm_agent *cm_agents;
 
+static unsigned int agent_count; /* 0 once the service has stopped */
 static struct link *qp1_link;
-static struct watch frames, timer;
+static struct watch frames, link_timer;
 static uint32_t next_psn;
 
-int cm_gid_of_peer(const struct cm_peer *peer)
+static void expire(struct watch *timer);
+
+static void set_timer(struct cm_agent *agent)
+{
+	watch_deadline(&agent->timer, cm_deadline(&agent->manager), expire);
+}
+
+int cm_gid_of_peer(const struct cm_agent *agent, const struct cm_peer *peer)
 {
 	uint8_t type = peer->roce_v1 ? XROCE_GID_ROCE_V1 : XROCE_GID_ROCE_V2;
 
 	for (int i = 0; i < XROCE_MAX_GIDS; i++) {
-		const struct xroce_gid *gid = &cm_device->info->gids[i];
+		const struct xroce_gid *gid = &agent->info->gids[i];
 
 		if (gid->type == type && gid->vlan == peer->vlan &&
 		    address_equals(gid->raw, peer->local_gid))
@@ -33,12 +42,12 @@ int cm_gid_of_peer(const struct cm_peer *peer)
 	return -1;
 }
 
-int cm_gid_of_address(const struct xroce_cm_address *address)
+int cm_gid_of_address(const struct cm_agent *agent, const struct xroce_cm_address *address)
 {
 	bool scoped = address->scope && gid_is_link_local(address->gid);
 
 	for (int i = 0; i < XROCE_MAX_GIDS; i++) {
-		const struct xroce_gid *gid = &cm_device->info->gids[i];
+		const struct xroce_gid *gid = &agent->info->gids[i];
 
 		if (gid->type == XROCE_GID_ROCE_V2 && address_equals(gid->raw, address->gid) &&
 		    (!scoped || gid->ifindex == address->scope))
@@ -47,40 +56,44 @@ int cm_gid_of_address(const struct xroce_cm_address *address)
 	return -1;
 }
 
-uint8_t cm_mtu_of_gid(int gid_index)
+uint8_t cm_mtu_of_gid(const struct cm_agent *agent, int gid_index)
 {
-	return ffs(cm_device->gid_active_mtu(gid_index) / XROCE_MIN_MTU);
+	return ffs(cm_daemon->gid_active_mtu(agent->info, gid_index) / XROCE_MIN_MTU);
 }
 
-static bool is_on_this_host(const struct cm_peer *peer)
+/* A private network's packets all stay here. */
+static bool is_on_this_host(const struct cm_agent *agent, const struct cm_peer *peer)
 {
-	return !memcmp(peer->mac, cm_device->info->mac, sizeof(peer->mac));
+	return agent->info->network.hosts ||
+	       !memcmp(peer->mac, agent->info->mac, sizeof(peer->mac));
 }
 
 /* Answers go back the way that the question came, so a flood of them costs no look-ups. */
-static bool route_to(const struct cm_peer *peer, bool may_have_moved, struct xroce_route *route)
+static bool route_to(const struct cm_agent *agent, const struct cm_peer *peer, bool may_have_moved,
+		     struct xroce_route *route)
 {
 	static const uint8_t no_mac[sizeof(peer->mac)];
 	bool has_mac = memcmp(peer->mac, no_mac, sizeof(no_mac)) != 0;
-	int gid_index = cm_gid_of_peer(peer);
+	int gid_index = cm_gid_of_peer(agent, peer);
 
-	if (is_on_this_host(peer))
+	if (is_on_this_host(agent, peer))
 		gid_index = MAX(gid_index, 0); /* its address may have gone since it connected */
 	else if (gid_index < 0)
 		return false;
 	else if ((!has_mac || may_have_moved) &&
-		 !cm_device->resolve_route(gid_index, peer->remote_gid, route))
+		 !cm_daemon->resolve_route(agent->info, gid_index, peer->remote_gid, route))
 		return true;
 	/* The route to ourselves has all that is local: source, VLAN and tagging. */
-	if (!has_mac ||
-	    cm_device->resolve_route(gid_index, cm_device->info->gids[gid_index].raw, route))
+	if ((!has_mac && !is_on_this_host(agent, peer)) ||
+	    cm_daemon->resolve_route(agent->info, gid_index, agent->info->gids[gid_index].raw,
+				     route))
 		return false;
 	memcpy(route->sgid, peer->local_gid, GID_SIZE);
 	memcpy(route->dgid, peer->remote_gid, GID_SIZE);
 	memcpy(route->dmac, peer->mac, sizeof(peer->mac));
 	route->vlan = peer->vlan;
-	route->tagged |= peer->vlan && cm_device->info->link == XROCE_LINK_XDP;
-	route->local = is_on_this_host(peer);
+	route->tagged |= peer->vlan && agent->info->link == XROCE_LINK_XDP;
+	route->local = is_on_this_host(agent, peer);
 	return true;
 }
 
@@ -113,9 +126,8 @@ static void send_message(void *context, const struct cm_peer *peer, enum cm_attr
 	struct path_options options = { .sl = peer->sl, .traffic_class = peer->traffic_class };
 	struct xroce_route route;
 
-	(void)context;
 	/* A DREQ may come days after the last answer, and the way may have changed. */
-	if (route_to(peer, attribute == CM_DREQ, &route))
+	if (route_to(context, peer, attribute == CM_DREQ, &route))
 		send_datagram(&route, options, mad, CM_MAD_SIZE);
 }
 
@@ -129,11 +141,12 @@ void cm_service_send_echo(const struct xroce_route *route, const struct echo *ec
 }
 
 /* Short and alone, so that the way back has no part in what is being tested. */
-static void answer_echo(const struct cm_peer *peer, uint64_t id, uint32_t size)
+static void answer_echo(const struct cm_agent *agent, const struct cm_peer *peer, uint64_t id,
+			uint32_t size)
 {
 	struct xroce_route route;
 
-	if (!route_to(peer, false, &route))
+	if (!route_to(agent, peer, false, &route))
 		return;
 	cm_service_send_echo(&route, &(struct echo){ .id = id, .is_answer = true },
 			     MIN(size, ECHO_MAD_SIZE));
@@ -147,6 +160,9 @@ static void receive_packet(void *context, const struct rx_packet *packet)
 				.roce_v1 = packet->network == NETWORK_ROCE_V1,
 				.sl = packet->stamp.sl,
 				.traffic_class = packet->traffic_class };
+	struct xroce_network network = cm_agents->info->network;
+	struct cm_agent *agent =
+		&cm_agents[xroce_spot_index(network, xroce_spot_of(network, packet->dgid))];
 	struct echo echo;
 
 	(void)context;
@@ -159,34 +175,49 @@ static void receive_packet(void *context, const struct rx_packet *packet)
 	if (headers->opcode != (ROCE_UD | ROCE_SEND_ONLY) || headers->qkey != ROCE_CM_QKEY ||
 	    gid_is_multicast(packet->sgid) || gid_is_multicast(packet->dgid) ||
 	    (packet->source_mac[0] & 1)) {
-		cm_manager.counters.cm_drop_malformed++;
+		agent->manager.counters.cm_drop_malformed++;
 		return;
 	}
 	memcpy(from.local_gid, packet->dgid, GID_SIZE);
 	memcpy(from.remote_gid, packet->sgid, GID_SIZE);
 	memcpy(from.mac, packet->source_mac, sizeof(from.mac));
-	from.mtu = cm_mtu_of_gid(MAX(cm_gid_of_peer(&from), 0));
+	from.mtu = cm_mtu_of_gid(agent, MAX(cm_gid_of_peer(agent, &from), 0));
 	if (!echo_parse(&echo, packet->payload, packet->length))
-		cm_receive(&cm_manager, &from, packet->payload, packet->length, clock_now());
+		cm_receive(&agent->manager, &from, packet->payload, packet->length, clock_now());
 	else if (echo.is_answer)
-		cm_device->echo_answered(&echo);
+		cm_daemon->echo_answered(&echo);
 	else
-		answer_echo(&from, echo.id, packet->length);
+		answer_echo(agent, &from, echo.id, packet->length);
+	set_timer(agent);
 }
 
-static void make_progress(struct watch *watch)
+static void take_frames(__attribute__((unused)) struct watch *watch)
 {
-	(void)watch;
 	link_receive(qp1_link, clock_now(), receive_packet, NULL);
-	cm_expire(&cm_manager, clock_now());
 	cm_service_flush();
 }
 
 void cm_service_flush(void)
 {
 	link_flush(qp1_link, clock_now());
-	watch_deadline(&timer, MIN(cm_deadline(&cm_manager), link_deadline(qp1_link)),
-		       make_progress);
+	if (agent_count)
+		watch_deadline(&link_timer, link_deadline(qp1_link), take_frames);
+}
+
+/* The link may hold the answers. */
+static void expire(struct watch *timer)
+{
+	struct cm_agent *agent = container_of(timer, struct cm_agent, timer);
+
+	link_receive(qp1_link, clock_now(), receive_packet, NULL);
+	cm_expire(&agent->manager, clock_now());
+	cm_agent_flush(agent);
+}
+
+void cm_agent_flush(struct cm_agent *agent)
+{
+	cm_service_flush();
+	set_timer(agent);
 }
 
 static uint32_t random_number(void *context)
@@ -195,15 +226,32 @@ static uint32_t random_number(void *context)
 	return arc4random();
 }
 
-void cm_service_device_changed(void)
+static void dismiss_clients(struct cm_agent *agent, bool may_return)
 {
-	uint64_t guid;
-
-	guid_from_mac((uint8_t *)&guid, cm_device->info->mac);
-	cm_manager.guid = be64toh(guid);
+	list_for_each(struct cm_client, client, &agent->clients, node) {
+		cm_client_post(
+			client, NULL,
+			&(struct xroce_cm_event){ .type = XROCE_CM_REMOVED, .status = may_return });
+		cm_client_close(client);
+	}
 }
 
-int cm_service_start(const struct cm_device *device, struct link *link, bool adopted)
+void cm_service_device_changed(void)
+{
+	for (struct cm_agent *agent = cm_agents; agent < cm_agents + agent_count; agent++) {
+		uint64_t guid;
+
+		guid_from_mac((uint8_t *)&guid, agent->info->mac);
+		agent->manager.guid = be64toh(guid);
+		if (agent->info->is_unplugged) {
+			dismiss_clients(agent, true);
+			cm_agent_flush(agent);
+		}
+	}
+}
+
+int cm_service_start(const struct cm_daemon *daemon, const struct xroce_device_info *devices,
+		     unsigned int count, struct link *link, bool adopted)
 {
 	static const struct cm_hooks hooks = { .send = send_message,
 					       .random = random_number,
@@ -211,28 +259,38 @@ int cm_service_start(const struct cm_device *device, struct link *link, bool ado
 					       .notify = cm_notify_owner,
 					       .ended = ledger_forget };
 
-	cm_device = device;
-	cm_init(&cm_manager, &hooks, NULL);
-	if (adopted)
-		cm_manager.recovering_until = clock_now() + RECOVERY_TIME;
-	cm_service_device_changed();
+	cm_daemon = daemon;
+	cm_agents = calloc(count, sizeof(*cm_agents));
+	if (!cm_agents)
+		return ENOMEM;
+	for (agent_count = 0; agent_count < count; agent_count++) {
+		struct cm_agent *agent = &cm_agents[agent_count];
+
+		agent->info = &devices[agent_count];
+		list_init(&agent->clients);
+		cm_init(&agent->manager, &hooks, agent);
+		if (adopted)
+			agent->manager.recovering_until = clock_now() + RECOVERY_TIME;
+	}
 	qp1_link = link;
-	watch_readable(&frames, link->traits.sockets[0], make_progress);
+	cm_service_device_changed();
+	watch_readable(&frames, link->traits.sockets[0], take_frames);
 	return ledger_start();
 }
 
 void cm_service_stop(void)
 {
-	if (!qp1_link)
+	if (!agent_count)
 		return;
-	list_for_each(struct cm_client, client, &cm_clients, node) {
-		cm_client_post(client, NULL, &(struct xroce_cm_event){ .type = XROCE_CM_REMOVED });
-		cm_client_close(client);
+	for (struct cm_agent *agent = cm_agents; agent < cm_agents + agent_count; agent++) {
+		dismiss_clients(agent, false);
+		watch_stop(&agent->timer);
+		cm_free(&agent->manager);
 	}
+	link_hurry(qp1_link);
 	link_flush(qp1_link, clock_now());
 	ledger_stop();
 	watch_stop(&frames);
-	watch_stop(&timer);
-	cm_free(&cm_manager);
-	qp1_link = NULL;
+	watch_stop(&link_timer);
+	agent_count = 0;
 }

@@ -55,7 +55,7 @@ struct connection *connection_open(int fd)
 		close(fd);
 		return NULL;
 	}
-	full->public = (struct connection){ fd, { who.pid, who.uid, who.gid, who.pid } };
+	full->public = (struct connection){ fd, { who.pid, who.uid, who.gid, .process = who.pid } };
 	last_heard = clock_now();
 	full->charged = quota_take(who.uid, QUOTA_CONNECTIONS, 1);
 	if (full->charged)

@@ -10,6 +10,7 @@ struct peer {
 	uid_t uid;
 	gid_t gid;
 	uint64_t process; /* the PID, or on a device that serves one user, what its session says */
+	uint32_t device; /* which of the daemon's it connected to */
 };
 
 struct connection {

@@ -15,7 +15,7 @@ static void accept_one(struct watch *watch)
 	int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
 	if (fd >= 0)
-		listener->take(fd);
+		listener->take(listener, fd);
 	else if (errno != EAGAIN)
 		watch_deadline(watch, clock_now() + 100 * MILLISECOND, listen_again);
 }
@@ -25,7 +25,7 @@ static void listen_again(struct watch *watch)
 	watch_readable(watch, container_of(watch, struct listener, watch)->fd, accept_one);
 }
 
-void listener_start(struct listener *listener, int fd, void (*take)(int fd))
+void listener_start(struct listener *listener, int fd, void (*take)(struct listener *, int fd))
 {
 	listener_stop(listener);
 	listener->fd = fd;

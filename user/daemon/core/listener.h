@@ -8,9 +8,9 @@
 struct listener {
 	struct watch watch;
 	int fd;
-	void (*take)(int fd); /* gets each new socket, non-blocking */
+	void (*take)(struct listener *listener, int fd); /* gets each new socket, non-blocking */
 };
 
 /* Takes over a listening socket, in place of any earlier one. */
-void listener_start(struct listener *listener, int fd, void (*take)(int fd));
+void listener_start(struct listener *listener, int fd, void (*take)(struct listener *, int fd));
 void listener_stop(struct listener *listener);

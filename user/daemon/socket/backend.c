@@ -17,11 +17,13 @@
 #include "daemon/report.h"
 #include "daemon/server.h"
 #include "daemon/socket/host.h"
+#include "daemon/socket/network.h"
 #include "daemon/socket/owner.h"
 #include "daemon/socket/ports.h"
 #include "daemon/socket/succession.h"
 #include "daemon/store.h"
 #include "link/socket/socket_link.h"
+#include "link/socket/sockets.h"
 #include "protocol/socket.h"
 
 /* Its program would take our packets, and does so even while its daemon is dead. */
@@ -91,6 +93,8 @@ static int claim(bool *adopted)
 	*adopted = store_count();
 	if (!error && daemon_options.interface)
 		error = refuse_xdp_devices(&interface) ?: owner_become();
+	if (daemon_options.is_private)
+		error = owner_become() ?: owner_check_limits();
 	error = error ?: keep_state();
 	if (error || *adopted)
 		return error;
@@ -102,11 +106,17 @@ static int claim(bool *adopted)
 	/* No other user's programs can change their user. */
 	if (!daemon_options.owner)
 		arc4random_buf(&saved->pass, sizeof(saved->pass));
-	return owner_claim(saved->name);
+	if (!daemon_options.is_private)
+		return owner_claim(saved->name);
+	strcpy(saved->name, "the network");
+	return 0;
 }
 
 static int prepare(void)
 {
+	if (daemon_options.is_private)
+		udp_sockets_stay_on_loopback();
+
 	int error = socket_ports_start();
 
 	if (error)
@@ -116,21 +126,24 @@ static int prepare(void)
 	/* No other user needs a share of them. */
 	quota_lift_default(QUOTA_PORTS);
 	quota_lift_default(QUOTA_CONNECTIONS);
-	device.automatic = !daemon_options.interface;
-	device.local_only = socket_ports_udp_port() != ROCE_UDP_PORT;
+	device.automatic = daemon_options.automatic;
+	device.local_only = !daemon_options.is_private && socket_ports_udp_port() != ROCE_UDP_PORT;
 	memcpy(device.mac, kept->mac, sizeof(device.mac));
 	qpns_adopt();
 	channels_adopt();
 	faults_adopt();
-	return 0;
+	return daemon_options.is_private ? network_start() : 0;
 }
 
 static int open_to_clients(void)
 {
+	if (daemon_options.is_private)
+		return network_listen();
+
 	int fd, error = owner_listen(device.name, &fd);
 
 	if (!error)
-		server_listen(fd);
+		server_listen(0, fd);
 	/* Daemons may follow each other faster than their upkeep. */
 	socket_ports_forget_gone();
 	return error;
@@ -168,7 +181,7 @@ static void report(struct json_object *object)
 	put_text(object, "link", "sockets");
 	put_text(object, "why_sockets", daemon_options.why_sockets);
 	put_number(object, "owner", daemon_options.owner);
-	put_flag(object, "local_only", socket_ports_udp_port() != ROCE_UDP_PORT);
+	put_flag(object, "local_only", device.local_only);
 }
 
 const struct backend socket_backend = {

@@ -8,6 +8,7 @@
 #include "daemon/device.h"
 #include "daemon/gids.h"
 #include "daemon/socket/main_interface.h"
+#include "daemon/socket/network.h"
 #include "host/route.h"
 
 static int refresh_automatic(void)
@@ -61,6 +62,8 @@ int host_find_way(const struct xroce_gid *source, struct xroce_route *route)
 	struct interface interface;
 	struct next_hop hop;
 
+	if (device.network.hosts)
+		return network_find_way(source, route);
 	if (route->local)
 		return 0;
 	if (gid_is_multicast(route->dgid)) {

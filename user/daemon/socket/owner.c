@@ -34,8 +34,8 @@ int owner_become(void)
 
 	/* Root's programs have capabilities, or are another user by now, and so are out of sight.
 	 */
-	int error = !daemon_options.interface && !geteuid() ? capabilities_keep_only_sight()
-							    : capabilities_drop_all();
+	int error = daemon_options.automatic && !geteuid() ? capabilities_keep_only_sight()
+							   : capabilities_drop_all();
 
 	return error ? log_error(error, "cannot drop capabilities: %s", strerror(error)) : 0;
 }
@@ -103,6 +103,11 @@ static int take_address(int type, const char *path, bool (*is_served)(const char
 		usleep(10000);
 	}
 	return error ? log_error(error, "cannot make the daemon's socket: %s", strerror(error)) : 0;
+}
+
+int owner_listen_at(const char *path, int *fd)
+{
+	return bind_to(SOCK_SEQPACKET, path, fd) ?: listen(*fd, SOMAXCONN) ? errno : 0;
 }
 
 int owner_listen_for_runs(int *fd)

@@ -11,6 +11,8 @@ int owner_become(void);
 /* Takes the user's one place in this network namespace, and picks the device's name. */
 int owner_claim(char name[XROCE_NAME_SIZE]);
 int owner_listen(const char *name, int *fd);
+/* At an address that needs no claim. It prints nothing. */
+int owner_listen_at(const char *path, int *fd);
 /* For a standby, which would otherwise learn of it when it has taken over. */
 int owner_check_limits(void);
 /* For the automatic device. EEXIST, with no message: this confinement has a daemon already. */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "daemon/options.h"
 #include "daemon/own_link.h"
 #include "daemon/socket/succession.h"
 #include "daemon/store.h"
@@ -66,7 +67,7 @@ static int found_group(void)
 
 	layout->scramble = arc4random() | 1;
 	arc4random_buf(&layout->secret, sizeof(layout->secret));
-	layout->udp_port = ROCE_UDP_PORT;
+	layout->udp_port = daemon_options.is_private ? 0 : ROCE_UDP_PORT;
 
 	int fd, error = udp_socket_found_group(&fd, &layout->udp_port);
 

@@ -115,7 +115,7 @@ static int make_socket(const char *path)
 	if (error)
 		close(fd);
 	else
-		server_listen(fd);
+		server_listen(0, fd);
 	return error;
 }
 

@@ -104,6 +104,7 @@ static void configure(struct link *base, const struct xroce_device_info *device)
 	base->traits = link->inner->traits;
 	link->is_usable = !device->removed;
 	link->is_on_xdp = device->link == XROCE_LINK_XDP;
+	link->is_private = device->network.hosts;
 	memcpy(link->mac, device->mac, sizeof(link->mac));
 	link->gid_count = 0;
 	for (unsigned int i = 0; i < XROCE_MAX_GIDS; i++)

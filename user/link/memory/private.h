@@ -87,7 +87,7 @@ struct memory_link {
 	struct channel *channels[XROCE_MAX_PORTS + 1]; /* its own is the first */
 	struct channel *by_slot[XROCE_MAX_PORTS];
 
-	bool is_usable, is_on_xdp;
+	bool is_usable, is_on_xdp, is_private;
 	uint8_t mac[ETH_ALEN];
 	unsigned int gid_count;
 	struct xroce_gid gids[XROCE_MAX_GIDS + XROCE_MAX_FORMER_GIDS];

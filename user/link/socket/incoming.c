@@ -152,7 +152,7 @@ static bool describe(const struct socket_link *link, struct arrival *arrival)
 	bool from_here = path->local || find_gid(link, packet->sgid, 0);
 
 	/* Only a parcel can be local. Its address may have gone since its QP was connected. */
-	if (!own && !path->local)
+	if (!own && (!path->local || link->shares_qp_numbers))
 		return false;
 	memcpy(path->header, link->mac, ETH_ALEN);
 	packet->source_mac =

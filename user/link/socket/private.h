@@ -37,6 +37,7 @@ struct socket_link {
 	struct xroce_port_layout layout;
 	bool makes_trains;
 	bool omits_flow_labels;
+	bool shares_qp_numbers; /* with the other devices of a private network */
 	int receiving, sending;
 	struct capture_ring *capture;
 	uint32_t buffer_size; /* of the receiving socket, as the kernel counts */

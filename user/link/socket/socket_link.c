@@ -27,6 +27,7 @@ static void configure(struct link *link, const struct xroce_device_info *device)
 
 	link->traits.window = window_for(self->buffer_size, device->mtu);
 	self->makes_trains = self->layout.trains && !device->splits_trains;
+	self->shares_qp_numbers = device->spot.host;
 	memcpy(self->mac, device->mac, sizeof(self->mac));
 	self->gid_count = 0;
 	for (unsigned int i = 0; i < XROCE_MAX_GIDS; i++)

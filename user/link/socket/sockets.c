@@ -51,6 +51,13 @@ static const struct setting for_sending[] = {
 	{ 0 },
 };
 
+static bool stays_on_loopback;
+
+void udp_sockets_stay_on_loopback(void)
+{
+	stays_on_loopback = true;
+}
+
 static int set(int fd, int level, int name, int value)
 {
 	return setsockopt(fd, level, name, &value, sizeof(value)) ? errno : 0;
@@ -72,6 +79,8 @@ static int create(int *fd, const struct setting *settings, uint16_t udp_port, bo
 
 	int error = set(*fd, SOL_SOCKET, SO_REUSEPORT, shares_port);
 
+	if (!error && stays_on_loopback)
+		error = set(*fd, SOL_SOCKET, SO_BINDTOIFINDEX, LOOPBACK_IFINDEX);
 	for (const struct setting *each = settings; !error && each->name; each++)
 		if (!each->family || each->family == address.sin6_family)
 			error = set(*fd, each->level, each->name, each->value);

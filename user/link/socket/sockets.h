@@ -9,6 +9,9 @@ enum {
 	SOCKET_BUFFER = 4 << 20, /* asked for; net.core.rmem_max and wmem_max cap it */
 };
 
+/* No other interface reaches the sockets that are made from here on. */
+void udp_sockets_stay_on_loopback(void);
+
 /* All take IPv4 and IPv6 on every address, and return 0 or an errno value. */
 
 /*

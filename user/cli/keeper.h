@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * A run that must outlast its program is three processes. The first stands for the program to the
+ * caller: it passes on signals and the exit status. Its child, the keeper, is the parent of the
+ * program and of all its orphans. If the first is killed, the keeper ends them.
+ */
+#pragma once
+
+#include "base/util.h"
+
+/* Returns only in the process that is to become the program, once it has its devices. */
+void keeper_run(bool makes_network, bool summarizes);

@@ -1,0 +1,321 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "link/cable.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/apart.h"
+#include "base/gid.h"
+#include "base/pool.h"
+#include "link/cable_rules.h"
+#include "link/kept_packet.h"
+
+/* A sender waits beyond this, as for a slow port. It is what keeps the cable busy meanwhile. */
+#define SENDERS_BACKLOG (4 * MILLISECOND)
+/* What has already arrived cannot wait, and is lost beyond this, as in a switch. */
+#define LONGEST_BACKLOG (40 * MILLISECOND)
+#define RETRY_INTERVAL (50 * MICROSECOND)
+
+enum {
+	MOST_PACKETS = 32768,
+	QUEUES = 16
+};
+
+struct held_packet {
+	struct held_packet *next;
+	uint64_t due;
+	struct kept_packet copy;
+};
+
+/* Those that the same rules delay. They keep their order, whatever the jitter. */
+struct queue {
+	uint32_t rules;
+	struct held_packet *first, *last;
+};
+
+struct way {
+	struct queue queues[QUEUES];
+	unsigned int count; /* that have ever been used */
+};
+
+struct cable {
+	struct link link;
+	struct link *inner;
+	const struct fault_rules *rules;
+	const uint64_t *now;
+	uint8_t mac[ETH_ALEN];
+	struct pool pool;
+	struct way out, in;
+	uint64_t room_at; /* for a sender that was refused, or NEVER */
+	uint64_t stuck_until; /* the inner link had no room */
+	bool refused, hurries, releases;
+};
+
+struct delivery {
+	struct cable *self;
+	link_receiver *receiver;
+	void *context;
+};
+
+#define cable_of(pointer) container_of(pointer, struct cable, link)
+
+static void enqueue(struct way *way, uint32_t rules, struct held_packet *held)
+{
+	struct queue *queue = NULL;
+
+	for (struct queue *each = way->queues; each < way->queues + way->count; each++)
+		if (each->first ? each->rules == rules : !queue)
+			queue = each;
+	if (!queue) {
+		way->count += way->count < QUEUES;
+		queue = &way->queues[way->count - 1];
+	}
+	held->next = NULL;
+	if (queue->first)
+		queue->last->next = held;
+	else
+		*queue = (struct queue){ rules, .first = held };
+	queue->last = held;
+}
+
+/* The one whose first packet is due first, or NULL. */
+static struct queue *earliest(const struct way *way)
+{
+	const struct queue *best = NULL;
+
+	for (const struct queue *each = way->queues; each < way->queues + way->count; each++)
+		if (each->first && (!best || each->first->due < best->first->due))
+			best = each;
+	return (struct queue *)best;
+}
+
+static uint64_t next_due(const struct way *way)
+{
+	const struct queue *queue = earliest(way);
+
+	return queue ? queue->first->due : NEVER;
+}
+
+static void dequeue(struct cable *self, struct queue *queue)
+{
+	struct held_packet *held = queue->first;
+
+	queue->first = held->next;
+	pool_give(&self->pool, held);
+}
+
+static void lose(struct cable *self)
+{
+	self->link.counters->drop_fault_rule++;
+}
+
+static void take_arrival(void *context, const struct rx_packet *packet)
+{
+	const struct delivery *delivery = context;
+	struct cable *self = delivery->self;
+	struct crossing crossing = {
+		subject_of_rx(self->rules, packet, *self->now),
+		ETH_HLEN + (packet->network == NETWORK_IPV4 ? IPV4_HEADER_SIZE : ROCE_GRH_SIZE) +
+			UDP_HEADER_SIZE + opcode_table[packet->headers.opcode].header_size +
+			packet->length + ROCE_ICRC_SIZE,
+		.stays_in_daemon = !memcmp(packet->source_mac, self->mac, ETH_ALEN),
+		.is_multicast = gid_is_multicast(packet->dgid),
+	};
+
+	cable_rules_judge(self->rules, &crossing);
+	if (!crossing.is_lost && !crossing.subject.hit) {
+		delivery->receiver(delivery->context, packet);
+		return;
+	}
+
+	struct held_packet *held = crossing.is_lost || crossing.backlog > LONGEST_BACKLOG
+					   ? NULL
+					   : pool_take(&self->pool);
+
+	if (held && keep_rx(&held->copy, packet)) {
+		held->due = cable_rules_book(self->rules, &crossing);
+		enqueue(&self->in, crossing.subject.hit, held);
+		return;
+	}
+	if (held)
+		pool_give(&self->pool, held);
+	lose(self);
+}
+
+static unsigned int receive(struct link *link, uint64_t now, link_receiver *receiver, void *context)
+{
+	struct cable *self = cable_of(link);
+	struct delivery delivery = { self, receiver, context };
+	unsigned int released = 0;
+
+	self->releases = true;
+	for (; released < LINK_BATCH && next_due(&self->in) <= now; released++) {
+		struct queue *queue = earliest(&self->in);
+
+		receiver(context, &queue->first->copy.rx);
+		dequeue(self, queue);
+	}
+	self->releases = false;
+	return released + link_receive(self->inner, now, take_arrival, &delivery);
+}
+
+/* ACKs and the connection manager's messages are few, and their senders do not try again soon. */
+static bool may_wait(const struct tx_packet *packet)
+{
+	return packet->length && packet->local_qp != ROCE_CM_QPN;
+}
+
+static int hold(struct cable *self, const struct tx_packet *packet, struct crossing *crossing)
+{
+	if (may_wait(packet) && crossing->backlog > SENDERS_BACKLOG) {
+		uint64_t room_at = *self->now + crossing->backlog - SENDERS_BACKLOG * 3 / 4;
+
+		self->room_at = self->refused ? MIN(self->room_at, room_at) : room_at;
+		self->refused = true;
+		return ENOSPC;
+	}
+
+	struct held_packet *held = pool_take(&self->pool);
+
+	if (!held) {
+		lose(self);
+		return 0;
+	}
+	if (!keep_tx(&held->copy, packet)) {
+		pool_give(&self->pool, held);
+		return EFAULT;
+	}
+	held->due = cable_rules_book(self->rules, crossing);
+	enqueue(&self->out, crossing->subject.hit, held);
+	return 0;
+}
+
+static int transmit(struct link *link, const struct tx_packet *packet)
+{
+	struct cable *self = cable_of(link);
+	uint8_t gids[2][GID_SIZE];
+	struct crossing crossing = { subject_of_tx(self->rules, packet, gids, *self->now),
+				     packet->path->header_size + packet_body_size(packet),
+				     .stays_in_daemon = packet->path->local,
+				     .is_lost = packet->path->lost_its_gid };
+	int error = 0;
+
+	crossing.is_multicast = gid_is_multicast(gids[1]);
+	cable_rules_judge(self->rules, &crossing);
+	if (crossing.is_lost)
+		lose(self);
+	else if (crossing.subject.hit)
+		error = hold(self, packet, &crossing);
+	else
+		error = link_transmit(self->inner, packet);
+	if (error)
+		fault_take_back(self->rules, &crossing.subject);
+	return error;
+}
+
+static void flush(struct link *link, uint64_t now)
+{
+	struct cable *self = cable_of(link);
+	struct queue *queue;
+
+	if (!self->refused && now >= self->room_at)
+		self->room_at = NEVER;
+	self->refused = false;
+	while ((queue = earliest(&self->out)) && (queue->first->due <= now || self->hurries)) {
+		if (link_transmit(self->inner, &queue->first->copy.tx)) {
+			self->stuck_until = now + RETRY_INTERVAL;
+			break;
+		}
+		dequeue(self, queue);
+	}
+	link_flush(self->inner, now);
+}
+
+static uint64_t deadline(const struct link *link)
+{
+	const struct cable *self = cable_of(link);
+	uint64_t out = next_due(&self->out), in = next_due(&self->in);
+	uint64_t inner = link_deadline(self->inner);
+
+	if (out != NEVER)
+		out = MAX(self->hurries ? 0 : out, self->stuck_until);
+	return MIN(MIN(out, in), MIN(self->room_at, inner));
+}
+
+static bool hurry(struct link *link)
+{
+	cable_of(link)->hurries = true;
+	return earliest(&cable_of(link)->out);
+}
+
+static uint64_t rest(struct link *link)
+{
+	return link_rest(cable_of(link)->inner);
+}
+
+/* The inner link no longer has a packet that was held back. */
+static bool pass_on(struct link *link, const struct rx_packet *packet, uint32_t qpn)
+{
+	return !cable_of(link)->releases && link_pass_on(cable_of(link)->inner, packet, qpn);
+}
+
+static bool has_rule(const struct fault_rules *rules, uint8_t first_action, uint8_t last_action)
+{
+	for (uint32_t i = 0; i < rules->count; i++)
+		if (rules->rules[i].action >= first_action && rules->rules[i].action <= last_action)
+			return true;
+	return false;
+}
+
+bool cable_is_needed(const struct fault_rules *rules)
+{
+	return has_rule(rules, XROCE_FAULT_CUT, XROCE_FAULT_CQ_FATAL);
+}
+
+static void configure(struct link *link, const struct xroce_device_info *device)
+{
+	struct cable *self = cable_of(link);
+	size_t room = has_rule(self->rules, XROCE_FAULT_DELAY, XROCE_FAULT_RATE) ? MOST_PACKETS : 0;
+
+	/* Under a limit on address space, the cable holds less. */
+	while (pool_reserve(&self->pool, room))
+		room /= 2;
+	memcpy(self->mac, device->mac, sizeof(self->mac));
+	link_configure(self->inner, device);
+	link->traits = self->inner->traits;
+}
+
+static void close_link(struct link *link)
+{
+	struct cable *self = cable_of(link);
+
+	link_close(self->inner);
+	pool_free(&self->pool);
+	free(self);
+}
+
+struct link *cable_wrap(struct link *inner, const struct fault_rules *rules, const uint64_t *now)
+{
+	static const struct link_ops ops = { .close = close_link,
+					     .configure = configure,
+					     .receive = receive,
+					     .transmit = transmit,
+					     .flush = flush,
+					     .deadline = deadline,
+					     .hurry = hurry,
+					     .rest = rest,
+					     .pass_on = pass_on };
+	struct cable *self = allocate_apart(sizeof(*self));
+
+	if (!self) {
+		link_close(inner);
+		return NULL;
+	}
+	self->link = (struct link){ &ops, inner->traits, .counters = inner->counters };
+	self->inner = inner;
+	self->rules = rules;
+	self->now = now;
+	self->pool.item_size = sizeof(struct held_packet);
+	self->room_at = NEVER;
+	return &self->link;
+}
