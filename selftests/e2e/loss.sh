@@ -66,7 +66,7 @@ test_a_crowd_of_senders_gets_through_a_rate_limit() {
 }
 
 test_every_byte_is_right_through_netem() {
-	local host
+	local host damage='icrc|checksum|csum'
 
 	bridged_hosts 1500 a b
 	for host in a b; do
@@ -79,7 +79,8 @@ test_every_byte_is_right_through_netem() {
 	expect_counter a out_of_seq_request -gt 0
 	expect_counter a duplicate_request -gt 0
 	# A socket counts a bad UDP checksum as it does a full buffer.
-	expect -n "$(nonzero_counters a 'icrc|checksum|csum|no_buffer')"
+	on_xdp || damage+='|no_buffer'
+	expect -n "$(nonzero_counters a "$damage")"
 }
 
 test_eight_senders_share_a_rate_limit() {
