@@ -29,11 +29,6 @@ linux_is_at_least() {
 	printf '%s\n' "$1" "$(uname -r)" | sort --version-sort --check=quiet
 }
 
-# expect_split_trains HOST MORE_THAN: older kernels take no trains where checksum offload is off.
-expect_split_trains() {
-	! linux_is_at_least 6.11 || expect_counter "$1" sent_trains -gt "$2"
-}
-
 needs_xdp() {
 	linux_is_at_least 6.6 || skip 'XDP needs Linux 6.6'
 }

@@ -80,6 +80,14 @@ expect_counter() {
 	TIME_LIMIT=5 wait_until counter_is "$@"
 }
 
+# expect_split_trains HOST MORE_THAN: older kernels take no trains from a UDP socket where checksum
+# offload is off.
+expect_split_trains() {
+	if on_xdp || linux_is_at_least 6.11; then
+		expect_counter "$1" sent_trains -gt "$2"
+	fi
+}
+
 # nonzero_counters HOST [REGEX]: prints NAME=VALUE for each, on one line.
 nonzero_counters() {
 	on "$1" xroce stats --json | jq -r --arg names "${2:-}" '.[0].counters | to_entries |
