@@ -59,11 +59,14 @@ test_other_modes_finish() {
 	disguised clock pair a b ib_send_lat -F -x 1 -n 100 -c UD
 }
 
-# So few that they fit in a socket's buffer of 208 KiB.
 test_full_size_datagrams_all_arrive() {
+	local count=200
+
 	xroce_hosts 4296
-	disguised clock pair a b ib_send_bw -F -x 1 -c UD -s 4096 -m 4096 -n 40
-	expect_counter a rcvd_bytes -eq $((40 * 4096))
+	# UD has no flow control, so all must fit, in as little as 208 KiB.
+	! has_small_receive_buffer a || count=40
+	disguised clock pair a b ib_send_bw -F -x 1 -c UD -s 4096 -m 4096 -n "$count"
+	expect_counter a rcvd_bytes -eq $((count * 4096))
 }
 
 # A datagram may find the ring full, and the server then waits for ever, so only the client counts.

@@ -157,6 +157,13 @@ test_buffers_of_208_kib_carry_every_byte() {
 	pair a b "$PROGRAMS/bytecheck" -n 20 -s 1000000
 }
 
+test_uc_carries_every_byte_into_a_buffer_of_208_kib() {
+	two_hosts 4296
+	disguised buffers on a xroce up --sockets "$NIC"
+	on b xroce up --sockets "$NIC"
+	pair a b "$PROGRAMS/bytecheck" -n 20 --uc
+}
+
 # Linux may free a program that is replaced while a packet is still in it.
 test_the_steering_program_is_attached_once() {
 	two_hosts

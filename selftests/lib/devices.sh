@@ -157,3 +157,13 @@ use_sanitizer() {
 on_xdp() {
 	[[ $XROCE == "$BUILD/xroce" ]]
 }
+
+# has_small_receive_buffer HOST: its device is on sockets, and net.core.rmem_max gives them under
+# 1 MiB. The kernel doubles what it grants.
+has_small_receive_buffer() {
+	local size
+
+	! on_xdp || return 1
+	size=$(on "$1" ss -Hanum 'sport = 4791' | sed -n 's/.*,rb\([0-9]*\),.*/\1/p' | sort -n | tail -n 1)
+	((${size:?no socket has port 4791} / 2 < 1 << 20))
+}

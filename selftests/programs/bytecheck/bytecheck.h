@@ -98,6 +98,7 @@ struct endpoint {
 	enum side side;
 	int channel;
 	unsigned int mtu;
+	bool small_buffer; /* the server's, which receives all that is unreliable */
 	uint8_t *arena;
 	uint64_t address; /* of the arena, in work requests */
 	struct ibv_context *context;
@@ -143,7 +144,7 @@ static inline const struct extent *destination(const struct request *request)
 
 /* plan.c */
 size_t arena_size(const struct options *options);
-void plan_start(const struct options *options, unsigned int mtu);
+void plan_start(const struct options *options, unsigned int mtu, bool small_buffer);
 bool plan_next_round(struct round *round);
 
 /* arena.c */

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* One side's verbs objects. */
+#include <dirent.h>
 #include <fcntl.h>
+#include <netinet/udp.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "../common/side_channel.h"
@@ -10,10 +13,11 @@
 
 /* Just short of the wrap, and with high bits that the device must ignore. */
 #define FIRST_PSN 0xa5ffff00
+#define AMPLE_BUFFER (1 << 20)
 
 struct greeting {
 	union ibv_gid gid;
-	uint32_t qpn, srqn, mtu, zero;
+	uint32_t qpn, srqn, mtu, small_buffer;
 };
 
 static void register_arena(struct endpoint *endpoint)
@@ -116,6 +120,32 @@ static void create_queue_pair(struct endpoint *endpoint)
 	endpoint->qp = made(ibv_create_qp_ex(endpoint->context, &init));
 }
 
+static int socket_option(int fd, int level, int name)
+{
+	int value = 0;
+
+	return getsockopt(fd, level, name, &value, &(socklen_t){ sizeof(value) }) ? 0 : value;
+}
+
+/*
+ * net.core.rmem_max caps the socket link's buffer, and no verb tells of it. Only that link has a
+ * socket with UDP_GRO. The kernel doubles what it grants.
+ */
+static bool has_small_buffer(void)
+{
+	DIR *descriptors = made(opendir("/proc/self/fd"));
+	bool small = false;
+
+	for (struct dirent *entry; !small && (entry = readdir(descriptors));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		small = socket_option(fd, SOL_UDP, UDP_GRO) &&
+			socket_option(fd, SOL_SOCKET, SO_RCVBUF) / 2 < AMPLE_BUFFER;
+	}
+	closedir(descriptors);
+	return small;
+}
+
 static void connect_to_peer(struct endpoint *endpoint)
 {
 	const struct options *options = endpoint->options;
@@ -128,11 +158,13 @@ static void connect_to_peer(struct endpoint *endpoint)
 	if (endpoint->xrcd)
 		done(ibv_get_srq_num(endpoint->srq, &ours.srqn));
 	ours.mtu = MIN(128U << port.active_mtu, options->mtu);
+	ours.small_buffer = has_small_buffer();
 
 	endpoint->channel = side_channel_open(options->server, options->port);
 	side_channel_send(endpoint->channel, &ours, sizeof(ours));
 	side_channel_receive(endpoint->channel, &theirs, sizeof(theirs));
 	endpoint->mtu = MIN(ours.mtu, theirs.mtu);
+	endpoint->small_buffer = endpoint->side == SERVER ? ours.small_buffer : theirs.small_buffer;
 	endpoint->peer_qpn = theirs.qpn;
 	endpoint->peer_srqn = theirs.srqn;
 

@@ -121,7 +121,7 @@ static void *run(void *argument)
 	uint64_t requests = 0, bytes = 0;
 
 	endpoint_open(&endpoint, &check->options);
-	plan_start(&check->options, endpoint.mtu);
+	plan_start(&check->options, endpoint.mtu, endpoint.small_buffer);
 	while (plan_next_round(round)) {
 		(endpoint.side == CLIENT ? client_run_round : server_run_round)(&endpoint, round);
 		requests += round->count;

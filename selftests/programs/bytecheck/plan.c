@@ -10,8 +10,9 @@ enum {
 	MAX_SLACK = 16,
 	ROUND_BYTES = 1 << 20,
 	CHAINED_SIZE_LIMIT = 64 << 10,
-	/* UC has no flow control, so a round must fit in a socket's buffer of 208 KiB. */
-	UNRELIABLE_ROUND_PACKETS = 32,
+	/* UC has no flow control, so a round must fit in the receiver's ring or socket. */
+	UNRELIABLE_ROUND_PACKETS = 64,
+	SMALL_BUFFER_ROUND_PACKETS = 32, /* for 208 KiB */
 	/* A frame's first segment has 3,840 bytes. With any headers, these sizes end around it. */
 	SEGMENT_EDGE_FIRST = 3700,
 	SEGMENT_EDGE_LAST = 3800,
@@ -81,11 +82,13 @@ static void choose_sizes(unsigned int mtu)
 	add_sizes(plan.max_size, plan.max_size);
 }
 
-void plan_start(const struct options *options, unsigned int mtu)
+void plan_start(const struct options *options, unsigned int mtu, bool small_buffer)
 {
+	unsigned int packets = small_buffer ? SMALL_BUFFER_ROUND_PACKETS : UNRELIABLE_ROUND_PACKETS;
+
 	plan.options = options;
 	plan.random = scramble(options->seed);
-	plan.round_bytes = is_reliable() ? ROUND_BYTES : UNRELIABLE_ROUND_PACKETS * mtu;
+	plan.round_bytes = is_reliable() ? ROUND_BYTES : packets * mtu;
 	plan.max_size = options->max_size;
 	if (!is_reliable())
 		plan.max_size = MIN(plan.max_size, plan.round_bytes);
