@@ -158,13 +158,11 @@ test_ids_hear_of_removal_and_wildcards_take_the_next_device() {
 	finish story
 }
 
-# footprint PID: its anonymous memory in KiB, and its descriptors. Huge pages are left out, since
-# the kernel may turn one used page into 2 MiB at any time.
+# footprint PID: its anonymous memory in KiB, and its descriptors.
 footprint() {
 	local descriptors=("/proc/$1/fd/"*)
 
-	awk -v descriptors="${#descriptors[@]}" '/^Anonymous/ { all = $2 }
-		/^AnonHugePages/ { print all - $2, descriptors }' "/proc/$1/smaps_rollup"
+	echo "$(awk '/^Anonymous/ { print $2 }' "/proc/$1/smaps_rollup") ${#descriptors[@]}"
 }
 
 # A leak of the smallest allocation in each cycle would be 312 KiB.
@@ -172,11 +170,14 @@ test_10000_cycles_leave_memory_and_descriptors_flat() {
 	local pid memory descriptors
 	local -A before
 
-	xroce_hosts
-	serve_cm server a "$CM_LOAD" listen 0.0.0.0
-	spawn client b xroce run -- "$CM_LOAD" cycle "$(ipv4 a)" 10000
+	two_hosts
+	# The kernel may otherwise turn one used page into 2 MiB at any time.
+	disguised small_pages start_xroce
+	disguised small_pages serve_cm server a "$CM_LOAD" listen 0.0.0.0
+	disguised small_pages spawn client b xroce run -- "$CM_LOAD" cycle "$(ipv4 a)" 10000
 	TIME_LIMIT=100 wait_for_output client ^warm
 	for pid in "${PID[client]}" "${PID[server]}" "$(daemon_pid a)" "$(daemon_pid b)"; do
+		expect_match '^THP_enabled:\s0' "$(<"/proc/$pid/status")"
 		before[$pid]=$(footprint "$pid")
 	done
 	TIME_LIMIT=200 resume client finished
