@@ -13,7 +13,7 @@ api_hosts() {
 	on a ip address add 203.0.113.1/24 dev eth1
 	wait_until has_link_local_address a eth1
 	# As root, and so on XDP: a user has only one socket device.
-	if linux_is_at_least 6.6; then
+	if kernel_allows_xdp; then
 		on a "$BUILD/xroce" up --name xroce1 eth1
 	else
 		export NO_SECOND_DEVICE=1

@@ -29,8 +29,14 @@ linux_is_at_least() {
 	printf '%s\n' "$1" "$(uname -r)" | sort --version-sort --check=quiet
 }
 
+OLDEST_FOR_XDP=6.6
+
+kernel_allows_xdp() {
+	linux_is_at_least "$OLDEST_FOR_XDP"
+}
+
 needs_xdp() {
-	linux_is_at_least 6.6 || skip 'XDP needs Linux 6.6'
+	kernel_allows_xdp || skip "XDP needs Linux $OLDEST_FOR_XDP"
 }
 
 # slow WHY: skips the test unless XROCE_SLOW_TESTS is set.
