@@ -64,6 +64,7 @@ static bool has_event(const struct unmaps *self, int milliseconds)
 static bool move_event(int userfault, struct xroce_unmap_backlog *backlog)
 {
 	uint32_t at = __atomic_load_n(&backlog->written, __ATOMIC_SEQ_CST) & ~XROCE_BACKLOG_WRITING;
+	/* A copy: GCC 11 wrongly warns that a read() into the backlog overflows it. */
 	struct uffd_msg event;
 
 	if (at - __atomic_load_n(&backlog->taken, __ATOMIC_SEQ_CST) >=
