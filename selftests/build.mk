@@ -30,6 +30,8 @@ link_test = $(link) -fno-lto $(call libraries,$(TEST_LIBS)) $(LIBC)
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,unit core)
 	$(link_test)
 
+$(BUILD)/selftests/unit/train_watch_test: $(call objects,user/daemon/train_watch.c)
+
 $(BPF_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,bpftest unit daemon host core)
 	$(link_test)
 

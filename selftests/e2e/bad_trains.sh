@@ -6,7 +6,6 @@
 splits_after() {
 	local trains
 
-	needs_real_speed 'too few of its packets leave in trains to raise suspicion'
 	bridged_hosts 1500 a b
 	spoil_trains b "$1"
 	start_xroce

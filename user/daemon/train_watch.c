@@ -19,6 +19,12 @@ enum {
 	/* Suspicious: so many packets sent again, and more than one in eight. */
 	MANY_RESENT = 32,
 	SAMPLE = 8 * MANY_RESENT,
+	/*
+	 * Or as many as if every train had been lost: a slow sender's trains hold few of its
+	 * packets. The sample is so large that losing one train of the longest kind is not enough.
+	 */
+	SHORTEST_TRAIN = 2,
+	TRAIN_SAMPLE = 48,
 	RESPONSES_PER_READ = 16,
 	/* A second apart, while another test runs or the neighbour is being resolved. */
 	RETEST_TRIES = 30
@@ -116,15 +122,27 @@ static void test_worst_path(const struct session *session)
 
 void train_watch_review(struct session *session, const struct totals *now)
 {
-	const struct train_watch counts = { now->qp.sent_pkts, resent(&now->qp),
-					    now->link.sent_trains };
-	struct train_watch *last = &session->train_watch;
+	const struct xroce_qp_counters *qp = &now->qp;
+	struct train_counts counts = { qp->sent_pkts, resent(qp), now->link.sent_trains };
+	struct train_counts *last = &session->train_watch.by_packets;
 	uint64_t sent = counts.sent - last->sent, again = counts.resent - last->resent;
 	bool suspicious = counts.trains != last->trains && again >= MANY_RESENT &&
 			  again * SAMPLE >= sent * MANY_RESENT;
 
 	if (suspicious || sent >= SAMPLE)
 		*last = counts;
+
+	/* A request that comes again stands for one train here, or mild loss would look total. */
+	counts.resent = qp->retransmitted_pkts +
+			(qp->rx_read_requests ? SHORTEST_TRAIN * qp->duplicate_request : 0);
+	last = &session->train_watch.by_trains;
+
+	uint64_t trains = counts.trains - last->trains;
+
+	if (trains >= TRAIN_SAMPLE) {
+		suspicious |= counts.resent - last->resent >= SHORTEST_TRAIN * trains;
+		*last = counts;
+	}
 	/* Fault rules would explain the losses, and spoil the test. */
 	if (suspicious && !device.splits_trains && !device.fault_count && !device.removed &&
 	    clock_now() >= next_test_at)
