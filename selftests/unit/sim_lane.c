@@ -117,8 +117,7 @@ static void lane_setup(struct sim_lane *lane, struct end *end)
 	lane->wire.retry_at = lane->alarm_at = lane->rings_at = NEVER;
 	host->arrive = arrive;
 	host->through = held_acks_wrap(
-		faults_wrap(&lane->wire.link, &lane->fault_counts, &lane->pump.engine->now),
-		&lane->will);
+		faults_wrap(&lane->wire.link, &lane->fault_counts, &host->engine.now), &lane->will);
 	pump_init(&lane->pump, &host->engine);
 	pump_connect(&lane->pump, host->through);
 }

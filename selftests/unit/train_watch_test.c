@@ -15,7 +15,7 @@ struct traffic {
 	uint64_t looks, packets, trains, resent, reads_served, duplicate_requests;
 };
 
-struct xroce_device_info device;
+struct xroce_device_info device, *served = &device;
 
 static struct port port;
 static struct session session;
