@@ -52,13 +52,17 @@ measure_incast() {
 
 set_up_distance() {
 	relayed_hosts 10000
-	start_xroce
+	cabled_hosts 1500 c d
+	wait_for_links c d
+	on c xroce up "$NIC" >/dev/null
+	on d xroce up "$NIC" >/dev/null
+	on c xroce fault delay 10ms >/dev/null
 }
 
-# A round trip of 20 ms. Both leave out their first seconds, in which the window grows.
+# A round trip of 20 ms, by a rule for xroce and by a relay for TCP. Both leave out their first seconds, in which the window grows.
 measure_distance() {
 	pinned xroce run --
-	take distant_bw bandwidth ib_write_bw -D 6 -f 2
+	SERVER=c CLIENT=d take distant_bw bandwidth ib_write_bw -D 6 -f 2
 	take distant_tcp iperf --omit 2 --time 2
 }
 

@@ -26,6 +26,8 @@ source "$ROOT/selftests/lib/devices.sh"
 source "$ROOT/selftests/lib/wire.sh"
 # shellcheck source=selftests/lib/connections.sh
 source "$ROOT/selftests/lib/connections.sh"
+# shellcheck source=selftests/lib/private.sh
+source "$ROOT/selftests/lib/private.sh"
 # shellcheck source=selftests/lib/daemon.sh
 source "$ROOT/selftests/lib/daemon.sh"
 # shellcheck source=selftests/lib/vlans.sh

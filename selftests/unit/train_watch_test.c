@@ -45,9 +45,9 @@ void stats_for_each_qp(UNUSED int stats, UNUSED uint32_t port_id,
 {
 }
 
-int path_test_start(UNUSED uint32_t sgid_index, UNUSED const uint8_t *dgid,
-		    UNUSED enum path_test_extent extent, UNUSED path_test_done *done,
-		    UNUSED void *context)
+int path_test_start(UNUSED const struct xroce_device_info *info, UNUSED uint32_t sgid_index,
+		    UNUSED const uint8_t *dgid, UNUSED enum path_test_extent extent,
+		    UNUSED path_test_done *done, UNUSED void *context)
 {
 	path_tests++;
 	return EAGAIN;

@@ -303,6 +303,105 @@ static void damaged_will_gives_acks_or_nothing(void **state)
 	}
 }
 
+static void expect_arrivals_at(struct lanes *lanes, uint64_t time, const char *letters)
+{
+	fabric_advance(&lanes->pair->fabric, time);
+	send_batch(lanes, "");
+	expect_arrivals(lanes, letters);
+}
+
+static void delays_add_up_and_outlast_their_rules(void **state)
+{
+	struct lanes *lanes = *state;
+	struct xroce_fault_rule rule = { .action = XROCE_FAULT_DELAY,
+					 .directions = XROCE_FAULT_TX,
+					 .amount = MILLISECOND };
+	uint64_t due = now(lanes) + 2 * MILLISECOND;
+
+	add_fault(&lanes->a, ANY_OPCODE, rule);
+	add_fault(&lanes->a, ANY_OPCODE, rule);
+	send_batch(lanes, "AB");
+	clear_faults(&lanes->a);
+	assert_int_equal(link_deadline(lanes->a.pump.link), due);
+	expect_arrivals_at(lanes, due - 2 * LATENCY, "");
+	expect_arrivals_at(lanes, due, "AB");
+	assert_true(link_deadline(lanes->a.pump.link) == NEVER);
+}
+
+static void jitter_stays_in_its_range_and_keeps_the_order(void **state)
+{
+	struct lanes *lanes = *state;
+
+	for (int direction = XROCE_FAULT_TX; direction <= XROCE_FAULT_RX; direction++) {
+		uint64_t start = now(lanes);
+
+		add_rule_at_either_end(lanes, direction,
+				       (struct xroce_fault_rule){ .action = XROCE_FAULT_DELAY,
+								  .amount = 2 * MILLISECOND,
+								  .jitter = MILLISECOND });
+		send_batch(lanes, "ABCDEFGHIJKLMNOP");
+		expect_arrivals(lanes, "");
+		expect_arrivals_at(lanes, start + MILLISECOND - 2 * LATENCY, "");
+		expect_arrivals_at(lanes, start + 3 * MILLISECOND, "ABCDEFGHIJKLMNOP");
+	}
+}
+
+static void short_delay_does_not_wait_behind_a_long_one(void **state)
+{
+	struct lanes *lanes = *state;
+	struct xroce_fault_rule rule = { .action = XROCE_FAULT_DELAY,
+					 .directions = XROCE_FAULT_TX,
+					 .amount = MILLISECOND };
+	uint64_t start = now(lanes);
+
+	add_fault(&lanes->a, ANY_OPCODE, rule);
+	rule.qpn = 0x100 + 'a';
+	add_fault(&lanes->a, ANY_OPCODE, rule);
+	send_batch(lanes, "AB");
+	expect_arrivals_at(lanes, start + MILLISECOND, "B");
+	expect_arrivals_at(lanes, start + 2 * MILLISECOND, "A");
+}
+
+static void rate_spaces_frames_and_holds_their_sender_back(void **state)
+{
+	struct lanes *lanes = *state;
+	uint64_t frame_bits = NBBY * (lanes->a.end->host->to_peer.path.header_size + 12 + 4 + 4);
+	struct sim_lane *lane =
+		add_rule_at_either_end(lanes, XROCE_FAULT_TX,
+				       (struct xroce_fault_rule){ .action = XROCE_FAULT_RATE,
+								  .amount = 1000 * frame_bits });
+	uint64_t start = now(lanes);
+
+	send_batch(lanes, "ABCDE");
+	assert_int_equal(transmit(lanes, (struct headers){ .opcode = ROCE_SEND_ONLY }, 'F'),
+			 ENOSPC);
+	assert_int_equal(lane->fault_counts.slots[0].hits, 5);
+	expect_arrivals_at(lanes, start + MILLISECOND, "A");
+	expect_arrivals_at(lanes, start + 3 * MILLISECOND, "BC");
+	send_batch(lanes, "F");
+	expect_arrivals_at(lanes, start + 5 * MILLISECOND, "DE");
+	assert_true(link_hurry(lane->pump.link));
+	expect_arrivals_at(lanes, now(lanes), "F");
+}
+
+static void rule_holds_from_its_count_for_its_time(void **state)
+{
+	struct lanes *lanes = *state;
+	uint64_t start = now(lanes) + MILLISECOND;
+
+	add_rule_at_either_end(lanes, XROCE_FAULT_TX,
+			       (struct xroce_fault_rule){ .action = XROCE_FAULT_CUT,
+							  .starts_at = start,
+							  .skip = 2,
+							  .duration = MILLISECOND });
+	send_batch(lanes, "ABC");
+	expect_arrivals_at(lanes, start + SECOND, "ABC");
+	send_batch(lanes, "DEFG");
+	expect_arrivals_at(lanes, now(lanes) + MILLISECOND, "DE");
+	send_batch(lanes, "H");
+	expect_arrivals(lanes, "H");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -312,6 +411,11 @@ int main(void)
 		lanes_test(reordered_packet_follows_the_next),
 		lanes_test(last_reordered_packet_goes_at_its_deadline_though_the_rule_has_gone),
 		lanes_test(packet_that_finds_no_room_meets_its_rule_when_it_does),
+		lanes_test(delays_add_up_and_outlast_their_rules),
+		lanes_test(jitter_stays_in_its_range_and_keeps_the_order),
+		lanes_test(short_delay_does_not_wait_behind_a_long_one),
+		lanes_test(rate_spaces_frames_and_holds_their_sender_back),
+		lanes_test(rule_holds_from_its_count_for_its_time),
 		lanes_test(ack_waits_in_the_will_and_leaves_behind_its_own_qps_packets),
 		lanes_test(ack_waits_for_the_end_of_a_message),
 		lanes_test(second_ack_of_a_qp_leaves_at_once_behind_the_first),

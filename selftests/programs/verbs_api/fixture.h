@@ -81,6 +81,9 @@ void expect_no_completion(struct side *side);
 void expect_traffic(void);
 void expect_untouched(const uint8_t *bytes, size_t length);
 
+/* Runs `xroce fault` with these words, for the first device. */
+__attribute__((format(printf, 1, 2))) void fault(const char *format, ...);
+
 /* The letter that ps shows for a process or thread. */
 char state_of_task(pid_t id);
 
