@@ -12,12 +12,12 @@ _xroce_words() {
 		"$xroce" fault drop --opcode '?' 2>&1 | grep '^ \{8\}' | grep -oE '[a-z_]+'
 	elif [[ $previous == --direction ]]; then
 		printf '%s\n' tx rx both
-	elif [[ $previous =~ ^(--(qp|every|first|probability|seed|count|interval|name|quota|zero-copy-queues)|-[cn])$ ]]; then
+	elif [[ $previous =~ ^(--(qp|every|first|skip|after|for|jitter|errno|peer|hosts?|devices|fault|probability|seed|count|interval|name|quota|zero-copy-queues)|-[cn])$ ]]; then
 		return
 	elif [[ $current == -* ]]; then
 		"$xroce" "$command" --help | sed -n '/^Options:/,$ s/^ *\(-., \)\?\(--[a-z0-9-]*\).*/\2/p'
 	elif [[ $command == fault && $previous != --device && $previous != -d ]]; then
-		printf '%s\n' drop corrupt duplicate reorder list clear
+		"$xroce" fault --help | awk '/^Actions:/, /^$/ { if (/^ /) print $1 }'
 	elif [[ $command == up || $command == doctor ]]; then
 		sed -n 's/^ *\([^ :]*\):.*/\1/p' /proc/net/dev | grep -vxE 'xroce[0-9]+[a-z].*'
 	else
@@ -31,7 +31,7 @@ _xroce() {
 	COMPREPLY=()
 	if [[ $command == run ]]; then
 		for ((i = 2; i <= COMP_CWORD; i++)); do
-			if [[ ${COMP_WORDS[i]} != -* ]]; then
+			if [[ ${COMP_WORDS[i]} != -* && ! ${COMP_WORDS[i - 1]} =~ ^--(hosts?|devices|fault)$ ]]; then
 				_command_offset "$i"
 				return
 			fi

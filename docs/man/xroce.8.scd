@@ -42,7 +42,7 @@ has crashed. A daemon that is stopped or does not answer is ended by signal.
 With a folder from *status --all*, it reaches any network namespace. Needs root,
 or the owner of a socket device.
 
-## run [--direct] [--] PROGRAM [ARGUMENT...]
+## run [OPTIONS] [--] PROGRAM [ARGUMENT...]
 
 Becomes the program, with libxroce.so added to *LD_PRELOAD*. It and its children
 see xroce's devices and no others, through the verbs and in /sys/class/infiniband,
@@ -54,15 +54,35 @@ If no device is up, it makes one on UDP sockets for the interface of the default
 route, and says so on standard error. The user's other runs in the network namespace share it, and it
 ends about two seconds after the last of their processes.
 
+*--private*
+	Make a network that only the program and its descendants see, and that ends
+	with them. The commands below mean that network there. Here and with
+	*--summary*, *run* waits for the program, and passes on signals and its status.
+
+*--hosts* _N_
+	Make one with up to 64 hosts, at 127.0.0.1 and on. TCP stays the machine's.
+
+*--devices* _N_
+	Make one whose hosts have up to 4 devices, at 127.0.0._HOST_, 127.0.1._HOST_ and on.
+
+*--fault* _RULE_
+	Make one that starts with this rule of *fault*. It may be repeated.
+
+*--host* _N_
+	Run on this host of the private network, and not on the caller's.
+
+*--summary*
+	End with the bytes carried, the QPs that failed and why, and the rules' hits.
+
 *--direct*
 	Use the NIC's own queues, for lower latency. Needs root and XDP, and one process
 	a device can do it.
 
-## status [--json] [--all|DEVICE]
+## status [OPTIONS] [DEVICE]
 
 Shows each device with its GIDs and fault rules, then each process with its QPs,
 their states and peers. Here and in *stats* and *top*, a user sees the details
-of their own processes only.
+of their own processes only, and *--host* _N_ picks one host of a private network.
 
 *-j*, *--json*
 	Print an array of devices as JSON.
@@ -84,7 +104,7 @@ Shows the counters that are not 0, per device and per QP.
 *--prometheus*
 	Print Prometheus's text format.
 
-## top [--interval SECONDS] [DEVICE]
+## top [OPTIONS] [DEVICE]
 
 Shows live throughput, message rate, retransmissions, drops and round trip per
 process and QP. The arrow and page keys scroll, and q quits.
@@ -105,20 +125,54 @@ socket device.
 *-c*, *--count* _N_
 	Stop after _N_ packets.
 
-## fault drop|corrupt|duplicate|reorder [OPTIONS]
+## fault ACTION [OPTIONS]
 
-Adds a rule that acts on the packets of every process on the device, and of its
-connection manager. Needs root, or the owner of a socket device.
+Adds a rule for every process on the device, and for its connection manager.
+Needs root, or the owner of a socket device. Times and rates need a unit, as in
+1ms or 100Mb/s.
+
+*drop*, *corrupt*, *duplicate*, *reorder*
+	Do that to a packet.
+
+*cut*, *delay* _TIME_ [*--jitter* _TIME_], *rate* _RATE_
+	Lose, delay or limit the traffic, each way.
+
+*port-down*, *remove*, *gid-change*
+	Take the port down, remove the device, or move GID 1's address to another
+	index, until the rule ends.
+
+*qp-fatal*, *cq-fatal*
+	Give the QPs that are in use, or their CQs, a fatal error.
+
+*fail* _CALL_ [*--errno* _NAME_]
+	Make a verb or an rdma_cm call fail. The default is ENOMEM.
+
+*complete* _STATUS_
+	Make a work request complete with this error, such as RETRY_EXC_ERR.
+
+These options pick what a rule acts on:
 
 *--opcode* _NAME_,...
 	Only these packets, such as send_last, rc_write, 0x11 or cm_req. An
 	unknown name lists the valid ones.
 
+*--host* _N_,...
+	Only these hosts of a private network, such as 1,3-5.
+
+*--peer* _ADDRESS_|_N_,...
+	Only traffic with this address, or these private hosts.
+
 *--qp* _NUMBER_
 	Only packets of this local QP, or addressed to this QP.
 
 *--direction* tx|rx|both
-	The default is both.
+	The default is both, but tx for *complete*.
+
+*--after* _TIME_, *--skip* _N_
+	Begin after this time, or after _N_ matches.
+
+*--for* _TIME_
+	End this long after beginning.
 
 *--every* _N_
 	Act on one in every _N_ packets that match.
@@ -140,7 +194,8 @@ connection manager. Needs root, or the owner of a socket device.
 
 ## fault list | fault clear [RULE]
 
-Shows the rules with their hit counts, or removes one or all of them.
+Shows the rules with their hit counts, or removes one or all of them. With
+*--host*, only those that name that host.
 
 ## doctor [--sockets] IFACE [PEER]
 
@@ -159,6 +214,10 @@ Without root, an XDP program that it cannot identify is a failure.
 	The library says on standard error why a call was refused or a QP went
 	to error. It is otherwise silent, but for one line when a limit keeps it
 	off the device.
+
+*XROCE_NETWORK*, *XROCE_HOST*, *XROCE_SUMMARY*
+	*run* sets them, to tell its programs their private network, their host, and
+	where to report. Pass them on with *LD_PRELOAD*.
 
 *XROCE_PASS*
 	*run* sets it for root on a socket device. It admits the run's processes

@@ -9,7 +9,7 @@ xroced - the daemon of one xroce device
 # SYNOPSIS
 
 *xroced* [_OPTIONS_] _IFACE_++
-*xroced* [_OPTIONS_] *--automatic*++
+*xroced* [_OPTIONS_] *--automatic*|*--private*++
 *xroced* *--cleanup*|*--stop* _DEVICE_
 
 # DESCRIPTION
@@ -46,9 +46,12 @@ to standard error, or to syslog when *xroce up* started it.
 	the default route, until no program uses it.
 	If another daemon serves that device, stand by to take it over.
 
+*--private*
+	Serve the network that *xroce run --private* describes in *XROCE_NETWORK*.
+
 *--hold* _PIDS_
 	With *--automatic*, last at least as long as these processes. A daemon
-	passes it to itself when it hands the device on.
+	passes it to itself when it hands the device on. With *--private*, end with them.
 
 *--store* _FDS_
 	With *--automatic*, the open descriptors that make up the device. A daemon

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "protocol/outage.h"
-#include "runtime/faults.h"
 
 void device_enter(struct device *device)
 {
@@ -89,7 +88,6 @@ static void end_change(struct device *device)
 	for_each_seat(seat, device)
 		if (seat->lane.pump.link)
 			pump_configure(&seat->lane.pump, &device->info);
-	faults_follow_device(device);
 	device->owner->changed(device, &device->before);
 	device_leave(device);
 }

@@ -196,6 +196,7 @@ static void follow_device(struct device *device, const struct xroce_device_info 
 		qp_explain(&shared->qp, "its device was removed");
 		qp_enter_error(&shared->qp);
 	}
+	faults_follow_device(device);
 	failures_follow_device(device, before);
 }
 
