@@ -24,8 +24,17 @@ static inline bool address_is_loopback(const uint8_t *gid)
 	return gid_is_ipv4(gid) ? gid[GID_IPV4_OFFSET] == 127 : address_equals(gid, ipv6_loopback);
 }
 
-/* Such an address is bound on every device. A private network's devices have loopback addresses. */
-static inline bool address_names_no_device(const uint8_t *gid, bool is_private)
+/*
+ * Such an address is bound on every device. A private network's devices have loopback addresses,
+ * but programs count on binding to localhost, which is a device's only on host 1. Outside a private
+ * network the host is 0.
+ */
+static inline bool address_names_no_device(const uint8_t *gid, unsigned int host)
 {
-	return address_is_wildcard(gid) || (!is_private && address_is_loopback(gid));
+	static const uint8_t localhost[] = { 127, 0, 0, 1 };
+
+	if (!address_is_loopback(gid))
+		return address_is_wildcard(gid);
+	return !host || !gid_is_ipv4(gid) ||
+	       (host != 1 && !memcmp(gid + GID_IPV4_OFFSET, localhost, sizeof(localhost)));
 }

@@ -135,6 +135,9 @@ static int bind_source(struct cma_id *id)
 		return error == EADDRNOTAVAIL && !cma_scan() ? bind_where_the_address_is(id)
 							     : error;
 	}
+	/* On a private host, a server at a known port of such a localhost would wait in vain. */
+	if (private_network.host && wanted && address_is_loopback(id->source.gid))
+		return EADDRNOTAVAIL;
 	error = cma_scan();
 	if (error)
 		return error;

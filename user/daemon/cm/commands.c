@@ -48,7 +48,7 @@ static int bind_id(struct call *call)
 	if (space != RDMA_PS_TCP && space != RDMA_PS_UDP && space != RDMA_PS_IB &&
 	    space != RDMA_PS_IPOIB)
 		return EPROTONOSUPPORT;
-	if (address_names_no_device(command->source.gid, call->agent->info->network.hosts)) {
+	if (address_names_no_device(command->source.gid, call->agent->info->spot.host)) {
 		memcpy(call->reply.source.gid, command->source.gid, GID_SIZE);
 	} else {
 		int gid_index = cm_gid_of_address(call->agent, &command->source);
