@@ -19,7 +19,6 @@ cpu_ticks_of_daemons() {
 measure_private() {
 	local start=${EPOCHREALTIME/./} host ticks
 
-	CLIENT=a
 	on a xroce run --hosts 64 -- true
 	sample private_start $(((${EPOCHREALTIME/./} - start) / 1000))
 	join_network --hosts 64
@@ -28,9 +27,9 @@ measure_private() {
 	sample private_idle $((($(cpu_ticks_of_daemons) - ticks) * 5))
 	for host in 1 2; do
 		pinned_between "$host" 1
-		take "private_bw_$host" write_bw 65536 10000
-		take "private_rate_$host" perftest 5 ib_write_bw -N -s 64 -n 1000000
-		take "private_lat_$host" send_lat 64 20000
+		CLIENT=a take "private_bw_$host" write_bw 65536 10000
+		CLIENT=a take "private_rate_$host" perftest 5 ib_write_bw -N -s 64 -n 1000000
+		CLIENT=a take "private_lat_$host" send_lat 64 20000
 	done
 	leave_network
 }

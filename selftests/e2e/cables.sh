@@ -90,11 +90,43 @@ test_a_rule_up_front_begins_and_ends_by_itself() {
 }
 
 # one link: a private network has its own
-test_what_is_delayed_arrives_though_its_sender_has_ended() {
-	private_hosts --hosts 2 --fault 'delay 10s'
+test_what_is_delayed_outlasts_its_sender_and_comes_when_its_rule_is_cleared() {
+	private_hosts --hosts 2 --fault 'delay 60s'
 	start_listener listener a xroce run --host 2 -- "$PROGRAMS/datagram"
 	verbs a "$PROGRAMS/datagram" -g 1 -i 7 127.0.0.2 "$QPN"
+	sleep 0.3
+	expect "$(output listener | grep -c '^id=')" -eq 0
+	on a xroce fault clear
+	TIME_LIMIT=10 wait_for_output listener '^id=7'
+}
+
+test_a_sender_that_exits_sends_what_it_was_to_delay() {
+	xroce_hosts
+	on b xroce fault delay 60s
+	start_listener listener a xroce run -- "$PROGRAMS/datagram"
+	verbs b "$PROGRAMS/datagram" -g 1 -i 7 "$(ipv4 a)" "$QPN"
 	wait_for_output listener '^id=7'
+}
+
+# one link: a private network has its own
+test_a_stopped_peer_is_waited_for_only_until_it_is_cut_off() {
+	local failure
+
+	private_hosts --hosts 2
+	between 2 1
+	for failure in cut port-down remove; do
+		start_pair a a ib_write_bw -F -x 1 -D 100 -s 1024 -t 1 -u 12
+		wait_until verbs a grep -qvx 0 /sys/class/infiniband/xroce0/ports/1/hw_counters/sent_msgs
+		halt "${PID[server]}"
+		sleep 0.5
+		kill -0 "${PID[client]}"
+		on a xroce fault "$failure" --host 2
+		wait_for_output client 'status 12'
+		stop client
+		stop server
+		leave_network
+		join_network --hosts 2
+	done
 }
 
 # one link: a private network has its own
@@ -123,6 +155,7 @@ test_a_wrong_rule_is_refused_with_its_cause() {
 		['delay 1ms --jitter 2ms']='to 1ms' [delay]='needs a time' ['cut 2']='unexpected'
 		['cut --host 3']='from 1 to 2' ['cut --peer 127.0.0.3']='no host' ['cut --peer b']='address'
 		['cut --device xroce1']='unknown device' ['cut --jitter 1ms']='takes no --jitter'
+		['remove --peer 2 --skip 0']='--skip' ['fail ibv_reg_mr --peer 2']='no peer' ['complete 5 --opcode ack']='no work request'
 		['remove --opcode ack']='--skip' ['fail ibv_regmr']='Did you mean.*ibv_reg_mr'
 		['fail ibv_reg_mr --errno ENOPE']='unknown errno' ['complete success']='unknown status')
 	local rule

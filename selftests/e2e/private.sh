@@ -170,14 +170,23 @@ test_rping_sees_each_failure_of_its_device() {
 }
 
 test_a_listener_serves_again_when_its_device_returns() {
+	local threads
+
 	private_hosts --hosts 2
 	between 2 1
 	serve_cm server a rping -s -C 1
 	on a xroce fault remove --host 2
 	expect_match '^xroce0 on host 2: REMOVED' "$(on a xroce status)"
 	expect_failure ADDR_ERROR verbs a rping -c -a 127.0.0.2 -C 1
+	threads=$(find "/proc/${PID[server]}/task" -maxdepth 1 | wc -l)
+	for _ in 1 2 3; do
+		on a xroce fault clear --host 2
+		wait_until cm_ids_are a LISTEN 1
+		on a xroce fault remove --host 2
+	done
+	sleep 0.5
+	expect "$(find "/proc/${PID[server]}/task" -maxdepth 1 | wc -l)" -le $((threads + 1))
 	on a xroce fault clear --host 2
-	wait_until cm_ids_are a LISTEN 1
 	verbs a rping -c -a 127.0.0.2 -C 1
 	finish server
 }
@@ -189,6 +198,8 @@ test_calls_fail_before_a_program_has_opened_a_device() {
 	for call in ibv_get_device_list ibv_open_device rdma_create_event_channel rdma_create_id ibv_alloc_pd; do
 		expect_failure 'Operation not permitted' on a xroce run --fault "fail $call --errno EPERM" -- rping -s
 	done
+	expect_failure 'resolve_addr: Cannot allocate' on a xroce run --hosts 2 --fault 'fail rdma_resolve_addr --peer 2' -- \
+		sh -c 'rping -c -a 127.0.0.1 2>&1 | grep -q REJECTED && rping -c -a 127.0.0.2'
 	XROCE_LOG=debug expect_failure 'rdma_getaddrinfo: a fault rule' on a xroce run --fault 'fail rdma_getaddrinfo' -- rdma_client
 }
 
@@ -218,7 +229,7 @@ is_quiet() {
 }
 
 test_idle_hosts_never_wake_the_daemon() {
-	private_hosts --hosts 64 --fault 'delay 1ms'
+	private_hosts --hosts 64 --fault 'delay 1ms; port-down --skip 1000'
 	between 2 1
 	serve_cm server a rping -s
 	TIME_LIMIT=10 wait_until is_quiet "$(on a xroce status --json | jq '.[0].daemon_pid')"

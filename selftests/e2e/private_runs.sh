@@ -55,7 +55,7 @@ test_signals_reach_the_program() {
 }
 
 start_busy_run() {
-	spawn run a xroce run --hosts 2 -- sh -c \
+	spawn run a setsid xroce run --hosts 2 -- sh -c \
 		'(setsid xroce run --host 2 -- rping -s &); until xroce status | grep listens; do sleep 0.1; done
 		rping -c -a 127.0.0.2 -v & sleep 1000'
 	wait_for_output run rdma-ping-9
@@ -66,6 +66,45 @@ test_kill_9_leaves_nothing() {
 	start_busy_run
 	stop run KILL
 	wait_until nothing_is_left
+	start_busy_run
+	kill -KILL -- "-${PID[run]}"
+	wait_until nothing_is_left
+}
+
+test_the_run_stops_and_continues_with_its_program() {
+	a_user
+	spawn run a xroce run --private -- sh -c 'kill -STOP $$; echo continued'
+	wait_until has_halted "${PID[run]}"
+	kill -CONT "${PID[run]}"
+	finish run
+	expect "$(output run)" = continued
+}
+
+# at_a_terminal SCRIPT: types Ctrl-C once it says "ready", and prints what it has said.
+at_a_terminal() {
+	: >"$WORK/terminal.log"
+	# shellcheck disable=SC2094
+	{ wait_until grep -q ready "$WORK/terminal.log" && printf '\3' && wait_until grep -q over "$WORK/terminal.log"; } |
+		on a env --default-signal=INT script -qec "exec xroce run --private -- $1" /dev/null >"$WORK/terminal.log"
+	output terminal
+}
+
+test_ctrl_c_arrives_once_even_in_another_process_group() {
+	local way
+
+	add_host a
+	cat >"$WORK/counter" <<-'EOF'
+		import os, signal, sys
+		signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+		if sys.argv[1] == 'apart':
+		    os.setpgid(0, 0)
+		print('ready', flush=True)
+		signal.sigwait([signal.SIGINT])
+		print('over', signal.sigtimedwait([signal.SIGINT], 0.5))
+	EOF
+	for way in along apart; do
+		expect_match 'over None' "$(at_a_terminal "python3 $WORK/counter $way")"
+	done
 }
 
 test_the_network_lasts_as_long_as_a_descendant() {
@@ -81,6 +120,7 @@ test_a_run_works_as_a_containers_first_process() {
 	add_host a
 	expect_match xroce1 "$(on a unshare --pid --fork --mount-proc xroce run --devices 2 -- ibv_devices)"
 	on a unshare --pid --fork --mount-proc xroce run --private -- sh -c 'kill $$' || expect $? -eq 143
+	expect_match xroce0 "$(on a unshare --pid --fork sh -c 'xroce run --private -- sh -c "(sleep 0.3; ibv_devices) &" | cat')"
 }
 
 test_roots_programs_keep_the_network_as_another_user() {
@@ -93,6 +133,7 @@ test_a_summary_says_when_nothing_used_rdma() {
 	a_user
 	expect_match 'nothing used RDMA: no program opened' "$(on a xroce run --private --summary -- true 2>&1)"
 	expect_match 'nothing used RDMA: a device was opened' "$(on a xroce run --private --summary -- ibv_devinfo 2>&1 >/dev/null)"
+	expect "$(on a xroce run --private --summary -- xroce run --summary -- ibv_devinfo 2>&1 | grep -c 'was opened')" -eq 2
 }
 
 test_a_summary_names_failed_qps_and_counts_killed_programs() {

@@ -218,7 +218,7 @@ static void packets_joined_to_the_daemons_are_passed_on(NO_STATE)
 	static struct xroce_fault_counts counts;
 	struct end *end = &ends[DAEMON_SLOT];
 
-	end->link = faults_wrap(end->link, &counts, NULL);
+	end->link = faults_wrap(end->link, (struct faults_owner){ .counts = &counts });
 	send_joined((uint32_t[]){ ROCE_CM_QPN, qpn_of(3) }, 2, -1);
 	take(DAEMON_SLOT, 2);
 	assert_int_equal(end->count, 1);

@@ -117,7 +117,9 @@ static void lane_setup(struct sim_lane *lane, struct end *end)
 	lane->wire.retry_at = lane->alarm_at = lane->rings_at = NEVER;
 	host->arrive = arrive;
 	host->through = held_acks_wrap(
-		faults_wrap(&lane->wire.link, &lane->fault_counts, &host->engine.now), &lane->will);
+		faults_wrap(&lane->wire.link,
+			    (struct faults_owner){ &lane->fault_counts, .now = &host->engine.now }),
+		&lane->will);
 	pump_init(&lane->pump, &host->engine);
 	pump_connect(&lane->pump, host->through);
 }

@@ -310,7 +310,7 @@ static void expect_arrivals_at(struct lanes *lanes, uint64_t time, const char *l
 	expect_arrivals(lanes, letters);
 }
 
-static void delays_add_up_and_outlast_their_rules(void **state)
+static void delays_add_up_and_end_with_their_rules(void **state)
 {
 	struct lanes *lanes = *state;
 	struct xroce_fault_rule rule = { .action = XROCE_FAULT_DELAY,
@@ -321,10 +321,13 @@ static void delays_add_up_and_outlast_their_rules(void **state)
 	add_fault(&lanes->a, ANY_OPCODE, rule);
 	add_fault(&lanes->a, ANY_OPCODE, rule);
 	send_batch(lanes, "AB");
-	clear_faults(&lanes->a);
 	assert_int_equal(link_deadline(lanes->a.pump.link), due);
 	expect_arrivals_at(lanes, due - 2 * LATENCY, "");
 	expect_arrivals_at(lanes, due, "AB");
+	send_batch(lanes, "CD");
+	clear_faults(&lanes->a);
+	send_batch(lanes, "E");
+	expect_arrivals(lanes, "CDE");
 	assert_true(link_deadline(lanes->a.pump.link) == NEVER);
 }
 
@@ -411,7 +414,7 @@ int main(void)
 		lanes_test(reordered_packet_follows_the_next),
 		lanes_test(last_reordered_packet_goes_at_its_deadline_though_the_rule_has_gone),
 		lanes_test(packet_that_finds_no_room_meets_its_rule_when_it_does),
-		lanes_test(delays_add_up_and_outlast_their_rules),
+		lanes_test(delays_add_up_and_end_with_their_rules),
 		lanes_test(jitter_stays_in_its_range_and_keeps_the_order),
 		lanes_test(short_delay_does_not_wait_behind_a_long_one),
 		lanes_test(rate_spaces_frames_and_holds_their_sender_back),

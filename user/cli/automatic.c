@@ -103,7 +103,10 @@ static void announce(const struct xroce_device_info *info, bool is_new)
 {
 	const char *trouble = "";
 
-	if (outage_is_hidden(info))
+	if (info->is_held_down || info->is_unplugged)
+		trouble = text_format("a fault rule has %s %s; `xroce fault clear` ends that.",
+				      info->is_unplugged ? "removed" : "taken down", info->name);
+	else if (outage_is_hidden(info))
 		trouble = text_format("%s is down, so %s reaches only this host.",
 				      printable(info->ifname), info->name);
 	else if (info->link == XROCE_LINK_SOCKET && !info->has_carrier)

@@ -21,7 +21,8 @@ struct named {
 	unsigned int value;
 };
 
-#define CALL(name, others) [CALL_##name] = #name " " others,
+#define CALL(name, has_peer, others) [CALL_##name] = #name " " others,
+#define HAS_PEER(name, has_peer, others) [CALL_##name] = (has_peer),
 
 static const char *const calls[] = { [XROCE_NO_CALL] = "", XROCE_CALLS(CALL) };
 
@@ -88,6 +89,13 @@ unsigned int call_parse(const char *word)
 		for (char *rest = trimmed(calls[call]); rest;)
 			all[count++] = (struct named){ strsep(&rest, " "), call };
 	return choose_named("call", text_format("%.*s", (int)strcspn(word, "("), word), all, count);
+}
+
+bool call_has_peer(unsigned int call)
+{
+	static const bool have_peer[] = { XROCE_CALLS(HAS_PEER) };
+
+	return have_peer[call];
 }
 
 const char *call_name(unsigned int call)

@@ -119,7 +119,7 @@ const struct command fault_command = {
 		   "  corrupt          spoil its ICRC\n"
 		   "  duplicate        send or deliver it twice\n"
 		   "  reorder          hold it until the next packet has passed, or for 10 ms\n"
-		   "  cut              lose all packets, both ways\n"
+		   "  cut              lose what crosses the cable, both ways\n"
 		   "  delay TIME       add this to each way, such as 1ms\n"
 		   "  rate RATE        limit each way to this, such as 100Mb/s\n"
 		   "  port-down        take the port down, until the rule ends\n"

@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "cli/keeper.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -17,6 +14,7 @@
 
 #include "base/rlimits.h"
 #include "cli/automatic.h"
+#include "cli/children.h"
 #include "cli/network.h"
 #include "cli/summary.h"
 #include "cmdline/text.h"
@@ -54,15 +52,24 @@ __attribute__((noreturn)) static void end_as(int status)
 	exit(EXIT_BY_SIGNAL + WTERMSIG(status));
 }
 
-/* A terminal sends these to the program too. */
-static bool is_from_terminal(const struct signalfd_siginfo *info)
+/* What the first process tells the keeper. */
+struct relayed_signal {
+	int number;
+	bool was_for_group; /* as far as can be told */
+};
+
+static struct relayed_signal relayed(const struct signalfd_siginfo *info)
 {
-	return info->ssi_code == SI_KERNEL &&
-	       (info->ssi_signo == SIGINT || info->ssi_signo == SIGQUIT ||
-		info->ssi_signo == SIGWINCH);
+	static const int from_terminal[] = { SIGINT, SIGQUIT, SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU };
+	struct relayed_signal signal = { .number = (int)info->ssi_signo };
+
+	for (size_t i = 0; i < ARRAY_SIZE(from_terminal); i++)
+		signal.was_for_group |=
+			info->ssi_code == SI_KERNEL && signal.number == from_terminal[i];
+	return signal;
 }
 
-/* The keeper takes signal numbers, and gives the wait status if it is to live on. */
+/* The keeper ends by giving the wait status, and then a byte if it is to live on. */
 __attribute__((noreturn)) static void stand_for_program(pid_t keeper, int line,
 							const sigset_t *passed)
 {
@@ -71,10 +78,15 @@ __attribute__((noreturn)) static void stand_for_program(pid_t keeper, int line,
 	struct signalfd_siginfo info;
 	int status;
 
-	while (poll(sources, ARRAY_SIZE(sources), -1) < 0 || !sources[0].revents)
-		if (sources[1].revents && read(sources[1].fd, &info, sizeof(info)) > 0 &&
-		    !is_from_terminal(&info))
-			send(line, &info.ssi_signo, sizeof(int), MSG_NOSIGNAL);
+	while (poll(sources, ARRAY_SIZE(sources), -1) < 0 || !sources[0].revents) {
+		if (!sources[1].revents || read(sources[1].fd, &info, sizeof(info)) < 0 ||
+		    (pid_t)info.ssi_pid == keeper)
+			continue;
+
+		struct relayed_signal signal = relayed(&info);
+
+		send(line, &signal, sizeof(signal), MSG_NOSIGNAL);
+	}
 
 	ssize_t size = recv(line, &status, sizeof(status), 0);
 
@@ -88,117 +100,105 @@ __attribute__((noreturn)) static void stand_for_program(pid_t keeper, int line,
 	end_as(status);
 }
 
-/* 0 if it has gone. */
-static pid_t parent_of(const char *process)
-{
-	FILE *file = fopen(text_format("/proc/%s/stat", process), "re");
-	char line[128] = "";
-
-	if (file) {
-		line[fread(line, 1, sizeof(line) - 1, file)] = 0;
-		fclose(file);
-	}
-
-	const char *name_end = strrchr(line, ')');
-
-	return name_end ? (pid_t)strtol(name_end + strlen(") S"), NULL, 10) : 0;
-}
-
-/* Sends it to each child but the daemon, and says whether there was one. */
-static bool signal_children(int signal, pid_t daemon)
-{
-	DIR *processes = opendir("/proc");
-	bool found = false;
-
-	for (const struct dirent *entry; processes && (entry = readdir(processes));) {
-		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (pid <= 0 || pid == daemon || parent_of(entry->d_name) != getpid())
-			continue;
-		/* One that has become another user cannot be ended, and is not waited for then. */
-		found |= !kill(pid, signal) || !signal;
-	}
-	if (processes)
-		closedir(processes);
-	text_release();
-	return found;
-}
-
 /* The children of those that end become ours. */
-static void outlast_descendants(int signal, pid_t *daemon)
+static void outlast_descendants(int signal)
 {
-	while (signal_children(signal, *daemon)) {
-		pid_t pid = wait(NULL);
+	while (children_signal(signal) && wait(NULL) > 0)
+		while (waitpid(-1, NULL, WNOHANG) > 0)
+			;
+}
 
-		for (; pid > 0; pid = waitpid(-1, NULL, WNOHANG))
-			*daemon = pid == *daemon ? 0 : *daemon;
+struct run {
+	pid_t first, program, daemon; /* the last is 0 if there is none */
+	pid_t group; /* the first's, which the program starts in */
+	int line;
+	bool is_stopped;
+	int status;
+};
+
+/* The caller's shell sees only the first process, so that one stops whenever the program does. */
+static bool note_children(struct run *run)
+{
+	for (pid_t pid; (pid = waitpid(-1, &run->status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
+		if (pid != run->program)
+			continue;
+		if (run->is_stopped != WIFSTOPPED(run->status) && getppid() == run->first)
+			kill(run->first, run->is_stopped ? SIGCONT : SIGSTOP);
+		run->is_stopped = WIFSTOPPED(run->status);
+		if (WIFEXITED(run->status) || WIFSIGNALED(run->status))
+			return true;
 	}
-	if (*daemon && !kill(*daemon, SIGKILL))
-		waitpid(*daemon, NULL, 0);
+	return false;
 }
 
 /* False if the first process has been killed. */
-static bool await_program(pid_t program, int line, pid_t *daemon, int *status)
+static bool await_program(struct run *run)
 {
-	sigset_t ends;
+	sigset_t changes;
 
-	sigemptyset(&ends);
-	sigaddset(&ends, SIGCHLD);
+	sigemptyset(&changes);
+	sigaddset(&changes, SIGCHLD);
 
-	struct pollfd sources[] = { { line, POLLIN, 0 },
-				    { (int)require(signalfd(-1, &ends, SFD_NONBLOCK)), POLLIN, 0 },
+	struct pollfd sources[] = { { run->line, POLLIN, 0 },
+				    { (int)require(signalfd(-1, &changes, SFD_NONBLOCK)), POLLIN,
+				      0 },
 				    { summary_fd(), POLLIN, 0 } };
 	struct signalfd_siginfo info;
-	int signal;
+	struct relayed_signal signal;
 
-	for (;;) {
+	do {
 		poll(sources, ARRAY_SIZE(sources), -1);
-		if (sources[0].revents && recv(line, &signal, sizeof(signal), 0) <= 0)
+		if (sources[0].revents && recv(run->line, &signal, sizeof(signal), 0) <= 0)
 			return false;
-		if (sources[0].revents)
-			kill(program, signal);
+		if (sources[0].revents &&
+		    (!signal.was_for_group || getpgid(run->program) != run->group))
+			kill(run->program, signal.number);
 		if (sources[2].revents)
 			summary_gather();
-		if (read(sources[1].fd, &info, sizeof(info)) < 0)
-			continue;
-		for (pid_t pid; (pid = waitpid(-1, status, WNOHANG)) > 0;) {
-			if (pid == program)
-				return true;
-			*daemon = pid == *daemon ? 0 : *daemon;
-		}
-	}
+	} while (read(sources[1].fd, &info, sizeof(info)) < 0 || !note_children(run));
+	return true;
 }
 
-__attribute__((noreturn)) static void keep(pid_t program, int line, pid_t daemon, bool summarizes)
+/* False if the first process has been killed. A SIGKILL for its group may end the program first. */
+static bool pass_on_status(const struct run *run)
 {
-	int status;
+	return send(run->line, &run->status, sizeof(run->status), MSG_NOSIGNAL) > 0 &&
+	       !(WIFSIGNALED(run->status) && WTERMSIG(run->status) == SIGKILL);
+}
 
-	if (!await_program(program, line, &daemon, &status)) {
-		outlast_descendants(SIGKILL, &daemon);
-		exit(EXIT_FAILURE);
-	}
-	if (summarizes)
+__attribute__((noreturn)) static void keep(struct run *run, bool summarizes)
+{
+	/* So that it outlasts a SIGKILL for the whole job. */
+	setpgid(0, 0);
+
+	bool has_ended = await_program(run);
+
+	if (has_ended && summarizes)
 		summary_print();
-	send(line, &status, sizeof(status), MSG_NOSIGNAL);
-	if (!daemon)
-		exit(EXIT_SUCCESS);
-	/* The network stays for what was left in the background. The caller need not wait. */
-	if (signal_children(0, daemon)) {
-		send(line, "", 1, MSG_NOSIGNAL);
+	if (!has_ended || !pass_on_status(run)) {
+		outlast_descendants(SIGKILL);
+	} else if (run->daemon && children_signal(0)) {
+		/* The network stays for what was left in the background. The caller need not wait.
+		 */
+		send(run->line, "", 1, MSG_NOSIGNAL);
 		closefrom(STDIN_FILENO);
+		outlast_descendants(0);
 	}
-	outlast_descendants(0, &daemon);
+	/* Unless it has been waited for, the number is still its own. */
+	if (run->daemon && !waitpid(run->daemon, NULL, WNOHANG) && !kill(run->daemon, SIGKILL))
+		waitpid(run->daemon, NULL, 0);
 	exit(EXIT_SUCCESS);
 }
 
 static void start_program(int line, bool makes_network, bool summarizes)
 {
-	pid_t daemon = 0, keeper = getpid();
+	struct run run = { .first = getppid(), .group = getpgrp(), .line = line };
+	pid_t keeper = getpid();
 	sigset_t all;
 
 	sigprocmask(SIG_SETMASK, &callers_mask, NULL);
 	if (makes_network)
-		daemon = network_launch();
+		run.daemon = network_launch();
 	else
 		automatic_provide_device();
 	if (summarizes)
@@ -206,11 +206,9 @@ static void start_program(int line, bool makes_network, bool summarizes)
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-
-	pid_t program = (pid_t)require(fork());
-
-	if (program)
-		keep(program, line, daemon, summarizes);
+	run.program = (pid_t)require(fork());
+	if (run.program)
+		keep(&run, summarizes);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (getppid() != keeper)
 		exit(EXIT_FAILURE);
@@ -220,13 +218,11 @@ static void start_program(int line, bool makes_network, bool summarizes)
 
 void keeper_run(bool makes_network, bool summarizes)
 {
-	static const int not_passed[] = { SIGCHLD, SIGTSTP, SIGTTIN, SIGTTOU };
 	sigset_t passed;
 	int line[2];
 
 	sigfillset(&passed);
-	for (size_t i = 0; i < ARRAY_SIZE(not_passed); i++)
-		sigdelset(&passed, not_passed[i]);
+	sigdelset(&passed, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &passed, &callers_mask);
 	callers_way_with_children = signal(SIGCHLD, SIG_DFL);
 	require(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, line));

@@ -14,6 +14,7 @@
 #include "cmdline/quantity.h"
 #include "cmdline/text.h"
 #include "protocol/network.h"
+#include "wire/opcode.h"
 #include "xroce/roce.h"
 
 #define LONGEST_DELAY (60 * SECOND)
@@ -115,7 +116,7 @@ struct xroce_spots rule_parse_devices(const struct arguments *arguments)
 static void parse_peer(struct xroce_fault_rule *rule, const char *text)
 {
 	uint8_t gid[GID_SIZE];
-	struct in_addr ipv4;
+	struct in_addr ipv4 = { 0 };
 
 	if (*text && !text[strspn(text, "0123456789,- ")]) {
 		rule->peers.hosts = parse_hosts("--peer", text);
@@ -131,7 +132,7 @@ static void parse_peer(struct xroce_fault_rule *rule, const char *text)
 
 	if (!private_network.host || gid_is_multicast(gid))
 		memcpy(rule->peer_gid, gid, GID_SIZE);
-	else if (gid[GID_SIZE - 1] == spot.host && gid[GID_SIZE - 2] == spot.rail &&
+	else if (spot.host && gid[GID_SIZE - 1] == spot.host && gid[GID_SIZE - 2] == spot.rail &&
 		 (gid_is_link_local(gid) || ipv4.s_addr == network_address(spot)))
 		rule->peers =
 			(struct xroce_spots){ UINT64_C(1) << (spot.host - 1), 1U << spot.rail };
@@ -222,11 +223,36 @@ static void check_words(unsigned int action, const struct arguments *arguments)
 
 		if (arguments->options[i] && !(kind->options >> i & 1))
 			usage_error("%s takes no --%s.", kind->name, name);
-		if (arguments->options[i] && needs_skip(action, i) &&
-		    !arguments->options[FAULT_OPTION_SKIP])
-			usage_error("with %s, --%s only picks the packets that --skip counts.",
-				    kind->name, name);
 	}
+}
+
+static bool takes_any_request(const struct xroce_fault_rule *rule)
+{
+	for (unsigned int opcode = 0; opcode < NBBY * sizeof(rule->opcodes); opcode++) {
+		uint32_t flags = opcode_table[opcode].flags;
+		bool is_receive = (opcode & ~ROCE_SERVICE_MASK) == ROCE_SEND_ONLY;
+
+		if (isset(rule->opcodes, opcode) && !rule->cm_attribute &&
+		    (rule->directions == XROCE_FAULT_RX
+			     ? is_receive
+			     : (flags & (STARTS_MESSAGE | IS_RESPONSE)) == STARTS_MESSAGE))
+			return true;
+	}
+	return false;
+}
+
+/* One that could never match, or would do more than it seems to. */
+static void check_sense(const struct xroce_fault_rule *rule, const char *const *options)
+{
+	for (unsigned int i = 0; i < FAULT_OPTION_END; i++)
+		if (options[i] && needs_skip(rule->action, i) && !rule->skip)
+			usage_error("with %s, --%s only picks the packets that --skip counts.",
+				    fault_actions[rule->action].name,
+				    fault_command.options[i].name);
+	if (rule->call && !call_has_peer(rule->call) && (options[FAULT_OPTION_PEER] || rule->qpn))
+		usage_error("%s is about no QP and no peer.", call_name(rule->call));
+	if (rule->action == XROCE_FAULT_COMPLETE && !takes_any_request(rule))
+		usage_error("no work request begins with that opcode. Try send, write or read.");
 }
 
 struct xroce_fault_rule rule_parse(unsigned int action, const struct arguments *arguments)
@@ -238,5 +264,6 @@ struct xroce_fault_rule rule_parse(unsigned int action, const struct arguments *
 	parse_amount(&rule, arguments->operands[1], arguments->options);
 	parse_filters(&rule, arguments);
 	parse_selectors(&rule, arguments->options);
+	check_sense(&rule, arguments->options);
 	return rule;
 }

@@ -94,6 +94,10 @@ static void provide_devices(const char *const *options)
 	bool makes_network = options[OPTION_PRIVATE] || options[OPTION_HOSTS] ||
 			     options[OPTION_DEVICES] || options[OPTION_FAULT];
 
+	if (makes_network && options[OPTION_HOST] && !options[OPTION_HOSTS] && private_network.host)
+		usage_error(
+			"--private, --devices and --fault make a new network, which has no other host.\n"
+			"For this one, use `xroce fault`.");
 	if (makes_network)
 		network_plan(options[OPTION_HOSTS], options[OPTION_DEVICES], options[OPTION_FAULT]);
 	if (options[OPTION_HOST])

@@ -25,11 +25,13 @@ enum {
 struct session {
 	struct list node;
 	int fd, stats;
+	int outer; /* its connection to the summary of a run around this one, or -1 */
 	struct xroce_summary_greeting greeting;
 };
 
 static struct list sessions = { &sessions, &sessions };
 static int listener = -1, epoll = -1;
+static char outer_path[PROTOCOL_PATH_SIZE];
 static bool was_opened;
 static struct xroce_qp_counters totals;
 static uint64_t failure_count;
@@ -53,6 +55,7 @@ void summary_listen(void)
 	if (bind(listener, (struct sockaddr *)&address, protocol_address(&address, path)) ||
 	    listen(listener, SOMAXCONN) || add_source(listener, NULL))
 		die("cannot listen for the summary: %s", strerror(errno));
+	snprintf(outer_path, sizeof(outer_path), "%s", getenv(XROCE_SUMMARY_VARIABLE) ?: "");
 	setenv(XROCE_SUMMARY_VARIABLE, path, 1);
 }
 
@@ -97,6 +100,7 @@ static void end_session(struct session *session)
 	count(session);
 	close(session->fd);
 	close(session->stats);
+	close(session->outer);
 	list_remove(&session->node);
 	free(session);
 }
@@ -111,6 +115,8 @@ static void hear(struct session *session)
 		end_session(session);
 		return;
 	}
+	if (*outer_path && !protocol_connect_now(outer_path, &session->outer))
+		protocol_send(session->outer, &session->greeting, size, &fds);
 	session->stats = fds.fds[--fds.count];
 	fd_list_close(&fds);
 }
@@ -126,7 +132,7 @@ static bool accept_session(void)
 		free(session);
 		return fd >= 0 && !close(fd);
 	}
-	*session = (struct session){ .fd = fd, .stats = -1 };
+	*session = (struct session){ .fd = fd, .stats = -1, .outer = -1 };
 	list_append(&sessions, &session->node);
 	return true;
 }

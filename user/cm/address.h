@@ -35,6 +35,6 @@ static inline bool address_names_no_device(const uint8_t *gid, unsigned int host
 
 	if (!address_is_loopback(gid))
 		return address_is_wildcard(gid);
-	return !host || !gid_is_ipv4(gid) ||
-	       (host != 1 && !memcmp(gid + GID_IPV4_OFFSET, localhost, sizeof(localhost)));
+	return !host || (host != 1 && (!gid_is_ipv4(gid) || !memcmp(gid + GID_IPV4_OFFSET,
+								    localhost, sizeof(localhost))));
 }

@@ -160,7 +160,7 @@ bool command_parse(const struct command *command, int argc, char **argv, struct 
 		argc = join_units(argc, argv);
 	/* 0 makes getopt_long() start afresh, at 1. */
 	for (optind = 0;;) {
-		const char *word = argv[optind ?: 1];
+		const char *word = argv[optind ?: 1] ?: "";
 		int found = getopt_long(argc, argv, letters, options, NULL);
 
 		if (found == -1)

@@ -11,10 +11,8 @@
 #include "daemon/served.h"
 #include "daemon/state.h"
 #include "daemon/store.h"
-#include "link/fault_rules.h"
+#include "link/cable_rules.h"
 #include "xroce/roce.h"
-
-#define COUNT_INTERVAL MILLISECOND
 
 struct fault_counts fault_counts;
 
@@ -35,11 +33,11 @@ static void announce_rules(void)
 	device_announce();
 }
 
-/* When a rule on a device should next be looked at. A count is shown only in shared memory. */
-static uint64_t next_look(const struct xroce_fault_rule *rule, uint64_t now)
+/* When a rule on a device should next be looked at. Whoever ends a count says so. */
+static uint64_t next_look(const struct xroce_fault_rule *rule)
 {
 	if (rule->phase == XROCE_FAULT_WAITING)
-		return rule->skip ? MAX(rule->starts_at, now + COUNT_INTERVAL) : rule->starts_at;
+		return rule->skip ? NEVER : rule->starts_at;
 	return rule->phase == XROCE_FAULT_IN_FORCE && rule->duration
 		       ? rule->starts_at + rule->duration
 		       : NEVER;
@@ -51,7 +49,7 @@ static bool advance(struct xroce_fault_rule *rule, uint64_t now)
 	struct xroce_fault_count *count = &fault_counts.shared->slots[rule->slot];
 
 	if (rule->phase != XROCE_FAULT_WAITING) {
-		if (now < next_look(rule, now))
+		if (now < next_look(rule))
 			return false;
 		rule->phase = XROCE_FAULT_OVER;
 		return true;
@@ -80,7 +78,7 @@ static bool review(void)
 		if (!xroce_fault_is_on_device(rule->action))
 			continue;
 		changed |= advance(rule, now);
-		next = MIN(next, next_look(rule, now));
+		next = MIN(next, next_look(rule));
 	}
 	watch_deadline(&timer, next, review_later);
 	return changed;
@@ -96,7 +94,13 @@ void faults_adopt(void)
 {
 	device.fault_count = saved->fault_count;
 	memcpy(device.faults, saved->faults, sizeof(device.faults));
-	watch_deadline(&timer, 0, review_later);
+	faults_review_soon(NULL);
+}
+
+void faults_review_soon(__attribute__((unused)) void *context)
+{
+	if (device.fault_count && !device.removed)
+		watch_deadline(&timer, 0, review_later);
 }
 
 void faults_stop(void)
@@ -174,4 +178,22 @@ int fault_try_call(const struct xroce_device_info *info, uint32_t call)
 	struct fault_subject subject = { XROCE_FAULT_TX, .now = clock_now() };
 
 	return fault_pick_failure(info, fault_counts.shared, XROCE_FAULT_FAIL, call, &subject);
+}
+
+bool faults_sever(unsigned int one, unsigned int other, uint32_t qpn)
+{
+	struct fault_rules rules = { .counts = fault_counts.shared };
+	struct fault_subject subject = { .opcode = ROCE_RC | ROCE_ACK,
+					 .dest_qp = qpn,
+					 .now = clock_now(),
+					 .own = { served[one].gids[1].raw, served[one].spot },
+					 .peer = { served[other].gids[1].raw,
+						   served[other].spot } };
+
+	fault_rules_configure(&rules, &device);
+	for (subject.direction = XROCE_FAULT_TX; subject.direction <= XROCE_FAULT_RX;
+	     subject.direction++)
+		if (cable_rules_sever(&rules, subject))
+			return true;
+	return false;
 }

@@ -38,7 +38,8 @@ static int open_link(void)
 
 	if (error)
 		return error;
-	own_link = faults_wrap(link, fault_counts.shared, NULL);
+	own_link = faults_wrap(link, (struct faults_owner){ fault_counts.shared,
+							    .tell_daemon = faults_review_soon });
 	own_bare_link = own_link ? link : NULL;
 	return own_link ? 0 : ENOMEM;
 }

@@ -45,6 +45,9 @@ static void apply_rules(struct xroce_device_info *info, struct saved_device *kep
 		if (rule->action == XROCE_FAULT_GID_CHANGE)
 			move_gid(info);
 	}
+	kept->gid_moves += info->moved_gid != kept->moved_gid;
+	kept->moved_gid = info->moved_gid;
+	info->gid_moves = kept->gid_moves;
 	kept->forced_changes += info->is_held_down != kept->forced_changes % 2;
 	info->carrier_changes += kept->forced_changes;
 	info->has_carrier &= !info->is_held_down && !info->is_unplugged;

@@ -128,6 +128,7 @@ static void query(struct call *call)
 	call->reply.device = *device_of(call);
 	if (!session)
 		return;
+	faults_review_soon(NULL);
 	session->has_news = false;
 	call->reply.device.removed |= session->is_unplugged;
 	call->reply.device.has_carrier &= !session->is_unplugged;
@@ -209,10 +210,16 @@ static void find_backlogs(struct call *call)
 	const struct xroce_qpns *list = &call->request.qpns;
 	bool has_own = stand_in_sees_backlog(port);
 
-	for (uint32_t i = 0; i < MIN(list->count, XROCE_MAX_LISTED_QPNS); i++)
-		if (qpn_belongs_to(list->qpns[i], port->record.peer.uid) &&
-		    (has_own || stand_in_sees_backlog(port_by_id(qpn_holder(list->qpns[i])))))
+	for (uint32_t i = 0; i < MIN(list->count, XROCE_MAX_LISTED_QPNS); i++) {
+		uint32_t qpn = list->qpns[i];
+		const struct port *holder = port_by_id(qpn_holder(qpn));
+
+		/* Word of a stopped peer could not cross a cut cable. */
+		if (qpn_belongs_to(qpn, port->record.peer.uid) &&
+		    (has_own || stand_in_sees_backlog(holder)) &&
+		    !faults_sever(port->record.peer.device, holder->record.peer.device, qpn))
 			call->reply.backlogs |= UINT64_C(1) << i;
+	}
 }
 
 static void explain_route(struct call *call, int error)
@@ -313,7 +320,7 @@ static void await_hearers(struct watch *watch)
 static void reply_once_heard(struct call *call)
 {
 	call->client->fault_id = call->reply.fault_id;
-	call->client->waits_until = clock_now() + SECOND / 4;
+	call->client->waits_until = clock_now() + SECOND / 2;
 	watch_deadline(&call->client->watch, 0, await_hearers);
 	call->next = REPLY_BY_WATCH;
 }

@@ -186,10 +186,19 @@ void sessions_signal(void)
 	}
 }
 
+static bool is_taking_news(const struct session *session)
+{
+	uint64_t flag;
+
+	return pread(session->stats, &flag, sizeof(flag),
+		     offsetof(struct xroce_client_stats, is_taking_news)) > 0 &&
+	       flag;
+}
+
 bool sessions_have_heard(void)
 {
 	list_for_each(struct session, session, &sessions, node)
-		if (session->has_news)
+		if (session->has_news || is_taking_news(session))
 			return false;
 	return true;
 }

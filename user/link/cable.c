@@ -29,7 +29,7 @@ struct held_packet {
 
 /* Those that the same rules delay. They keep their order, whatever the jitter. */
 struct queue {
-	uint32_t rules;
+	uint32_t rules; /* a bit for each, by its slot */
 	struct held_packet *first, *last;
 };
 
@@ -109,6 +109,23 @@ static void lose(struct cable *self)
 	self->link.counters->drop_fault_rule++;
 }
 
+static void judge(const struct cable *self, struct crossing *crossing)
+{
+	cable_rules_judge(self->rules, crossing);
+	if (crossing->ends_count)
+		self->rules->tell_daemon(self->rules->context);
+}
+
+/* From a bit for each rule by its index, which changes as others go. */
+static uint32_t slots_of(const struct fault_rules *rules, uint32_t indexes)
+{
+	uint32_t slots = 0;
+
+	for (uint32_t i = 0; i < rules->count; i++)
+		slots |= (indexes >> i & 1) << rules->rules[i].slot;
+	return slots;
+}
+
 static void take_arrival(void *context, const struct rx_packet *packet)
 {
 	const struct delivery *delivery = context;
@@ -122,7 +139,7 @@ static void take_arrival(void *context, const struct rx_packet *packet)
 		.is_multicast = gid_is_multicast(packet->dgid),
 	};
 
-	cable_rules_judge(self->rules, &crossing);
+	judge(self, &crossing);
 	if (!crossing.is_lost && !crossing.subject.hit) {
 		delivery->receiver(delivery->context, packet);
 		return;
@@ -134,7 +151,7 @@ static void take_arrival(void *context, const struct rx_packet *packet)
 
 	if (held && keep_rx(&held->copy, packet)) {
 		held->due = cable_rules_book(self->rules, &crossing);
-		enqueue(&self->in, crossing.subject.hit, held);
+		enqueue(&self->in, slots_of(self->rules, crossing.subject.hit), held);
 		return;
 	}
 	if (held)
@@ -156,6 +173,9 @@ static unsigned int receive(struct link *link, uint64_t now, link_receiver *rece
 		dequeue(self, queue);
 	}
 	self->releases = false;
+	/* Newer packets must not overtake the rest. */
+	if (released == LINK_BATCH)
+		return released;
 	return released + link_receive(self->inner, now, take_arrival, &delivery);
 }
 
@@ -186,7 +206,10 @@ static int hold(struct cable *self, const struct tx_packet *packet, struct cross
 		return EFAULT;
 	}
 	held->due = cable_rules_book(self->rules, crossing);
-	enqueue(&self->out, crossing->subject.hit, held);
+	/* An ACK takes no time to speak of at any rate, and its sender may be about to end. */
+	if (!packet->length && packet->path->local)
+		held->due = *self->now;
+	enqueue(&self->out, slots_of(self->rules, crossing->subject.hit), held);
 	return 0;
 }
 
@@ -201,7 +224,7 @@ static int transmit(struct link *link, const struct tx_packet *packet)
 	int error = 0;
 
 	crossing.is_multicast = gid_is_multicast(gids[1]);
-	cable_rules_judge(self->rules, &crossing);
+	judge(self, &crossing);
 	if (crossing.is_lost)
 		lose(self);
 	else if (crossing.subject.hit)
@@ -272,6 +295,15 @@ bool cable_is_needed(const struct fault_rules *rules)
 	return has_rule(rules, XROCE_FAULT_CUT, XROCE_FAULT_CQ_FATAL);
 }
 
+/* What a rule held goes with the rule. */
+static void release_orphans(struct way *way, uint32_t slots)
+{
+	for (struct queue *queue = way->queues; queue < way->queues + way->count; queue++)
+		for (struct held_packet *held = queue->first; held && queue->rules & ~slots;
+		     held = held->next)
+			held->due = 0;
+}
+
 static void configure(struct link *link, const struct xroce_device_info *device)
 {
 	struct cable *self = cable_of(link);
@@ -283,6 +315,13 @@ static void configure(struct link *link, const struct xroce_device_info *device)
 	memcpy(self->mac, device->mac, sizeof(self->mac));
 	link_configure(self->inner, device);
 	link->traits = self->inner->traits;
+	release_orphans(&self->in, slots_of(self->rules, UINT32_MAX));
+	release_orphans(&self->out, slots_of(self->rules, UINT32_MAX));
+	if (self->room_at != NEVER)
+		self->room_at = 0;
+	/* Ahead of the next packet. */
+	if (!next_due(&self->out))
+		flush(link, *self->now);
 }
 
 static void close_link(struct link *link)

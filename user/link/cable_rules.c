@@ -10,14 +10,17 @@ static const struct fault_end *end_at(const struct crossing *crossing, unsigned 
 }
 
 /*
- * Between one daemon's devices the sender acts for both ends, so that a packet meets a rule once
- * and a full cable can hold the sender back. Only each receiver knows where a multicast goes.
+ * Between one daemon's devices one end acts for both, so that a packet meets a rule once. That is
+ * the sender, whom a full cable can hold back. But a delayed packet must outlast its sender, and
+ * only each receiver knows where a multicast goes.
  */
 static unsigned int sides_to_act_for(const struct fault_rules *rules,
+				     const struct xroce_fault_rule *rule,
 				     const struct crossing *crossing)
 {
-	unsigned int actor =
-		crossing->is_multicast && rules->network.hosts ? XROCE_FAULT_RX : XROCE_FAULT_TX;
+	bool at_receiver = rule->action == XROCE_FAULT_DELAY ||
+			   (crossing->is_multicast && rules->network.hosts);
+	unsigned int actor = at_receiver ? XROCE_FAULT_RX : XROCE_FAULT_TX;
 
 	if (!crossing->stays_in_daemon)
 		return crossing->subject.direction;
@@ -66,6 +69,7 @@ static bool awaits_failure(const struct fault_rules *rules, uint32_t index,
 	uint64_t n = fault_count_match(rule, rules->counts, crossing->subject.now);
 
 	crossing->subject.matched |= !!n << index;
+	crossing->ends_count |= n > rule->skip;
 	return n > rule->skip;
 }
 
@@ -84,13 +88,13 @@ static __u64 *busy_until(const struct fault_rules *rules, const struct crossing 
 
 void cable_rules_judge(const struct fault_rules *rules, struct crossing *crossing)
 {
-	unsigned int sides = sides_to_act_for(rules, crossing);
 	uint64_t now = crossing->subject.now;
 
 	for (uint32_t i = 0; i < rules->count && !crossing->is_lost; i++) {
 		const struct xroce_fault_rule *rule = &rules->rules[i];
 
-		crossing->sides[i] = sides_that_fit(rule, crossing, sides);
+		crossing->sides[i] =
+			sides_that_fit(rule, crossing, sides_to_act_for(rules, rule, crossing));
 		if (xroce_fault_is_on_device(rule->action))
 			crossing->is_lost = touches_dead_device(rule, crossing) ||
 					    awaits_failure(rules, i, crossing);
@@ -105,6 +109,31 @@ void cable_rules_judge(const struct fault_rules *rules, struct crossing *crossin
 			crossing->backlog = MAX(crossing->backlog, MAX(until, now) - now);
 		}
 	}
+}
+
+static bool cuts_everything(const struct fault_rules *rules, const struct xroce_fault_rule *rule,
+			    uint64_t now)
+{
+	const struct xroce_fault_count *count = &rules->counts->slots[rule->slot];
+
+	return rule->action == XROCE_FAULT_CUT && !rule->every && !rule->probability &&
+	       !rule->first && count->matched >= rule->skip &&
+	       fault_is_in_its_time(rule, count, now);
+}
+
+bool cable_rules_sever(const struct fault_rules *rules, struct fault_subject subject)
+{
+	struct crossing crossing = { .subject = subject };
+
+	for (uint32_t i = 0; i < rules->count; i++) {
+		const struct xroce_fault_rule *rule = &rules->rules[i];
+
+		if (touches_dead_device(rule, &crossing) ||
+		    (cuts_everything(rules, rule, subject.now) &&
+		     sides_that_fit(rule, &crossing, XROCE_FAULT_TX | XROCE_FAULT_RX)))
+			return true;
+	}
+	return false;
 }
 
 /* Returns when the frame's last bit has passed. */

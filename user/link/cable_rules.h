@@ -12,6 +12,7 @@ struct crossing {
 
 	/* What cable_rules_judge() adds. */
 	bool is_lost;
+	bool ends_count; /* a device's failure waited for it, and the daemon must be told */
 	uint8_t sides[XROCE_MAX_FAULT_RULES]; /* by rule: it fits the sender (TX), the receiver (RX)
 					       */
 	uint64_t backlog; /* how long it would wait for a rate rule's cable */
@@ -19,5 +20,7 @@ struct crossing {
 
 /* Counts the packet. The rules that delay it are left in subject.hit. */
 void cable_rules_judge(const struct fault_rules *rules, struct crossing *crossing);
+/* Whether every such packet between one daemon's devices is lost. It counts nothing. */
+bool cable_rules_sever(const struct fault_rules *rules, struct fault_subject subject);
 /* Takes up its share of each rate, and returns when it comes out. */
 uint64_t cable_rules_book(const struct fault_rules *rules, const struct crossing *crossing);

@@ -65,19 +65,27 @@ uint32_t fault_draw(uint64_t seed, uint64_t n)
 	return (x ^ x >> 31) >> 32;
 }
 
+bool fault_is_in_its_time(const struct xroce_fault_rule *rule,
+			  const struct xroce_fault_count *count, uint64_t now)
+{
+	uint64_t began = rule->skip ? __atomic_load_n(&count->skipped_until, __ATOMIC_RELAXED)
+				    : rule->starts_at;
+
+	return now >= rule->starts_at &&
+	       (!rule->duration || !began || now < began + rule->duration);
+}
+
 uint64_t fault_count_match(const struct xroce_fault_rule *rule, struct xroce_fault_counts *counts,
 			   uint64_t now)
 {
 	struct xroce_fault_count *count = &counts->slots[rule->slot];
-	uint64_t began = rule->skip ? __atomic_load_n(&count->skipped_until, __ATOMIC_RELAXED)
-				    : rule->starts_at;
 
-	if (now < rule->starts_at || (rule->duration && began && now >= began + rule->duration))
+	if (!fault_is_in_its_time(rule, count, now))
 		return 0;
 
 	uint64_t n = __atomic_add_fetch(&count->matched, 1, __ATOMIC_RELAXED);
 
-	if (rule->skip && !began && n > rule->skip)
+	if (rule->skip && n == rule->skip + 1)
 		__atomic_store_n(&count->skipped_until, now, __ATOMIC_RELAXED);
 	return n;
 }

@@ -14,6 +14,9 @@ struct fault_rules {
 	struct xroce_fault_rule rules[XROCE_MAX_FAULT_RULES];
 	struct xroce_fault_counts *counts;
 	struct xroce_network network;
+	/* Has the daemon look at the counts. It must not wait. */
+	void (*tell_daemon)(void *context);
+	void *context;
 	struct xroce_spot spot; /* zero in the daemon, whose link serves all its devices */
 };
 
@@ -43,6 +46,9 @@ void fault_locate(const struct fault_rules *rules, struct fault_subject *subject
 bool fault_fits_packet(const struct xroce_fault_rule *rule, const struct fault_subject *subject);
 bool fault_fits_ends(const struct xroce_fault_rule *rule, const struct fault_end *own,
 		     const struct fault_end *peer);
+
+bool fault_is_in_its_time(const struct xroce_fault_rule *rule,
+			  const struct xroce_fault_count *count, uint64_t now);
 
 /* Counts a match, unless the rule's time has not come. Returns its number, or 0. */
 uint64_t fault_count_match(const struct xroce_fault_rule *rule, struct xroce_fault_counts *counts,

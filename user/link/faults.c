@@ -196,7 +196,7 @@ static void close_link(struct link *link)
 	free(faulty_of(link));
 }
 
-struct link *faults_wrap(struct link *inner, struct xroce_fault_counts *counts, const uint64_t *now)
+struct link *faults_wrap(struct link *inner, struct faults_owner owner)
 {
 	static const struct link_ops ops = { .close = close_link,
 					     .configure = configure,
@@ -218,9 +218,11 @@ struct link *faults_wrap(struct link *inner, struct xroce_fault_counts *counts, 
 		free(self);
 		return NULL;
 	}
-	self->batch_time = now;
+	self->batch_time = owner.now;
 	self->link = (struct link){ &ops, inner->traits, .counters = inner->counters };
 	self->inner = inner;
-	self->rules.counts = counts;
+	self->rules.counts = owner.counts;
+	self->rules.tell_daemon = owner.tell_daemon;
+	self->rules.context = owner.context;
 	return &self->link;
 }

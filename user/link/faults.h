@@ -4,9 +4,13 @@
 
 #include "link/link.h"
 
-/*
- * counts must stay mapped. now is the time of the batch, for link_transmit(), or NULL for the
- * clock. Without memory, it closes inner and returns NULL.
- */
-struct link *faults_wrap(struct link *inner, struct xroce_fault_counts *counts,
-			 const uint64_t *now);
+struct faults_owner {
+	struct xroce_fault_counts *counts; /* must stay mapped */
+	const uint64_t *now; /* of the batch, for link_transmit(); NULL for the clock */
+	/* As in struct fault_rules. */
+	void (*tell_daemon)(void *context);
+	void *context;
+};
+
+/* Without memory, it closes inner and returns NULL. */
+struct link *faults_wrap(struct link *inner, struct faults_owner owner);

@@ -238,21 +238,27 @@ static void forget_lost_devices(void)
 		has_socket(device);
 }
 
-int cma_scan(void)
+/* Returns 0, or why the last that failed did. */
+static int open_new_devices(void)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL);
-	int error = 0;
+	int error = list ? 0 : errno;
 
 	forget_lost_devices();
-	if (!list)
-		return device_count() ? 0 : errno;
-	for (struct ibv_device **found = list; *found; found++)
+	for (struct ibv_device **found = list; list && *found; found++)
 		if (!is_open(ibv_get_device_name(*found)))
 			error = open_device(*found);
 	ibv_free_device_list(list);
+	return error;
+}
+
+int cma_scan(void)
+{
+	int error = open_new_devices();
+
 	if (device_count())
 		return 0;
-	return error ? error : refuse(ENODEV, "there is no device; start one with `xroce up`");
+	return error ?: refuse(ENODEV, "there is no device; `xroce status` says why");
 }
 
 static bool misses_device(void)
@@ -265,23 +271,29 @@ static bool misses_device(void)
 
 bool cma_await_devices(void)
 {
+	for (struct cma_device *device = cma_devices; device; device = device->next)
+		if (device->removed && !device->is_shown && device->verbs &&
+		    !ibv_close_device(device->verbs))
+			device->verbs = NULL;
 	if (misses_device())
-		cma_scan();
+		open_new_devices();
 	return misses_device();
 }
 
-int cma_try_call(struct rdma_cm_id *id, enum xroce_call call)
+int cma_try_call(struct rdma_cm_id *id, enum xroce_call call, const struct sockaddr *peer)
 {
-	if (!id || !id->verbs)
-		return registry_try_call(call);
+	struct device *device = id && id->verbs ? context_of(id->verbs)->device : NULL;
+	struct call_subject about = { 0 };
+	struct xroce_cm_address address;
 
-	struct device *device = context_of(id->verbs)->device;
-
-	return faults_may_fail(device)
-		       ? faults_try_call(device, call,
-					 (struct call_subject){ id->qp ? id->qp->qp_num : 0,
-								cma_id_of(id)->destination.gid })
-		       : 0;
+	if (device && !faults_may_fail(device))
+		return 0;
+	if (peer && !cma_parse_address(peer, &address))
+		about.peer_gid = address.gid;
+	else if (device)
+		about = (struct call_subject){ id->qp ? id->qp->qp_num : 0,
+					       cma_id_of(id)->destination.gid };
+	return device ? faults_try_call(device, call, about) : registry_try_call(call, about);
 }
 
 int cma_require_device(void)
@@ -302,9 +314,12 @@ struct ibv_context **rdma_get_devices(int *num_devices)
 
 	if (!error)
 		list = calloc(device_count() + 1, sizeof(*list));
-	if (list)
-		cma_for_each_device(device)
+	if (list) {
+		cma_for_each_device(device) {
+			device->is_shown = true;
 			list[count++] = device->verbs;
+		}
+	}
 	cma_unlock();
 	if (num_devices)
 		*num_devices = count;

@@ -72,6 +72,7 @@ struct cma_id *cma_id_create(enum rdma_port_space port_space, enum ibv_qp_type q
 
 void cma_id_set_device(struct cma_id *id, struct cma_device *device)
 {
+	device->is_shown = true;
 	id->device = device;
 	id->public.verbs = device->verbs;
 	id->public.pd = device->pd;

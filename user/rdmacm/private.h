@@ -26,7 +26,8 @@ enum {
 #define CMA_EVENT_ADDRINFO_ERROR ((enum rdma_cm_event_type)17)
 #define CMA_EVENT_USER ((enum rdma_cm_event_type)18)
 
-/* Never freed, since a program may use the context and the PD after their last id has gone. */
+/* Never closed once shown, since a program may use the context and the PD after their last id has
+ * gone. */
 struct cma_device {
 	struct cma_device *next;
 	char name[XROCE_NAME_SIZE];
@@ -36,6 +37,7 @@ struct cma_device {
 	struct ibv_xrcd *xrcd; /* made on first use */
 	int fd; /* -1 while there is no daemon */
 	uint64_t lost_at; /* its last daemon */
+	bool is_shown; /* to the program */
 	bool removed;
 	bool may_return; /* a fault rule removed it */
 	bool restoring;
@@ -182,14 +184,16 @@ int cma_require_device(void);
 void cma_recover(struct cma_device *device);
 /* The same for all. True while any has none. */
 bool cma_recover_devices(void);
-/* Scans if a device that may return is missing. True while one still is. */
+/* Closes the removed ones that it can, and looks for those that may return. True while any is
+ * missing. */
 bool cma_await_devices(void);
-/* Needs no lock, and takes NULL. Returns as faults_try_call(). */
-int cma_try_call(struct rdma_cm_id *id, enum xroce_call call);
-#define CMA_FAIL_BY_RULE(id, name, result)         \
-	do {                                       \
-		if (cma_try_call(id, CALL_##name)) \
-			return result;             \
+/* Needs no lock. Returns as faults_try_call(). The id may be NULL, and the peer NULL for the id's.
+ */
+int cma_try_call(struct rdma_cm_id *id, enum xroce_call call, const struct sockaddr *peer);
+#define CMA_FAIL_BY_RULE(id, name, result)               \
+	do {                                             \
+		if (cma_try_call(id, CALL_##name, NULL)) \
+			return result;                   \
 	} while (0)
 /* Hands on the events that wait in the socket. */
 void cma_read_events(struct cma_device *device);

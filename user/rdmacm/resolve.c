@@ -181,7 +181,8 @@ int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct s
 		      int timeout_ms)
 {
 	VERB();
-	CMA_FAIL_BY_RULE(id, rdma_resolve_addr, -1);
+	if (cma_try_call(id, CALL_rdma_resolve_addr, dst_addr))
+		return -1;
 	cma_lock();
 	int error = resolve_address(cma_id_of(id), src_addr, dst_addr, timeout_ms);
 

@@ -5,7 +5,6 @@
 #include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 
 #include "base/descriptors.h"
 #include "link/faults.h"
@@ -38,11 +37,17 @@ static void unlock_sessions(struct device *device, int cancel_state)
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
+/* Not eventfd_write(), which is a cancellation point. */
+static void ring_control_bell(const struct device *device, uint64_t news)
+{
+	if (!descriptor_is_lost(device->control_bell))
+		syscall(SYS_write, device->control_bell, &news, sizeof(news));
+}
+
 /* It must watch other descriptors, look for the next daemon, or wait for an overdue reply. */
 void client_tell_control_thread(const struct device *device)
 {
-	if (!descriptor_is_lost(device->control_bell))
-		eventfd_write(device->control_bell, CONTROL_SESSION);
+	ring_control_bell(device, CONTROL_SESSION);
 }
 
 static struct xroce_request about_group(enum xroce_op op, const union ibv_gid *group)
@@ -160,7 +165,9 @@ bool client_refresh(struct device *device)
 	int cancel_state = lock_sessions(device), error = 0;
 	bool answered = true;
 	const struct xroce_device_info *news = NULL;
+	__u64 *is_taking_news = &device->first.session.stats->is_taking_news;
 
+	__atomic_store_n(is_taking_news, true, __ATOMIC_RELEASE);
 	for_each_seat(seat, device) {
 		if (is_vacant(seat) && seat->session.socket < 0)
 			continue;
@@ -171,6 +178,7 @@ bool client_refresh(struct device *device)
 	}
 	if (news)
 		device_update(device, news);
+	__atomic_store_n(is_taking_news, false, __ATOMIC_RELEASE);
 	if (device->info.removed)
 		for_each_seat(seat, device)
 			session_hang_up(&seat->session);
@@ -220,13 +228,15 @@ static uint32_t find_detour(void *own, const struct rx_packet *packet)
 	return qpn;
 }
 
-/* Not eventfd_write(), which is a cancellation point. */
 void client_pass_on_wishes(void *seat)
 {
-	int bell = ((const struct seat *)seat)->device->control_bell;
+	ring_control_bell(((const struct seat *)seat)->device, CONTROL_WISHES);
+}
 
-	if (!descriptor_is_lost(bell))
-		syscall(SYS_write, bell, &(uint64_t){ CONTROL_WISHES }, sizeof(uint64_t));
+/* The daemon reviews its rules at each question. */
+static void ask_daemon_soon(void *device)
+{
+	client_tell_control_thread(device);
 }
 
 static void call_control(struct lane *lane)
@@ -253,11 +263,11 @@ static int start_lane(struct seat *seat, const struct xroce_port_layout *layout,
 		&seat->lane.engine.qps, session->directory, &seat->lane.engine.now,
 		client_pass_on_wishes,	find_detour,	    seat
 	};
+	struct faults_owner owner = { session->fault_counts, &seat->lane.engine.now,
+				      ask_daemon_soon, device };
 	struct memory_link *memory = memory_link_wrap(link, &lane);
 
-	link = memory ? faults_wrap(memory_link_as_link(memory), session->fault_counts,
-				    &seat->lane.engine.now)
-		      : NULL;
+	link = memory ? faults_wrap(memory_link_as_link(memory), owner) : NULL;
 	if (link)
 		link = held_acks_wrap(link, &session->stats->will);
 	if (!link)

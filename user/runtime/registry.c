@@ -159,7 +159,7 @@ __attribute__((noinline)) static int ask_daemons_about_call(enum xroce_call call
 	return error;
 }
 
-int registry_try_call(enum xroce_call call)
+int registry_try_call(enum xroce_call call, struct call_subject about)
 {
 	bool has_devices = __atomic_load_n(&open_devices, __ATOMIC_RELAXED);
 	int error = 0, cancel_state;
@@ -171,7 +171,7 @@ int registry_try_call(enum xroce_call call)
 	list_for_each(struct device, device, &registry, registered) {
 		if (!faults_may_fail(device))
 			continue;
-		error = faults_try_call(device, call, (struct call_subject){ 0 });
+		error = faults_try_call(device, call, about);
 		/* A private network's devices have the same rules, which would count it again. */
 		if (error || private_network.host)
 			break;

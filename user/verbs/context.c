@@ -99,7 +99,7 @@ struct ibv_device **ibv_get_device_list(int *num_devices)
 			list[count++] = &device->ibv;
 	}
 	free(reply);
-	if (may_fail && registry_try_call(CALL_ibv_get_device_list)) {
+	if (may_fail && registry_try_call(CALL_ibv_get_device_list, (struct call_subject){ 0 })) {
 		free(list);
 		list = NULL;
 		count = 0;

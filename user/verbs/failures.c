@@ -81,8 +81,11 @@ void failures_follow_device(struct device *device, const struct xroce_device_inf
 {
 	const struct xroce_device_info *info = &device->info;
 
-	if (info->moved_gid != before->moved_gid)
+	/* Linux tells of the entry that goes, besides the new table. */
+	if (info->gid_moves != before->gid_moves) {
 		void_paths(device, before->moved_gid ?: 1);
+		events_device(device, IBV_EVENT_GID_CHANGE);
+	}
 	for (uint32_t i = 0; i < info->fault_count; i++) {
 		const struct xroce_fault_rule *rule = &info->faults[i];
 

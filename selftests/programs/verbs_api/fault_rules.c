@@ -85,6 +85,7 @@ TEST(a_rule_moves_a_gid_and_only_the_new_index_works)
 	connect_impatient_pair();
 	fault("gid-change");
 	expect_event(IBV_EVENT_GID_CHANGE);
+	expect_event(IBV_EVENT_GID_CHANGE);
 	assert_in_range(index_of_own_gid(), 2, 8);
 	run(request(IBV_WR_RDMA_WRITE, 8), IBV_WC_RETRY_EXC_ERR);
 	expect_untouched(the.b.buffer, 8);
@@ -99,6 +100,7 @@ TEST(a_rule_moves_a_gid_and_only_the_new_index_works)
 	expect_traffic();
 
 	fault("clear");
+	expect_event(IBV_EVENT_GID_CHANGE);
 	expect_event(IBV_EVENT_GID_CHANGE);
 	assert_int_equal(index_of_own_gid(), GID_INDEX);
 }

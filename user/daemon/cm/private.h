@@ -21,6 +21,7 @@ struct cm_agent {
 	struct table bindings; /* of service ports */
 	struct list clients;
 	struct watch timer;
+	bool awaits_clients; /* that a fault rule has dismissed */
 };
 
 struct cm_client;

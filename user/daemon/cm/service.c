@@ -244,10 +244,15 @@ void cm_service_device_changed(void)
 		guid_from_mac((uint8_t *)&guid, agent->info->mac);
 		agent->manager.guid = be64toh(guid);
 		if (agent->info->is_unplugged) {
+			agent->awaits_clients |= !list_empty(&agent->clients);
 			dismiss_clients(agent, true);
-			cm_agent_flush(agent);
+			set_timer(agent);
+		} else if (agent->awaits_clients) {
+			agent->manager.recovering_until = clock_now() + RECOVERY_TIME;
+			agent->awaits_clients = false;
 		}
 	}
+	cm_service_flush();
 }
 
 int cm_service_start(const struct cm_daemon *daemon, const struct xroce_device_info *devices,
