@@ -62,7 +62,7 @@ test_another_word_altogether_gets_the_choices_and_no_hint() {
 	for word in start stop stat list '' x; do
 		expect_no_hint 'up, down, run' xroce "$word"
 	done
-	expect_no_hint 'drop, corrupt' xroce fault delay
+	expect_no_hint 'drop, corrupt' xroce fault explode
 	expect_no_hint 'tx, rx, both' xroce fault drop --direction in
 	expect_no_hint 'send_last' xroce fault drop --opcode nak
 	expect_no_hint '--help, --version' xroce --json
@@ -132,7 +132,7 @@ test_completion_offers_commands_options_and_names() {
 	on a xroce up --name rxe0 "$NIC"
 	expect "$(completions down '')" = "rxe0 $NIC"
 	expect -z "$(completions up --name '')"
-	expect "$(completions fault d)" = 'drop duplicate'
+	expect "$(completions fault d)" = 'drop duplicate delay'
 	expect "$(completions fault drop --opcode cm_d)" = 'cm_dreq cm_drep'
 }
 

@@ -143,7 +143,7 @@ test_a_summary_names_failed_qps_and_counts_killed_programs() {
 		rping -c -a 127.0.0.2 -S 1000; kill -9 $!; true' &>"$WORK/run.log"
 	expect_match 'RDMA sent (19|2.)\..kB and received (19|2.)\..kB' "$(output run)"
 	expect_match 'QP 0x.{6} of rping \(pid [0-9]+, host 2\): .*a fault rule chose its status' "$(output run)"
-	expect_match '^ +1 +10 +1 +complete REM_OP_ERR --host 2 --opcode write' "$(output run)"
+	expect_match '^ +1 +10 +1 +complete REM_OP_ERR --host 2 --direction tx --opcode write' "$(output run)"
 }
 
 # summary_on_shared_devices: it counts the run's own traffic, and no other.

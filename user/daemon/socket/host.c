@@ -7,6 +7,7 @@
 
 #include "daemon/device.h"
 #include "daemon/gids.h"
+#include "daemon/served.h"
 #include "daemon/socket/main_interface.h"
 #include "daemon/socket/network.h"
 #include "host/route.h"
@@ -44,7 +45,7 @@ static bool is_hosts_address(const struct xroce_gid *gid)
 {
 	struct sockaddr_in6 address = { .sin6_family = AF_INET6, .sin6_scope_id = gid->ifindex };
 
-	if (gid != device.gids || !gid_is_link_local(gid->raw))
+	if (gid != served->gids || !gid_is_link_local(gid->raw))
 		return true;
 	memcpy(&address.sin6_addr, gid->raw, GID_SIZE);
 
