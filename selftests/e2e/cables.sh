@@ -57,6 +57,19 @@ test_delay_and_rate_hold_each_way_and_combine_with_other_rules() {
 	expect "$(on a xroce fault list --json | jq 'all(.hits > 0)')" = true
 }
 
+# one link: a private network has its own
+test_qps_and_processes_take_turns_at_a_rate() {
+	local run=(-F -x 1 -s 20000 -u 16)
+
+	private_hosts --hosts 3 --fault 'rate 100Mbit --host 2'
+	between 2 1
+	pair a a ib_read_bw "${run[@]}" -q 4 -D 4
+	serve hog_server a ib_write_bw "${run[@]}" -D 100 -p 18600
+	spawn hog a xroce run --host 3 -- ib_write_bw "${run[@]}" -D 100 -p 18600 127.0.0.1
+	wait_until on a xroce run --host 3 -- grep -qvx 0 /sys/class/infiniband/xroce0/ports/1/hw_counters/sent_msgs
+	TIME_LIMIT=20 pair a a ib_send_bw "${run[@]}" -e -n 100
+}
+
 reaches_host() {
 	between "$1" "$2"
 	reaches a a

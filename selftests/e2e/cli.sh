@@ -66,7 +66,7 @@ test_another_word_altogether_gets_the_choices_and_no_hint() {
 	expect_no_hint 'tx, rx, both' xroce fault drop --direction in
 	expect_no_hint 'send_last' xroce fault drop --opcode nak
 	expect_no_hint '--help, --version' xroce --json
-	expect_no_hint '--json, --all, --help' xroce status --verbose
+	expect_no_hint '--json, --all, --host, --help' xroce status --verbose
 	expect_no_hint '--json takes no value' xroce status --json=1
 	expect_no_hint '--no-trains' xroce up --trains eth0
 	expect_no_hint '--roce-v1' xroce up --roce-v2 eth0

@@ -375,14 +375,14 @@ static void rate_spaces_frames_and_holds_their_sender_back(void **state)
 								  .amount = 1000 * frame_bits });
 	uint64_t start = now(lanes);
 
-	send_batch(lanes, "ABCDE");
+	send_batch(lanes, "ABC");
 	assert_int_equal(transmit(lanes, (struct headers){ .opcode = ROCE_SEND_ONLY }, 'F'),
 			 ENOSPC);
-	assert_int_equal(lane->fault_counts.slots[0].hits, 5);
+	assert_int_equal(lane->fault_counts.slots[0].hits, 3);
 	expect_arrivals_at(lanes, start + MILLISECOND, "A");
+	send_batch(lanes, "DF");
 	expect_arrivals_at(lanes, start + 3 * MILLISECOND, "BC");
-	send_batch(lanes, "F");
-	expect_arrivals_at(lanes, start + 5 * MILLISECOND, "DE");
+	expect_arrivals_at(lanes, start + 4 * MILLISECOND, "D");
 	assert_true(link_hurry(lane->pump.link));
 	expect_arrivals_at(lanes, now(lanes), "F");
 }

@@ -10,15 +10,15 @@
 #include "link/cable_rules.h"
 #include "link/kept_packet.h"
 
-/* A sender waits beyond this, as for a slow port. It is what keeps the cable busy meanwhile. */
-#define SENDERS_BACKLOG (4 * MILLISECOND)
+/* Senders take turns of this much of a cable's time, and each may have two turns waiting. */
+#define TURN (2 * MILLISECOND)
 /* What has already arrived cannot wait, and is lost beyond this, as in a switch. */
 #define LONGEST_BACKLOG (40 * MILLISECOND)
 #define RETRY_INTERVAL (50 * MICROSECOND)
 
 enum {
 	MOST_PACKETS = 32768,
-	QUEUES = 16
+	QUEUES = 64
 };
 
 struct held_packet {
@@ -27,10 +27,14 @@ struct held_packet {
 	struct kept_packet copy;
 };
 
-/* Those that the same rules delay. They keep their order, whatever the jitter. */
+/* Those of one peer that the same rules delay. They keep their order, whatever the jitter. */
 struct queue {
 	uint32_t rules; /* a bit for each, by its slot */
+	struct xroce_spot peer;
 	struct held_packet *first, *last;
+	/* Its sender's last turn at a rate. */
+	uint64_t turn_begins;
+	int64_t turn_left;
 };
 
 struct way {
@@ -48,7 +52,7 @@ struct cable {
 	struct way out, in;
 	uint64_t room_at; /* for a sender that was refused, or NEVER */
 	uint64_t stuck_until; /* the inner link had no room */
-	bool refused, hurries, releases;
+	bool hurries, releases;
 };
 
 struct delivery {
@@ -59,22 +63,27 @@ struct delivery {
 
 #define cable_of(pointer) container_of(pointer, struct cable, link)
 
-static void enqueue(struct way *way, uint32_t rules, struct held_packet *held)
+static struct queue *find_queue(struct way *way, uint32_t rules, struct xroce_spot peer)
 {
-	struct queue *queue = NULL;
+	struct queue *vacant = NULL;
 
-	for (struct queue *each = way->queues; each < way->queues + way->count; each++)
-		if (each->first ? each->rules == rules : !queue)
-			queue = each;
-	if (!queue) {
-		way->count += way->count < QUEUES;
-		queue = &way->queues[way->count - 1];
+	for (struct queue *each = way->queues; each < way->queues + way->count; each++) {
+		if (each->first && each->rules == rules &&
+		    !memcmp(&each->peer, &peer, sizeof(peer)))
+			return each;
+		vacant = vacant ?: each->first ? NULL : each;
 	}
+	if (!vacant && way->count == QUEUES)
+		return &way->queues[QUEUES - 1];
+	vacant = vacant ?: &way->queues[way->count++];
+	*vacant = (struct queue){ .rules = rules, .peer = peer };
+	return vacant;
+}
+
+static void enqueue(struct queue *queue, struct held_packet *held)
+{
 	held->next = NULL;
-	if (queue->first)
-		queue->last->next = held;
-	else
-		*queue = (struct queue){ rules, .first = held };
+	*(queue->first ? &queue->last->next : &queue->first) = held;
 	queue->last = held;
 }
 
@@ -151,7 +160,9 @@ static void take_arrival(void *context, const struct rx_packet *packet)
 
 	if (held && keep_rx(&held->copy, packet)) {
 		held->due = cable_rules_book(self->rules, &crossing);
-		enqueue(&self->in, slots_of(self->rules, crossing.subject.hit), held);
+		enqueue(find_queue(&self->in, slots_of(self->rules, crossing.subject.hit),
+				   crossing.subject.peer.spot),
+			held);
 		return;
 	}
 	if (held)
@@ -185,13 +196,27 @@ static bool may_wait(const struct tx_packet *packet)
 	return packet->length && packet->local_qp != ROCE_CM_QPN;
 }
 
+/* Turns are shorter on a crowded cable, whose backlog would otherwise grow with its senders. */
+static bool has_turn(struct queue *queue, const struct crossing *crossing)
+{
+	uint64_t now = crossing->subject.now;
+
+	if (now >= queue->turn_begins) {
+		queue->turn_begins = now + crossing->backlog;
+		queue->turn_left =
+			(int64_t)MIN(TURN, 4 * TURN * TURN / (crossing->backlog + 1) + 1);
+	}
+	return queue->turn_left > 0;
+}
+
 static int hold(struct cable *self, const struct tx_packet *packet, struct crossing *crossing)
 {
-	if (may_wait(packet) && crossing->backlog > SENDERS_BACKLOG) {
-		uint64_t room_at = *self->now + crossing->backlog - SENDERS_BACKLOG * 3 / 4;
+	struct queue *queue = find_queue(&self->out, slots_of(self->rules, crossing->subject.hit),
+					 crossing->subject.peer.spot);
 
-		self->room_at = self->refused ? MIN(self->room_at, room_at) : room_at;
-		self->refused = true;
+	if (!has_turn(queue, crossing) && may_wait(packet)) {
+		self->room_at =
+			MIN(self->room_at > *self->now ? self->room_at : NEVER, queue->turn_begins);
 		return ENOSPC;
 	}
 
@@ -209,7 +234,8 @@ static int hold(struct cable *self, const struct tx_packet *packet, struct cross
 	/* An ACK takes no time to speak of at any rate, and its sender may be about to end. */
 	if (!packet->length && packet->path->local)
 		held->due = *self->now;
-	enqueue(&self->out, slots_of(self->rules, crossing->subject.hit), held);
+	queue->turn_left -= (int64_t)crossing->duration;
+	enqueue(queue, held);
 	return 0;
 }
 
@@ -241,9 +267,8 @@ static void flush(struct link *link, uint64_t now)
 	struct cable *self = cable_of(link);
 	struct queue *queue;
 
-	if (!self->refused && now >= self->room_at)
+	if (now >= self->room_at)
 		self->room_at = NEVER;
-	self->refused = false;
 	while ((queue = earliest(&self->out)) && (queue->first->due <= now || self->hurries)) {
 		if (link_transmit(self->inner, &queue->first->copy.tx)) {
 			self->stuck_until = now + RETRY_INTERVAL;
@@ -307,6 +332,7 @@ static void release_orphans(struct way *way, uint32_t slots)
 static void configure(struct link *link, const struct xroce_device_info *device)
 {
 	struct cable *self = cable_of(link);
+	bool was_refusing = self->room_at != NEVER;
 	size_t room = has_rule(self->rules, XROCE_FAULT_DELAY, XROCE_FAULT_RATE) ? MOST_PACKETS : 0;
 
 	/* Under a limit on address space, the cable holds less. */
@@ -317,11 +343,11 @@ static void configure(struct link *link, const struct xroce_device_info *device)
 	link->traits = self->inner->traits;
 	release_orphans(&self->in, slots_of(self->rules, UINT32_MAX));
 	release_orphans(&self->out, slots_of(self->rules, UINT32_MAX));
-	if (self->room_at != NEVER)
-		self->room_at = 0;
 	/* Ahead of the next packet. */
 	if (!next_due(&self->out))
 		flush(link, *self->now);
+	if (was_refusing)
+		self->room_at = 0;
 }
 
 static void close_link(struct link *link)

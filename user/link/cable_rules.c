@@ -86,6 +86,11 @@ static __u64 *busy_until(const struct fault_rules *rules, const struct crossing 
 	return &rules->counts->busy_until[rule->slot][device][side - 1];
 }
 
+static uint64_t duration_at(const struct xroce_fault_rule *rate, const struct crossing *crossing)
+{
+	return SECOND * NBBY * crossing->frame_size / rate->amount;
+}
+
 void cable_rules_judge(const struct fault_rules *rules, struct crossing *crossing)
 {
 	uint64_t now = crossing->subject.now;
@@ -104,9 +109,14 @@ void cable_rules_judge(const struct fault_rules *rules, struct crossing *crossin
 
 		for (unsigned int side = XROCE_FAULT_TX; side <= XROCE_FAULT_RX; side++) {
 			const __u64 *busy = busy_until(rules, crossing, i, side);
-			uint64_t until = busy ? __atomic_load_n(busy, __ATOMIC_RELAXED) : now;
+
+			if (!busy)
+				continue;
+
+			uint64_t until = __atomic_load_n(busy, __ATOMIC_RELAXED);
 
 			crossing->backlog = MAX(crossing->backlog, MAX(until, now) - now);
+			crossing->duration = MAX(crossing->duration, duration_at(rule, crossing));
 		}
 	}
 }
@@ -167,8 +177,7 @@ uint64_t cable_rules_book(const struct fault_rules *rules, const struct crossing
 			delay += draw_delay(rule, rules->counts);
 		for (unsigned int side = XROCE_FAULT_TX; side <= XROCE_FAULT_RX; side++) {
 			__u64 *busy = busy_until(rules, crossing, i, side);
-			uint64_t bits = (uint64_t)crossing->frame_size * NBBY;
-			uint64_t end = busy ? occupy(busy, now, bits * SECOND / rule->amount) : now;
+			uint64_t end = busy ? occupy(busy, now, duration_at(rule, crossing)) : now;
 
 			sent_at = MAX(sent_at, end);
 		}

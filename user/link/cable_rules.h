@@ -15,7 +15,8 @@ struct crossing {
 	bool ends_count; /* a device's failure waited for it, and the daemon must be told */
 	uint8_t sides[XROCE_MAX_FAULT_RULES]; /* by rule: it fits the sender (TX), the receiver (RX)
 					       */
-	uint64_t backlog; /* how long it would wait for a rate rule's cable */
+	uint64_t backlog,
+		duration; /* how long it would wait for a rate rule's cable, and then take */
 };
 
 /* Counts the packet. The rules that delay it are left in subject.hit. */

@@ -187,6 +187,13 @@ static bool requeue(struct list *line, struct list *link, enum turn turn)
 	return turn != TURN_NO_ROOM;
 }
 
+/* Or the first in line would take all the room that a slow destination ever makes. */
+static bool took_peers_room(const struct engine *engine, enum turn turn, uint64_t sent_before)
+{
+	return turn == TURN_NO_ROOM && engine->only_peer_is_full &&
+	       engine->totals->sent_pkts != sent_before;
+}
+
 /* Whatever answers the peer, and so is not held back by a window. */
 static bool serve_replying(struct engine *engine, uint32_t *sent)
 {
@@ -199,8 +206,15 @@ static bool serve_replying(struct engine *engine, uint32_t *sent)
 		qp_enter_error(qp);
 	}
 	++*sent;
-	return requeue(&engine->replying, &qp->replying_link,
-		       recovery_transmit(qp) ? TURN_NO_ROOM : replies_take_turn(qp, sent));
+
+	uint64_t sent_before = engine->totals->sent_pkts;
+	enum turn turn = recovery_transmit(qp) ? TURN_NO_ROOM : replies_take_turn(qp, sent);
+
+	if (unlikely(took_peers_room(engine, turn, sent_before))) {
+		engine->requests_go_first = true;
+		turn = TURN_MORE;
+	}
+	return requeue(&engine->replying, &qp->replying_link, turn);
 }
 
 /* Turns that took each scrap of room would break up into ever shorter trains. */
@@ -229,8 +243,11 @@ static bool serve_sending(struct engine *engine, uint32_t *sent)
 	if (qp_is_reliable(qp))
 		engine->wanted = 0;
 
+	uint64_t sent_before = engine->totals->sent_pkts;
 	enum turn turn = requester_take_turn(qp, sent);
 
+	if (unlikely(took_peers_room(engine, turn, sent_before)))
+		turn = TURN_MORE;
 	/* Being shorter than any request, an ACK can ride at the end of its train. */
 	if (qp->responder.ack_due)
 		replies_send_ack(qp);
@@ -266,13 +283,19 @@ static bool park(const struct engine *engine, struct list *line, struct list *pa
 
 bool engine_transmit(struct engine *engine)
 {
+	bool skips_replies = false;
+
 	if (unlikely(engine_has_parked(engine))) {
 		list_append_all(&engine->sending, &engine->parked.sending);
 		list_append_all(&engine->replying, &engine->parked.replying);
 		list_append_all(&engine->acknowledging, &engine->parked.acknowledging);
+		skips_replies = engine->requests_go_first;
+		engine->requests_go_first = false;
 	}
-	for (uint32_t sent = 0; sent < TURN_PACKETS && engine_has_packets(engine);) {
-		if (!list_empty(&engine->replying) && !serve_replying(engine, &sent) &&
+	for (uint32_t sent = 0; sent < TURN_PACKETS && engine_has_packets(engine);
+	     skips_replies = false) {
+		if (!skips_replies && !list_empty(&engine->replying) &&
+		    !serve_replying(engine, &sent) &&
 		    !park(engine, &engine->replying, &engine->parked.replying))
 			return false;
 		if (has_senders(engine) && !serve_sending(engine, &sent) &&

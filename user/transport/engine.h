@@ -64,6 +64,7 @@ struct engine {
 		struct list sending, replying, acknowledging;
 	} parked;
 	bool only_peer_is_full; /* why the last packet was refused */
+	bool requests_go_first; /* once there is room again, since replies had the last */
 	uint32_t in_flight; /* packets of all reliable QPs, as congestion_charge() counts them */
 	uint32_t window; /* the most in_flight; the caller takes it from its link */
 	uint32_t wanted; /* the room that the first starved QP lacked */
