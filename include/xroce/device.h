@@ -46,8 +46,8 @@ struct xroce_device_info {
 	/* By fault rules. */
 	__u8 is_held_down;
 	__u8 is_unplugged; /* it shows as removed, but its daemon goes on, and it may come back */
-	__u16 moved_gid; /* the index that GID 1's address has instead, or 0 */
-	__u32 gid_moves; /* counts the changes of that, so that no short one goes unseen */
+	__u8 moved_gid; /* the index that GID 1's address has instead, or 0 */
+	__u8 gid_moves; /* counts the changes of that, so that no short one goes unseen */
 	__u32 splits_trains; /* the daemon has found that trains fail, and single packets do not */
 	__u32 fault_count;
 	struct xroce_fault_rule faults[XROCE_MAX_FAULT_RULES];

@@ -59,6 +59,13 @@ test_programs_run_in_a_container_with_dockers_defaults() {
 		timeout 40 selftests/programs/bytecheck -n 10 -s 100000 &
 		until ss -Hltn | grep -q .; do sleep 0.1; done
 		timeout 40 selftests/programs/bytecheck -n 10 -s 100000 127.0.0.1 && wait $!
+		for run in $(seq 20); do
+			./xroce run --hosts 2 --fault "drop --opcode rc --first $run --every 9" -- sh -c '
+				./xroce run --host 2 -- rping -s -C 50 &
+				until ./xroce status | grep -q "listens on"; do sleep 0.1; done
+				rping -c -a 127.0.0.2 -C 50 -V && wait $! && ./xroce fault list' &
+		done
+		wait
 	EOF
 	mkdir -p "$WORK"/image/{usr,etc}
 	ln -s usr/{bin,lib,lib64,sbin} "$WORK/image"
@@ -73,6 +80,7 @@ test_programs_run_in_a_container_with_dockers_defaults() {
 		expect_match '^Seccomp:\s2$' "$(output podman)"
 		expect_match '^CapBnd:\s00000000a80425fb$' "$(output podman)"
 		expect_match 'right at MTU' "$(output podman)"
+		expect "$(output podman | grep -cE ' ([0-9]+)  drop .* --first \1$')" -eq 20
 	done
 }
 

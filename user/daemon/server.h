@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The daemon's socket, and the requests of xroce/protocol.h. */
+/* The daemon's sockets and their clients. */
 #pragma once
 
 #include "base/util.h"

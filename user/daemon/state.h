@@ -70,7 +70,7 @@ struct saved_state {
 		/* Of the clients that have gone, and in the first, of the daemon's own link. */
 		struct totals finished;
 		uint32_t forced_changes; /* of the carrier, by fault rules; odd while it is down */
-		uint16_t moved_gid, gid_moves; /* as in its description */
+		uint8_t moved_gid, gid_moves; /* as in its description */
 	} devices[XROCE_MAX_HOSTS * XROCE_MAX_RAILS];
 	struct saved_port ports[XROCE_MAX_PORTS];
 	uint32_t ports_made;
