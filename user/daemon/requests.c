@@ -222,23 +222,37 @@ static void count(struct call *call)
 	call->reply.counters = (struct xroce_counters){ totals.link, totals.qp };
 }
 
-static void await_hearers(struct watch *watch)
+static void stop_waiting(struct client *client)
 {
-	struct client *client = container_of(watch, struct client, watch);
+	watch_stop(&client->timer);
+	client_reply_late(client, &(struct xroce_reply){ .fault_id = client->fault_id }, NULL);
+}
+
+static void await_hearers(struct watch *timer)
+{
+	struct client *client = container_of(timer, struct client, timer);
 
 	if (sessions_have_heard() || clock_now() > client->waits_until)
-		client_reply_late(client, &(struct xroce_reply){ .fault_id = client->fault_id },
-				  NULL);
+		stop_waiting(client);
 	else
-		watch_deadline(watch, clock_now() + 100 * MICROSECOND, await_hearers);
+		watch_deadline(timer, clock_now() + 100 * MICROSECOND, await_hearers);
+}
+
+/* It has hung up, or has its next request. */
+static void note_impatience(struct watch *watch)
+{
+	stop_waiting(container_of(watch, struct client, watch));
 }
 
 /* A test's next step counts on the rule. A process that is stopped hears when it wakes. */
 static void reply_once_heard(struct call *call)
 {
-	call->client->fault_id = call->reply.fault_id;
-	call->client->waits_until = clock_now() + SECOND / 2;
-	watch_deadline(&call->client->watch, 0, await_hearers);
+	struct client *client = call->client;
+
+	client->fault_id = call->reply.fault_id;
+	client->waits_until = clock_now() + SECOND / 2;
+	watch_deadline(&client->timer, 0, await_hearers);
+	watch_readable(&client->watch, client->connection->fd, note_impatience);
 	call->next = REPLY_BY_WATCH;
 }
 

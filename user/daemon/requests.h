@@ -12,7 +12,9 @@ struct client {
 	struct connection *connection;
 	struct watch watch;
 	struct session *session;
-	uint32_t fault_id; /* for a reply that waits */
+	/* For a reply that waits until the sessions have heard of a rule. */
+	struct watch timer;
+	uint32_t fault_id;
 	uint64_t waits_until;
 	bool capturing;
 	bool is_stranger; /* another user's, on a socket device. Each request needs the pass. */

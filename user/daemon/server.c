@@ -32,6 +32,7 @@ static void serve(struct watch *watch);
 static void forget_client(struct client *client)
 {
 	watch_stop(&client->watch);
+	watch_stop(&client->timer);
 	list_remove(&client->node);
 	free(client);
 }
