@@ -235,7 +235,7 @@ static void await_hearers(struct watch *timer)
 	if (sessions_have_heard() || clock_now() > client->waits_until)
 		stop_waiting(client);
 	else
-		watch_deadline(timer, clock_now() + 100 * MICROSECOND, await_hearers);
+		watch_deadline(timer, clock_now() + HEARING_POLL_INTERVAL, await_hearers);
 }
 
 /* It has hung up, or has its next request. */

@@ -202,9 +202,10 @@ void server_wind_down(void)
 		listener_stop(&listeners[i]);
 	list_for_each(struct client, client, &strangers, node)
 		close_client(client, NULL);
-	watch_deadline(&timeout, deadline, watch_stop);
-	while (!sessions_have_heard() && clock_now() < deadline)
+	while (!sessions_have_heard() && clock_now() < deadline) {
+		watch_deadline(&timeout, clock_now() + HEARING_POLL_INTERVAL, watch_stop);
 		loop_turn(true);
+	}
 	watch_stop(&timeout);
 
 	/* Those that are not watched wait for a job. */

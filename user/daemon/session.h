@@ -35,6 +35,8 @@ void session_take_port(struct session *session, struct port *port);
 void session_signal(const struct session *session);
 void sessions_signal(void);
 bool sessions_have_heard(void);
+/* Nothing wakes the loop when that turns true. */
+#define HEARING_POLL_INTERVAL (100 * MICROSECOND)
 
 void totals_add(struct totals *sum, const struct totals *more);
 
