@@ -119,8 +119,8 @@ struct xroce_client_stats {
 	/* A robust mutex that the process holds, so the kernel marks its first word when it dies.
 	 */
 	__u64 life[8];
-	__u64 is_taking_news; /* it has asked for the device's description, and has yet to act on it
-			       */
+	/* It has asked for the device's description, and has yet to act on it. */
+	__u64 is_taking_news;
 	__u64 emptied_at; /* when the lane last took all that waited in its link */
 	struct xroce_will will;
 	struct xroce_qp_stats qps[XROCE_MAX_QP];

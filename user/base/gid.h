@@ -16,6 +16,11 @@ static inline bool gid_is_ipv4(const uint8_t *gid)
 	return !memcmp(gid, "\0\0\0\0\0\0\0\0\0\0\xff\xff", GID_IPV4_OFFSET);
 }
 
+static inline bool gid_is_unspecified(const uint8_t *gid)
+{
+	return !memcmp(gid, (const uint8_t[GID_SIZE]){ 0 }, GID_SIZE);
+}
+
 static inline bool gid_is_multicast(const uint8_t *gid)
 {
 	return gid_is_ipv4(gid) ? gid[GID_IPV4_OFFSET] >> 4 == 0xe : gid[0] == 0xff;

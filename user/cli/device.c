@@ -220,7 +220,6 @@ void devices_forget(void)
 struct device_list *devices_find(const char *name)
 {
 	char names[PROTOCOL_MAX_DEVICES][XROCE_NAME_SIZE], path[PROTOCOL_PATH_SIZE];
-	unsigned int count = protocol_list_shared_devices(names);
 	uid_t caller;
 	gid_t group;
 
@@ -229,7 +228,7 @@ struct device_list *devices_find(const char *name)
 		add_private_devices(&latest, name);
 		return &latest;
 	}
-	for (unsigned int i = 0; i < count; i++)
+	for (unsigned int i = 0, count = protocol_list_shared_devices(names); i < count; i++)
 		if (!protocol_path(path, names[i], ".sock"))
 			add_device(&latest, path, name);
 	add_users_device(&latest, geteuid(), name);

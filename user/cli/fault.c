@@ -15,7 +15,7 @@ enum {
 };
 
 /* A private network has one list of rules, and --device is a part of a rule. */
-static const struct device *find_keeper(const struct arguments *arguments)
+static const struct device *device_with_rules(const struct arguments *arguments)
 {
 	return private_network.host ? devices_require(NULL)->devices
 				    : device_require(arguments->options[FAULT_OPTION_DEVICE]);
@@ -25,7 +25,7 @@ static struct xroce_reply change_rules(const struct arguments *arguments,
 				       struct xroce_request request)
 {
 	require_owner("Changing fault rules");
-	return device_call(find_keeper(arguments), request, NULL);
+	return device_call(device_with_rules(arguments), request, NULL);
 }
 
 /* Whether the rule is for some of these devices, by name. Every rule is for no choice at all. */
@@ -39,7 +39,7 @@ static bool names_any(const struct xroce_fault_rule *rule, struct xroce_spots ch
 static void show_rules(const struct arguments *arguments, uint32_t id)
 {
 	struct xroce_spots chosen = rule_parse_devices(arguments);
-	const struct device *device = find_keeper(arguments);
+	const struct device *device = device_with_rules(arguments);
 	struct json_object *report = report_require(device), *shown = json_object_new_array();
 
 	for_each_element(rule, member(report, "faults"))
@@ -72,7 +72,7 @@ static void clear_rules(const struct arguments *arguments)
 		return;
 	}
 
-	const struct device *device = find_keeper(arguments);
+	const struct device *device = device_with_rules(arguments);
 
 	for (uint32_t i = 0; i < device->info.fault_count; i++) {
 		request.fault_id = device->info.faults[i].id;

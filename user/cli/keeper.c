@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/rlimits.h"
 #include "cli/automatic.h"
 #include "cli/children.h"
+#include "cli/launch.h"
 #include "cli/network.h"
 #include "cli/summary.h"
 #include "cmdline/text.h"
@@ -29,10 +29,8 @@ static sighandler_t callers_way_with_children;
 
 static long require(long result)
 {
-	int error = errno;
-
 	if (result < 0)
-		die("cannot start the program: %s%s", strerror(error), rlimits_behind(error).text);
+		fail_to_start("program");
 	return result;
 }
 

@@ -26,11 +26,11 @@ void become_daemon(const char **argv)
 	die("cannot run %s: %s", printable(argv[0]), strerror(errno));
 }
 
-__attribute__((noreturn)) static void fail_to_start(void)
+void fail_to_start(const char *what)
 {
 	int error = errno;
 
-	die("cannot start the daemon: %s%s", strerror(error), rlimits_behind(error).text);
+	die("cannot start the %s: %s%s", what, strerror(error), rlimits_behind(error).text);
 }
 
 /* Keeps only standard error, which the daemon gives up once it is ready. */
@@ -42,7 +42,7 @@ static void detach(int ready_fd, bool quiet)
 	if (ready_fd < 0 || null < 0 || setsid() < 0 || chdir("/") ||
 	    dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0 ||
 	    (quiet && dup2(null, STDERR_FILENO) < 0) || dup2(ready_fd, READY_FD) < 0)
-		fail_to_start();
+		fail_to_start("daemon");
 	closefrom(READY_FD + 1);
 }
 
@@ -73,7 +73,7 @@ static void disown(bool parent_stays)
 	pid_t pid = fork();
 
 	if (pid < 0)
-		fail_to_start();
+		fail_to_start("daemon");
 	if (pid && parent_stays) {
 		closefrom(STDERR_FILENO);
 		waitpid(pid, NULL, 0);
@@ -105,7 +105,7 @@ static pid_t launch(const char **argv, enum role role, char name[XROCE_NAME_SIZE
 	pid_t pid = pipe2(ready, O_CLOEXEC) ? -1 : parent_stays ? fork_unseen() : fork();
 
 	if (pid < 0 && role != ROLE_OPTIONAL)
-		fail_to_start();
+		fail_to_start("daemon");
 	if (!pid) {
 		detach(ready[1], role == ROLE_OPTIONAL);
 		if (role != ROLE_CHILD)

@@ -25,3 +25,5 @@ enum launch_outcome launch_automatic_daemon(char name[XROCE_NAME_SIZE + 1], bool
 pid_t launch_private_daemon(void);
 
 __attribute__((noreturn)) void become_daemon(const char **argv);
+/* Exits with errno's cause, and the limit that may be behind it. */
+__attribute__((noreturn)) void fail_to_start(const char *what);

@@ -124,7 +124,7 @@ static void parse_peer(struct xroce_fault_rule *rule, const char *text)
 	}
 	if (inet_pton(AF_INET, text, &ipv4) == 1)
 		gid_from_ipv4(gid, &ipv4);
-	else if (inet_pton(AF_INET6, text, gid) != 1 || IN6_IS_ADDR_UNSPECIFIED((void *)gid))
+	else if (inet_pton(AF_INET6, text, gid) != 1 || gid_is_unspecified(gid))
 		usage_error("--peer takes an IPv4 or IPv6 address%s, not \"%s\".",
 			    private_network.host ? " or hosts' numbers" : "", printable(text));
 

@@ -32,7 +32,6 @@ static const char *describe_hosts(uint64_t hosts)
 
 static void add_ends(struct json_object *entry, const struct xroce_fault_rule *rule)
 {
-	static const uint8_t any[GID_SIZE];
 	uint8_t gid[GID_SIZE];
 
 	if (rule->devices.hosts)
@@ -42,10 +41,9 @@ static void add_ends(struct json_object *entry, const struct xroce_fault_rule *r
 			 text_format(NETWORK_DEVICE_FORMAT, __builtin_ctzll(rule->devices.rails)));
 	memcpy(gid, rule->peer_gid, GID_SIZE);
 	if (rule->peers.hosts && rule->peers.rails)
-		gid_from_ipv4(gid, &(uint32_t){ network_address((struct xroce_spot){
-					   1 + __builtin_ctzll(rule->peers.hosts),
-					   __builtin_ctzll(rule->peers.rails) }) });
-	if (memcmp(gid, any, GID_SIZE) != 0)
+		network_gid(gid, (struct xroce_spot){ 1 + __builtin_ctzll(rule->peers.hosts),
+						      __builtin_ctzll(rule->peers.rails) });
+	if (!gid_is_unspecified(gid))
 		add_text(entry, "peer", gid_text(gid));
 	else if (rule->peers.hosts)
 		add_text(entry, "peer", describe_hosts(rule->peers.hosts));

@@ -73,15 +73,12 @@ static void multicast_mac(uint8_t *mac, const uint8_t *gid)
 int resolve_route(const struct xroce_device_info *info, uint32_t sgid_index, const uint8_t *dgid,
 		  struct xroce_route *route)
 {
-	static const uint8_t unspecified[GID_SIZE];
-
 	if (sgid_index >= XROCE_MAX_GIDS)
 		return EINVAL;
 
 	const struct xroce_gid *source = &info->gids[sgid_index];
 
-	if (!source->type || family_of(source->raw) != family_of(dgid) ||
-	    !memcmp(dgid, unspecified, GID_SIZE))
+	if (!source->type || family_of(source->raw) != family_of(dgid) || gid_is_unspecified(dgid))
 		return EINVAL;
 	*route = (struct xroce_route){
 		.vlan = source->vlan,

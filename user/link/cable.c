@@ -4,11 +4,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/apart.h"
 #include "base/gid.h"
 #include "base/pool.h"
 #include "link/cable_rules.h"
 #include "link/kept_packet.h"
+#include "link/wrapper.h"
 
 /* Senders take turns of this much of a cable's time, and each may have two turns waiting. */
 #define TURN (2 * MILLISECOND)
@@ -141,9 +141,9 @@ static void take_arrival(void *context, const struct rx_packet *packet)
 	struct cable *self = delivery->self;
 	struct crossing crossing = {
 		subject_of_rx(self->rules, packet, *self->now),
-		ETH_HLEN + (packet->network == NETWORK_IPV4 ? IPV4_HEADER_SIZE : ROCE_GRH_SIZE) +
-			UDP_HEADER_SIZE + opcode_table[packet->headers.opcode].header_size +
-			packet->length + ROCE_ICRC_SIZE,
+		ETH_HLEN + network_header_size(packet) + UDP_HEADER_SIZE +
+			opcode_table[packet->headers.opcode].header_size + packet->length +
+			ROCE_ICRC_SIZE,
 		.stays_in_daemon = !memcmp(packet->source_mac, self->mac, ETH_ALEN),
 		.is_multicast = gid_is_multicast(packet->dgid),
 	};
@@ -177,9 +177,11 @@ static unsigned int receive(struct link *link, uint64_t now, link_receiver *rece
 	unsigned int released = 0;
 
 	self->releases = true;
-	for (; released < LINK_BATCH && next_due(&self->in) <= now; released++) {
+	for (; released < LINK_BATCH; released++) {
 		struct queue *queue = earliest(&self->in);
 
+		if (!queue || queue->first->due > now)
+			break;
 		receiver(context, &queue->first->copy.rx);
 		dequeue(self, queue);
 	}
@@ -370,13 +372,10 @@ struct link *cable_wrap(struct link *inner, const struct fault_rules *rules, con
 					     .hurry = hurry,
 					     .rest = rest,
 					     .pass_on = pass_on };
-	struct cable *self = allocate_apart(sizeof(*self));
+	struct cable *self = wrapper_create(sizeof(*self), &ops, inner);
 
-	if (!self) {
-		link_close(inner);
+	if (!self)
 		return NULL;
-	}
-	self->link = (struct link){ &ops, inner->traits, .counters = inner->counters };
 	self->inner = inner;
 	self->rules = rules;
 	self->now = now;

@@ -17,17 +17,6 @@ void fault_rules_configure(struct fault_rules *rules, const struct xroce_device_
 	rules->spot = device->spot;
 }
 
-void fault_locate(const struct fault_rules *rules, struct fault_subject *subject,
-		  const uint8_t *own_gid, const uint8_t *peer_gid)
-{
-	subject->own = (struct fault_end){
-		own_gid, rules->spot.host ? rules->spot : xroce_spot_of(rules->network, own_gid)
-	};
-	subject->peer = (struct fault_end){ .gid = peer_gid };
-	if (!gid_is_multicast(peer_gid))
-		subject->peer.spot = xroce_spot_of(rules->network, peer_gid);
-}
-
 bool fault_fits_packet(const struct xroce_fault_rule *rule, const struct fault_subject *subject)
 {
 	if (!(rule->opcodes[subject->opcode / 8] >> subject->opcode % 8 & 1))
@@ -42,11 +31,9 @@ bool fault_fits_packet(const struct xroce_fault_rule *rule, const struct fault_s
 bool fault_fits_ends(const struct xroce_fault_rule *rule, const struct fault_end *own,
 		     const struct fault_end *peer)
 {
-	static const uint8_t any[GID_SIZE];
-
 	return xroce_spots_include(&rule->devices, own->spot) &&
 	       xroce_spots_include(&rule->peers, peer->spot) &&
-	       (!memcmp(rule->peer_gid, any, GID_SIZE) ||
+	       (gid_is_unspecified(rule->peer_gid) ||
 		(peer->gid && !memcmp(rule->peer_gid, peer->gid, GID_SIZE)));
 }
 

@@ -38,9 +38,6 @@ struct fault_subject {
 };
 
 void fault_rules_configure(struct fault_rules *rules, const struct xroce_device_info *device);
-/* Fills in both ends. */
-void fault_locate(const struct fault_rules *rules, struct fault_subject *subject,
-		  const uint8_t *own_gid, const uint8_t *peer_gid);
 
 /* These count nothing. The first is for --opcode and --qp, the second for --host and --peer. */
 bool fault_fits_packet(const struct xroce_fault_rule *rule, const struct fault_subject *subject);

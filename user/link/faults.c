@@ -4,10 +4,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/apart.h"
 #include "base/clock.h"
 #include "link/cable.h"
 #include "link/kept_packet.h"
+#include "link/wrapper.h"
 
 #define REORDER_PATIENCE (10 * MILLISECOND)
 
@@ -207,19 +207,16 @@ struct link *faults_wrap(struct link *inner, struct faults_owner owner)
 					     .hurry = hurry,
 					     .rest = rest,
 					     .pass_on = pass_on };
-	struct faulty_link *self = allocate_apart(sizeof(*self));
+	struct faulty_link *self = wrapper_create(sizeof(*self), &ops, inner);
 
-	if (!self) {
-		link_close(inner);
+	if (!self)
 		return NULL;
-	}
 	self->cable = cable_wrap(inner, &self->rules, &self->now);
 	if (!self->cable) {
 		free(self);
 		return NULL;
 	}
 	self->batch_time = owner.now;
-	self->link = (struct link){ &ops, inner->traits, .counters = inner->counters };
 	self->inner = inner;
 	self->rules.counts = owner.counts;
 	self->rules.tell_daemon = owner.tell_daemon;

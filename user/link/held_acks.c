@@ -5,7 +5,7 @@
 #include <net/ethernet.h>
 #include <stdlib.h>
 
-#include "base/apart.h"
+#include "link/wrapper.h"
 #include "wire/hearsay.h"
 
 enum {
@@ -205,15 +205,12 @@ struct link *held_acks_wrap(struct link *inner, struct xroce_will *will)
 					     .hold_acks = hold_acks,
 					     .hurry = hurry,
 					     .rest = rest };
-	struct holding_link *self = allocate_apart(sizeof(*self));
+	struct holding_link *self = wrapper_create(sizeof(*self), &ops, inner);
 
-	if (!self) {
-		link_close(inner);
+	if (!self)
 		return NULL;
-	}
-	*self = (struct holding_link){ { &ops, inner->traits, .counters = inner->counters },
-				       inner,
-				       .will = (struct will *)will };
+	self->inner = inner;
+	self->will = (struct will *)will;
 	return &self->link;
 }
 

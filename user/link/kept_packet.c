@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/gid.h"
 #include "base/user_memory.h"
 
 bool keep_tx(struct kept_packet *kept, const struct tx_packet *packet)
@@ -31,10 +32,20 @@ bool keep_rx(struct kept_packet *kept, const struct rx_packet *packet)
 	kept->rx.payload = kept->bytes;
 	kept->rx.source_mac = memcpy(kept->source_mac, packet->source_mac, ETH_ALEN);
 	kept->rx.network_header =
-		memcpy(kept->network_header, packet->network_header,
-		       packet->network == NETWORK_IPV4 ? IPV4_HEADER_SIZE : ROCE_GRH_SIZE);
+		memcpy(kept->network_header, packet->network_header, network_header_size(packet));
 	return packet->length <= sizeof(kept->bytes) &&
 	       user_memory_copy(kept->bytes, packet->payload, packet->length);
+}
+
+static void set_ends(const struct fault_rules *rules, struct fault_subject *subject,
+		     const uint8_t *own_gid, const uint8_t *peer_gid)
+{
+	subject->own = (struct fault_end){
+		own_gid, rules->spot.host ? rules->spot : xroce_spot_of(rules->network, own_gid)
+	};
+	subject->peer = (struct fault_end){ .gid = peer_gid };
+	if (!gid_is_multicast(peer_gid))
+		subject->peer.spot = xroce_spot_of(rules->network, peer_gid);
 }
 
 struct fault_subject subject_of_tx(const struct fault_rules *rules, const struct tx_packet *packet,
@@ -47,7 +58,7 @@ struct fault_subject subject_of_tx(const struct fault_rules *rules, const struct
 					 .now = now };
 
 	path_read_gids(packet->path, gids[0], gids[1]);
-	fault_locate(rules, &subject, gids[0], gids[1]);
+	set_ends(rules, &subject, gids[0], gids[1]);
 	return subject;
 }
 
@@ -62,6 +73,6 @@ struct fault_subject subject_of_rx(const struct fault_rules *rules, const struct
 					 packet->length,
 					 .now = now };
 
-	fault_locate(rules, &subject, packet->dgid, packet->sgid);
+	set_ends(rules, &subject, packet->dgid, packet->sgid);
 	return subject;
 }

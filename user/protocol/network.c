@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/gid.h"
+
 struct private_network private_network;
 
 /*
@@ -56,4 +58,9 @@ void network_device_name(char name[XROCE_NAME_SIZE], unsigned int rail)
 uint32_t network_address(struct xroce_spot spot)
 {
 	return htobe32(127U << 24 | spot.rail << 8 | spot.host);
+}
+
+void network_gid(uint8_t *gid, struct xroce_spot spot)
+{
+	gid_from_ipv4(gid, &(uint32_t){ network_address(spot) });
 }

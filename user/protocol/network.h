@@ -26,3 +26,4 @@ void network_path(char path[PROTOCOL_PATH_SIZE], unsigned int host, const char *
 void network_device_name(char name[XROCE_NAME_SIZE], unsigned int rail);
 /* In network order. */
 uint32_t network_address(struct xroce_spot spot);
+void network_gid(uint8_t *gid, struct xroce_spot spot);

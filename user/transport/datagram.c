@@ -5,7 +5,7 @@
 
 void datagram_receive(struct qp *qp, const struct rx_packet *packet)
 {
-	size_t header_size = packet->network == NETWORK_IPV4 ? IPV4_HEADER_SIZE : ROCE_GRH_SIZE;
+	size_t header_size = network_header_size(packet);
 	uint8_t grh[ROCE_GRH_SIZE] = { 0 };
 
 	if (packet->headers.qkey != qp->attr.qkey) {

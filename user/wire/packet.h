@@ -67,6 +67,11 @@ struct rx_packet {
 	bool lost_its_train; /* it was padded, and yet something on its way split the train */
 };
 
+static inline size_t network_header_size(const struct rx_packet *packet)
+{
+	return packet->network == NETWORK_IPV4 ? IPV4_HEADER_SIZE : ROCE_GRH_SIZE;
+}
+
 enum parse_result {
 	PARSE_OK,
 	PARSE_MALFORMED,

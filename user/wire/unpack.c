@@ -35,7 +35,7 @@ static enum parse_result parse_as(struct whole_train *train, const uint8_t *body
 				  uint32_t nth)
 {
 	bool ipv4 = train->packet.network == NETWORK_IPV4;
-	uint8_t *header = train->header, *udp = header + (ipv4 ? IPV4_HEADER_SIZE : ROCE_GRH_SIZE);
+	uint8_t *header = train->header, *udp = header + network_header_size(&train->packet);
 
 	memcpy(header, train->own_header, udp + UDP_HEADER_SIZE - header);
 	store_be16(udp + 4, UDP_HEADER_SIZE + size);

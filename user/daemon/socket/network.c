@@ -26,10 +26,9 @@ static struct xroce_gid gid_of(const uint8_t *raw)
 
 static struct xroce_gid address_of(struct xroce_spot spot)
 {
-	uint32_t address = network_address(spot);
 	uint8_t raw[GID_SIZE];
 
-	gid_from_ipv4(raw, &address);
+	network_gid(raw, spot);
 	return gid_of(raw);
 }
 
