@@ -4,7 +4,7 @@
 programs = $(patsubst %.c,$(BUILD)/%,$(filter-out %.bpf.c,$(wildcard $(1))))
 helpers = $(filter-out %_test.o %_fuzz.o,$(call objects,$(1)))
 
-UNIT_TESTS = $(call programs,selftests/unit/*_test.c)
+UNIT_TESTS = $(call programs,selftests/unit/*/*_test.c)
 BPF_TESTS = $(call programs,selftests/bpf/*_test.c)
 FUZZERS = $(call programs,selftests/fuzz/*_fuzz.c)
 BENCHMARKS = $(call programs,selftests/bench/*.c) $(BUILD)/selftests/bench/matrix
@@ -20,7 +20,7 @@ $(TEST_BPF_OBJECTS): $(BUILD)/selftests/%.o: $$(wildcard selftests/*/$$*.c) | $(
 
 $(call objects,selftests/bench/floor.c): $(BUILD)/selftests/floor.bpf.o
 
-$(BUILD)/libunit.a: $(call helpers,selftests/unit/*.c)
+$(BUILD)/libunit.a: $(call objects,selftests/unit/support/*.c)
 $(BUILD)/libbpftest.a: $(call helpers,selftests/bpf/*.c)
 $(BUILD)/libfuzz.a: $(call helpers,selftests/fuzz/*.c)
 $(BUILD)/libprograms.a: $(call objects,selftests/programs/common/*.c)
@@ -30,7 +30,7 @@ link_test = $(link) -fno-lto $(call libraries,$(TEST_LIBS)) $(LIBC)
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,unit core)
 	$(link_test)
 
-$(BUILD)/selftests/unit/train_watch_test: $(call objects,user/daemon/train_watch.c)
+$(BUILD)/selftests/unit/daemon/train_watch_test: $(call objects,user/daemon/train_watch.c)
 
 $(BPF_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,bpftest unit daemon host core)
 	$(link_test)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Each verdict of the guard. A test run cannot set a tag or an offload; e2e/isolation.sh does. */
+/*
+ * Each verdict of the guard. A test run cannot set a tag or an offload;
+ * e2e/xdp/user_isolation.sh does.
+ */
 #include <linux/pkt_cls.h>
 
 #include "bpf/rig.h"

@@ -9,7 +9,7 @@
 
 #include "cm/connection.h"
 #include "script.h"
-#include "unit/cm_pair.h"
+#include "unit/support/cm_pair.h"
 
 static enum cm_attribute take_attribute(struct script *script)
 {

@@ -6,8 +6,8 @@
  */
 #include "script.h"
 #include "transport/datagram.h"
-#include "unit/fabric.h"
-#include "unit/whole_train.h"
+#include "unit/support/fabric.h"
+#include "unit/support/whole_train.h"
 #include "wire/icrc.h"
 #include "wire/unpack.h"
 

@@ -4,7 +4,7 @@
  * get nothing but packets that the guard would have let through, and all of a bystander's.
  */
 #include "script.h"
-#include "unit/neighbours.h"
+#include "unit/support/neighbours.h"
 
 static struct script script;
 static struct neighbours *all;

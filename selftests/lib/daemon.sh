@@ -29,10 +29,10 @@ signal_daemon() {
 	wait_until has_no_daemon "$1"
 }
 
-# disguised NAME COMMAND...: runs it with selftests/lib/false_NAME.c preloaded.
+# disguised NAME COMMAND...: runs it with selftests/fakes/NAME.c preloaded.
 disguised() {
 	[[ -e $WORK/$1.so ]] ||
-		cc -D_GNU_SOURCE -shared -fPIC -o "$WORK/$1.so" "$ROOT/selftests/lib/false_$1.c" -lmnl
+		cc -D_GNU_SOURCE -shared -fPIC -o "$WORK/$1.so" "$ROOT/selftests/fakes/$1.c" -lmnl
 	LD_PRELOAD="$WORK/$1.so ${LD_PRELOAD:-}" "${@:2}"
 }
 

@@ -10,7 +10,7 @@
 #include "base/gid.h"
 #include "programs/common/queue_pair.h"
 #include "protocol/socket.h"
-#include "unit/seeded.h"
+#include "unit/support/seeded.h"
 #include "xroce/cm_protocol.h"
 
 enum {

@@ -14,8 +14,8 @@
 #include "link/socket/sockets.h"
 #include "link/socket/steering.h"
 #include "link/udp_message.h"
-#include "unit/seeded.h"
-#include "unit/unit.h"
+#include "unit/support/seeded.h"
+#include "unit/support/unit.h"
 
 enum {
 	ENDS = 5,

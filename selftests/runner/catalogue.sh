@@ -21,16 +21,16 @@ is_marked() {
 
 # add_cmocka GROUP FOLDER MARKS
 add_cmocka() {
-	local name
+	local name folder=$ROOT/selftests/$2
 
-	for name in "$ROOT/selftests/$2"/*_test.c; do
-		name=${name##*/}
+	for name in "$folder"/**/*_test.c; do
+		name=${name#"$folder"/}
 		add_test "$1/${name%_test.c}" "$DEFAULT_TIMEOUT" "$3"
 	done
 }
 
 functions_in() {
-	awk -v default_seconds="$DEFAULT_TIMEOUT" -f "$ROOT/selftests/runner/marks.awk" "$ROOT/selftests/$1"/*.sh
+	(cd "$ROOT/selftests/$1" && awk -v default_seconds="$DEFAULT_TIMEOUT" -f ../runner/marks.awk ./**/*.sh)
 }
 
 find_tests() {
@@ -113,13 +113,13 @@ reason_to_skip() {
 
 # command_of NAME: sets COMMAND.
 command_of() {
-	local group file function lib=$ROOT/selftests/lib
-	IFS=/ read -r group file function <<<"$1"
+	local group=${1%%/*} path=${1#*/} lib=$ROOT/selftests/lib
+	local file=${path%/*} function=${path##*/}
 
 	case $group in
-	unit) COMMAND=("$BUILD/selftests/unit/${file}_test") ;;
-	asan) COMMAND=("$BUILD/asan/selftests/unit/${file}_test") ;;
-	bpf) COMMAND=("$lib/sandbox" "$BUILD/selftests/bpf/${file}_test") ;;
+	unit) COMMAND=("$BUILD/selftests/unit/${path}_test") ;;
+	asan) COMMAND=("$BUILD/asan/selftests/unit/${path}_test") ;;
+	bpf) COMMAND=("$lib/sandbox" "$BUILD/selftests/bpf/${path}_test") ;;
 	sockets) COMMAND=("$lib/sandbox" "$lib/run-function" "$ROOT/selftests/e2e/$file.sh" "test_$function" sockets) ;;
 	*) COMMAND=("$lib/sandbox" "$lib/run-function" "$ROOT/selftests/$group/$file.sh" "test_$function") ;;
 	esac

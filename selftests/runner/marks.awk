@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-# Prints "FILE/FUNCTION SECONDS MARKS" for each test in shell files. A mark is a comment line: in a
-# file's first paragraph for all of its tests, or right above one.
+# Prints "PATH/FUNCTION SECONDS MARKS" for each test in the files ./PATH.sh. A mark is a comment line:
+# in a file's first paragraph for all of its tests, or right above one.
 
 FNR == 1 {
 	file = FILENAME
-	gsub(/.*\/|\.sh$/, "", file)
+	gsub(/^\.\/|\.sh$/, "", file)
 	in_header = 1
 	file_seconds = seconds = default_seconds
 	file_marks = marks = ","

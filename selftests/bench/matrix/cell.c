@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "unit/seeded.h"
+#include "unit/support/seeded.h"
 
 enum {
 	LARGEST_DATAGRAM = 4096,

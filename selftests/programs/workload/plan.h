@@ -7,7 +7,7 @@
 
 #include "../common/queue_pair.h"
 #include "base/newer_verbs.h"
-#include "unit/seeded.h"
+#include "unit/support/seeded.h"
 
 enum {
 	MAX_REQUESTS = 32, /* in a round */
