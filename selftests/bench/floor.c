@@ -69,7 +69,7 @@ static void kick(void)
 static void send_frames(unsigned int frames)
 {
 	unsigned int count = frames * howmany(frame_size, CHUNK_ROOM);
-	__u32 at;
+	__u32 at = 0;
 
 	if (in_flight + count <= TX_CHUNKS && xsk_ring_prod__reserve(&tx, count, &at) == count) {
 		for (unsigned int left = frame_size; frames;) {
