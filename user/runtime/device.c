@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "runtime/device.h"
 
-#include "runtime/observer.h"
-
 #include <stdlib.h>
 
 #include "protocol/outage.h"
+#include "runtime/observer.h"
 
 void device_enter(struct device *device)
 {
