@@ -111,12 +111,9 @@ static int enqueue_within_room(struct queue *queue, struct ibv_send_wr *wr,
 		 taken = ring_count(&qp->sq.ring) + qp->send_completions.unpolled;
 	bool counts_slots = (is_checking || adapter_is_chosen()) && !qp->send_cq->ignore_overrun;
 	uint32_t room = depth - (counts_slots ? MIN(ring_count(&queue->ring), depth) : taken);
+	uint32_t slots = MIN(depth, taken + count_acceptable(qp, wr, room, refusal));
+	int error = send_queue_post_within(qp, wr, bad_wr, all_or_none, slots);
 
-	qp->sq.max_wr = MIN(depth, taken + count_acceptable(qp, wr, room, refusal));
-
-	int error = send_queue_post(qp, wr, bad_wr, all_or_none);
-
-	qp->sq.max_wr = depth;
 	for (; queue->ring.tail != qp->sq.ring.tail; wr = wr->next)
 		record_send(queue, wr, all_or_none);
 	return error;

@@ -174,14 +174,14 @@ static const char *take_request(const struct qp *qp, struct send_wqe *wqe,
 	return qp->type == IBV_QPT_UD ? take_datagram(qp, wqe, wr) : take_remote(wqe, wr);
 }
 
-static int post_one(struct qp *qp, const struct ibv_send_wr *wr)
+static int post_one(struct qp *qp, const struct ibv_send_wr *wr, uint32_t slots)
 {
 	struct send_queue *queue = &qp->sq;
 
 	if (qp->state < IBV_QPS_RTS || qp->type == IBV_QPT_XRC_RECV)
 		return engine_refuse(qp->engine, EINVAL, "the QP is not ready to send");
 	/* As on hardware, a signalled request's place is free once its completion is polled. */
-	if (ring_count(&queue->ring) + qp->send_completions.unpolled >= queue->max_wr)
+	if (ring_count(&queue->ring) + qp->send_completions.unpolled >= slots)
 		return engine_refuse(qp->engine, ENOMEM, "the send queue is full");
 
 	struct send_wqe *wqe = ring_at(&queue->ring, queue->ring.tail);
@@ -193,13 +193,13 @@ static int post_one(struct qp *qp, const struct ibv_send_wr *wr)
 	return 0;
 }
 
-int send_queue_post(struct qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr,
-		    bool all_or_none)
+int send_queue_post_within(struct qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr,
+			   bool all_or_none, uint32_t slots)
 {
 	uint32_t tail = qp->sq.ring.tail;
 	int error = 0;
 
-	while (wr && !(error = post_one(qp, wr)))
+	while (wr && !(error = post_one(qp, wr, slots)))
 		wr = wr->next;
 	if (error)
 		*bad_wr = wr;
@@ -212,6 +212,12 @@ int send_queue_post(struct qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **
 	else if (qp->sq.ring.tail != tail)
 		qp_wake_sending(qp);
 	return error;
+}
+
+int send_queue_post(struct qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr,
+		    bool all_or_none)
+{
+	return send_queue_post_within(qp, wr, bad_wr, all_or_none, qp->sq.max_wr);
 }
 
 void send_queue_complete_oldest(struct qp *qp, enum ibv_wc_status status)

@@ -97,6 +97,9 @@ int send_queue_init(struct send_queue *queue, struct engine *engine, const struc
 /* With all_or_none, a bad request takes back those before it. */
 int send_queue_post(struct qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr,
 		    bool all_or_none);
+/* The same, but the queue is full once so many slots are taken. They are at most max_wr. */
+int send_queue_post_within(struct qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr,
+			   bool all_or_none, uint32_t slots);
 
 void send_queue_complete_oldest(struct qp *qp, enum ibv_wc_status status);
 void send_queue_flush(struct qp *qp);
