@@ -51,8 +51,9 @@ int object_add(struct ibv_context *ibv_context, struct object *object, enum obje
 int object_remove(struct ibv_context *context, struct object *object)
 {
 	if (object->users)
-		return refuse(EBUSY, "the %s is still used by %u other objects",
-			      kinds[object->kind].name, object->users);
+		return refuse(EBUSY, "the %s is still used by %u other object%s",
+			      kinds[object->kind].name, object->users,
+			      object->users > 1 ? "s" : "");
 	inventory_of(context_of(context)->device)->object_counts[object->kind]--;
 	list_remove(&object->link);
 	return 0;

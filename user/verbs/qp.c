@@ -19,7 +19,7 @@ static void count_users(const struct verbs_qp *qp, int change)
 		pd_of(ibv->pd)->object.users += change;
 	if (ibv->send_cq)
 		cq_of(ibv->send_cq)->object.users += change;
-	if (ibv->recv_cq)
+	if (ibv->recv_cq && ibv->recv_cq != ibv->send_cq)
 		cq_of(ibv->recv_cq)->object.users += change;
 	if (ibv->srq)
 		srq_of(ibv->srq)->object.users += change;

@@ -201,6 +201,7 @@ test_objects_that_are_gone() {
 test_objects_that_stay() {
 	a_user
 	catches error destroy-in-use destroying_a_cq_before_its_qp
+	expect_report '.findings[0].text | contains("used by 1 other object.")'
 	catches note id-before-qp destroying_an_id_before_its_qp
 	catches error leak-at-close closing_a_device_that_has_a_pd
 	catches note leak-at-exit exiting_with_a_pd
