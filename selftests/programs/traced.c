@@ -2,6 +2,8 @@
 /* traced CASE: what makes a program hard to trace. Each case is a function below. */
 #include <fcntl.h>
 #include <pthread.h>
+#include <rdma/rdma_cma.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +24,7 @@ enum {
 
 static struct ibv_context *context;
 static struct ibv_comp_channel *channel;
+static struct rdma_event_channel *cm_channel;
 static struct ibv_cq *cq;
 static struct ibv_qp *qp;
 
@@ -144,6 +147,73 @@ static void threads(void)
 		errx(1, "the child failed");
 }
 
+static void destroy_cq_in_use(void *unused)
+{
+	(void)unused;
+	if (ibv_destroy_cq(cq) != EBUSY)
+		errx(1, "a call was not refused");
+}
+
+static void wait_for_cq_event(void)
+{
+	void *unused;
+
+	ibv_get_cq_event(channel, &cq, &unused);
+}
+
+static void wait_for_async_event(void)
+{
+	struct ibv_async_event event;
+
+	ibv_get_async_event(context, &event);
+}
+
+static void wait_for_cm_event(void)
+{
+	struct rdma_cm_event *event;
+
+	rdma_get_cm_event(cm_channel, &event);
+}
+
+static void *be_cancelled_in(void *wait)
+{
+	pthread_cleanup_push(destroy_cq_in_use, NULL);
+	pthread_cancel(pthread_self());
+	((void (*)(void))wait)();
+	pthread_cleanup_pop(0);
+	return NULL;
+}
+
+static void cancels(void)
+{
+	void (*waits[])(void) = { wait_for_cq_event, wait_for_async_event, wait_for_cm_event };
+	pthread_t thread;
+	void *result;
+
+	set_up();
+	cm_channel = made(rdma_create_event_channel());
+	for (size_t i = 0; i < sizeof(waits) / sizeof(*waits); i++) {
+		done(pthread_create(&thread, NULL, be_cancelled_in, waits[i]));
+		if (pthread_join(thread, &result) || result != PTHREAD_CANCELED)
+			errx(1, "a thread was not cancelled");
+	}
+}
+
+static sigjmp_buf before_call;
+
+static void jump_back(int signal)
+{
+	siglongjmp(before_call, signal);
+}
+
+static void jumps(void)
+{
+	signal(SIGSEGV, jump_back);
+	if (!sigsetjmp(before_call, true))
+		ibv_ack_async_event(WILD);
+	ibv_fork_init();
+}
+
 /* Every number that the library had goes to a file of the program's. */
 static void closes(void)
 {
@@ -174,7 +244,8 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} cases[] = { { "lists", lists },     { "refusals", refusals }, { "events", events },
-		      { "threads", threads }, { "closes", closes },	{ "crashes", crashes } };
+		      { "threads", threads }, { "closes", closes },	{ "crashes", crashes },
+		      { "cancels", cancels }, { "jumps", jumps } };
 
 	for (size_t i = 0; argc == 2 && i < sizeof(cases) / sizeof(*cases); i++) {
 		if (!strcmp(argv[1], cases[i].name)) {

@@ -8,6 +8,14 @@
 #include "runtime/adapter.h"
 #include "trace/trace.h"
 
+/*
+ * glibc exports these without declaring them. Unlike pthread_cleanup_push(), they need not be in
+ * one block and put no setjmp() in each entry point, and longjmp() runs their handler too.
+ */
+void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*handler)(void *),
+			   void *argument);
+void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int execute);
+
 static PER_THREAD struct {
 	unsigned int depth;
 	bool is_to_run; /* the next call is the inner one of a pair */
@@ -158,17 +166,30 @@ static void leave(const struct call *call)
 		trace_call_ends(call, call_has_failed(call) ? present.reason : "");
 }
 
-bool call_begin(struct call *call)
+/* The thread was cancelled in the call, or a signal handler jumped out of it. */
+static void abandon(void *unused)
+{
+	(void)unused;
+	if (--present.depth)
+		return;
+	log_verb = NULL;
+	call_withdraws_at_end(0);
+	if (is_tracing)
+		trace_call_is_abandoned();
+}
+
+bool call_begin(struct call *call, struct _pthread_cleanup_buffer *cleanup)
 {
 	int saved = errno;
 
+	_pthread_cleanup_push(cleanup, abandon, NULL);
 	call->runs = enter(call) && objects_before_call(call);
 	errno = call->runs ? saved : EINVAL;
 	present.is_to_run = call->runs;
 	return call->runs;
 }
 
-void call_end(struct call *call)
+void call_end(struct call *call, struct _pthread_cleanup_buffer *cleanup)
 {
 	int saved = errno;
 
@@ -176,6 +197,7 @@ void call_end(struct call *call)
 		objects_after_call(call, !call_has_failed(call));
 	if (present.trial && !call_has_failed(call) && replaces_trial(call->signature))
 		withdraw(&present.trial);
+	_pthread_cleanup_pop(cleanup, false);
 	errno = saved;
 	leave(call);
 	errno = saved;

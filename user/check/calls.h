@@ -6,8 +6,8 @@
 
 /* As the observer's members of these names. */
 bool call_is_outer(void);
-bool call_begin(struct call *call);
-void call_end(struct call *call);
+bool call_begin(struct call *call, struct _pthread_cleanup_buffer *cleanup);
+void call_end(struct call *call, struct _pthread_cleanup_buffer *cleanup);
 void call_refused(enum check_rule rule, int error, const char *reason);
 void call_awaits_acks(const void *handle, unsigned int count);
 

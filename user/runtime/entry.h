@@ -136,11 +136,12 @@ static inline void *call_find(const struct call *call, enum value_type type)
 #define VERB_AS(text, function, ...)                                                          \
 	VERB_NAMED(text);                                                                     \
 	if (unlikely(observer) && observer->is_outer_call()) {                                \
+		struct _pthread_cleanup_buffer cleanup;                                       \
 		DECLARE_CALL(text, TYPE_OF((typeof(function(__VA_ARGS__)))0), ##__VA_ARGS__); \
 		call.result = signature.result == TYPE_INTEGER ? -1 : 0;                      \
-		if (observer->begin(&call))                                                   \
+		if (observer->begin(&call, &cleanup))                                         \
 			call.result = AS_ARGUMENT(function(__VA_ARGS__));                     \
-		observer->end(&call);                                                         \
+		observer->end(&call, &cleanup);                                               \
 		return (typeof(function(__VA_ARGS__)))call.result;                            \
 	}                                                                                     \
 	do {                                                                                  \
@@ -150,10 +151,11 @@ static inline void *call_find(const struct call *call, enum value_type type)
 #define VOID_VERB(function, ...)                                 \
 	VERB_NAMED(#function);                                   \
 	if (unlikely(observer) && observer->is_outer_call()) {   \
+		struct _pthread_cleanup_buffer cleanup;          \
 		DECLARE_CALL(#function, TYPE_VOID, __VA_ARGS__); \
-		if (observer->begin(&call))                      \
+		if (observer->begin(&call, &cleanup))            \
 			function(__VA_ARGS__);                   \
-		observer->end(&call);                            \
+		observer->end(&call, &cleanup);                  \
 		return;                                          \
 	}                                                        \
 	do {                                                     \

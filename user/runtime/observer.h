@@ -2,6 +2,7 @@
 /* What the checker puts between the program and the library, for `check`, --like and --trace. */
 #pragma once
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "base/util.h"
@@ -12,10 +13,13 @@ struct lane;
 struct qp;
 
 struct observer {
-	/* These three are for runtime/entry.h. begin returns whether the call may run. */
+	/*
+	 * These three are for runtime/entry.h. begin returns whether the call may run. cleanup is
+	 * room in the call's own frame, for learning that the thread has left it without returning.
+	 */
 	bool (*is_outer_call)(void);
-	bool (*begin)(struct call *call);
-	void (*end)(struct call *call);
+	bool (*begin)(struct call *call, struct _pthread_cleanup_buffer *cleanup);
+	void (*end)(struct call *call, struct _pthread_cleanup_buffer *cleanup);
 
 	/* With RULE_REFUSED_CALL it picks the rule. With the error 0, the call goes on. */
 	void (*refused)(enum check_rule rule, int error, const char *reason);

@@ -171,6 +171,19 @@ void trace_call_ends(const struct call *call, const char *reason)
 		write_record(thread, RECORD_EVENT, 0, event.bytes, thread->arguments, result.bytes);
 }
 
+void trace_call_is_abandoned(void)
+{
+	KEEP_ERRNO;
+	struct thread *thread = this_thread();
+
+	if (!thread || !thread->call_name)
+		return;
+	write_record(thread, thread->is_unfinished ? RECORD_RESUMED : RECORD_CALL,
+		     thread->call_start, thread->call_name, thread->arguments,
+		     "? (did not return)");
+	thread->call_name = NULL;
+}
+
 void trace_completion(struct ibv_cq *cq, const struct ibv_wc *wc)
 {
 	KEEP_ERRNO;

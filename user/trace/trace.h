@@ -16,6 +16,8 @@ bool trace_start(void);
  */
 void trace_call_begins(const struct call *call);
 void trace_call_ends(const struct call *call, const char *reason);
+/* In place of the second, if the call never returns to the program. */
+void trace_call_is_abandoned(void);
 /* Between the two: a destroy is about to wait for so many acknowledgements, which may be none. */
 void trace_call_awaits_acks(unsigned int count);
 

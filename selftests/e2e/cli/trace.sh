@@ -177,3 +177,23 @@ test_a_file_that_cannot_be_written_is_named() {
 	expect_failure 'cannot write the trace to /no/such/t.json: No such file' trace /no/such/t.json true
 	expect_match 'cannot write the trace: No space left' "$(trace /dev/full ibv_devices 2>&1)"
 }
+
+test_the_cleanup_handlers_of_a_cancelled_call_are_traced_and_checked() {
+	local verb
+
+	a_user
+	expect_failure 'ibv_destroy_cq fails with .*: the CQ is still used by 1 other object\.' \
+		on a xroce check --trace=t.txt -- "$PROGRAMS/traced" cancels
+	for verb in ibv_get_cq_event ibv_get_async_event rdma_get_cm_event; do
+		expect_lines t.txt "<\.\.\. $verb resumed> = \? \(did not return\) <"
+	done
+	expect "$(grep -c 'ibv_destroy_cq(CQ [0-9]*) = 16 EBUSY' t.txt)" -eq 3
+	trace t.json "$PROGRAMS/traced" cancels
+	expect "$(events 'map(select(.cat == "call" and .tid != .pid).ph) | add')" = BEXBEXBEX
+}
+
+test_the_trace_goes_on_after_a_jump_out_of_a_call() {
+	a_user
+	trace t.txt "$PROGRAMS/traced" jumps
+	expect_lines t.txt '<\.\.\. ibv_ack_async_event resumed> = \? \(did not return\) <' 'ibv_fork_init\(\) = 0 '
+}
