@@ -271,3 +271,13 @@ test_no_server_is_asked_for_debug_information() {
 	expect_match "^file://" "$SAID"
 	expect -z "$(ls "$WORK/cache")"
 }
+
+# The program makes mistakes on purpose, so the writing of findings is measured too.
+test_verbs_fit_a_small_stack_under_check_and_a_trace() {
+	a_user
+	checked 1 --hosts 2 --trace="$WORK/t.json" --fault 'drop --opcode send_middle,write_middle,read_response --probability 0.5%' -- \
+		sh -ec 'xroce run --host 2 -- stack_use 1 & stack_use 1 127.0.0.2; wait $!'
+	[[ $(reported .program_status) == 0 ]] || fail "$SAID"
+	expect_match '^ *[1-9][0-9]{3} ibv_post_send$' "$SAID"
+	grep -E '^ *[0-9]+ ' <<<"$SAID"
+}

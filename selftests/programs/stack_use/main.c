@@ -9,6 +9,7 @@
 
 #include "programs/common/side_channel.h"
 #include "stack_use.h"
+#include "xroce/check.h"
 
 int gid_index;
 
@@ -23,6 +24,9 @@ void note(const char *call, size_t limit, size_t bytes)
 	int length = (int)strcspn(call, "(");
 	struct verb *verb = verbs;
 
+	/* The checker may unwind the stack, and write a finding, in any call. */
+	if (getenv(XROCE_CHECK_VARIABLE))
+		limit = OTHER_STACK;
 	while (verb->name && strncmp(verb->name, call, length + 1) != 0)
 		verb++;
 	*verb = (struct verb){ call, length, limit, MAX(verb->most, bytes) };
