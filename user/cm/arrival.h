@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* A message being handled. */
+/* A message being handled, and the answers that several kinds of message share. */
 #pragma once
 
 #include "cm/connection.h"
@@ -36,4 +36,3 @@ void cm_ask_for_patience(const struct arrival *in, const struct cm_connection *c
 			 enum cm_subject subject);
 /* True if the QP had a connection, which is now being ended. */
 bool cm_end_stale_connection(const struct arrival *in, uint32_t remote_qpn);
-enum outcome cm_on_request(const struct arrival *in);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* What a connection's owner can do with it. */
-#include "cm/connection.h"
-
 #include <errno.h>
 
+#include "cm/connection.h"
+#include "cm/send.h"
 #include "xroce/roce.h"
 
 enum {

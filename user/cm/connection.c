@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* A manager's connections, and the three ways of finding one. */
 #include "cm/connection.h"
 
 #include <errno.h>
@@ -193,6 +192,15 @@ void cm_conn_free(struct cm *cm, struct cm_connection *connection)
 	list_remove(&connection->timer);
 	cm_conn_file(connection, NULL);
 	free(connection);
+}
+
+void cm_conn_set_timer(struct cm *cm, struct cm_connection *connection, unsigned int timeout,
+		       uint64_t now)
+{
+	connection->interval = timeout;
+	connection->deadline = now + cm_duration(timeout);
+	list_remove(&connection->timer);
+	list_append(&cm->timers[timeout], &connection->timer);
 }
 
 void cm_conn_enter(struct cm_connection *connection, enum cm_state state)

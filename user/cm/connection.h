@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What the manager's files share: finding connections, their timers, and sending. */
+/* A manager's connections: finding them, their states and their timers. */
 #pragma once
 
 #include "cm/cm.h"
@@ -52,22 +52,7 @@ void cm_conn_end(struct cm *cm, struct cm_connection *connection, enum cm_state 
 		 uint64_t now);
 /* Moves it among these orphans, or with NULL, among none. */
 void cm_conn_file(struct cm_connection *connection, struct cm_orphans *orphans);
-/* Admits or refuses a held request. */
-void cm_end_hold(struct cm *cm, struct cm_connection *connection, uint64_t now);
 /* Files a released connection under its state. May free another released one. */
 void cm_conn_orphan(struct cm *cm, struct cm_connection *connection, uint64_t now);
 void cm_conn_notify(struct cm *cm, struct cm_connection *connection, enum xroce_cm_event_type type,
 		    uint32_t status, const struct xroce_cm_offer *offer);
-
-/* Fills in the IDs and the transaction, and keeps the message for cm_conn_resend(). */
-void cm_conn_send(struct cm *cm, struct cm_connection *connection, struct cm_message *message);
-void cm_conn_resend(struct cm *cm, struct cm_connection *connection);
-/* Sends, enters the state, and sends again until another state is entered. */
-void cm_conn_ask(struct cm *cm, struct cm_connection *connection, struct cm_message *message,
-		 enum cm_state state, uint64_t now);
-/* Rejects, in whatever state, and closes. offer may be NULL. */
-void cm_conn_reject(struct cm *cm, struct cm_connection *connection, enum cm_reject_reason reason,
-		    const struct xroce_cm_offer *offer, uint64_t now);
-/* Answers a message without keeping anything. answer->local_id is the caller's to set. */
-void cm_send_answer(struct cm *cm, const struct cm_peer *peer, const struct cm_message *question,
-		    struct cm_message *answer);

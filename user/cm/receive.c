@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* What each message does in each state. */
-#include "cm/arrival.h"
-
 #include <string.h>
+
+#include "cm/arrival.h"
+#include "cm/request.h"
+#include "cm/send.h"
 
 /* The connection that both of the message's IDs name. */
 static struct cm_connection *addressee(const struct arrival *in)
