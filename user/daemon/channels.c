@@ -9,6 +9,7 @@
 
 #include "daemon/backend.h"
 #include "daemon/core/quota.h"
+#include "daemon/core/refusal.h"
 #include "daemon/directory.h"
 #include "daemon/qpn.h"
 #include "daemon/session.h"

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "daemon/core/connection.h"
 #include "daemon/core/loop.h"
+#include "daemon/core/refusal.h"
 #include "daemon/device.h"
 #include "daemon/served.h"
 #include "daemon/state.h"

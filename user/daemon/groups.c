@@ -10,6 +10,7 @@
 #include "daemon/backend.h"
 #include "daemon/core/connection.h"
 #include "daemon/core/quota.h"
+#include "daemon/core/refusal.h"
 #include "daemon/device.h"
 
 struct joined_group {

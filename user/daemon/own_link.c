@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "daemon/backend.h"
-#include "daemon/cm/service.h"
+#include "daemon/cm/qp1.h"
 #include "daemon/device.h"
 #include "daemon/faults.h"
 #include "daemon/log.h"
@@ -84,5 +84,5 @@ void own_link_execute_will(int stats)
 			       offsetof(struct xroce_client_stats, will)) != sizeof(will))
 		return;
 	own_link->counters->inherited_acks += will_execute(&will, own_link);
-	cm_service_flush();
+	cm_qp1_flush();
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "daemon/cm/service.h"
+#include "daemon/cm/qp1.h"
 #include "daemon/core/loop.h"
 #include "daemon/device.h"
 #include "daemon/own_link.h"
@@ -50,10 +50,10 @@ static void send_group(uint8_t size, bool as_train)
 	for (unsigned int nth = 0; nth < XROCE_TEST_GROUP; nth++) {
 		union echo_id id = { { test.number, size, test.round, as_train, nth } };
 
-		cm_service_send_echo(&test.route, &(struct echo){ .id = id.word },
-				     test.result.sizes[size].payload);
+		cm_qp1_send_echo(&test.route, &(struct echo){ .id = id.word },
+				 test.result.sizes[size].payload);
 		if (!as_train || nth == XROCE_TEST_GROUP - 1)
-			cm_service_flush();
+			cm_qp1_flush();
 	}
 }
 

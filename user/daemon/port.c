@@ -11,6 +11,7 @@
 #include "daemon/core/connection.h"
 #include "daemon/core/loop.h"
 #include "daemon/core/quota.h"
+#include "daemon/core/refusal.h"
 #include "daemon/core/resources.h"
 #include "daemon/groups.h"
 #include "daemon/options.h"

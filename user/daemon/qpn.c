@@ -7,6 +7,7 @@
 #include "daemon/backend.h"
 #include "daemon/core/connection.h"
 #include "daemon/core/quota.h"
+#include "daemon/core/refusal.h"
 #include "daemon/directory.h"
 #include "xroce/roce.h"
 

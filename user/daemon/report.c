@@ -13,10 +13,11 @@
 
 #include "base/names.h"
 #include "daemon/backend.h"
-#include "daemon/cm/service.h"
+#include "daemon/cm/report.h"
 #include "daemon/core/connection.h"
 #include "daemon/core/loop.h"
 #include "daemon/core/quota.h"
+#include "daemon/core/refusal.h"
 #include "daemon/device.h"
 #include "daemon/faults.h"
 #include "daemon/lifetime.h"

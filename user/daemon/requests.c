@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "daemon/backend.h"
 #include "daemon/channels.h"
+#include "daemon/core/refusal.h"
 #include "daemon/core/resources.h"
 #include "daemon/device.h"
 #include "daemon/directory.h"

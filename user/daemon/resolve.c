@@ -5,6 +5,7 @@
 
 #include "base/gid.h"
 #include "daemon/backend.h"
+#include "daemon/core/refusal.h"
 #include "daemon/device.h"
 #include "daemon/gids.h"
 #include "daemon/socket/network.h"

@@ -10,6 +10,7 @@
 #include "daemon/backend.h"
 #include "daemon/channels.h"
 #include "daemon/core/connection.h"
+#include "daemon/core/refusal.h"
 #include "daemon/core/resources.h"
 #include "daemon/directory.h"
 #include "daemon/own_link.h"

@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/task.h"
-#include "daemon/cm/service.h"
+#include "daemon/cm/qp1.h"
 #include "daemon/directory.h"
 #include "daemon/options.h"
 #include "daemon/own_link.h"
@@ -124,7 +124,7 @@ static void answer_for_process(struct session *held)
 		if (session == held || (session->stand_in.idle_looks &&
 					ports_are_of_one_process(held->port, session->port)))
 			answer(session);
-	cm_service_flush();
+	cm_qp1_flush();
 }
 
 static bool is_held(const struct stand_in *self)

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "daemon/backend.h"
+#include "daemon/core/refusal.h"
 #include "daemon/options.h"
 #include "protocol/pass.h"
 

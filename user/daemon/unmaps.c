@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/task.h"
 #include "daemon/core/quota.h"
+#include "daemon/core/refusal.h"
 #include "daemon/core/resources.h"
 #include "daemon/shared_memory.h"
 

@@ -3,18 +3,16 @@
  * A process's socket and its ids. Events wait here while the socket is full. That takes bounded
  * memory: ids are under a quota, each has only a few events in its life, and they go when it does.
  */
-#include "daemon/cm/private.h"
+#include "daemon/cm/client.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
-
-enum {
-	/* Then other clients get their turn. */
-	COMMANDS_PER_TURN = 64
-};
+#include "daemon/cm/ledger.h"
+#include "daemon/cm/port_spaces.h"
+#include "daemon/core/quota.h"
 
 struct unsent_event {
 	struct list of_client;
@@ -156,50 +154,4 @@ void cm_client_post(struct cm_client *client, struct cm_id *id, const struct xro
 		list_append(&id->unsent_events, &unsent->of_id);
 	else
 		client->reply_unsent = true;
-}
-
-/* False when the client is finished. */
-static bool execute_commands(struct cm_client *client)
-{
-	for (int i = 0; i < COMMANDS_PER_TURN && !client->broken; i++) {
-		struct xroce_cm_command command;
-		size_t size = sizeof(command);
-		int error = connection_receive(client->connection, &command, &size, NULL);
-
-		/* Exiting with events unread resets the socket once, ahead of the last commands. */
-		if (error == ECONNRESET)
-			error = connection_receive(client->connection, &command, &size, NULL);
-		if (error == EAGAIN)
-			break;
-		if (error || size != sizeof(command))
-			return false;
-		cm_client_execute(client, &command);
-	}
-	return !client->broken;
-}
-
-static void serve(struct watch *watch)
-{
-	struct cm_client *client = container_of(watch, struct cm_client, readable);
-	struct cm_agent *agent = client->agent;
-
-	if (!execute_commands(client))
-		cm_client_close(client);
-	cm_agent_flush(agent);
-}
-
-void cm_service_accept(struct connection *connection)
-{
-	struct cm_client *client = calloc(1, sizeof(*client));
-
-	if (!client) {
-		connection_close(connection);
-		return;
-	}
-	client->agent = &cm_agents[connection->peer.device];
-	client->connection = connection;
-	list_init(&client->ids);
-	list_init(&client->unsent_events);
-	list_append(&client->agent->clients, &client->node);
-	watch_readable(&client->readable, connection->fd, serve);
 }

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What processes ask of the connection manager. Any field may be a lie. */
-#include "daemon/cm/private.h"
+#include "daemon/cm/commands.h"
 
 #include <errno.h>
 #include <rdma/rdma_cma.h>
 
 #include "base/clock.h"
+#include "daemon/cm/client.h"
+#include "daemon/cm/ledger.h"
+#include "daemon/cm/port_spaces.h"
+#include "daemon/cm/privilege.h"
 
 struct call {
 	struct cm_agent *agent;

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Gives requests to their listeners, and a connection's events to its process. */
-#include "daemon/cm/private.h"
+#include "daemon/cm/events.h"
+
+#include "daemon/cm/client.h"
+#include "daemon/cm/ledger.h"
+#include "daemon/cm/port_spaces.h"
 
 /* A program takes the annex for its peer's address, so it must be where the packets go. */
 static bool addresses_are_true(const struct cm_agent *agent, const struct cm_ip_header *header,

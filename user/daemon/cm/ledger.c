@@ -3,11 +3,12 @@
  * A process registers its connections again with the next daemon, unless it has ended or destroyed
  * their ids. Their peers would wait for ever, so each daemon leaves the next a ledger.
  */
-#include "daemon/cm/private.h"
+#include "daemon/cm/ledger.h"
 
 #include <errno.h>
 
 #include "base/clock.h"
+#include "daemon/cm/qp1.h"
 
 #define LOOK_INTERVAL (SECOND / 2)
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Who has which service port. rdma_cm's port spaces are apart from those of TCP and UDP. */
-#include "daemon/cm/private.h"
+#include "daemon/cm/port_spaces.h"
 
 #include <errno.h>
 #include <stdlib.h>

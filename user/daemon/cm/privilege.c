@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Who may bind a service port below 1024. The daemon names a random multicast address, and the
- * process binds a UDP socket there, at a port no higher than the one it wants. So the kernel checks
- * CAP_NET_BIND_SERVICE over this network namespace, and no process id is trusted.
+ * The daemon names a random multicast address, and the process binds a UDP socket there, at a port
+ * no higher than the one it wants. So the kernel checks CAP_NET_BIND_SERVICE over this network
+ * namespace, and no process id is trusted.
  */
-#include "daemon/cm/private.h"
+#include "daemon/cm/privilege.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The connection manager's part of `xroce status` and `xroce stats`. */
-#include "daemon/cm/private.h"
+#include "daemon/cm/report.h"
 
 #include <arpa/inet.h>
 #include <json-c/json.h>
@@ -9,6 +8,7 @@
 #include <stdlib.h>
 
 #include "base/names.h"
+#include "daemon/cm/id.h"
 
 struct cm_id_summary {
 	struct peer owner;

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,16 +31,6 @@ static uint64_t last_heard;
 uint64_t connections_last_heard(void)
 {
 	return last_heard;
-}
-
-int refuse(struct xroce_reply *reply, int error, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(reply->reason, sizeof(reply->reason), format, arguments);
-	va_end(arguments);
-	return reply->error = error;
 }
 
 struct connection *connection_open(int fd)

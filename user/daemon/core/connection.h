@@ -35,7 +35,3 @@ uint64_t connections_last_heard(void);
 /* Stop its watches first. Frees it, and gives back its share of QUOTA_CONNECTIONS. */
 void connection_close(struct connection *connection);
 void connection_close_with(struct connection *connection, const struct fd_list *fds);
-
-/* Fills in an error with its cause and the way out, and returns it. */
-int refuse(struct xroce_reply *reply, int error, const char *format, ...)
-	__attribute__((format(printf, 3, 4)));

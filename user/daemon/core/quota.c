@@ -11,7 +11,7 @@
 #include "base/table.h"
 #include "cmdline/command.h"
 #include "cmdline/text.h"
-#include "daemon/core/connection.h"
+#include "daemon/core/refusal.h"
 
 enum {
 	/* Its session and its rdma_cm's, and two that looked for devices and are being closed. */

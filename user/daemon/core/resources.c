@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 
 #include "base/rlimits.h"
+#include "daemon/core/refusal.h"
 
 enum {
 	SPARE_DESCRIPTORS = 12

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "daemon/core/refusal.h"
 #include "daemon/options.h"
 #include "daemon/own_link.h"
 #include "daemon/socket/succession.h"

@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "daemon/core/quota.h"
+#include "daemon/core/refusal.h"
 #include "daemon/options.h"
 #include "daemon/xdp/members.h"
 #include "daemon/xdp/port_build.h"
