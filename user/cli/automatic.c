@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/device.h"
 #include "cli/launch.h"
-#include "cli/report.h"
 #include "cli/udp_port.h"
 #include "cmdline/text.h"
 #include "host/confinement.h"

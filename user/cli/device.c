@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "cli/device.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
@@ -11,6 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/gid.h"
 #include "base/task.h"
 #include "cmdline/command.h"
 #include "cmdline/text.h"
@@ -311,4 +313,15 @@ const char *own_file(const char *name)
 		return installed;
 	die("cannot read %s or %s.\nKeep the files of build/ together, or run `make install` again.",
 	    printable(beside), printable(installed));
+}
+
+const char *gid_text(const uint8_t *gid)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	if (gid_is_ipv4(gid))
+		inet_ntop(AF_INET, gid + GID_IPV4_OFFSET, text, sizeof(text));
+	else
+		inet_ntop(AF_INET6, gid, text, sizeof(text));
+	return text_format("%s", text);
 }

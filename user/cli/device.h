@@ -57,3 +57,6 @@ pid_t daemon_pid(int fd);
 
 /* The path of one of xroce's files: beside this program, or in the prefix it is installed in. */
 const char *own_file(const char *name);
+
+/* As an address is written: an IPv4 GID has no ::ffff: in front. */
+const char *gid_text(const uint8_t *gid);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* xroce fault: adds, lists and clears the rules that make a device misbehave. */
+#include "cli/fault.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/commands.h"
 #include "cli/report.h"
 #include "cli/rule_syntax.h"
 #include "cli/rules.h"
@@ -97,7 +97,7 @@ static int fault(const struct arguments *arguments)
 	for (int i = FAULT_OPTION_PEER; i < FAULT_OPTION_END; i++)
 		if (arguments->options[i])
 			usage_error("--%s is for a new rule, such as drop or delay.",
-				    fault_command.options[i].name);
+				    fault_options[i].name);
 	if (verb == VERB_CLEAR)
 		clear_rules(arguments);
 	else if (arguments->count > 1)
@@ -111,48 +111,32 @@ const struct command fault_command = {
 	.name = "fault",
 	.operands = "ACTION | list | clear [RULE]",
 	.summary = "break packets, links, devices and verbs, to test RDMA software",
-	.details = "An ACTION adds a rule, for every process on the device and for its connection\n"
-		   "manager, or within `xroce run --private` for that network. Changing rules needs\n"
-		   "root, or a socket device's owner.\n\n"
-		   "Actions:\n"
-		   "  drop             discard the packet\n"
-		   "  corrupt          spoil its ICRC\n"
-		   "  duplicate        send or deliver it twice\n"
-		   "  reorder          hold it until the next packet has passed, or for 10 ms\n"
-		   "  cut              lose what crosses the cable, both ways\n"
-		   "  delay TIME       add this to each way, such as 1ms\n"
-		   "  rate RATE        limit each way to this, such as 100Mb/s\n"
-		   "  port-down        take the port down, until the rule ends\n"
-		   "  remove           remove the device, until the rule ends\n"
-		   "  gid-change       move GID 1's address to another index\n"
-		   "  qp-fatal         give the QPs that are in use a fatal error\n"
-		   "  cq-fatal         give their CQs one\n"
-		   "  fail CALL        make a verb or an rdma_ call fail, such as ibv_reg_mr\n"
-		   "  complete STATUS  make a work request fail, such as with RETRY_EXC_ERR\n"
-		   "  list             show the rules and their hit counts\n"
-		   "  clear            remove one rule, those of a --host, or all\n\n"
-		   "For example:\n"
-		   "  xroce fault drop --opcode send_last --direction tx --first 1\n"
-		   "  xroce fault cut --host 2 --peer 3\n"
-		   "  xroce fault port-down --skip 1000 --for 2s",
-	.options = {
-		[FAULT_OPTION_DEVICE] = { "device", 'd', "NAME", "a device or interface, if there are several" },
-		[FAULT_OPTION_JSON] = { "json", 'j', NULL, "print rules as JSON" },
-		[FAULT_OPTION_HOST] = { "host", 0, "N,...", "only these hosts of a private network" },
-		[FAULT_OPTION_PEER] = { "peer", 0, "ADDRESS|N,...", "only towards this address, or these hosts" },
-		[FAULT_OPTION_OPCODE] = { "opcode", 0, "NAME,...", "only these, such as ack, rc_write or cm_req" },
-		[FAULT_OPTION_QP] = { "qp", 0, "NUMBER", "only packets of this local QP, or to this QP" },
-		[FAULT_OPTION_DIRECTION] = { "direction", 0, "DIR", "tx, rx or both (the default; tx for complete)" },
-		[FAULT_OPTION_JITTER] = { "jitter", 0, "TIME", "vary a delay by up to this, either way" },
-		[FAULT_OPTION_ERRNO] = { "errno", 0, "NAME", "what a call fails with (default ENOMEM)" },
-		[FAULT_OPTION_EVERY] = { "every", 0, "N", "act on every Nth match" },
-		[FAULT_OPTION_FIRST] = { "first", 0, "N", "act N times and no more" },
-		[FAULT_OPTION_SKIP] = { "skip", 0, "N", "begin after N matches" },
-		[FAULT_OPTION_PROBABILITY] = { "probability", 0, "P", "act on this share, such as 0.01 or 1%" },
-		[FAULT_OPTION_SEED] = { "seed", 0, "N", "repeat the choices of an earlier --probability" },
-		[FAULT_OPTION_AFTER] = { "after", 0, "TIME", "begin after this time" },
-		[FAULT_OPTION_FOR] = { "for", 0, "TIME", "end this long after beginning" },
-	},
+	.details =
+		"An ACTION adds a rule, for every process on the device and for its connection\n"
+		"manager, or within `xroce run --private` for that network. Changing rules needs\n"
+		"root, or a socket device's owner.\n\n"
+		"Actions:\n"
+		"  drop             discard the packet\n"
+		"  corrupt          spoil its ICRC\n"
+		"  duplicate        send or deliver it twice\n"
+		"  reorder          hold it until the next packet has passed, or for 10 ms\n"
+		"  cut              lose what crosses the cable, both ways\n"
+		"  delay TIME       add this to each way, such as 1ms\n"
+		"  rate RATE        limit each way to this, such as 100Mb/s\n"
+		"  port-down        take the port down, until the rule ends\n"
+		"  remove           remove the device, until the rule ends\n"
+		"  gid-change       move GID 1's address to another index\n"
+		"  qp-fatal         give the QPs that are in use a fatal error\n"
+		"  cq-fatal         give their CQs one\n"
+		"  fail CALL        make a verb or an rdma_ call fail, such as ibv_reg_mr\n"
+		"  complete STATUS  make a work request fail, such as with RETRY_EXC_ERR\n"
+		"  list             show the rules and their hit counts\n"
+		"  clear            remove one rule, those of a --host, or all\n\n"
+		"For example:\n"
+		"  xroce fault drop --opcode send_last --direction tx --first 1\n"
+		"  xroce fault cut --host 2 --peer 3\n"
+		"  xroce fault port-down --skip 1000 --for 2s",
+	.options = FAULT_OPTIONS,
 	.max_operands = 2,
 	.takes_units = true,
 	.run = fault,

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/fault.h"
 #include "cmdline/text.h"
 #include "config.h"
 #include "host/kernel.h"

@@ -11,7 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/report.h"
+#include "cli/device.h"
+#include "cli/json.h"
 #include "cmdline/text.h"
 
 unsigned long long namespace_of_place(const char *place)

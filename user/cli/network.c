@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "cli/automatic.h"
-#include "cli/commands.h"
 #include "cli/device.h"
+#include "cli/fault.h"
 #include "cli/launch.h"
 #include "cli/rule_syntax.h"
 #include "cmdline/text.h"

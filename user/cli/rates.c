@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/report.h"
+#include "cli/json.h"
 #include "cmdline/text.h"
 
 /* Sets a process's key apart from a QP's, which is its number. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/device.h"
+#include "cli/xdp/kernel_ring.h"
 #include "link/capture_ring.h"
 
 /* False stops the reading. */
@@ -14,8 +15,7 @@ struct records {
 	int fd; /* readable while records wait, or -1 */
 	int poll_ms; /* how often to look, whatever it says */
 
-	struct ring_buffer *kernel_ring;
-	int missed_map;
+	struct kernel_ring kernel_ring;
 	struct capture_ring *shared_ring;
 	struct capture_reader reader;
 };

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 
 #include "base/gid.h"
-#include "cli/commands.h"
 #include "cli/failure_names.h"
 #include "cli/opcodes.h"
 #include "cmdline/quantity.h"
@@ -28,6 +27,8 @@
 #define SELECTORS (TAKES(EVERY) | TAKES(FIRST) | TAKES(PROBABILITY) | TAKES(SEED) | TAKES(FOR))
 #define FOR_COUNTING (FOR_ALL | TAKES(OPCODE) | TAKES(DIRECTION))
 #define FOR_PACKETS (FOR_COUNTING | SELECTORS)
+
+const struct command_option fault_options[] = FAULT_OPTIONS;
 
 const struct fault_action fault_actions[] = {
 	[XROCE_FAULT_DROP] = { "drop", NULL, FOR_PACKETS },
@@ -219,7 +220,7 @@ static void check_words(unsigned int action, const struct arguments *arguments)
 		usage_error("unexpected argument \"%s\". Options pick the packets and the device.",
 			    printable(arguments->operands[1]));
 	for (unsigned int i = 0; i < FAULT_OPTION_END; i++) {
-		const char *name = fault_command.options[i].name;
+		const char *name = fault_options[i].name;
 
 		if (arguments->options[i] && !(kind->options >> i & 1))
 			usage_error("%s takes no --%s.", kind->name, name);
@@ -247,8 +248,7 @@ static void check_sense(const struct xroce_fault_rule *rule, const char *const *
 	for (unsigned int i = 0; i < FAULT_OPTION_END; i++)
 		if (options[i] && needs_skip(rule->action, i) && !rule->skip)
 			usage_error("with %s, --%s only picks the packets that --skip counts.",
-				    fault_actions[rule->action].name,
-				    fault_command.options[i].name);
+				    fault_actions[rule->action].name, fault_options[i].name);
 	if (rule->call && !call_has_peer(rule->call) && (options[FAULT_OPTION_PEER] || rule->qpn))
 		usage_error("%s is about no QP and no peer.", call_name(rule->call));
 	if (rule->action == XROCE_FAULT_COMPLETE && !takes_any_request(rule))

@@ -6,10 +6,10 @@
 #include <string.h>
 
 #include "base/gid.h"
-#include "cli/commands.h"
+#include "cli/device.h"
 #include "cli/failure_names.h"
+#include "cli/json.h"
 #include "cli/opcodes.h"
-#include "cli/report.h"
 #include "cli/rule_syntax.h"
 #include "cmdline/quantity.h"
 #include "cmdline/text.h"
@@ -128,7 +128,7 @@ static const char *rule_text(struct json_object *rule)
 	if (member(rule, "operand"))
 		text = text_format("%s %s", text, member_text(rule, "operand"));
 	for (unsigned int i = 0; i < FAULT_OPTION_END; i++) {
-		const char *option = fault_command.options[i].name;
+		const char *option = fault_options[i].name;
 
 		if (member(rule, option))
 			text = text_format("%s --%s %s", text, option,

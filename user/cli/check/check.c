@@ -12,7 +12,7 @@
 #include "base/adapters.h"
 #include "cli/check/findings.h"
 #include "cli/children.h"
-#include "cli/report.h"
+#include "cli/json.h"
 #include "cmdline/command.h"
 #include "cmdline/text.h"
 

@@ -6,9 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/check/stacks.h"
 #include "cli/check/suppressions.h"
-#include "cli/report.h"
+#include "cli/json.h"
 #include "cmdline/text.h"
 
 enum {

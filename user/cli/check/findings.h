@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "cli/check/stacks.h"
 #include "xroce/check.h"
 
 #define PROVISIONAL_TIME (XROCE_PROVISIONAL_MS * MILLISECOND)
@@ -13,12 +14,6 @@
 struct process {
 	uint32_t pid, host;
 	char name[sizeof(((struct xroce_check_message *)0)->name)];
-};
-
-struct place {
-	const char *label;
-	const struct xroce_place *stack;
-	const char *files; /* the paths that its frames refer to */
 };
 
 struct finding {

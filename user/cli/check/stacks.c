@@ -7,10 +7,12 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/report.h"
+#include "base/util.h"
+#include "cli/json.h"
 #include "cmdline/text.h"
 
 enum {

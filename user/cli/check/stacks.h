@@ -2,7 +2,15 @@
 /* The functions and source lines of a call stack, from libdw. */
 #pragma once
 
-#include "cli/check/findings.h"
+#include <json-c/json.h>
+
+#include "xroce/check.h"
+
+struct place {
+	const char *label;
+	const struct xroce_place *stack;
+	const char *files; /* the paths that its frames refer to */
+};
 
 /*
  * An array that the caller puts, innermost first, with a frame for each inlined call too. It leaves

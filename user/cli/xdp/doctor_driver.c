@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What XDP needs from the interface: its driver, its offloads, and a place for the program. */
+#include "cli/xdp/doctor_driver.h"
+
 #include <bpf/libbpf.h>
 #include <linux/ethtool.h>
 #include <string.h>
 
-#include "cli/doctor.h"
+#include "cli/doctor/finding.h"
 #include "cmdline/text.h"
 #include "host/ethtool.h"
 #include "host/xdp/driver.h"

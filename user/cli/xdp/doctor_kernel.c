@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What XDP needs from the kernel, found by its version and by trying it. */
+#include "cli/xdp/doctor_kernel.h"
+
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -8,12 +9,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "cli/doctor.h"
+#include "cli/doctor/finding.h"
 #include "cmdline/text.h"
 #include "host/capabilities.h"
 #include "host/kernel.h"
-#include "host/xdp/veth.h"
 #include "host/xdp/program.h"
+#include "host/xdp/veth.h"
 
 static bool check_version(void)
 {

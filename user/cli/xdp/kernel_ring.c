@@ -8,36 +8,32 @@
 /* An error stops libbpf, which would otherwise never return from a ring that stays full. */
 static int take_record(void *context, void *data, __attribute__((unused)) size_t size)
 {
-	const struct records *records = context;
+	const struct kernel_ring *ring = context;
 
-	return records->handler(records->context, data) ? 0 : -ECANCELED;
+	return ring->handler(ring->context, data) ? 0 : -ECANCELED;
 }
 
-void kernel_ring_open(struct records *records, const struct fd_list *fds)
+int kernel_ring_open(struct kernel_ring *ring, const struct fd_list *fds)
 {
-	records->kernel_ring =
-		ring_buffer__new(fds->fds[XROCE_CAPTURE_FD_RING], take_record, records, NULL);
-	if (!records->kernel_ring)
-		return;
-	records->fd = ring_buffer__epoll_fd(records->kernel_ring);
-	records->poll_ms = 100;
-	records->missed_map = fds->fds[XROCE_CAPTURE_FD_MISSED];
+	ring->buffer = ring_buffer__new(fds->fds[XROCE_CAPTURE_FD_RING], take_record, ring, NULL);
+	ring->missed_map = fds->fds[XROCE_CAPTURE_FD_MISSED];
+	return ring->buffer ? ring_buffer__epoll_fd(ring->buffer) : -1;
 }
 
-void kernel_ring_read(struct records *records)
+void kernel_ring_read(struct kernel_ring *ring)
 {
-	ring_buffer__consume(records->kernel_ring);
+	ring_buffer__consume(ring->buffer);
 }
 
-uint64_t kernel_ring_missed(const struct records *records)
+uint64_t kernel_ring_missed(const struct kernel_ring *ring)
 {
 	uint64_t missed = 0;
 
-	bpf_map_lookup_elem(records->missed_map, &(uint32_t){ 0 }, &missed);
+	bpf_map_lookup_elem(ring->missed_map, &(uint32_t){ 0 }, &missed);
 	return missed;
 }
 
-void kernel_ring_close(struct records *records)
+void kernel_ring_close(struct kernel_ring *ring)
 {
-	ring_buffer__free(records->kernel_ring);
+	ring_buffer__free(ring->buffer);
 }

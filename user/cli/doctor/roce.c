@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What real RoCE packets, single and in trains, make of the path to a peer. */
+#include "cli/doctor/roce.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "cli/doctor.h"
+#include "cli/doctor/finding.h"
 #include "cli/report.h"
 #include "cmdline/text.h"
 

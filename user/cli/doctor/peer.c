@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The route to a peer, and whether the largest packets get there. */
+#include "cli/doctor/peer.h"
+
 #include <netinet/in.h>
 
 #include "base/gid.h"
-#include "cli/doctor.h"
+#include "cli/device.h"
+#include "cli/doctor/finding.h"
+#include "cli/doctor/roce.h"
 #include "cli/probe.h"
-#include "cli/report.h"
 #include "cmdline/text.h"
 #include "host/route.h"
 

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The interface: its carrier and MTU, and who else has a claim on it. */
+#include "cli/doctor/interface.h"
+
 #include "cli/adapters.h"
-#include "cli/doctor.h"
+#include "cli/doctor/finding.h"
+#include "cli/doctor/sockets.h"
+#include "cli/xdp/doctor_driver.h"
 #include "config.h"
 
 static void check_mtu(const struct patient *patient)

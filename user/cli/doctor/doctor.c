@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* xroce doctor: whether xroce can run on an interface, and what to do if not. */
-#include "cli/doctor.h"
-
-#include <ctype.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +7,11 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/doctor/finding.h"
+#include "cli/doctor/interface.h"
+#include "cli/doctor/peer.h"
 #include "cli/report.h"
+#include "cli/xdp/doctor_kernel.h"
 #include "cmdline/spelling.h"
 #include "cmdline/text.h"
 #include "config.h"
@@ -21,44 +22,8 @@ enum {
 };
 
 enum {
-	TEXT_COLUMN = 17,
-	LINE_WIDTH = 80,
 	MAX_SUGGESTIONS = 256
 };
-
-static unsigned int failures;
-
-/* A command in backquotes is one word, so that it can be copied. */
-static int word_length(const char *text)
-{
-	bool quoted = false;
-	int length = 0;
-
-	for (; text[length] && (quoted || !isspace((unsigned char)text[length])); length++)
-		quoted ^= text[length] == '`';
-	return length;
-}
-
-void finding(enum severity severity, const char *topic, const char *format, ...)
-{
-	static const char *const marks[] = { [FINE] = "ok", [NOTE] = "note", [FAIL] = "FAIL" };
-	int column = printf("%-6s%-*s", marks[severity], TEXT_COLUMN - 7, topic);
-	va_list arguments;
-
-	va_start(arguments, format);
-	for (const char *text = text_vformat(format, arguments); *text; text += !!*text) {
-		int length = word_length(text);
-
-		if (column > TEXT_COLUMN && column + 1 + length > LINE_WIDTH)
-			column = printf("\n%*s", TEXT_COLUMN - 1, "") - 1;
-		column += printf(" %.*s", length, text);
-		text += length;
-	}
-	va_end(arguments);
-	putchar('\n');
-	fflush(stdout);
-	failures += severity == FAIL;
-}
 
 static void reject_interface(const char *name)
 {
@@ -146,7 +111,7 @@ static int doctor(const struct arguments *arguments)
 		if (arguments->operands[1])
 			check_peer(&patient, trimmed(arguments->operands[1]));
 	}
-	if (failures)
+	if (any_check_failed())
 		printf("\nMend what is marked FAIL, and run this again.\n");
 	else if (patient.on_sockets)
 		printf("\nxroce can run on %s, with UDP sockets.\n", patient.shown);
@@ -155,7 +120,7 @@ static int doctor(const struct arguments *arguments)
 		       patient.shown);
 	else
 		printf("\nxroce can run on %s.\n", patient.shown);
-	return failures ? EXIT_FAILURE : EXIT_SUCCESS;
+	return any_check_failed() ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const struct command doctor_command = {

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What a device on UDP sockets needs, which is little. */
+#include "cli/doctor/sockets.h"
+
 #include <unistd.h>
 
-#include "cli/doctor.h"
+#include "cli/doctor/finding.h"
 #include "cli/udp_port.h"
 #include "link/socket/sockets.h"
 #include "xroce/roce.h"

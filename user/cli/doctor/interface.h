@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The interface: its carrier and MTU, and who else has a claim on it. */
+#pragma once
+
+#include "cli/doctor/patient.h"
+
+/* False if the interface is of no use at all. */
+bool check_interface(const struct patient *patient);

@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The route to a peer, and whether the largest packets get there. */
+#pragma once
+
+#include "cli/doctor/patient.h"
+
+void check_peer(const struct patient *patient, const char *name);

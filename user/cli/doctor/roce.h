@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What real RoCE packets, single and in trains, make of the path to a peer. */
+#pragma once
+
+#include "cli/doctor/patient.h"
+
+/* True if RoCE packets came back. The interface must have a device. */
+bool check_roce(const struct patient *patient, uint32_t sgid_index, const uint8_t *dgid);
