@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/counters.h"
 #include "cli/listener.h"
 #include "cli/report.h"
 #include "cli/rules.h"
@@ -54,8 +55,7 @@ static void count(const struct session *session)
 	    !READ_STATS(session, failures, &first))
 		return;
 	was_opened = true;
-	for (size_t i = 0; i < sizeof(own) / sizeof(__u64); i++)
-		((__u64 *)&totals)[i] += ((const __u64 *)&own)[i];
+	counters_add(&totals, &own, sizeof(own));
 	failure_count += failed;
 	for (size_t i = 0;
 	     i < MIN(failed, ARRAY_SIZE(first)) && shown_failures < ARRAY_SIZE(failures); i++)

@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/counters.h"
 #include "base/names.h"
 #include "daemon/backend.h"
 #include "daemon/cm/report.h"
@@ -211,7 +212,7 @@ static void write_process(struct report *report, const struct process *process)
 	unsigned int lanes = 0;
 
 	for (const struct process *lane = process; lane; lane = lane->next_lane) {
-		totals_add(&totals, &lane->totals);
+		counters_add(&totals, &lane->totals, sizeof(totals));
 		lanes += lane->port.id != 0;
 	}
 	put_number(object, "pid", process->peer.pid);
@@ -336,7 +337,7 @@ static void note_process(struct report *report, const struct peer *peer, const s
 	}
 	if (stats >= 0)
 		stats_add_totals(stats, &process.totals);
-	totals_add(totals, &process.totals);
+	counters_add(totals, &process.totals, sizeof(*totals));
 	if (report->uid && report->uid != peer->uid) {
 		report->hidden_count += !process.port.extra;
 		return;

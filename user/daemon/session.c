@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/counters.h"
 #include "daemon/backend.h"
 #include "daemon/channels.h"
 #include "daemon/core/connection.h"
@@ -25,12 +26,6 @@ enum {
 
 struct list sessions = { &sessions, &sessions };
 
-void totals_add(struct totals *sum, const struct totals *more)
-{
-	for (size_t i = 0; i < sizeof(*sum) / sizeof(__u64); i++)
-		((__u64 *)sum)[i] += ((const __u64 *)more)[i];
-}
-
 void stats_add_totals(int stats, struct totals *totals)
 {
 	struct totals read = { 0 };
@@ -38,7 +33,7 @@ void stats_add_totals(int stats, struct totals *totals)
 	if (pread(stats, &read.link, sizeof(read.link), offsetof(struct xroce_client_stats, link)) >
 		    0 &&
 	    pread(stats, &read.qp, sizeof(read.qp), offsetof(struct xroce_client_stats, total)) > 0)
-		totals_add(totals, &read);
+		counters_add(totals, &read, sizeof(read));
 }
 
 void stats_for_each_qp(int stats, uint32_t port_id, uint8_t seen[XROCE_STEERING_SIZE / NBBY],

@@ -40,8 +40,6 @@ bool sessions_have_heard(void);
 /* Nothing wakes the loop when that turns true. */
 #define HEARING_POLL_INTERVAL (100 * MICROSECOND)
 
-void totals_add(struct totals *sum, const struct totals *more);
-
 /* These read a stats memfd without mapping it, so that a hole in it costs no memory. */
 void stats_add_totals(int stats, struct totals *totals);
 /* Visits the QPs that the stats list and the port with this id holds, each once. */
