@@ -44,12 +44,6 @@ void network_hand_down(void)
 	setenv(HOST_VARIABLE, text, 1);
 }
 
-void network_path(char path[PROTOCOL_PATH_SIZE], unsigned int host, const char *device)
-{
-	snprintf(path, PROTOCOL_PATH_SIZE, XROCE_ABSTRACT_DIR "/private/%u/%016" PRIx64 "/%u/%.*s",
-		 private_network.user, private_network.id, host, XROCE_NAME_SIZE, device);
-}
-
 void network_device_name(char name[XROCE_NAME_SIZE], unsigned int rail)
 {
 	snprintf(name, XROCE_NAME_SIZE, NETWORK_DEVICE_FORMAT, rail);

@@ -2,7 +2,10 @@
 /* The private network that this process is in, as `xroce run` hands it down. */
 #pragma once
 
-#include "protocol/places.h"
+#include <sys/types.h>
+
+#include "base/util.h"
+#include "xroce/protocol.h"
 
 #define NETWORK_VARIABLE "XROCE_NETWORK"
 #define HOST_VARIABLE "XROCE_HOST"
@@ -21,8 +24,6 @@ extern struct private_network private_network;
 /* Puts it into the environment. */
 void network_hand_down(void);
 
-/* Where the daemon listens for one of its devices. */
-void network_path(char path[PROTOCOL_PATH_SIZE], unsigned int host, const char *device);
 void network_device_name(char name[XROCE_NAME_SIZE], unsigned int rail);
 /* In network order. */
 uint32_t network_address(struct xroce_spot spot);

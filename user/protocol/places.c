@@ -161,6 +161,12 @@ static uid_t device_user(void)
 	return uid && pass_is_set(&inherited_pass) && protocol_find_user_device(0, name) ? 0 : uid;
 }
 
+void network_path(char path[PROTOCOL_PATH_SIZE], unsigned int host, const char *device)
+{
+	snprintf(path, PROTOCOL_PATH_SIZE, XROCE_ABSTRACT_DIR "/private/%u/%016" PRIx64 "/%u/%.*s",
+		 private_network.user, private_network.id, host, XROCE_NAME_SIZE, device);
+}
+
 int protocol_locate(char path[PROTOCOL_PATH_SIZE], const char *device)
 {
 	if (private_network.host) {

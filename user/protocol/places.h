@@ -25,6 +25,8 @@ int protocol_path(char path[PROTOCOL_PATH_SIZE], const char *device, const char 
 int protocol_user_path(char path[PROTOCOL_PATH_SIZE], uid_t uid, const char *device);
 /* Where the caller's runs in that confinement tell their daemon that they need the device. */
 int protocol_hold_path(char path[PROTOCOL_PATH_SIZE], uint64_t confinement);
+/* Where a private network's daemon listens for one of its devices. */
+void network_path(char path[PROTOCOL_PATH_SIZE], unsigned int host, const char *device);
 /* The path of the shared device of that name, or else of the caller's own, or with a pass root's.
  */
 int protocol_locate(char path[PROTOCOL_PATH_SIZE], const char *device);

@@ -11,6 +11,7 @@
 #include "daemon/socket/owner.h"
 #include "host/address.h"
 #include "protocol/network.h"
+#include "protocol/places.h"
 
 /* The machine's, for tests that connect to its name, or to "localhost" by IPv6. */
 static struct xroce_gid aliases[XROCE_MAX_GIDS / 2];

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "link/backoff.h"
+#include "link/link.h"
 #include "link/xdp/queue.h"
 #include "link/xdp/train_socket.h"
-#include "link/xdp/xdp_link.h"
 
 struct xdp_link {
 	struct link link;

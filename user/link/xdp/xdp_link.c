@@ -8,6 +8,7 @@
 #include "base/descriptors.h"
 #include "link/xdp/layout.h"
 #include "link/xdp/private.h"
+#include "link/xdp/xdp_link.h"
 #include "wire/unpack.h"
 
 struct delivery {
