@@ -14,6 +14,7 @@
 
 #include "cli/automatic.h"
 #include "cli/check/check.h"
+#include "cli/check/findings.h"
 #include "cli/check/messages.h"
 #include "cli/children.h"
 #include "cli/launch.h"
@@ -174,7 +175,12 @@ static void conclude(struct run *run)
 	if (run->duties.checks)
 		messages_finish();
 	if (run->duties.summarizes || run->duties.checks)
-		summary_print(run->duties.summarizes);
+		summary_stop();
+	/* Beside an error, a word about falling back to TCP would point away from the cause. */
+	if (run->duties.summarizes)
+		summary_print();
+	else if (run->duties.checks && !findings_have_error())
+		summary_warn_if_unused();
 	if (run->duties.checks)
 		run->status = check_conclude(run->status);
 }

@@ -102,16 +102,23 @@ void summary_listen(void)
 	listener_open(&listener);
 }
 
-static void print_traffic(bool in_full)
+void summary_stop(void)
 {
-	if (!totals.sent_pkts && !totals.rcvd_pkts) {
-		notice("nothing used RDMA: %s.\nMiddleware falls back to TCP without a word.",
-		       was_opened ? "a device was opened, but no QP sent or received"
-				  : "no program opened a device");
-		return;
-	}
-	if (!in_full)
-		return;
+	listener_close(&listener);
+}
+
+bool summary_warn_if_unused(void)
+{
+	if (totals.sent_pkts || totals.rcvd_pkts)
+		return false;
+	notice("nothing used RDMA: %s.\nMiddleware falls back to TCP without a word.",
+	       was_opened ? "a device was opened, but no QP sent or received"
+			  : "no program opened a device");
+	return true;
+}
+
+static void print_traffic(void)
+{
 	notice("RDMA sent %sB and received %sB, in %llu and %llu packets. %llu were sent again.",
 	       scaled((double)totals.sent_bytes), scaled((double)totals.rcvd_bytes),
 	       totals.sent_pkts, totals.rcvd_pkts, totals.retransmitted_pkts);
@@ -147,12 +154,10 @@ static void print_rules(void)
 	devices_forget();
 }
 
-void summary_print(bool in_full)
+void summary_print(void)
 {
-	listener_close(&listener);
-	print_traffic(in_full);
-	if (in_full) {
-		print_failures();
-		print_rules();
-	}
+	if (!summary_warn_if_unused())
+		print_traffic();
+	print_failures();
+	print_rules();
 }

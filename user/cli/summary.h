@@ -6,5 +6,8 @@
 
 /* Tells the programs that start from here on. */
 void summary_listen(void);
-/* Stops listening, and says if nothing used RDMA. In full, it says the rest too. */
-void summary_print(bool in_full);
+/* Counts the programs that still run. The two below come after it. */
+void summary_stop(void);
+/* Says so, and is true, if nothing used RDMA. */
+bool summary_warn_if_unused(void);
+void summary_print(void);

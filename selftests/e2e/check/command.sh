@@ -40,6 +40,7 @@ test_the_status_is_the_programs_or_else_says_whether_there_was_an_error() {
 	expect_match '^xroce: note: CQ too small for its queues \[cq-too-small\]$' "$SAID"
 	checked 1 sh -c 'check_sender error bad-lkey text note no-receive text; true'
 	expect_match '^ +bad-lkey +1 error$' "$SAID"
+	[[ $SAID != *'falls back'* ]] || fail "it speaks of TCP beside an error: $SAID"
 	expect "$(reported '.program_status, .errors, .notes')" = '0 1 1'
 	checked 42 sh -c 'check_sender error bad-lkey text; exit 42'
 	expect "$(reported .program_status)" = 42
