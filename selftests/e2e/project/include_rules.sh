@@ -91,10 +91,25 @@ test_rows_may_form_no_cycle() {
 	expect_failure 'the rows form a cycle: daemon -> daemon/cm -> daemon' check
 }
 
-test_the_runtimes_files_may_form_no_cycle() {
+test_a_folders_files_may_form_no_cycle() {
 	sound_tree
 	source_file runtime/lane.c runtime/device.h
 	expect_failure 'cycle: runtime/device -> runtime/lane -> runtime/device' check
+}
+
+set_timer_does() {
+	printf 'void set_timer(void)\n{\n\t%s\n}\n' "$1" >"$WORK/user/link/timer.c"
+}
+
+test_a_shared_header_hides_no_cycle() {
+	sound_tree
+	printf 'int sent;\nvoid send_one(void)\n{\n\tset_timer();\n}\n' >"$WORK/user/link/send.c"
+	set_timer_does 'link->sent++; /* and not send_one() */'
+	check
+	set_timer_does 'send_one();'
+	expect_failure 'cycle: link/send -> link/timer -> link/send' check
+	set_timer_does 'sent++;'
+	expect_failure 'cycle: link/send -> link/timer -> link/send' check
 }
 
 test_only_the_table_under_folders_counts() {
