@@ -32,7 +32,7 @@ static __always_inline __u32 judge_arrival(void *context, const struct xroce_con
 		return VERDICT_xdp_drop_ip_checksum;
 	if (!lengths_add_up(frame))
 		return VERDICT_xdp_drop_malformed;
-	if (frame->size > (is_unfinished(frame) ? XROCE_MAX_TRAIN_FRAME : XROCE_MAX_FRAME))
+	if (frame->size > (is_unfinished(frame) ? XROCE_MAX_GSO_FRAME : XROCE_MAX_FRAME))
 		return VERDICT_xdp_drop_too_long;
 	*checksum = check_udp(context, frame);
 	if (*checksum == CHECKSUM_WRONG)
@@ -49,5 +49,5 @@ static __always_inline struct xroce_stamp make_stamp(const struct frame *frame,
 	return (struct xroce_stamp){ .sl = frame->tci >> TAG_PCP_SHIFT,
 				     .checksum_ok = checksum == CHECKSUM_RIGHT,
 				     .vlan = frame->tci & TAG_VLAN_MASK,
-				     .may_be_train = checksum == CHECKSUM_UNFINISHED };
+				     .may_be_gso = checksum == CHECKSUM_UNFINISHED };
 }

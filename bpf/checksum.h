@@ -47,7 +47,10 @@ static __always_inline __u32 pseudo_header_sum(const struct frame *frame)
 	return fold(addresses + frame->udp.length + bpf_htons(IPPROTO_UDP));
 }
 
-/* A veth or a tap leaves the offload unfinished, and so does any link that keeps a train whole. */
+/*
+ * A veth or a tap leaves the offload unfinished, and so does any link that keeps a GSO buffer
+ * whole.
+ */
 static __always_inline bool is_unfinished(const struct frame *frame)
 {
 	return frame->udp.checksum == pseudo_header_sum(frame) && frame->udp.checksum;

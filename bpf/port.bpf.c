@@ -15,7 +15,7 @@ enum {
 	/* What generic XDP wants before a frame, and room for a tag. */
 	HEADROOM = XDP_PACKET_HEADROOM + 32,
 	/* The kernel copies one of this size for less than it takes to verify a resized one. */
-	SHORT_TRAIN = 2048,
+	SHORT_GSO_BUFFER = 2048,
 };
 
 struct packet_start {
@@ -23,7 +23,7 @@ struct packet_start {
 	struct roce_deth deth;
 };
 
-/* The packets of a train, or the one of a plain frame. */
+/* The packets of a GSO buffer, or the one of a plain frame. */
 struct packet_walk {
 	struct __sk_buff *skb;
 	__u32 offset;
@@ -39,7 +39,9 @@ struct group_walk {
 	__u32 flags;
 };
 
-/* The guard reads every packet of a train, so it spares the helper where the bytes are linear. */
+/*
+ * The guard reads every packet of a GSO buffer, so it spares the helper where the bytes are linear.
+ */
 static __always_inline long load_bytes(void *context, __u32 offset, void *to, __u64 size)
 {
 	struct __sk_buff *skb = context;
@@ -130,7 +132,7 @@ static __always_inline __u32 judge_packets(struct __sk_buff *skb, const struct x
 
 	/* Segmentation goes by the buffer's length, so nothing may follow the IP packet. */
 	if (frame->type == ROCE_V1_ETHERTYPE || frame->end != frame->size || walk.step % 4 ||
-	    count > XROCE_MAX_TRAIN_PACKETS)
+	    count > XROCE_MAX_GSO_PACKETS)
 		return VERDICT_guard_drop_malformed;
 	bpf_loop(count, judge_next_packet, &walk, 0);
 	return walk.verdict;
@@ -302,15 +304,16 @@ int xroce_guard(struct __sk_buff *skb)
 
 /*
  * Each generic XDP program copies a frame, page by page, unless it is in one piece and has
- * headroom. One copy here saves them all. Resizing also marks a train as unverified, and the kernel
- * then passes it on as it is, though the port has no scatter-gather. False if the frame is spoiled.
+ * headroom. One copy here saves them all. Resizing also marks a GSO buffer as unverified, and the
+ * kernel then passes it on as it is, though the port has no scatter-gather. False if the frame is
+ * spoiled.
  */
-static __always_inline bool shape_train(struct __sk_buff *skb, bool for_generic_xdp)
+static __always_inline bool shape_gso_buffer(struct __sk_buff *skb, bool for_generic_xdp)
 {
 	const __u64 flags = BPF_F_ADJ_ROOM_FIXED_GSO | BPF_F_ADJ_ROOM_NO_CSUM_RESET;
 	const __s32 room = for_generic_xdp ? HEADROOM : 0;
 
-	if (skb->len <= SHORT_TRAIN)
+	if (skb->len <= SHORT_GSO_BUFFER)
 		return true;
 	if (bpf_skb_adjust_room(skb, room, BPF_ADJ_ROOM_MAC, flags) || !for_generic_xdp)
 		return true;
@@ -322,8 +325,8 @@ static __always_inline bool shape_train(struct __sk_buff *skb, bool for_generic_
 }
 
 /*
- * On the inner end's way out, which only trains take: makes the frame that the process means of
- * what its UDP socket could say. The guard then checks it like any other.
+ * On the inner end's way out, which only GSO buffers take: makes the frame that the process means
+ * of what its UDP socket could say. The guard then checks it like any other.
  */
 SEC("tc")
 int xroce_label(struct __sk_buff *skb)
@@ -346,7 +349,7 @@ int xroce_label(struct __sk_buff *skb)
 	if (load_bytes(skb, udp + offsetof(struct udp_header, dest_port), ports, sizeof(*ports)) ||
 	    bpf_skb_store_bytes(skb, udp, ports, sizeof(ports), 0) ||
 	    bpf_skb_store_bytes(skb, 0, macs, sizeof(macs), 0) ||
-	    !shape_train(skb, config->relay_ifindex))
+	    !shape_gso_buffer(skb, config->relay_ifindex))
 		return TC_ACT_SHOT;
 	if (label.way & XROCE_LABEL_TAGGED &&
 	    bpf_skb_vlan_push(skb, bpf_htons(ETH_P_8021Q), label.way & ~XROCE_LABEL_TAGGED))
@@ -394,7 +397,7 @@ int xroce_gate(struct __sk_buff *skb)
 	return skb->ingress_ifindex ? TC_ACT_OK : TC_ACT_SHOT;
 }
 
-/* A train has come in through the guard, and its socket has the daemon's user, root or not. */
+/* A GSO buffer has come in through the guard, and its socket has the daemon's user, root or not. */
 static __always_inline bool is_from_users_udp_socket(struct __sk_buff *skb)
 {
 	if (skb->ingress_ifindex)

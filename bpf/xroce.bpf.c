@@ -59,7 +59,7 @@ int xroce_receive(struct xdp_md *context)
 		capture(context, &(struct xroce_capture_record){
 					 .length = frame.size,
 					 .verdict = verdict,
-					 .may_be_train = checksum == CHECKSUM_UNFINISHED });
+					 .may_be_gso = checksum == CHECKSUM_UNFINISHED });
 	if (verdict != VERDICT_xdp_delivered && verdict != VERDICT_xdp_multicast)
 		return XDP_DROP;
 

@@ -30,7 +30,7 @@ link_test = $(link) -fno-lto $(call libraries,$(TEST_LIBS)) $(LIBC)
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,unit core)
 	$(link_test)
 
-$(BUILD)/selftests/unit/daemon/train_watch_test: $(call objects,user/daemon/train_watch.c)
+$(BUILD)/selftests/unit/daemon/gso_monitor_test: $(call objects,user/daemon/gso_monitor.c)
 
 $(BPF_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call archives,bpftest unit daemon host core)
 	$(link_test)

@@ -26,12 +26,13 @@ enum {
 struct xroce_capture_record {
 	__u64 time; /* nanoseconds on the monotonic clock */
 	__u32 length; /* of frame[], which has its real destination MAC */
-	__u16 gso_size; /* in a train, the UDP payload of each packet but the last; otherwise 0 */
+	/* In a GSO buffer, the UDP payload of each packet but the last; otherwise 0. */
+	__u16 gso_size;
 	__u16 vlan_tci; /* host order */
 	__u8 hidden_tag; /* frame[] lacks the 802.1Q tag, vlan_tci, that it has on the wire */
 	__u8 outgoing;
 	__u8 verdict; /* enum xroce_frame_verdict */
-	__u8 may_be_train; /* though gso_size is 0, which XDP cannot see */
+	__u8 may_be_gso; /* though gso_size is 0, which XDP cannot see */
 	__u8 zero[4];
 	__u8 frame[];
 };

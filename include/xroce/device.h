@@ -18,7 +18,7 @@ struct xroce_gid {
 	__u32 ifindex; /* the interface, or the VLAN device that has the address */
 	__u16 vlan; /* 0 on the interface itself */
 	__u8 type; /* enum xroce_gid_type */
-	__u8 keeps_trains; /* its interface is a veth, which joins no packets by default */
+	__u8 keeps_gso_whole; /* its interface is a veth, which joins no packets by default */
 };
 
 enum xroce_link {
@@ -48,7 +48,8 @@ struct xroce_device_info {
 	__u8 is_unplugged; /* it shows as removed, but its daemon goes on, and it may come back */
 	__u8 moved_gid; /* the index that GID 1's address has instead, or 0 */
 	__u8 gid_moves; /* counts the changes of that, so that no short one goes unseen */
-	__u32 splits_trains; /* the daemon has found that trains fail, and single packets do not */
+	/* The daemon has found that GSO buffers fail, and single packets do not. */
+	__u32 splits_gso;
 	__u32 fault_count;
 	struct xroce_fault_rule faults[XROCE_MAX_FAULT_RULES];
 	struct xroce_gid gids[XROCE_MAX_GIDS];

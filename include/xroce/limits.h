@@ -21,8 +21,8 @@ enum {
 	/* What an interface's MTU must hold besides: IPv6, UDP, BTH, XRCETH, RETH, ImmDt, ICRC. */
 	XROCE_MTU_OVERHEAD = 40 + 8 + 12 + 4 + 16 + 4 + 4,
 	XROCE_MAX_FRAME = 18 + XROCE_MTU_OVERHEAD + XROCE_MAX_MTU,
-	XROCE_MAX_TRAIN_PACKETS = 64,
-	XROCE_MAX_TRAIN_FRAME = 65535,
+	XROCE_MAX_GSO_PACKETS = 64,
+	XROCE_MAX_GSO_FRAME = 65535,
 
 	/* Per process and device. */
 	XROCE_MAX_QP = 16384,

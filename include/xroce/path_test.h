@@ -5,7 +5,7 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
-/* At each size, a round sends a group of packets as a train, and then as many one by one. */
+/* At each size, a round sends a group of packets as a GSO buffer, and then as many one by one. */
 enum {
 	XROCE_TEST_SIZES = 6,
 	XROCE_TEST_ROUNDS = 16,
@@ -19,7 +19,7 @@ struct xroce_test_tally {
 
 struct xroce_test_size {
 	__u32 payload;
-	struct xroce_test_tally singles, trains;
+	struct xroce_test_tally singles, gso_buffers;
 };
 
 struct xroce_path_test {
@@ -29,8 +29,8 @@ struct xroce_path_test {
 };
 
 /* Random loss, at any rate, gives this a few times in a million. */
-static inline bool xroce_only_trains_fail(const struct xroce_test_size *size)
+static inline bool xroce_only_gso_fails(const struct xroce_test_size *size)
 {
-	return !size->trains.whole_groups &&
+	return !size->gso_buffers.whole_groups &&
 	       size->singles.whole_groups >= XROCE_TEST_ROUNDS * 3 / 4;
 }

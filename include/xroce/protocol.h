@@ -126,13 +126,13 @@ enum xroce_port_flags {
 
 /*
  * What a port comes with. Its descriptors are an AF_XDP socket and a UMEM for each queue, the
- * port's own first and then the interface's, and last the train socket.
+ * port's own first and then the interface's, and last the socket for GSO buffers.
  */
 struct xroce_port_layout {
-	__u32 trains;
+	__u32 uses_gso;
 	__u32 direct_queues;
 	__u32 zero_copy;
-	__u32 whole_trains; /* the interface probably hands a train on as one frame */
+	__u32 keeps_gso_whole; /* the interface probably hands a GSO buffer on as one frame */
 	/* The socket link has these instead, and the descriptors of enum xroce_udp_fd. */
 	__u32 udp_port;
 	__u32 scramble; /* see link/socket/steering.h */
@@ -156,14 +156,14 @@ static inline unsigned int xroce_umem_fd(unsigned int queue)
 	return xroce_socket_fd(queue) + 1;
 }
 
-static inline unsigned int xroce_train_fd(const struct xroce_port_layout *layout)
+static inline unsigned int xroce_gso_fd(const struct xroce_port_layout *layout)
 {
 	return xroce_socket_fd(1 + layout->direct_queues);
 }
 
 static inline unsigned int xroce_port_fds(const struct xroce_port_layout *layout)
 {
-	return xroce_train_fd(layout) + !!layout->trains;
+	return xroce_gso_fd(layout) + !!layout->uses_gso;
 }
 
 struct xroce_meeting {

@@ -79,8 +79,8 @@ enum {
 #define ROCE_BTH_BECN 0x40000000U
 #define ROCE_BTH_ACK_REQUEST 0x80000000U
 /*
- * In the reserved bits above dest_qp and psn: "your trains reach me whole". It has 13 bits,
- * so that a careless peer's reserved bits do not pass for it.
+ * In the reserved bits above dest_qp and psn: "your GSO buffers reach me whole". It has 13 bits, so
+ * that a careless peer's reserved bits do not pass for it.
  */
 #define XROCE_WHOLE_IN_QP_WORD 0x2b000000U
 #define XROCE_WHOLE_IN_PSN_WORD 0x36000000U
@@ -106,8 +106,8 @@ struct xroce_stamp {
 	__u8 sl;
 	__u8 checksum_ok;
 	__u16 vlan; /* host order; 0 when untagged or priority-tagged */
-	__u8 may_be_train; /* its UDP checksum is unfinished, as in every train that is not split
-			      yet */
+	/* Its UDP checksum is unfinished, as in every GSO buffer that is not split yet. */
+	__u8 may_be_gso;
 	__u8 looped; /* it has stayed on this host, so its source may be a former GID */
 } __attribute__((packed));
 
@@ -119,7 +119,7 @@ enum {
 	XROCE_MAC_ROUTED = 1
 };
 
-/* What a UDP socket cannot say about a train. It travels as the train's SCM_TXTIME. */
+/* What a UDP socket cannot say about a GSO buffer. It travels in SCM_TXTIME. */
 union xroce_label {
 	struct {
 		__u8 dmac[6];

@@ -6,8 +6,8 @@
  *   floor ping|pong|send|recv NIC PAYLOAD [port] [udp] [skb] [hot]
  *
  * port: reach the NIC through the veth pair pa/pb instead of binding to it
- * udp:  send trains to 192.0.2.2 through a UDP socket, straight to the NIC
- * skb:  generic XDP on the NIC, which takes a train whole
+ * udp:  send GSO buffers to 192.0.2.2 through a UDP socket, straight to the NIC
+ * skb:  generic XDP on the NIC, which takes a GSO buffer whole
  * hot:  keep so few receive chunks in circulation that they fit the cache
  *
  * ping prints microseconds one way, and recv prints Gb/s of payload.
@@ -90,7 +90,7 @@ static void send_frames(unsigned int frames)
 	kick();
 }
 
-static void send_trains(uint64_t until)
+static void send_gso_buffers(uint64_t until)
 {
 	int segment = (int)frame_size - UDP_END, sock = socket(AF_INET, SOCK_DGRAM, 0);
 	const struct sockaddr_in to = { AF_INET, htons(4791),
@@ -242,7 +242,7 @@ int main(int argc, char **argv)
 		receive_for(SECOND * 2 / 5);
 		printf("%.2f\n", (double)(receive_for(SECOND) * payload * 8) / 1e9);
 	} else if (has(argv, "udp")) {
-		send_trains(end);
+		send_gso_buffers(end);
 	} else {
 		for (bool streams = has(argv, "send"); clock_now() < end;)
 			if (streams || receive_frames())

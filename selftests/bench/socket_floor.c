@@ -23,7 +23,7 @@ enum {
 	BTH = sizeof(struct roce_bth),
 	ACK = BTH + 4 + ROCE_ICRC_SIZE,
 	MESSAGE = 64 << 10,
-	/* In trains. One ACK answers two. */
+	/* In GSO buffers. One ACK answers two. */
 	WINDOW = 12,
 };
 
@@ -37,7 +37,7 @@ static unsigned int payload;
 
 static int udp;
 static struct sockaddr_in peer_address;
-static unsigned int train_packets;
+static unsigned int gso_packets;
 static volatile uint32_t last_crc;
 
 static void set_option(int level, int name, int value)
@@ -53,7 +53,7 @@ static void open_socket(const char *self, const char *peer)
 	peer_address = own;
 	if (!inet_aton(self, &own.sin_addr) || !inet_aton(peer, &peer_address.sin_addr))
 		errx(2, usage);
-	train_packets = MIN(65000 / (BTH + payload + ROCE_ICRC_SIZE), XROCE_MAX_TRAIN_PACKETS);
+	gso_packets = MIN(65000 / (BTH + payload + ROCE_ICRC_SIZE), XROCE_MAX_GSO_PACKETS);
 	udp = socket(AF_INET, SOCK_DGRAM, 0);
 	set_option(SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
 	set_option(SOL_UDP, UDP_GRO, 1);
@@ -64,10 +64,10 @@ static void open_socket(const char *self, const char *peer)
 }
 
 /* The kernel gathers the payloads. A seam is one packet's ICRC and the next one's header. */
-static void send_train(unsigned int packets, bool with_ack)
+static void send_gso_buffer(unsigned int packets, bool with_ack)
 {
-	static uint8_t seams[XROCE_MAX_TRAIN_PACKETS + 1][ROCE_ICRC_SIZE + ACK];
-	struct iovec parts[2 * XROCE_MAX_TRAIN_PACKETS + 1], *part = parts;
+	static uint8_t seams[XROCE_MAX_GSO_PACKETS + 1][ROCE_ICRC_SIZE + ACK];
+	struct iovec parts[2 * XROCE_MAX_GSO_PACKETS + 1], *part = parts;
 
 	for (size_t i = 0; i < packets; i++) {
 		uint8_t *bytes = source + i * payload;
@@ -87,7 +87,7 @@ static void send_train(unsigned int packets, bool with_ack)
 		err(1, "sendmsg");
 }
 
-static unsigned int take_train(void)
+static unsigned int take_gso_buffer(void)
 {
 	static _Alignas(4096) uint8_t datagram[MESSAGE];
 	static unsigned int at;
@@ -104,7 +104,7 @@ static unsigned int take_train(void)
 
 static void send_reply_and_ack(void)
 {
-	send_train(1, true);
+	send_gso_buffer(1, true);
 }
 
 static void fill_window(void)
@@ -113,18 +113,18 @@ static void fill_window(void)
 	uint8_t ack[ACK];
 
 	for (; in_flight < WINDOW; in_flight++)
-		send_train(train_packets, false);
+		send_gso_buffer(gso_packets, false);
 	while (recv(udp, ack, sizeof(ack), MSG_DONTWAIT) > 0)
 		in_flight -= 2;
 }
 
 static unsigned int take_and_acknowledge(void)
 {
-	static unsigned int trains;
-	unsigned int packets = take_train();
+	static unsigned int gso_buffers;
+	unsigned int packets = take_gso_buffer();
 
-	if (packets && ++trains % 2 == 0)
-		send_train(0, true);
+	if (packets && ++gso_buffers % 2 == 0)
+		send_gso_buffer(0, true);
 	return packets;
 }
 
@@ -134,7 +134,7 @@ static void ping(uint64_t start)
 
 	for (; now < start + DURATION; now = clock_now(), rounds++) {
 		send_reply_and_ack();
-		while (!take_train())
+		while (!take_gso_buffer())
 			if (clock_now() > now + SECOND)
 				errx(1, "no answer");
 	}
@@ -172,7 +172,7 @@ int main(int argc, char **argv)
 		count(start);
 	} else if (!strcmp(argv[1], "pong")) {
 		while (clock_now() < start + DURATION + GRACE)
-			if (take_train())
+			if (take_gso_buffer())
 				send_reply_and_ack();
 	} else {
 		while (clock_now() < start + WARM_UP + DURATION + GRACE)

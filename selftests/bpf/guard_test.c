@@ -10,7 +10,7 @@
 enum {
 	UD_SEND = ROCE_UD | ROCE_SEND_ONLY,
 	PEERS_QP = 0x2468ac,
-	TRAIN_PACKETS = 8,
+	GSO_PACKETS = 8,
 };
 
 static struct frame frame;
@@ -40,7 +40,7 @@ static void expect(int verdict)
 	expect_from(rig.own_port, verdict);
 }
 
-static void append_to_train(struct recipe recipe)
+static void append_to_gso_buffer(struct recipe recipe)
 {
 	struct frame one;
 
@@ -53,11 +53,11 @@ static void append_to_train(struct recipe recipe)
 }
 
 /* All packets but one are usual. */
-static void build_train(struct recipe usual, struct recipe odd, int odd_place)
+static void build_gso_buffer(struct recipe usual, struct recipe odd, int odd_place)
 {
 	build_out(odd_place ? usual : odd);
-	for (int place = 1; place < TRAIN_PACKETS; place++)
-		append_to_train(place == odd_place ? odd : usual);
+	for (int place = 1; place < GSO_PACKETS; place++)
+		append_to_gso_buffer(place == odd_place ? odd : usual);
 }
 
 static void roce_from_the_device_leaves_unchanged(UNUSED void **state)
@@ -190,76 +190,77 @@ static void each_packet_must_fit_the_mtu(UNUSED void **state)
 
 	build_out(recipe);
 	expect(VERDICT_guard_sent);
-	append_to_train(recipe);
+	append_to_gso_buffer(recipe);
 	expect(VERDICT_guard_sent);
 	recipe.length += 4;
 	build_out(recipe);
 	expect(VERDICT_guard_drop_too_long);
-	append_to_train(recipe);
+	append_to_gso_buffer(recipe);
 	expect(VERDICT_guard_drop_too_long);
 }
 
-static void a_train_may_mix_services_and_end_short(UNUSED void **state)
+static void a_gso_buffer_may_mix_services_and_end_short(UNUSED void **state)
 {
 	for_each_network(NETWORK_IPV6) {
-		build_train((struct recipe){ .network = network, .length = 64 },
-			    (struct recipe){ .opcode = UD_SEND, .source_qp = OWN_QP, .length = 56 },
-			    3);
-		append_to_train((struct recipe){ .opcode = ROCE_ACK });
+		build_gso_buffer(
+			(struct recipe){ .network = network, .length = 64 },
+			(struct recipe){ .opcode = UD_SEND, .source_qp = OWN_QP, .length = 56 }, 3);
+		append_to_gso_buffer((struct recipe){ .opcode = ROCE_ACK });
 		expect(VERDICT_guard_sent);
 	}
 }
 
-static void a_train_with_one_forged_packet_is_refused(UNUSED void **state)
+static void a_gso_buffer_with_one_forged_packet_is_refused(UNUSED void **state)
 {
 	for_each_network(NETWORK_IPV6) {
 		const struct recipe usual = { .network = network, .length = 64 };
 
-		for (int place = 0; place < TRAIN_PACKETS; place++) {
+		for (int place = 0; place < GSO_PACKETS; place++) {
 			struct recipe forged = usual;
 
 			forged.dest_qp = NEIGHBOURS_QP;
-			build_train(usual, forged, place);
+			build_gso_buffer(usual, forged, place);
 			expect(VERDICT_guard_drop_mixed_train);
 			forged.dest_qp = ROCE_CM_QPN;
-			build_train(usual, forged, place);
+			build_gso_buffer(usual, forged, place);
 			expect(place ? VERDICT_guard_drop_mixed_train
 				     : VERDICT_guard_drop_reserved_qp);
 			forged = (struct recipe){ .network = network,
 						  .opcode = UD_SEND,
 						  .source_qp = NEIGHBOURS_QP,
 						  .length = 56 };
-			build_train(usual, forged, place);
+			build_gso_buffer(usual, forged, place);
 			expect(VERDICT_guard_drop_source_qp);
 		}
 	}
 }
 
-static void nothing_hides_at_the_end_of_a_train(UNUSED void **state)
+static void nothing_hides_at_the_end_of_a_gso_buffer(UNUSED void **state)
 {
 	const struct recipe usual = { .length = 64 };
 
 	/* Beyond the IP length. */
-	build_train(usual, usual, 0);
+	build_gso_buffer(usual, usual, 0);
 	frame.size += frame.gso_size;
 	expect(VERDICT_guard_drop_malformed);
 
 	/* In a last packet that is too short for its headers. */
 	for (uint32_t kept = 4; kept < 24; kept += 4) {
-		build_train(usual,
-			    (struct recipe){ .opcode = UD_SEND, .source_qp = OWN_QP, .length = 56 },
-			    TRAIN_PACKETS - 1);
+		build_gso_buffer(
+			usual,
+			(struct recipe){ .opcode = UD_SEND, .source_qp = OWN_QP, .length = 56 },
+			GSO_PACKETS - 1);
 		frame.size -= frame.gso_size - kept;
 		mend_lengths(&frame);
 		expect(VERDICT_guard_drop_malformed);
 	}
 
-	/* After the most packets that a train may have. */
+	/* After the most packets that a GSO buffer may have. */
 	build_out((struct recipe){ 0 });
-	for (int count = 1; count < XROCE_MAX_TRAIN_PACKETS; count++)
-		append_to_train((struct recipe){ 0 });
+	for (int count = 1; count < XROCE_MAX_GSO_PACKETS; count++)
+		append_to_gso_buffer((struct recipe){ 0 });
 	expect(VERDICT_guard_sent);
-	append_to_train((struct recipe){ 0 });
+	append_to_gso_buffer((struct recipe){ 0 });
 	expect(VERDICT_guard_drop_malformed);
 }
 
@@ -274,9 +275,9 @@ int main(void)
 		cmocka_unit_test(a_datagrams_source_qp_is_the_senders_own),
 		cmocka_unit_test(a_frame_for_this_host_turns_around_with_a_stamp),
 		cmocka_unit_test(each_packet_must_fit_the_mtu),
-		cmocka_unit_test(a_train_may_mix_services_and_end_short),
-		cmocka_unit_test(a_train_with_one_forged_packet_is_refused),
-		cmocka_unit_test(nothing_hides_at_the_end_of_a_train),
+		cmocka_unit_test(a_gso_buffer_may_mix_services_and_end_short),
+		cmocka_unit_test(a_gso_buffer_with_one_forged_packet_is_refused),
+		cmocka_unit_test(nothing_hides_at_the_end_of_a_gso_buffer),
 	};
 
 	return cmocka_run_group_tests(tests, rig_set_up, NULL);

@@ -7,7 +7,7 @@
 #include "script.h"
 #include "transport/datagram.h"
 #include "unit/support/fabric.h"
-#include "unit/support/whole_train.h"
+#include "unit/support/whole_gso_buffer.h"
 #include "wire/icrc.h"
 #include "wire/unpack.h"
 
@@ -211,16 +211,16 @@ static void forge(struct world *world, struct side *to, const struct qp *qp)
 }
 
 /* Packets that follow each other, and then bytes changed anywhere among them. */
-static void forge_train(struct world *world, struct side *to, const struct qp *qp)
+static void forge_gso_buffer(struct world *world, struct side *to, const struct qp *qp)
 {
-	static uint8_t payload[MTU], bytes[XROCE_MAX_TRAIN_FRAME];
-	static struct train_batch batch;
+	static uint8_t payload[MTU], bytes[XROCE_MAX_GSO_FRAME];
+	static struct gso_batch batch;
 	struct script *script = &world->script;
 	uint8_t shape = take(script);
 	struct borders borders;
 
 	memset(payload, 0xee, sizeof(payload));
-	train_batch_clear(&batch);
+	gso_batch_clear(&batch);
 	for (uint32_t i = 0; i < 2U + shape % 8; i++) {
 		struct iovec piece = { payload, shape & 8 ? MTU : shape >> 4 };
 		struct tx_packet packet = { take_headers(script, to, qp),
@@ -234,10 +234,10 @@ static void forge_train(struct world *world, struct side *to, const struct qp *q
 		packet.headers.psn += i;
 		packet.length = piece.iov_len;
 		packet.slot_size = shape & 16 ? MTU + PADDED_OVERHEAD : 0;
-		require(!train_batch_add(&batch, &packet));
+		require(!gso_batch_add(&batch, &packet));
 	}
 
-	uint32_t size = write_whole_train(batch.trains, bytes);
+	uint32_t size = write_whole_gso_buffer(batch.buffers, bytes);
 
 	for (int changes = take(script) % 4; changes; changes--) {
 		uint32_t at = take(script) << 4;
@@ -247,7 +247,7 @@ static void forge_train(struct world *world, struct side *to, const struct qp *q
 	}
 	frame_find_borders(bytes, size, &borders);
 	for (uint32_t i = 0; i < borders.count; i++)
-		require(batch.trains->path.header_size + i * borders.step + borders.sizes[i] <=
+		require(batch.buffers->path.header_size + i * borders.step + borders.sizes[i] <=
 			size);
 	fabric_schedule(&world->fabric, &(struct frame){ to->host, size, .bytes = bytes }, 0);
 	fabric_advance(&world->fabric, world->fabric.now);
@@ -414,7 +414,7 @@ static void take_step(struct world *world)
 		meddle(world, side, qp);
 		break;
 	case 10:
-		forge_train(world, side, qp);
+		forge_gso_buffer(world, side, qp);
 		break;
 	default:
 		forge(world, side, qp);

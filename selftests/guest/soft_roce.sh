@@ -56,7 +56,7 @@ test_every_byte_is_right_at_mtu_4096() {
 	bytes_on_both_families 4096
 }
 
-test_every_byte_is_right_without_trains() {
+test_every_byte_is_right_without_gso() {
 	soft_roce_hosts 4296 --no-trains
 	check_bytes -g 1 --atomics
 	check_bytes -g 2

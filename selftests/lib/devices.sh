@@ -80,9 +80,9 @@ expect_counter() {
 	TIME_LIMIT=5 wait_until counter_is "$@"
 }
 
-# expect_split_trains HOST MORE_THAN: older kernels take no trains from a UDP socket where checksum
-# offload is off.
-expect_split_trains() {
+# expect_split_gso_buffers HOST MORE_THAN: older kernels take no GSO buffers from a UDP socket where
+# checksum offload is off.
+expect_split_gso_buffers() {
 	if on_xdp || linux_is_at_least 6.11; then
 		expect_counter "$1" sent_trains -gt "$2"
 	fi

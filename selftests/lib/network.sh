@@ -158,7 +158,7 @@ routed_hosts() {
 
 # relayed_hosts LEAST [MOST]: a and b, joined by a process that holds each frame for a random number
 # of microseconds in that range, and pads short ones as Ethernet does. With one number it is a long
-# link, which carries trains and TCP's large segments whole.
+# link, which carries GSO buffers and TCP's large segments whole.
 relayed_hosts() {
 	local host
 
@@ -176,8 +176,8 @@ relayed_hosts() {
 	wait_for_output relay ready
 }
 
-# spoil_trains HOST drop|drop_small|renumber: what becomes of those that it sends into the switch.
-spoil_trains() {
+# spoil_gso HOST drop|drop_small|renumber: what becomes of those that it sends into the switch.
+spoil_gso() {
 	on switch tc qdisc replace dev "to-$1" clsact
 	on switch tc filter replace dev "to-$1" ingress priority 1 handle 1 \
 		bpf direct-action object-file "$BUILD/selftests/bad_nic.bpf.o" section "tc/$2"

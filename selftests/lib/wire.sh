@@ -2,9 +2,9 @@
 # shellcheck shell=bash
 # Loss, rate limits and captures on the switch of bridged_hosts.
 
-# A veth hands a train on whole, and with its checksum unfinished. Have the kernel do an adapter's
+# A veth hands a GSO buffer on whole, and with its checksum unfinished. Have the kernel do an adapter's
 # work on both, so that the switch sees what a wire would carry.
-split_trains() {
+split_gso_buffers() {
 	local host
 
 	for host in $(end_hosts); do
@@ -14,7 +14,7 @@ split_trains() {
 
 # drop_frames PERCENT: the switch drops that share of RoCE frames at random.
 drop_frames() {
-	split_trains
+	split_gso_buffers
 	on switch nft -f - <<-EOF
 		table bridge loss
 		flush table bridge loss
@@ -33,13 +33,13 @@ dropped_frames() {
 
 # limit_rate HOST RATE [QUEUE_BYTES]: of what the switch sends to the host, in tc's units.
 limit_rate() {
-	split_trains
+	split_gso_buffers
 	on switch tc qdisc replace dev "to-$1" root tbf rate "$2" burst 64kb limit "${3:-512kb}"
 }
 
 # start_capture HOST: records both directions of its port, as single frames, in $WORK/wire.pcap.
 start_capture() {
-	split_trains
+	split_gso_buffers
 	CAPTURED_HOST=$1
 	rm -f "$WORK/wire.pcap"
 	# shellcheck disable=SC2016

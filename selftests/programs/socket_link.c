@@ -133,33 +133,32 @@ static int open_plain_socket(uint16_t *source_port)
 	return fd;
 }
 
-static void send_plainly(int fd, const struct train *train)
+static void send_plainly(int fd, const struct gso_buffer *gso)
 {
 	struct udp_room room;
-	struct msghdr message = udp_message(&room, train, htons(ROCE_UDP_PORT), 0);
+	struct msghdr message = udp_message(&room, gso, htons(ROCE_UDP_PORT), 0);
 
-	assert_int_equal(sendmsg(fd, &message, 0), train->size);
+	assert_int_equal(sendmsg(fd, &message, 0), gso->size);
 }
 
-/* One train with a packet for each QP number, as GRO would make it of an adapter's packets. */
+/* One GSO buffer with a packet for each QP number, as GRO would make it of an adapter's packets. */
 static void send_joined(const uint32_t *qpns, uint32_t count, uint32_t damaged)
 {
-	static uint8_t bodies[TRAIN_BUFFER_SIZE];
+	static uint8_t bodies[GSO_BATCH_BYTES];
 	uint16_t source_port;
 	int fd = open_plain_socket(&source_port);
-	struct train train = { path_to(loopback, source_port), .bodies = bodies };
+	struct gso_buffer gso = { path_to(loopback, source_port), .bodies = bodies };
 	uint64_t seed = count;
 
-	for (; train.packets < count; train.packets++) {
-		struct tx_packet packet =
-			packet_for(&train.path, qpns[train.packets], train.packets);
+	for (; gso.packets < count; gso.packets++) {
+		struct tx_packet packet = packet_for(&gso.path, qpns[gso.packets], gso.packets);
 
-		assert_true(packet_write_body(&packet, bodies + train.size, seeded_next(&seed)));
-		bodies[train.size + 20] ^= train.packets == damaged;
-		train.segment_size = packet_body_size(&packet);
-		train.size += train.segment_size;
+		assert_true(packet_write_body(&packet, bodies + gso.size, seeded_next(&seed)));
+		bodies[gso.size + 20] ^= gso.packets == damaged;
+		gso.segment_size = packet_body_size(&packet);
+		gso.size += gso.segment_size;
 	}
-	send_plainly(fd, &train);
+	send_plainly(fd, &gso);
 	close(fd);
 }
 
@@ -178,9 +177,9 @@ static void every_number_of_a_slot_reaches_its_socket(NO_STATE)
 	assert_int_equal(ends[1].counters.sent_trains, 200);
 }
 
-static void trains_for_another_lane_are_passed_on_whole(NO_STATE)
+static void gso_buffers_for_another_lane_are_passed_on_whole(NO_STATE)
 {
-	uint64_t trains = ends[3].counters.rcvd_trains;
+	uint64_t gso_buffers = ends[3].counters.rcvd_trains;
 
 	ends[1].moved_to = qpn_of(3);
 	send_packets(loopback, qpn_of(1), 20);
@@ -190,7 +189,7 @@ static void trains_for_another_lane_are_passed_on_whole(NO_STATE)
 	assert_int_equal(ends[1].counters.forwarded_pkts, 20);
 	ends[1].counters.forwarded_pkts = 0;
 	expect_in_order(3, 20);
-	assert_int_equal(ends[3].counters.rcvd_trains - trains, 1);
+	assert_int_equal(ends[3].counters.rcvd_trains - gso_buffers, 1);
 }
 
 static void the_daemon_gets_qp_1(NO_STATE)
@@ -241,20 +240,20 @@ static void no_packet_with_a_flipped_bit_is_delivered(NO_STATE)
 	uint8_t body[XROCE_MAX_MTU];
 	uint16_t source_port;
 	int fd = open_plain_socket(&source_port);
-	struct train train = { path_to(loopback, source_port), .packets = 1, .bodies = body };
-	struct tx_packet packet = packet_for(&train.path, qpn_of(3), 0);
+	struct gso_buffer gso = { path_to(loopback, source_port), .packets = 1, .bodies = body };
+	struct tx_packet packet = packet_for(&gso.path, qpn_of(3), 0);
 	uint64_t seed = 4;
 
-	train.size = packet_body_size(&packet);
-	for (uint32_t bit = NBBY * sizeof(struct roce_bth); bit < NBBY * train.size; bit++) {
+	gso.size = packet_body_size(&packet);
+	for (uint32_t bit = NBBY * sizeof(struct roce_bth); bit < NBBY * gso.size; bit++) {
 		assert_true(packet_write_body(&packet, body, seeded_next(&seed)));
 		body[bit / NBBY] ^= 1 << bit % NBBY;
-		send_plainly(fd, &train);
+		send_plainly(fd, &gso);
 		take(3, 1);
 		assert_int_equal(ends[3].count, 0);
 	}
 	assert_true(packet_write_body(&packet, body, seeded_next(&seed)));
-	send_plainly(fd, &train);
+	send_plainly(fd, &gso);
 	expect_in_order(3, 1);
 	close(fd);
 }
@@ -266,7 +265,7 @@ static void a_gid_that_the_host_lacks_works_within_it(NO_STATE)
 	assert_memory_equal(ends[3].last_sgid, link_local, GID_SIZE);
 }
 
-/* From here on every train is padded. */
+/* From here on every GSO buffer is padded. */
 static void padding_is_taken_off(NO_STATE)
 {
 	for (uint32_t mtu = 2 * LENGTH; mtu >= LENGTH; mtu /= 2) {
@@ -293,10 +292,10 @@ static void a_parcel_needs_the_secret(NO_STATE)
 	assert_true(packet_write_body(&packet, whole.body, 0));
 	whole.parcel.segment_size = packet_body_size(&packet);
 	for (unsigned int expected = 0; expected <= 1; expected++, whole.parcel.secret++) {
-		send_plainly(fd, &(struct train){ path_to(loopback, source_port), .packets = 1,
-						  .size = sizeof(whole.parcel) +
-							  whole.parcel.segment_size,
-						  .bodies = (uint8_t *)&whole });
+		send_plainly(fd, &(struct gso_buffer){ path_to(loopback, source_port), .packets = 1,
+						       .size = sizeof(whole.parcel) +
+							       whole.parcel.segment_size,
+						       .bodies = (uint8_t *)&whole });
 		take(3, 1);
 		assert_int_equal(ends[3].count, expected);
 	}
@@ -322,8 +321,8 @@ static void what_is_not_roce_is_counted(NO_STATE)
 	for (uint32_t size = 0; size < sizeof(noise); size++) {
 		seeded_fill(&seed, noise, size);
 		memcpy(noise, (uint8_t[]){ PARCEL_MARK, 0, 0, 0, 0, 0, 0, ROCE_CM_QPN }, 8);
-		send_plainly(fd, &(struct train){ path_to(loopback, source_port), .packets = 1,
-						  .size = size, .bodies = noise });
+		send_plainly(fd, &(struct gso_buffer){ path_to(loopback, source_port), .packets = 1,
+						       .size = size, .bodies = noise });
 		take(DAEMON_SLOT, 1);
 	}
 	assert_int_equal(ends[DAEMON_SLOT].counters.drop_malformed - before, sizeof(noise));
@@ -331,10 +330,10 @@ static void what_is_not_roce_is_counted(NO_STATE)
 }
 
 /* The capture shows what was sent: each packet with ID 0, and the ICRC for that. */
-static void a_train_that_the_kernel_refuses_leaves_packet_by_packet(NO_STATE)
+static void a_gso_buffer_that_the_kernel_refuses_leaves_packet_by_packet(NO_STATE)
 {
 	static struct capture_reader reader;
-	uint64_t trains = ends[1].counters.sent_trains;
+	uint64_t gso_buffers = ends[1].counters.sent_trains;
 	struct rx_packet packet;
 
 	assert_int_equal(
@@ -342,7 +341,7 @@ static void a_train_that_the_kernel_refuses_leaves_packet_by_packet(NO_STATE)
 	ring->on = true;
 	send_packets(loopback, qpn_of(3), 10);
 	expect_in_order(3, 10);
-	assert_int_equal(ends[1].counters.sent_trains, trains);
+	assert_int_equal(ends[1].counters.sent_trains, gso_buffers);
 	assert_int_equal(ring->head, 10);
 	for (const struct xroce_capture_record *record;
 	     (record = capture_ring_next(ring, &reader));)
@@ -396,7 +395,7 @@ static void the_capture_passes_over_a_writer_that_has_died(NO_STATE)
 static int open_ends(NO_STATE)
 {
 	struct xroce_port_layout layout = {
-		.trains = true, .udp_port = ROCE_UDP_PORT, .scramble = SCRAMBLE, .secret = 42
+		.uses_gso = true, .udp_port = ROCE_UDP_PORT, .scramble = SCRAMBLE, .secret = 42
 	};
 	int memfd = memfd_create("capture", 0), fds[XROCE_UDP_FDS];
 
@@ -430,7 +429,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_number_of_a_slot_reaches_its_socket),
-		cmocka_unit_test(trains_for_another_lane_are_passed_on_whole),
+		cmocka_unit_test(gso_buffers_for_another_lane_are_passed_on_whole),
 		cmocka_unit_test(the_daemon_gets_qp_1),
 		cmocka_unit_test(packets_joined_to_anothers_are_passed_on),
 		cmocka_unit_test(packets_joined_to_the_daemons_are_passed_on),
@@ -442,7 +441,7 @@ int main(void)
 		cmocka_unit_test(what_is_not_roce_is_counted),
 		cmocka_unit_test(a_whole_window_fits_a_buffer_of_208_kib),
 		cmocka_unit_test(padding_is_taken_off),
-		cmocka_unit_test(a_train_that_the_kernel_refuses_leaves_packet_by_packet),
+		cmocka_unit_test(a_gso_buffer_that_the_kernel_refuses_leaves_packet_by_packet),
 		cmocka_unit_test(the_capture_passes_over_a_writer_that_has_died),
 	};
 

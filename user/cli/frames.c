@@ -23,7 +23,7 @@ struct layout {
 	bool ipv4;
 };
 
-/* False for what is not UDP, which only a train that the guard refused can be. */
+/* False for what is not UDP, which only a GSO buffer that the guard refused can be. */
 static bool find_headers(struct layout *at, const uint8_t *frame, size_t size)
 {
 	if (size < ETH_HLEN + TAG_SIZE + sizeof(struct ip))
@@ -42,7 +42,9 @@ static bool find_headers(struct layout *at, const uint8_t *frame, size_t size)
 	       frame[at->network + protocol] == IPPROTO_UDP;
 }
 
-/* Each fixes the network header of a train's nth packet, and returns the sum of its addresses. */
+/*
+ * Each fixes the network header of a GSO buffer's nth packet, and returns the sum of its addresses.
+ */
 static uint64_t finish_ipv4(uint8_t *header, size_t udp_size, unsigned int nth)
 {
 	struct ip ip;
@@ -94,7 +96,7 @@ void record_to_frames(const struct xroce_capture_record *record, frame_handler *
 	}
 	struct borders borders = { 0 };
 
-	if (record->may_be_train || record->gso_size)
+	if (record->may_be_gso || record->gso_size)
 		frame_find_borders(frame, size, &borders);
 
 	size_t step = record->gso_size ?: borders.step;

@@ -7,6 +7,6 @@
 
 typedef void frame_handler(void *context, const uint8_t *frame, size_t size);
 
-/* Puts a hidden tag back, and splits a train as the kernel or the NIC will. */
+/* Puts a hidden tag back, and splits a GSO buffer as the kernel or the NIC will. */
 void record_to_frames(const struct xroce_capture_record *record, frame_handler *handler,
 		      void *context);

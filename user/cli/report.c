@@ -124,7 +124,7 @@ const char *device_title(struct json_object *report)
 const char *device_headline(struct json_object *report)
 {
 	const char *mode = member_text(report, "xdp_mode");
-	const char *trains = member_flag(report, "splits_trains") ? "split" : "on";
+	const char *gso_state = member_flag(report, "splits_trains") ? "split" : "on";
 	const char *sockets =
 		member_flag(report, "automatic") ? "UDP sockets, automatic" : "UDP sockets";
 
@@ -133,6 +133,6 @@ const char *device_headline(struct json_object *report)
 	return text_format("%s: %s, MTU %s, %s, trains %s%s", device_title(report),
 			   member_text(report, "state"), member_text(report, "mtu"),
 			   *mode ? text_format("%s XDP", mode) : sockets,
-			   member_flag(report, "trains") ? trains : "off",
+			   member_flag(report, "trains") ? gso_state : "off",
 			   member_flag(report, "priority_tag") ? ", priority tags" : "");
 }

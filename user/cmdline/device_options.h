@@ -7,7 +7,7 @@ enum device_option {
 	DEVICE_OPTION_SOCKETS,
 	DEVICE_OPTION_PRIORITY_TAG,
 	DEVICE_OPTION_ROCE_V1,
-	DEVICE_OPTION_NO_TRAINS,
+	DEVICE_OPTION_NO_GSO,
 	DEVICE_OPTION_NO_STAND_INS,
 	DEVICE_OPTION_GENERIC,
 	DEVICE_OPTION_NATIVE,
@@ -27,7 +27,7 @@ enum device_option {
 		{ "priority-tag", 0, NULL, "tag untagged traffic with VLAN 0, to carry its SL" }, \
 	[DEVICE_OPTION_ROCE_V1] = \
 		{ "roce-v1", 0, NULL, "add RoCE v1 GIDs after the others" }, \
-	[DEVICE_OPTION_NO_TRAINS] = \
+	[DEVICE_OPTION_NO_GSO] = \
 		{ "no-trains", 0, NULL, "send single frames, never UDP GSO buffers" }, \
 	[DEVICE_OPTION_NO_STAND_INS] = \
 		{ "no-stand-ins", 0, NULL, "do not answer for a stopped process" }, \

@@ -99,7 +99,7 @@ static struct xroce_gid gid_on(const struct interface *interface, const uint8_t 
 	struct xroce_gid gid = { .ifindex = interface->ifindex,
 				 .vlan = interface->vlan,
 				 .type = XROCE_GID_ROCE_V2,
-				 .keeps_trains = !strcmp(interface->kind, "veth") };
+				 .keeps_gso_whole = !strcmp(interface->kind, "veth") };
 
 	memcpy(gid.raw, raw, GID_SIZE);
 	return gid;

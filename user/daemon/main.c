@@ -98,7 +98,7 @@ static void take_options(const char *const *options)
 
 	daemon_options.priority_tag = options[DEVICE_OPTION_PRIORITY_TAG];
 	daemon_options.roce_v1 = options[DEVICE_OPTION_ROCE_V1];
-	daemon_options.no_trains = options[DEVICE_OPTION_NO_TRAINS];
+	daemon_options.no_gso = options[DEVICE_OPTION_NO_GSO];
 	daemon_options.no_stand_ins = options[DEVICE_OPTION_NO_STAND_INS];
 	if (options[DEVICE_OPTION_GENERIC] && options[DEVICE_OPTION_NATIVE])
 		usage_error("--generic and --native rule each other out. Give one, or neither.");

@@ -21,7 +21,7 @@ struct daemon_options {
 	const char *name; /* the device's, or NULL for the first free xroceN */
 	bool priority_tag;
 	bool roce_v1;
-	bool no_trains;
+	bool no_gso;
 	bool no_stand_ins;
 	enum xdp_choice xdp;
 	/* The queues that are set aside for direct mode. */

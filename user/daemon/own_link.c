@@ -68,11 +68,11 @@ void own_link_close(void)
 	own_link = own_bare_link = NULL;
 }
 
-void own_link_configure(bool with_trains)
+void own_link_configure(bool with_gso)
 {
 	struct xroce_device_info info = device;
 
-	info.splits_trains = !with_trains;
+	info.splits_gso = !with_gso;
 	link_configure(own_link, &info);
 }
 

@@ -11,8 +11,8 @@ extern struct link *own_link, *own_bare_link;
 /* Prints what is wrong. */
 int own_link_open(void);
 void own_link_close(void);
-/* Takes up the device's description. Only a test of a path has a use for trains. */
-void own_link_configure(bool with_trains);
+/* Takes up the device's description. Only a test of a path has a use for GSO buffers. */
+void own_link_configure(bool with_gso);
 
 /* Takes a client's stats memfd. */
 void own_link_execute_will(int stats);

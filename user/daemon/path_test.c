@@ -17,7 +17,7 @@
 #define STRAGGLING (50 * MILLISECOND)
 
 enum {
-	/* gve has dropped trains whose segments are below 88 bytes. */
+	/* gve has dropped GSO buffers whose segments are below 88 bytes. */
 	SMALL_PAYLOAD = ECHO_HEADER_SIZE,
 	WHOLE_GROUP = (1 << XROCE_TEST_GROUP) - 1
 };
@@ -25,7 +25,7 @@ enum {
 union echo_id {
 	struct {
 		uint32_t test;
-		uint8_t size, round, in_train, nth;
+		uint8_t size, round, with_gso, nth;
 	};
 	uint64_t word;
 };
@@ -45,14 +45,14 @@ static struct watch timer;
 
 static void step(struct watch *watch);
 
-static void send_group(uint8_t size, bool as_train)
+static void send_group(uint8_t size, bool with_gso)
 {
 	for (unsigned int nth = 0; nth < XROCE_TEST_GROUP; nth++) {
-		union echo_id id = { { test.number, size, test.round, as_train, nth } };
+		union echo_id id = { { test.number, size, test.round, with_gso, nth } };
 
 		cm_qp1_send_echo(&test.route, &(struct echo){ .id = id.word },
 				 test.result.sizes[size].payload);
-		if (!as_train || nth == XROCE_TEST_GROUP - 1)
+		if (!with_gso || nth == XROCE_TEST_GROUP - 1)
 			cm_qp1_flush();
 	}
 }
@@ -85,7 +85,7 @@ static void start_second_stage(void)
 static bool needs_second_stage(void)
 {
 	return !test.first_size && test.result.peer_is_xroce &&
-	       (test.extent == EVERY_SIZE || !xroce_only_trains_fail(test.result.sizes));
+	       (test.extent == EVERY_SIZE || !xroce_only_gso_fails(test.result.sizes));
 }
 
 static void finish(void)
@@ -111,12 +111,12 @@ void path_test_take_answer(const struct echo *echo)
 	union echo_id id = { .word = echo->id };
 
 	if (!test.done || id.test != test.number || id.size >= test.result.size_count ||
-	    id.round >= XROCE_TEST_ROUNDS || id.in_train > 1 || id.nth >= XROCE_TEST_GROUP)
+	    id.round >= XROCE_TEST_ROUNDS || id.with_gso > 1 || id.nth >= XROCE_TEST_GROUP)
 		return;
 
 	struct xroce_test_size *size = &test.result.sizes[id.size];
-	struct xroce_test_tally *tally = id.in_train ? &size->trains : &size->singles;
-	uint8_t *answered = &test.answered[id.size][id.in_train][id.round];
+	struct xroce_test_tally *tally = id.with_gso ? &size->gso_buffers : &size->singles;
+	uint8_t *answered = &test.answered[id.size][id.with_gso][id.round];
 
 	if (*answered >> id.nth & 1)
 		return;

@@ -8,7 +8,7 @@
 
 enum path_test_extent {
 	EVERY_SIZE,
-	UNTIL_TRAINS_FAIL
+	UNTIL_GSO_FAILS
 };
 
 /* The result is NULL if the device went first. */

@@ -84,7 +84,7 @@ static void build(struct job *job)
 {
 	struct port *port = container_of(job, struct port, job);
 
-	port->record.trains = !daemon_options.no_trains;
+	port->record.uses_gso = !daemon_options.no_gso;
 	port->error = backend->ports->build(port);
 }
 

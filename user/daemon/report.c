@@ -220,7 +220,7 @@ static void write_process(struct report *report, const struct process *process)
 	put_process_name(object, process->peer.pid);
 	put_flag(object, "connected", process->stats >= 0);
 	put_flag(object, "port", process->port.id);
-	put_flag(object, "trains", process->port.trains);
+	put_flag(object, "trains", process->port.uses_gso);
 	put_flag(object, "direct", process->port.direct_queues);
 	put_number(object, "lanes", lanes);
 	put_totals(put_object(object, "counters"), NULL, &totals);
@@ -388,8 +388,8 @@ static void take_snapshot(struct report *report)
 	put_flag(object, "in_use", !list_empty(&sessions) || lifetime_has_programs());
 	put_flag(object, "priority_tag", daemon_options.priority_tag);
 	put_flag(object, "roce_v1", daemon_options.roce_v1);
-	put_flag(object, "trains", !daemon_options.no_trains);
-	put_flag(object, "splits_trains", device.splits_trains);
+	put_flag(object, "trains", !daemon_options.no_gso);
+	put_flag(object, "splits_trains", device.splits_gso);
 	put_number(object, "zero_copy_queues", daemon_options.zero_copy_queues);
 	json_object_object_add(object, "faults", describe_faults());
 	note_processes(report, &totals);

@@ -4,7 +4,7 @@
 
 #include "base/gid.h"
 #include "daemon/stand_in.h"
-#include "daemon/train_watch.h"
+#include "daemon/gso_monitor.h"
 #include "wire/path.h"
 
 struct session {
@@ -19,7 +19,7 @@ struct session {
 	bool is_unplugged; /* its device was, and has gone for it even if it is back */
 	struct port *port; /* or NULL */
 	struct stand_in stand_in; /* with a port */
-	struct train_watch train_watch;
+	struct gso_monitor gso_monitor;
 	struct unmaps *unmaps; /* or NULL */
 };
 

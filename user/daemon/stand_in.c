@@ -222,7 +222,7 @@ static void look(struct watch *watch)
 	bool ran = has_counted_more(session), stalled = !ran && packets_wait(session->port);
 
 	if (ran)
-		train_watch_review(session, &self->totals);
+		gso_monitor_review(session, &self->totals);
 	/* One that runs may not know yet that the program has closed its descriptors. */
 	if (stalled && self->stalled_looks == LOOKS_UNTIL_HELD - 1)
 		session_signal(session);

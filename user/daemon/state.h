@@ -37,7 +37,7 @@ struct saved_port {
 	uint64_t socket_cookie;
 	uint32_t direct_queues;
 	uint32_t number, bell_qpn; /* as in its process's directory */
-	bool trains;
+	bool uses_gso;
 	bool extra; /* see XROCE_PORT_EXTRA */
 };
 

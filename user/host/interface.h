@@ -31,8 +31,8 @@ int interface_query(uint32_t ifindex, struct interface *interface);
 int interface_wait_until_running(uint32_t ifindex);
 
 /*
- * Virtual links hand over whole trains, which only generic XDP takes. Native XDP on a veth also
- * turns the peer's segmentation offload off, for all its traffic.
+ * Virtual links hand over whole GSO buffers, which only generic XDP takes. Native XDP on a veth
+ * also turns the peer's segmentation offload off, for all its traffic.
  */
 bool interface_suits_generic_xdp(const struct interface *interface);
 

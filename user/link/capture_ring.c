@@ -49,7 +49,7 @@ void capture_ring_add(struct capture_ring *ring, const struct path *path, const 
 	struct capture_slot *slot = &ring->slots[place % CAPTURE_RING_SLOTS];
 	struct xroce_capture_record *record = (void *)slot->record;
 
-	/* As a train of one, so that the reader works out the UDP checksum. */
+	/* As a GSO buffer of one packet, so that the reader works out the UDP checksum. */
 	*record = (struct xroce_capture_record){
 		.time = clock_now(),
 		.length = path->header_size + size,

@@ -16,7 +16,7 @@ enum {
 
 struct held_ack {
 	struct path path;
-	uint8_t opcode, syndrome, gets_whole_trains;
+	uint8_t opcode, syndrome, gets_whole_gso;
 	uint32_t local_qp, dest_qp, psn, msn;
 };
 
@@ -49,7 +49,7 @@ static struct tx_packet packet_of(const struct held_ack *ack)
 {
 	return (struct tx_packet){ .headers = { .opcode = ack->opcode,
 						.syndrome = ack->syndrome,
-						.gets_whole_trains = ack->gets_whole_trains,
+						.gets_whole_gso = ack->gets_whole_gso,
 						.pkey = ROCE_DEFAULT_PKEY,
 						.dest_qp = ack->dest_qp,
 						.psn = ack->psn,
@@ -83,7 +83,7 @@ static bool hold(struct holding_link *self, const struct tx_packet *packet)
 	unsigned int place = __builtin_ctzll(~will->places);
 
 	will->acks[place] = (struct held_ack){ *packet->path,	  headers->opcode,
-					       headers->syndrome, headers->gets_whole_trains,
+					       headers->syndrome, headers->gets_whole_gso,
 					       packet->local_qp,  headers->dest_qp,
 					       headers->psn,	  headers->msn };
 	/* The process may die between any two instructions. */
@@ -104,7 +104,7 @@ static bool release(struct holding_link *self, int place)
 	return true;
 }
 
-/* It joins the sender's train. */
+/* It joins the sender's GSO buffer. */
 static void release_senders_ack(struct holding_link *self)
 {
 	int place = self->sender ? find(self, self->sender) : -1;

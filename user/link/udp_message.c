@@ -36,22 +36,22 @@ static void address_ipv6(struct msghdr *message, const uint8_t *ip, __be16 udp_p
 			&(__be32){ htobe32(first & FLOW_LABEL_MASK) }, sizeof(__be32));
 }
 
-struct msghdr udp_message(struct udp_room *room, const struct train *train, __be16 udp_port,
+struct msghdr udp_message(struct udp_room *room, const struct gso_buffer *gso, __be16 udp_port,
 			  uint32_t ifindex)
 {
-	const uint8_t *ip = train->path.header + train->path.network_offset;
+	const uint8_t *ip = gso->path.header + gso->path.network_offset;
 	struct msghdr message = { .msg_name = &room->to,
 				  .msg_iov = room->parts,
 				  .msg_iovlen = 1,
 				  .msg_control = room->options };
 
-	room->parts[0] = (struct iovec){ train->bodies, train->size };
-	if (train->path.network == NETWORK_IPV4)
+	room->parts[0] = (struct iovec){ gso->bodies, gso->size };
+	if (gso->path.network == NETWORK_IPV4)
 		address_ipv4(&message, ip, udp_port, ifindex);
 	else
 		address_ipv6(&message, ip, udp_port, ifindex);
-	if (train->packets > 1)
-		udp_message_add(&message, SOL_UDP, UDP_SEGMENT, &(uint16_t){ train->segment_size },
+	if (gso->packets > 1)
+		udp_message_add(&message, SOL_UDP, UDP_SEGMENT, &(uint16_t){ gso->segment_size },
 				sizeof(uint16_t));
 	return message;
 }

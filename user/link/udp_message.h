@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Describing a train to a UDP socket, for sendmmsg(). */
+/* Describing a GSO buffer to a UDP socket, for sendmmsg(). */
 #pragma once
 
 #include <netinet/in.h>
 #include <string.h>
 #include <sys/socket.h>
 
-#include "link/train.h"
+#include "link/gso.h"
 
 /* What a message points to. */
 struct udp_room {
@@ -21,15 +21,15 @@ struct udp_room {
 
 /* For one sendmmsg(). It is part of a link, since a verb's caller may have little stack. */
 struct udp_messages {
-	struct mmsghdr messages[TRAINS_PER_BATCH];
-	struct udp_room rooms[TRAINS_PER_BATCH];
+	struct mmsghdr messages[GSO_BUFFERS_PER_BATCH];
+	struct udp_room rooms[GSO_BUFFERS_PER_BATCH];
 };
 
 /*
  * With the path's addresses, traffic class and flow label, and room for one more option. ifindex
  * may be 0. The socket splits the bodies, and numbers their IPv4 IDs from 0.
  */
-struct msghdr udp_message(struct udp_room *room, const struct train *train, __be16 udp_port,
+struct msghdr udp_message(struct udp_room *room, const struct gso_buffer *gso, __be16 udp_port,
 			  uint32_t ifindex);
 
 static inline void udp_message_add(struct msghdr *message, int level, int type, const void *value,

@@ -142,16 +142,16 @@ static void receive_on(struct qp *qp, const struct rx_packet *packet)
 	qp_count_many(qp, rcvd_bytes, packet->length);
 	if (!admit(qp, packet))
 		return;
-	qp->padding_was_split |= packet->lost_its_train;
-	qp->gets_whole_trains &= !packet->lost_its_train;
+	qp->padding_was_split |= packet->split_from_gso;
+	qp->gets_whole_gso &= !packet->split_from_gso;
 	/* Only an answer could tell the sender that the path has changed. */
 	if (packet->length == qp->mtu && qp_is_reliable(qp)) {
-		/* One lone packet may just be what did not fit the train before it. */
-		qp->gets_whole_trains =
-			(packet->in_whole_train || qp->last_was_in_train) && !qp->padding_was_split;
-		qp->last_was_in_train = packet->in_whole_train;
+		/* One lone packet may just be what did not fit the GSO buffer before it. */
+		qp->gets_whole_gso =
+			(packet->in_whole_gso || qp->last_was_in_gso) && !qp->padding_was_split;
+		qp->last_was_in_gso = packet->in_whole_gso;
 	}
-	qp->peer_gets_whole_trains = packet->headers.gets_whole_trains && qp_is_reliable(qp);
+	qp->peer_gets_whole_gso = packet->headers.gets_whole_gso && qp_is_reliable(qp);
 	if (unlikely((packet->traffic_class & ECN_MASK) == ECN_CONGESTED) &&
 	    packet->network != NETWORK_ROCE_V1)
 		receive_mark(qp, packet);
@@ -254,7 +254,7 @@ static bool serve_replying(struct engine *engine, uint32_t *sent)
 	return requeue(&engine->replying, &qp->replying_link, turn);
 }
 
-/* Turns that took each scrap of room would break up into ever shorter trains. */
+/* Turns that took each scrap of room would break up into ever shorter GSO buffers. */
 static bool has_room_for_turn(const struct engine *engine)
 {
 	return engine_has_room(engine, MAX(engine->wanted, MIN(TURN_PACKETS, engine->window / 2)));
@@ -285,7 +285,7 @@ static bool serve_sending(struct engine *engine, uint32_t *sent)
 
 	if (unlikely(took_peers_room(engine, turn, sent_before)))
 		turn = TURN_MORE;
-	/* Being shorter than any request, an ACK can ride at the end of its train. */
+	/* Being shorter than any request, an ACK can ride at the end of its GSO buffer. */
 	if (qp->responder.ack_due)
 		replies_send_ack(qp);
 	if (turn == TURN_STARVED) {

@@ -120,8 +120,8 @@ void qp_reset(struct qp *qp)
 	qp_set_state(qp, IBV_QPS_RESET);
 	qp->attr = (struct ibv_qp_attr){ 0 };
 	qp->paused_until = 0;
-	qp->lost_completion = qp->gets_whole_trains = qp->peer_gets_whole_trains = false;
-	qp->padding_was_split = qp->last_was_in_train = false;
+	qp->lost_completion = qp->gets_whole_gso = qp->peer_gets_whole_gso = false;
+	qp->padding_was_split = qp->last_was_in_gso = false;
 	qp->rq.ring.head = qp->rq.ring.tail;
 	qp->sq.ring.head = qp->sq.ring.tail;
 	qp->stats->sq_used = qp->stats->rq_used = 0;
@@ -195,7 +195,7 @@ int qp_post_recv(struct qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad
 	return error;
 }
 
-/* A message's short end follows a full packet, so padding is about half of a train at most. */
+/* A message's short end follows a full packet, so padding is about half of a GSO buffer at most. */
 static bool is_worth_a_slot(const struct qp *qp, const struct tx_packet *packet)
 {
 	return packet->length == qp->mtu ||
@@ -209,9 +209,9 @@ int qp_transmit(struct qp *qp, struct tx_packet *packet)
 	packet->lends_payload = true;
 	if (qp->service != ROCE_UD) {
 		packet->headers.dest_qp = qp->attr.dest_qp_num;
-		packet->headers.gets_whole_trains = qp->gets_whole_trains;
+		packet->headers.gets_whole_gso = qp->gets_whole_gso;
 		packet->path = &qp->path;
-		if (qp->peer_gets_whole_trains && is_worth_a_slot(qp, packet))
+		if (qp->peer_gets_whole_gso && is_worth_a_slot(qp, packet))
 			packet->slot_size = qp->mtu + PADDED_OVERHEAD;
 	}
 

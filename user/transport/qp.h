@@ -36,9 +36,10 @@ struct qp {
 	struct xroce_qp_stats *stats;
 	struct path path;
 	bool lost_completion;
-	bool gets_whole_trains, peer_gets_whole_trains; /* by the last packet that could tell */
-	bool padding_was_split; /* and so it offers no more, though short trains may come whole */
-	bool last_was_in_train; /* the last full packet that came */
+	bool gets_whole_gso, peer_gets_whole_gso; /* by the last packet that could tell */
+	/* And so it offers no more, though short GSO buffers may come whole. */
+	bool padding_was_split;
+	bool last_was_in_gso; /* the last full packet that came */
 	uint16_t explained; /* a bit for each enum incident_kind, since it was reset */
 	uint32_t groups;
 
@@ -183,10 +184,10 @@ void qp_lost_completion(struct qp *qp);
 /* Addresses it, sends it and counts it. Returns 0, EAGAIN or EFAULT. */
 int qp_transmit(struct qp *qp, struct tx_packet *packet);
 
-/* Where a train can span messages, a turn is as much as fills one. */
+/* Where a GSO buffer can span messages, a turn is as much as fills one. */
 static inline uint32_t qp_turn_bytes(const struct qp *qp)
 {
-	return qp->peer_gets_whole_trains ? (XROCE_MAX_TRAIN_FRAME - PATH_MAX_HEADER) /
-						    (qp->mtu + PADDED_OVERHEAD) * qp->mtu
-					  : TURN_BYTES;
+	return qp->peer_gets_whole_gso ? (XROCE_MAX_GSO_FRAME - PATH_MAX_HEADER) /
+						 (qp->mtu + PADDED_OVERHEAD) * qp->mtu
+				       : TURN_BYTES;
 }

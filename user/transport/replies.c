@@ -138,7 +138,7 @@ static int send_response(struct qp *qp, uint32_t *bytes)
 		abandon(qp, reply, refusal ?: CAUSE_RKEY_MEMORY_GONE);
 		return 0;
 	}
-	/* In a padded train a short last packet takes a whole slot. */
+	/* In a padded GSO buffer a short last packet takes a whole slot. */
 	*bytes += reply->begun ? qp->mtu : packet.length;
 	reply->begun = true;
 	reply->psn++;

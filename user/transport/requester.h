@@ -11,7 +11,7 @@
 
 /* What one QP may send before the next gets its turn. */
 enum {
-	TURN_PACKETS = XROCE_MAX_TRAIN_PACKETS,
+	TURN_PACKETS = XROCE_MAX_GSO_PACKETS,
 	TURN_BYTES = 64 << 10
 };
 

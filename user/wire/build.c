@@ -21,7 +21,7 @@ static uint8_t *write_headers(uint8_t *at, const struct headers *headers, uint32
 {
 	uint32_t flags = opcode_table[headers->opcode].flags;
 	bool notification = flags & HAS_CNP_PADDING;
-	uint32_t whole = headers->gets_whole_trains ? UINT32_MAX : 0;
+	uint32_t whole = headers->gets_whole_gso ? UINT32_MAX : 0;
 
 	*at++ = headers->opcode;
 	*at++ = (headers->solicited ? ROCE_BTH_SOLICITED : 0) |

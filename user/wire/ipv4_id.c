@@ -10,7 +10,7 @@
 
 enum {
 	SOURCE_OFFSET = 12,
-	ZEROS_OF_TRAINS = 4,
+	ZEROS_OF_GSO_BUFFERS = 4,
 };
 
 /*
@@ -36,15 +36,16 @@ struct ipv4_peer *ipv4_peer_of(struct ipv4_ids *ids, const uint8_t *header)
 	return peer;
 }
 
-/* As xroce does: each train's from 0. */
-static bool numbers_trains(const struct ipv4_peer *peer)
+/* As xroce does, which starts from 0 in each GSO buffer. */
+static bool numbers_by_gso_buffer(const struct ipv4_peer *peer)
 {
-	return peer->zeros == ZEROS_OF_TRAINS;
+	return peer->zeros == ZEROS_OF_GSO_BUFFERS;
 }
 
 static bool is_foreseen(const struct ipv4_peer *peer, uint16_t id)
 {
-	return numbers_trains(peer) ? id < XROCE_MAX_TRAIN_PACKETS : !id || id == peer->next_id;
+	return numbers_by_gso_buffer(peer) ? id < XROCE_MAX_GSO_PACKETS
+					   : !id || id == peer->next_id;
 }
 
 /* What an error of the ICRC would mean for the ID and flags, if the rest were right. */
@@ -72,7 +73,7 @@ static unsigned int evidence_needed(const struct ipv4_peer *peer, uint32_t id_an
 			return 0;
 	if (changes_df && size > disguised_flips[0].body_offset)
 		return peer->known ? 4 : 2;
-	return numbers_trains(peer) && !is_foreseen(peer, id_and_flags >> 16) ? 2 : 1;
+	return numbers_by_gso_buffer(peer) && !is_foreseen(peer, id_and_flags >> 16) ? 2 : 1;
 }
 
 static void learn(struct ipv4_peer *peer, uint32_t id_and_flags)
@@ -82,14 +83,15 @@ static void learn(struct ipv4_peer *peer, uint32_t id_and_flags)
 	peer->next_id = id + 1;
 	peer->known = true;
 	peer->clears_df = !(id_and_flags & IP_DF);
-	peer->zeros = id < XROCE_MAX_TRAIN_PACKETS ? MIN(peer->zeros + !id, ZEROS_OF_TRAINS) : 0;
+	peer->zeros = id < XROCE_MAX_GSO_PACKETS ? MIN(peer->zeros + !id, ZEROS_OF_GSO_BUFFERS) : 0;
 	peer->surprises = 0;
 }
 
 bool ipv4_id_recover(struct ipv4_ids *ids, struct ipv4_peer *peer, uint8_t *header,
 		     const uint8_t *body, uint32_t size)
 {
-	uint32_t id = numbers_trains(peer) ? load_be16(header + IPV4_ID_OFFSET) : peer->next_id;
+	uint32_t id =
+		numbers_by_gso_buffer(peer) ? load_be16(header + IPV4_ID_OFFSET) : peer->next_id;
 	uint32_t id_and_flags = id << 16 | (peer->clears_df ? 0 : IP_DF);
 
 	store_be32(header + IPV4_ID_OFFSET, id_and_flags);

@@ -18,7 +18,7 @@ struct ipv4_peer {
 	uint16_t next_id; /* if it counts */
 	bool known; /* one of its packets was taken */
 	bool clears_df;
-	uint8_t zeros; /* IDs of 0, since the last that was too large for a place in a train */
+	uint8_t zeros; /* IDs of 0, since the last that was too large for a place in a GSO buffer */
 	uint8_t surprises; /* packets in a row that only a change of its habits could explain */
 };
 
@@ -33,8 +33,8 @@ struct ipv4_ids {
 struct ipv4_peer *ipv4_peer_of(struct ipv4_ids *ids, const uint8_t *header);
 
 /*
- * Whether the packet's ICRC is right. The header comes with the packet's likely place in its train
- * as its ID, and gets the ID and flags that the packet was sent with.
+ * Whether the packet's ICRC is right. The header comes with the packet's likely place in its GSO
+ * buffer as its ID, and gets the ID and flags that the packet was sent with.
  */
 bool ipv4_id_recover(struct ipv4_ids *ids, struct ipv4_peer *peer, uint8_t *header,
 		     const uint8_t *body, uint32_t size);

@@ -13,7 +13,7 @@ struct headers {
 	uint8_t opcode;
 	bool solicited;
 	bool ack_request;
-	bool gets_whole_trains; /* its sender does, from its receiver */
+	bool gets_whole_gso; /* its sender does, from its receiver */
 	uint8_t syndrome;
 	uint16_t pkey;
 	uint8_t placement, selectivity; /* of a FLUSH */
@@ -63,8 +63,8 @@ struct rx_packet {
 	uint8_t network; /* enum network */
 	uint8_t traffic_class; /* with its ECN bits */
 	struct xroce_stamp stamp;
-	bool in_whole_train;
-	bool lost_its_train; /* it was padded, and yet something on its way split the train */
+	bool in_whole_gso;
+	bool split_from_gso; /* it was padded, and yet something on its way split the GSO buffer */
 };
 
 static inline size_t network_header_size(const struct rx_packet *packet)

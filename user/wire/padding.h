@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Segmentation needs packets of one size, but a message's first packet has more headers than the
- * rest, and its last may be short. In a train that will not be split, each gets a slot with room
- * for the longest. Zeros fill what is left, up to a last word that gives the body's size.
+ * rest, and its last may be short. In a GSO buffer that will not be split, each gets a slot with
+ * room for the longest. Zeros fill what is left, up to a last word that gives the body's size.
  */
 #pragma once
 

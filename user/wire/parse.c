@@ -76,7 +76,7 @@ static bool parse_up_to_body(struct rx_packet *packet, struct cursor *cursor)
 		return false;
 	memcpy(&packet->stamp, ethernet, sizeof(packet->stamp));
 	packet->source_mac = ethernet + ETH_ALEN;
-	packet->in_whole_train = packet->lost_its_train = false;
+	packet->in_whole_gso = packet->split_from_gso = false;
 	packet->network_header = cursor->at;
 
 	switch (load_be16(cursor->at - 2)) {
@@ -114,8 +114,8 @@ static void read_headers(struct headers *headers, const uint8_t *at, uint32_t fl
 		.pkey = load_be16(at + 2),
 		.dest_qp = load_be32(at + 4) & ROCE_QPN_MASK,
 		.ack_request = load_be32(at + 8) & ROCE_BTH_ACK_REQUEST,
-		.gets_whole_trains = (at[4] & 0x3f) == XROCE_WHOLE_IN_QP_WORD >> 24 &&
-				     (at[8] & 0x7f) == XROCE_WHOLE_IN_PSN_WORD >> 24,
+		.gets_whole_gso = (at[4] & 0x3f) == XROCE_WHOLE_IN_QP_WORD >> 24 &&
+				  (at[8] & 0x7f) == XROCE_WHOLE_IN_PSN_WORD >> 24,
 		.psn = load_be32(at + 8) & ROCE_PSN_MASK,
 	};
 	at += sizeof(struct roce_bth);

@@ -11,7 +11,7 @@ enum {
 	LONGEST_BODY = PADDED_OVERHEAD + XROCE_MAX_MTU,
 };
 
-struct whole_train {
+struct whole_gso_buffer {
 	struct rx_packet packet;
 	const uint8_t *bodies;
 	uint32_t size;
@@ -21,23 +21,23 @@ struct whole_train {
 	uint8_t header[ROCE_GRH_SIZE + UDP_HEADER_SIZE]; /* of the packet at hand */
 };
 
-static bool open_frame(struct whole_train *train, const uint8_t *frame, size_t size)
+static bool open_frame(struct whole_gso_buffer *gso, const uint8_t *frame, size_t size)
 {
-	if (!packet_parse_network(&train->packet, frame, size, &train->bodies, &train->size))
+	if (!packet_parse_network(&gso->packet, frame, size, &gso->bodies, &gso->size))
 		return false;
-	train->own_header = train->packet.network_header;
-	train->has_first = false;
+	gso->own_header = gso->packet.network_header;
+	gso->has_first = false;
 	return true;
 }
 
 /* Gives the packet the IP and UDP headers that segmentation would have. */
-static enum parse_result parse_as(struct whole_train *train, const uint8_t *body, uint32_t size,
+static enum parse_result parse_as(struct whole_gso_buffer *gso, const uint8_t *body, uint32_t size,
 				  uint32_t nth)
 {
-	bool ipv4 = train->packet.network == NETWORK_IPV4;
-	uint8_t *header = train->header, *udp = header + network_header_size(&train->packet);
+	bool ipv4 = gso->packet.network == NETWORK_IPV4;
+	uint8_t *header = gso->header, *udp = header + network_header_size(&gso->packet);
 
-	memcpy(header, train->own_header, udp + UDP_HEADER_SIZE - header);
+	memcpy(header, gso->own_header, udp + UDP_HEADER_SIZE - header);
 	store_be16(udp + 4, UDP_HEADER_SIZE + size);
 	if (ipv4) {
 		store_be16(header + 2, IPV4_HEADER_SIZE + UDP_HEADER_SIZE + size);
@@ -50,19 +50,19 @@ static enum parse_result parse_as(struct whole_train *train, const uint8_t *body
 	} else {
 		store_be16(header + 4, UDP_HEADER_SIZE + size);
 	}
-	train->packet.network_header = header;
-	train->body_size = size;
-	return packet_parse_body(&train->packet, body, size);
+	gso->packet.network_header = header;
+	gso->body_size = size;
+	return packet_parse_body(&gso->packet, body, size);
 }
 
-static enum parse_result parse_nth(struct whole_train *train, uint32_t step, uint32_t nth)
+static enum parse_result parse_nth(struct whole_gso_buffer *gso, uint32_t step, uint32_t nth)
 {
-	const uint8_t *slot = train->bodies + (size_t)nth * step;
-	uint32_t size = MIN(step, train->size - nth * step), shorter = padding_strip(slot, size);
+	const uint8_t *slot = gso->bodies + (size_t)nth * step;
+	uint32_t size = MIN(step, gso->size - nth * step), shorter = padding_strip(slot, size);
 
-	if (shorter < size && parse_as(train, slot, shorter, nth) == PARSE_OK)
+	if (shorter < size && parse_as(gso, slot, shorter, nth) == PARSE_OK)
 		return PARSE_OK;
-	return parse_as(train, slot, size, nth);
+	return parse_as(gso, slot, size, nth);
 }
 
 static uint32_t dest_qp_of(const uint8_t *bth)
@@ -71,144 +71,143 @@ static uint32_t dest_qp_of(const uint8_t *bth)
 }
 
 /* The next place with the first packet's QP number, within two packets of the start, or 0. */
-static uint32_t find_header(const struct whole_train *train, uint32_t from)
+static uint32_t find_header(const struct whole_gso_buffer *gso, uint32_t from)
 {
-	uint32_t last = MIN(train->size - SHORTEST_BODY, 2 * LONGEST_BODY);
-	uint32_t wanted = dest_qp_of(train->bodies);
+	uint32_t last = MIN(gso->size - SHORTEST_BODY, 2 * LONGEST_BODY);
+	uint32_t wanted = dest_qp_of(gso->bodies);
 
 	for (uint32_t at = from; at <= last; at += 4)
-		if (dest_qp_of(train->bodies + at) == wanted)
+		if (dest_qp_of(gso->bodies + at) == wanted)
 			return at;
 	return 0;
 }
 
-static bool has_header_at(const struct whole_train *train, uint32_t at)
+static bool has_header_at(const struct whole_gso_buffer *gso, uint32_t at)
 {
-	return at + SHORTEST_BODY <= train->size &&
-	       dest_qp_of(train->bodies + at) == dest_qp_of(train->bodies);
+	return at + SHORTEST_BODY <= gso->size &&
+	       dest_qp_of(gso->bodies + at) == dest_qp_of(gso->bodies);
 }
 
 /* A packet that is not its message's last carries one of five MTUs, which saves the search. */
-static uint32_t guess_from_opcode(const struct whole_train *train)
+static uint32_t guess_from_opcode(const struct whole_gso_buffer *gso)
 {
-	uint32_t overhead = opcode_table[train->bodies[0]].header_size + ROCE_ICRC_SIZE;
+	uint32_t overhead = opcode_table[gso->bodies[0]].header_size + ROCE_ICRC_SIZE;
 
 	for (uint32_t mtu = XROCE_MIN_MTU; mtu <= XROCE_MAX_MTU; mtu *= 2) {
-		if (has_header_at(train, mtu + PADDED_OVERHEAD))
+		if (has_header_at(gso, mtu + PADDED_OVERHEAD))
 			return mtu + PADDED_OVERHEAD;
-		if (has_header_at(train, mtu + overhead))
+		if (has_header_at(gso, mtu + overhead))
 			return mtu + overhead;
 	}
 	return 0;
 }
 
-static bool could_be_step(const struct whole_train *train, uint32_t step)
+static bool could_be_step(const struct whole_gso_buffer *gso, uint32_t step)
 {
 	return step >= SHORTEST_BODY && step <= LONGEST_BODY && step % 4 == 0 &&
-	       train->size <= XROCE_MAX_TRAIN_PACKETS * step;
+	       gso->size <= XROCE_MAX_GSO_PACKETS * step;
 }
 
-static bool first_confirms(struct whole_train *train, uint32_t step)
+static bool first_confirms(struct whole_gso_buffer *gso, uint32_t step)
 {
-	train->has_first = could_be_step(train, step) && parse_nth(train, step, 0) == PARSE_OK;
-	return train->has_first;
+	gso->has_first = could_be_step(gso, step) && parse_nth(gso, step, 0) == PARSE_OK;
+	return gso->has_first;
 }
 
 /* So that a damaged first packet costs only itself. */
-static bool second_confirms(struct whole_train *train, uint32_t step)
+static bool second_confirms(struct whole_gso_buffer *gso, uint32_t step)
 {
-	return could_be_step(train, step) && parse_nth(train, step, 1) == PARSE_OK;
+	return could_be_step(gso, step) && parse_nth(gso, step, 1) == PARSE_OK;
 }
 
-static uint32_t find_step(struct whole_train *train)
+static uint32_t find_step(struct whole_gso_buffer *gso)
 {
-	if (train->size < 2 * SHORTEST_BODY || train->packet.network == NETWORK_ROCE_V1)
+	if (gso->size < 2 * SHORTEST_BODY || gso->packet.network == NETWORK_ROCE_V1)
 		return 0;
 
-	uint32_t likeliest = guess_from_opcode(train);
+	uint32_t likeliest = guess_from_opcode(gso);
 
-	if (first_confirms(train, likeliest))
+	if (first_confirms(gso, likeliest))
 		return likeliest;
 	/* Payload may look like a header too. */
-	for (uint32_t at = SHORTEST_BODY; (at = find_header(train, at)); at += 4) {
-		if (first_confirms(train, at))
+	for (uint32_t at = SHORTEST_BODY; (at = find_header(gso, at)); at += 4) {
+		if (first_confirms(gso, at))
 			return at;
 		/* If the second packet's header is damaged, this is the third's. */
-		if (first_confirms(train, at / 2))
+		if (first_confirms(gso, at / 2))
 			return at / 2;
-		if (second_confirms(train, at))
+		if (second_confirms(gso, at))
 			return at;
-		if (!could_be_step(train, likeliest))
+		if (!could_be_step(gso, likeliest))
 			likeliest = at;
 	}
-	return could_be_step(train, likeliest) ? likeliest : 0;
+	return could_be_step(gso, likeliest) ? likeliest : 0;
 }
 
 /*
  * The sender's guard has checked the source QP at the borders that the sender declared, which need
  * not be the ones that the ICRCs confirm. Only the first packet is sure to be among both.
  */
-static bool has_checked_source(const struct whole_train *train)
+static bool has_checked_source(const struct whole_gso_buffer *gso)
 {
-	const uint8_t *deth = train->bodies + sizeof(struct roce_bth);
+	const uint8_t *deth = gso->bodies + sizeof(struct roce_bth);
 
-	return !(train->packet.flags & HAS_DETH) ||
-	       ((train->bodies[0] & ROCE_SERVICE_MASK) == ROCE_UD &&
-		train->packet.headers.source_qp == (load_be32(deth + 4) & ROCE_QPN_MASK));
+	return !(gso->packet.flags & HAS_DETH) ||
+	       ((gso->bodies[0] & ROCE_SERVICE_MASK) == ROCE_UD &&
+		gso->packet.headers.source_qp == (load_be32(deth + 4) & ROCE_QPN_MASK));
 }
 
-/* A link that splits a padded train leaves each packet its padding. */
-static bool is_one_padded_packet(struct whole_train *train)
+/* A link that splits a padded GSO buffer leaves each packet its padding. */
+static bool is_one_padded_packet(struct whole_gso_buffer *gso)
 {
-	return train->packet.network != NETWORK_ROCE_V1 &&
-	       padding_strip(train->bodies, train->size) < train->size &&
-	       first_confirms(train, train->size);
+	return gso->packet.network != NETWORK_ROCE_V1 &&
+	       padding_strip(gso->bodies, gso->size) < gso->size && first_confirms(gso, gso->size);
 }
 
 unsigned int frame_unpack(const uint8_t *frame, size_t size, packet_handler *handler, void *context)
 {
-	struct whole_train train;
+	struct whole_gso_buffer gso;
 	enum parse_result result = PARSE_MALFORMED;
 	uint32_t step = 0;
 
-	if (open_frame(&train, frame, size)) {
-		result = packet_parse_body(&train.packet, train.bodies, train.size);
-		if (result != PARSE_OK && is_one_padded_packet(&train))
-			step = train.size;
-		else if (result != PARSE_OK && train.packet.stamp.may_be_train)
-			step = find_step(&train);
+	if (open_frame(&gso, frame, size)) {
+		result = packet_parse_body(&gso.packet, gso.bodies, gso.size);
+		if (result != PARSE_OK && is_one_padded_packet(&gso))
+			step = gso.size;
+		else if (result != PARSE_OK && gso.packet.stamp.may_be_gso)
+			step = find_step(&gso);
 	}
 	if (!step) {
-		handler(context, result, &train.packet);
+		handler(context, result, &gso.packet);
 		return 1;
 	}
 
-	unsigned int count = howmany(train.size, step);
+	unsigned int count = howmany(gso.size, step);
 
-	train.packet.in_whole_train = count > 1;
+	gso.packet.in_whole_gso = count > 1;
 	for (unsigned int nth = 0; nth < count; nth++) {
-		result = !nth && train.has_first ? PARSE_OK : parse_nth(&train, step, nth);
-		/* A sender never pads a train's last packet. */
-		train.packet.lost_its_train =
-			nth == count - 1 && nth * step + train.body_size < train.size;
-		if (result == PARSE_OK && !has_checked_source(&train))
+		result = !nth && gso.has_first ? PARSE_OK : parse_nth(&gso, step, nth);
+		/* A sender never pads a GSO buffer's last packet. */
+		gso.packet.split_from_gso =
+			nth == count - 1 && nth * step + gso.body_size < gso.size;
+		if (result == PARSE_OK && !has_checked_source(&gso))
 			result = PARSE_MALFORMED;
-		handler(context, result, &train.packet);
+		handler(context, result, &gso.packet);
 	}
 	return count;
 }
 
 void frame_find_borders(const uint8_t *frame, size_t size, struct borders *borders)
 {
-	struct whole_train train;
+	struct whole_gso_buffer gso;
 
 	*borders = (struct borders){ 0 };
-	if (!open_frame(&train, frame, size) ||
-	    packet_parse_body(&train.packet, train.bodies, train.size) == PARSE_OK)
+	if (!open_frame(&gso, frame, size) ||
+	    packet_parse_body(&gso.packet, gso.bodies, gso.size) == PARSE_OK)
 		return;
-	borders->step = find_step(&train);
-	for (uint32_t at = 0; borders->step && at < train.size; at += borders->step) {
-		parse_nth(&train, borders->step, borders->count);
-		borders->sizes[borders->count++] = train.body_size;
+	borders->step = find_step(&gso);
+	for (uint32_t at = 0; borders->step && at < gso.size; at += borders->step) {
+		parse_nth(&gso, borders->step, borders->count);
+		borders->sizes[borders->count++] = gso.body_size;
 	}
 }

@@ -26,7 +26,7 @@ count() {
 
 expect_well_formed() {
 	expect "$(count '!infiniband || _ws.malformed || ip.checksum.status == 0')" -eq 0
-	# A veth leaves the checksums of the trains that it brings unfinished.
+	# A veth leaves the checksums of the GSO buffers that it brings unfinished.
 	expect "$(count "eth.src == $(mac a) && udp.checksum.status == 0")" -eq 0
 }
 
@@ -60,7 +60,7 @@ test_a_ping_pong_has_every_packet_of_both_directions() {
 	expect "$(stat -c %a "$WORK/xroce.pcap")" = 600
 }
 
-# expect_frames_of_the_wire [UP_OPTION...]: over IPv4 and IPv6, with trains.
+# expect_frames_of_the_wire [UP_OPTION...]: over IPv4 and IPv6, with GSO buffers.
 expect_frames_of_the_wire() {
 	local gid
 
@@ -76,7 +76,7 @@ expect_frames_of_the_wire() {
 	done
 	end_record
 	stop_capture
-	expect_split_trains a 0
+	expect_split_gso_buffers a 0
 	expect_well_formed
 	diff <(frame_hashes "$WORK/wire.pcap") <(frame_hashes "$WORK/xroce.pcap") >/dev/null ||
 		fail "the capture's frames are not those of the wire"
@@ -84,7 +84,7 @@ expect_frames_of_the_wire() {
 }
 
 # both links
-test_split_trains_are_the_frames_of_the_wire_byte_for_byte() {
+test_split_gso_buffers_are_the_frames_of_the_wire_byte_for_byte() {
 	expect_frames_of_the_wire
 }
 

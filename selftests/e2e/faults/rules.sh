@@ -63,7 +63,7 @@ expect_every_effect() {
 }
 
 # check
-test_every_action_works_on_trains() {
+test_every_action_works_on_gso_buffers() {
 	xroce_hosts
 	expect_every_effect a
 	expect_counter b sent_trains -gt 0

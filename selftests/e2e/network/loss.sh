@@ -74,7 +74,7 @@ test_every_byte_is_right_through_netem() {
 			delay 2ms 1ms loss 1% duplicate 1% corrupt 1% reorder 5% || kernel_lacks netem
 	done
 	start_xroce
-	split_trains
+	split_gso_buffers
 	TIME_LIMIT=200 pair a b "$PROGRAMS/bytecheck" --atomics -n 20 -s 100000
 	expect_counter a out_of_seq_request -gt 0
 	expect_counter a duplicate_request -gt 0

@@ -55,9 +55,9 @@ test_retransmitted_packets_have_right_icrcs() {
 	"$PROGRAMS/wirecheck" "$WORK/wire.pcap"
 }
 
-# check_trains TAGS [OPTION]: TAGS is a regular expression for the number of tagged frames.
-check_trains() {
-	local gid trains=0
+# check_gso_buffers TAGS [OPTION]: TAGS is a regular expression for the number of tagged frames.
+check_gso_buffers() {
+	local gid buffers=0
 
 	bridged_hosts 4296 a b
 	start_xroce "${@:2}"
@@ -65,43 +65,43 @@ check_trains() {
 		start_capture a
 		pair a b "$PROGRAMS/bytecheck" -g "$gid" -l 3 -n 20 -s 300000
 		stop_capture
-		expect_split_trains b "$trains"
-		trains=$(counter b sent_trains)
+		expect_split_gso_buffers b "$buffers"
+		buffers=$(counter b sent_trains)
 		expect_match "^[1-9][0-9]* right, $1 tagged, [1-9][0-9]* with a UDP checksum" \
 			"$("$PROGRAMS/wirecheck" "$WORK/wire.pcap")"
 	done
 	# The responder's are READ responses.
-	expect_split_trains a 0
+	expect_split_gso_buffers a 0
 	expect_no_damage a b
 }
 
 # both links
-test_untagged_trains_become_right_frames() {
-	check_trains 0
+test_untagged_gso_buffers_become_right_frames() {
+	check_gso_buffers 0
 }
 
 # one link: only XDP sets a tag
-test_tagged_trains_become_right_frames() {
-	check_trains '[1-9][0-9]*' --priority-tag
+test_tagged_gso_buffers_become_right_frames() {
+	check_gso_buffers '[1-9][0-9]*' --priority-tag
 	expect "$(count_frames 'infiniband && !(vlan.id == 0 && vlan.priority == 3)')" -eq 0
 }
 
 # one link: only XDP sets a tag
-test_trains_carry_every_priority() {
-	local sl trains=0
+test_gso_buffers_carry_every_priority() {
+	local sl buffers=0
 
 	captured_hosts 1500 --priority-tag
 	for sl in {0..7}; do
 		pair a b "$PROGRAMS/bytecheck" -l "$sl" -n 2 -s 20000
-		expect_counter b sent_trains -gt "$trains"
-		trains=$(counter b sent_trains)
+		expect_counter b sent_trains -gt "$buffers"
+		buffers=$(counter b sent_trains)
 	done
 	stop_capture
 	expect "$(decode infiniband vlan.priority | uniq | paste -sd '')" = 01234567
 }
 
 # one link: a socket's UDP checksum is the kernel's
-test_without_trains_the_udp_checksum_is_zero_unless_asked_for() {
+test_without_gso_the_udp_checksum_is_zero_unless_asked_for() {
 	local gid
 
 	captured_hosts 1500 --no-trains
@@ -121,7 +121,7 @@ test_without_trains_the_udp_checksum_is_zero_unless_asked_for() {
 }
 
 # one link: a socket device serves one user
-test_unprivileged_users_move_every_byte_without_trains() {
+test_unprivileged_users_move_every_byte_without_gso() {
 	xroce_hosts 4296 --no-trains
 	share_build
 	run_servers_with as-user 20001 xroce run --
@@ -151,7 +151,7 @@ test_perftests_service_level_becomes_the_priority() {
 
 # rewrite_on_router RULE...: nftables statements for RoCE packets.
 rewrite_on_router() {
-	split_trains
+	split_gso_buffers
 	on router nft -f - <<-EOF
 		table inet rewrite {
 			chain forward {

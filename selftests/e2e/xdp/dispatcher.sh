@@ -96,7 +96,7 @@ test_it_joins_a_dispatcher_in_generic_mode() {
 	dispatcher_hosts
 	on a xdp-loader load --mode skb "$NIC" "$FILTER"
 	start_xroce
-	split_trains
+	split_gso_buffers
 	expect "$(device_status a .xdp_mode)" = '"generic"'
 	expect_roce
 	expect_filter

@@ -3,7 +3,7 @@
 # What one user cannot do to the host, to the daemon or to another user.
 # one link: it keeps the users of an XDP device apart
 
-# expect_refusal frame|train CASE COUNTER
+# expect_refusal frame|gso CASE COUNTER
 expect_refusal() {
 	local before
 	before=$(counter a "guard_drop_$3")
@@ -15,7 +15,7 @@ expect_refusal() {
 # The frames are for a QP that b does not have, so b counts each that arrives.
 expect_only_honest_frames_to_arrive() {
 	on a "$PROGRAMS/unruly" frame honest
-	on a "$PROGRAMS/unruly" train honest
+	on a "$PROGRAMS/unruly" gso honest
 	expect_counter b xdp_drop_unknown_qp -eq 5
 	expect_counter a guard_sent -eq 2
 	expect "$(nonzero_counters b 'xdp_(drop|delivered)')" = xdp_drop_unknown_qp=5
@@ -25,9 +25,9 @@ test_the_guard_lets_out_only_honest_roce() {
 	local form
 
 	xroce_hosts
-	split_trains
+	split_gso_buffers
 	expect_refusal frame other-port not_roce
-	for form in frame train; do
+	for form in frame gso; do
 		expect_refusal "$form" foreign-address foreign_source
 		expect_refusal "$form" foreign-vlan foreign_source
 		expect_refusal "$form" priority-tag foreign_source
@@ -35,30 +35,30 @@ test_the_guard_lets_out_only_honest_roce() {
 		expect_refusal "$form" too-long too_long
 	done
 	expect_refusal frame to-qp-1 reserved_qp
-	expect_refusal train to-qp-1 mixed_train
+	expect_refusal gso to-qp-1 mixed_train
 	expect_only_honest_frames_to_arrive
 }
 
 test_tags_and_socket_options_smuggle_nothing() {
 	xroce_hosts 1500 --priority-tag
-	split_trains
+	split_gso_buffers
 	expect_refusal frame two-tags not_roce
 	expect_refusal frame service-tag not_roce
-	expect_refusal train ip-options not_roce
+	expect_refusal gso ip-options not_roce
 	# These do not even reach the guard.
-	on a "$PROGRAMS/unruly" train unlabelled
-	expect_match refused "$(on a "$PROGRAMS/unruly" train elsewhere)"
+	on a "$PROGRAMS/unruly" gso unlabelled
+	expect_match refused "$(on a "$PROGRAMS/unruly" gso elsewhere)"
 	expect_only_honest_frames_to_arrive
 }
 
 # A slow qdisc holds the packets while their sender readdresses them to QP 1, which b would take.
-test_lent_pages_cannot_change_a_train_after_the_check() {
+test_lent_pages_cannot_change_a_gso_buffer_after_the_check() {
 	local way arrived=0
 
 	xroce_hosts
 	on a tc qdisc replace dev "$NIC" root tbf rate 40kbit burst 400 limit 100kb
 	for way in splice zero-copy; do
-		on a "$PROGRAMS/unruly" train "$way"
+		on a "$PROGRAMS/unruly" gso "$way"
 		expect_counter b xdp_drop_unknown_qp -eq $((arrived += 4))
 	done
 	expect "$(counter b xdp_delivered)" -eq 0
@@ -119,7 +119,7 @@ test_a_users_udp_socket_cannot_reach_roces_port() {
 	rping_pair b a "$(ipv4 b)"
 }
 
-test_every_user_sends_trains() {
+test_every_user_sends_gso_buffers() {
 	xroce_hosts
 	share_build
 	run_servers_with as-user 1001 xroce run --

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
-# Links that hand a train on whole, and both XDP modes on them.
+# Links that hand a GSO buffer on whole, and both XDP modes on them.
 
 # exchange_everything SERVER_ADDRESS: SEND, READ and WRITE, of one packet and of several.
 exchange_everything() {
@@ -40,16 +40,16 @@ test_devices_in_either_mode_talk_to_each_other() {
 }
 
 # one link: it is about XDP
-test_a_reply_and_its_ack_form_a_train_only_on_a_virtual_link() {
-	local gid trains
+test_a_reply_and_its_ack_form_a_gso_buffer_only_on_a_virtual_link() {
+	local gid buffers
 
 	two_hosts 1500
 	on a xroce up "$NIC" >/dev/null
 	disguised hardware on b xroce up "$NIC" >/dev/null
 	for gid in 0 1; do
-		trains=$(counter a sent_trains)
+		buffers=$(counter a sent_trains)
 		pair a b ib_send_lat -F -x "$gid" -s 64 -n 1000
-		expect_counter a sent_trains -gt "$trains"
+		expect_counter a sent_trains -gt "$buffers"
 	done
 	expect_counter b sent_trains -eq 0
 }
@@ -105,7 +105,7 @@ test_a_tunnel_carries_messages_of_several_packets() {
 	exchange_on_the_stack
 }
 
-test_a_whole_train_counts_as_its_packets() {
+test_a_whole_gso_buffer_counts_as_its_packets() {
 	xroce_hosts
 	pair a b ibv_rc_pingpong -g 1 -s 20480 -e -n 10
 	expect_counter a rcvd_trains -ge 10
@@ -113,7 +113,7 @@ test_a_whole_train_counts_as_its_packets() {
 	expect_counter a rcvd_pkts -ge 200
 }
 
-test_a_writes_first_packet_does_not_end_a_train_that_arrives_whole() {
+test_a_writes_first_packet_does_not_end_a_gso_buffer_that_arrives_whole() {
 	xroce_hosts 4296
 	pair a b ib_write_bw -F -x 1 -s 16384 -n 2000
 	expect_counter a rx_write_requests -eq 2000
@@ -121,7 +121,7 @@ test_a_writes_first_packet_does_not_end_a_train_that_arrives_whole() {
 	expect_no_damage a b
 }
 
-test_a_train_spans_messages_that_end_in_a_short_packet() {
+test_a_gso_buffer_spans_messages_that_end_in_a_short_packet() {
 	local operation
 
 	xroce_hosts 4296
@@ -132,19 +132,19 @@ test_a_train_spans_messages_that_end_in_a_short_packet() {
 	expect_no_damage a b
 }
 
-test_padding_ends_when_the_link_begins_to_split_trains() {
+test_padding_ends_when_the_link_begins_to_split_gso_buffers() {
 	bridged_hosts 4296 a b
 	start_xroce
 	start_pair a b ib_write_bw -F -x 1 -s 16385 --run_infinitely
 	wait_until counter_is a rcvd_trains -gt 100
 	on switch tc qdisc replace dev to-a root tbf rate 20mbit burst 10kb limit 2mb
-	split_trains
+	split_gso_buffers
 	wait_until counter_is a rx_write_requests -gt $(($(counter a rx_write_requests) + 300))
 	expect_no_damage a b
 }
 
 # one link: it is about XDP
-test_the_hosts_firewall_and_nat_do_not_touch_trains() {
+test_the_hosts_firewall_and_nat_do_not_touch_gso_buffers() {
 	local host
 
 	xroce_hosts
@@ -179,8 +179,8 @@ test_a_peer_that_falls_silent_does_not_stop_the_link() {
 	TIME_LIMIT=10 wait_until counter_is b sent_pkts -gt $(($(counter b sent_pkts) + 2000))
 }
 
-# It splits what is above its burst, so short trains still arrive whole.
-test_a_shaper_that_splits_long_trains_loses_nothing() {
+# It splits what is above its burst, so short GSO buffers still arrive whole.
+test_a_shaper_that_splits_long_gso_buffers_loses_nothing() {
 	bridged_hosts 4296 a b
 	start_xroce
 	on switch tc qdisc replace dev to-a root tbf rate 1gbit burst 20kb limit 8mb
@@ -189,7 +189,7 @@ test_a_shaper_that_splits_long_trains_loses_nothing() {
 }
 
 # one link: it is about XDP
-test_a_daemon_with_capabilities_and_another_user_id_sends_trains() {
+test_a_daemon_with_capabilities_and_another_user_id_sends_gso_buffers() {
 	local all=+net_admin,+net_raw,+ipc_lock,+sys_admin,+bpf,+perfmon,+dac_override,+setpcap
 
 	two_hosts

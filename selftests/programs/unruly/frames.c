@@ -67,7 +67,7 @@ struct tx_packet open_client_with_packet(struct client *client, const char *name
 
 	uint32_t length = is("too-long") ? TOO_LONG : is("will") ? 0 : 256;
 
-	check(!open_client(client) && reply.port.trains);
+	check(!open_client(client) && reply.port.uses_gso);
 	find_route(client->fd, &route);
 	path_init(&path, &route, &(struct path_options){ 0 });
 	check(!call_op(client->fd, XROCE_OP_ALLOC_QPN));

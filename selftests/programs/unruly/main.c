@@ -74,7 +74,7 @@ int main(int argc, char **argv)
 		void (*run)(const char *argument);
 	} modes[] = {
 		{ "frame", send_frame },
-		{ "train", send_train },
+		{ "gso", send_gso_buffer },
 		{ "stall", stall },
 		{ "flood", flood },
 		{ "lie", lie },
@@ -94,5 +94,5 @@ int main(int argc, char **argv)
 		}
 	}
 	errx(2,
-	     "usage: unruly frame CASE | train CASE | leave | stall | flood | lie QPN | quotas | hoard | child | qpns N | userfaultfd");
+	     "usage: unruly frame CASE | gso CASE | leave | stall | flood | lie QPN | quotas | hoard | child | qpns N | userfaultfd");
 }

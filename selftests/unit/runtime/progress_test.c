@@ -549,7 +549,7 @@ static void programs_that_spin_on_memory_answer_each_other_without_their_threads
 	assert_in_range(now(lanes) - start, 0, 5000 * ROUND_TRIP * 5 / 4);
 }
 
-/* As ib_send_lat on a link that splits trains, where its ACK comes before the next message. */
+/* As ib_send_lat on a link that splits GSO buffers, where its ACK comes before the next message. */
 static void program_that_once_left_work_lying_and_polls_on_keeps_its_thread_asleep(void **state)
 {
 	struct lanes *lanes = *state;
@@ -608,8 +608,8 @@ static void steady_program_that_lost_its_cpu_takes_over_at_its_next_poll(void **
 	assert_int_equal(b->pump.policy.state, PROGRAM_DRIVES);
 }
 
-/* A duplicate, which has no other effect. Returns whether the QP then offers whole trains. */
-static bool offers_after(struct qp *qp, uint32_t length, bool in_whole_train, bool lost_its_train)
+/* A duplicate, which has no other effect. Returns whether the QP then offers whole GSO buffers. */
+static bool offers_after(struct qp *qp, uint32_t length, bool in_whole_gso, bool split_from_gso)
 {
 	struct rx_packet packet = { .headers = { .opcode = ROCE_RC | ROCE_SEND_MIDDLE,
 						 .pkey = ROCE_DEFAULT_PKEY,
@@ -618,20 +618,20 @@ static bool offers_after(struct qp *qp, uint32_t length, bool in_whole_train, bo
 							ROCE_PSN_MASK },
 				    .flags = IS_SEND,
 				    .length = length,
-				    .in_whole_train = in_whole_train,
-				    .lost_its_train = lost_its_train };
+				    .in_whole_gso = in_whole_gso,
+				    .split_from_gso = split_from_gso };
 
 	memcpy(packet.sgid, qp->attr.ah_attr.grh.dgid.raw, sizeof(packet.sgid));
 	engine_receive(qp->engine, &packet);
-	return qp->gets_whole_trains;
+	return qp->gets_whole_gso;
 }
 
-static bool offers_after_full_packet(struct qp *qp, bool in_whole_train)
+static bool offers_after_full_packet(struct qp *qp, bool in_whole_gso)
 {
-	return offers_after(qp, qp->mtu, in_whole_train, false);
+	return offers_after(qp, qp->mtu, in_whole_gso, false);
 }
 
-static void short_packet_split_off_a_padded_train_ends_the_offer(void **state)
+static void short_packet_split_off_a_padded_gso_buffer_ends_the_offer(void **state)
 {
 	struct qp *qp = ((struct lanes *)*state)->b.end->qp;
 
@@ -640,9 +640,11 @@ static void short_packet_split_off_a_padded_train_ends_the_offer(void **state)
 	assert_false(offers_after_full_packet(qp, true));
 }
 
-/* Without the offer, each 64 KiB leaves as a train and a lone packet, which would withdraw it
- * again. */
-static void one_packet_left_over_from_a_train_does_not_withdraw_the_offer(void **state)
+/*
+ * Without the offer, each 64 KiB leaves as a GSO buffer and a lone packet, which would withdraw it
+ * again.
+ */
+static void one_packet_left_over_from_a_gso_buffer_does_not_withdraw_the_offer(void **state)
 {
 	struct qp *qp = ((struct lanes *)*state)->b.end->qp;
 
@@ -652,7 +654,7 @@ static void one_packet_left_over_from_a_train_does_not_withdraw_the_offer(void *
 	assert_false(offers_after_full_packet(qp, false));
 }
 
-static void reset_forgets_the_trains_of_the_last_peer(void **state)
+static void reset_forgets_the_gso_buffers_of_the_last_peer(void **state)
 {
 	struct end *end = ((struct lanes *)*state)->b.end;
 
@@ -779,9 +781,9 @@ int main(void)
 		lanes_test(program_that_once_left_work_lying_and_polls_on_keeps_its_thread_asleep),
 		lanes_test(post_that_answers_no_message_is_no_sign_of_spinning_on_memory),
 		lanes_test(steady_program_that_lost_its_cpu_takes_over_at_its_next_poll),
-		lanes_test(one_packet_left_over_from_a_train_does_not_withdraw_the_offer),
-		lanes_test(short_packet_split_off_a_padded_train_ends_the_offer),
-		lanes_test(reset_forgets_the_trains_of_the_last_peer),
+		lanes_test(one_packet_left_over_from_a_gso_buffer_does_not_withdraw_the_offer),
+		lanes_test(short_packet_split_off_a_padded_gso_buffer_ends_the_offer),
+		lanes_test(reset_forgets_the_gso_buffers_of_the_last_peer),
 		lanes_test(no_order_of_calls_leaves_work_lying),
 	};
 

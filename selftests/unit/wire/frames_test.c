@@ -146,7 +146,7 @@ static void expect_round_trip(const struct path *path, uint8_t opcode, uint32_t 
 	packet.headers.opcode = opcode;
 	packet.headers.solicited = length & 1;
 	packet.headers.ack_request = length & 2;
-	packet.headers.gets_whole_trains = length & 4;
+	packet.headers.gets_whole_gso = length & 4;
 
 	struct captured_frame frame = build_over(0xff, packet), clean = build_over(0, packet);
 	struct rx_packet parsed = parse(&frame);
@@ -156,7 +156,7 @@ static void expect_round_trip(const struct path *path, uint8_t opcode, uint32_t 
 	EXPECT_FIELD(true, opcode, UINT8_MAX);
 	EXPECT_FIELD(true, solicited, 1);
 	EXPECT_FIELD(true, ack_request, 1);
-	EXPECT_FIELD(true, gets_whole_trains, 1);
+	EXPECT_FIELD(true, gets_whole_gso, 1);
 	EXPECT_FIELD(true, pkey, UINT16_MAX);
 	EXPECT_FIELD(true, dest_qp, ROCE_QPN_MASK);
 	EXPECT_FIELD(true, psn, ROCE_PSN_MASK);

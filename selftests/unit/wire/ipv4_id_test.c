@@ -13,7 +13,7 @@
 #include "wire/packet.h"
 
 enum scheme {
-	TRAINS,
+	GSO_BUFFERS,
 	CONSTANT,
 	COUNTER,
 	COUNTER_WITH_GAPS,
@@ -47,7 +47,7 @@ static void build_next(struct sender *sender, uint32_t length)
 	struct xroce_route route = { 0 };
 	struct path path;
 
-	if (sender->scheme == TRAINS)
+	if (sender->scheme == GSO_BUFFERS)
 		sender->id = sender->id < 63 && seeded_one_in(&seed, 2) ? sender->id + 1 : 0;
 	else if (sender->scheme == RANDOM)
 		sender->id = seeded_next(&seed);
@@ -186,7 +186,7 @@ static void a_bit_that_always_flips_never_passes_where_ids_are_predictable(NO_ST
 	struct sender sender;
 
 	for (int kind = 0; kind < 4; kind++) {
-		sender = acquaintance(kind / 2 ? TRAINS : COUNTER, IP_DF);
+		sender = acquaintance(kind / 2 ? GSO_BUFFERS : COUNTER, IP_DF);
 		for (int i = 0; i < 200; i++)
 			assert_false(arrives_flipped(&sender, 2048, disguised[kind % 2]));
 	}
@@ -210,7 +210,7 @@ static void a_packet_refused_by_bad_luck_passes_when_sent_again(NO_STATE)
 
 static void a_peer_may_change_its_habits(NO_STATE)
 {
-	struct sender sender = acquaintance(TRAINS, IP_DF);
+	struct sender sender = acquaintance(GSO_BUFFERS, IP_DF);
 
 	sender.scheme = RANDOM;
 	assert_false(arrives(&sender, 1024));
@@ -270,7 +270,7 @@ static unsigned int damaged_packets_taken(enum scheme scheme, unsigned int count
 static void nearly_all_other_damage_is_refused(NO_STATE)
 {
 	assert_in_range(damaged_packets_taken(RANDOM, 4 * 65536), 0, 12);
-	assert_int_equal(damaged_packets_taken(TRAINS, 8 * 65536), 0);
+	assert_int_equal(damaged_packets_taken(GSO_BUFFERS, 8 * 65536), 0);
 }
 
 int main(void)

@@ -38,14 +38,14 @@ static int by_payload(const void *one, const void *other)
 	       (int)((const struct xroce_test_size *)other)->payload;
 }
 
-static const char *tallies(const struct xroce_path_test *test, bool trains)
+static const char *tallies(const struct xroce_path_test *test, bool of_gso)
 {
 	const char *text = "";
 
 	for (const struct xroce_test_size *size = test->sizes;
 	     size < test->sizes + test->size_count; size++)
 		text = text_format("%s%s%u at %u%s", text, *text ? ", " : "",
-				   trains ? size->trains.packets : size->singles.packets,
+				   of_gso ? size->gso_buffers.packets : size->singles.packets,
 				   size->payload, *text ? "" : " bytes");
 	return text_format("Of %u packets, these were answered: %s.", SENT, text);
 }
@@ -65,17 +65,17 @@ static void judge_singles(const struct xroce_path_test *test)
 			tallies(test, false));
 }
 
-static void judge_trains(const struct patient *patient, const struct xroce_path_test *test)
+static void judge_gso(const struct patient *patient, const struct xroce_path_test *test)
 {
 	bool fail = false, lose = false;
 
 	for (uint32_t i = 0; i < test->size_count; i++) {
-		fail |= xroce_only_trains_fail(&test->sizes[i]);
-		lose |= test->sizes[i].trains.packets < SENT;
+		fail |= xroce_only_gso_fails(&test->sizes[i]);
+		lose |= test->sizes[i].gso_buffers.packets < SENT;
 	}
 	if (!fail)
 		finding(lose ? NOTE : FINE, "trains", "%s", tallies(test, true));
-	else if (patient->device->info.splits_trains)
+	else if (patient->device->info.splits_gso)
 		finding(NOTE, "trains", "%s xroce has noticed, and splits them in software.",
 			tallies(test, true));
 	else
@@ -95,7 +95,7 @@ bool check_roce(const struct patient *patient, uint32_t sgid_index, const uint8_
 		finding(NOTE, "RoCE", "None was sent: %s.", printable(reply.reason));
 		return false;
 	}
-	if (!test->sizes[0].singles.packets && !test->sizes[0].trains.packets) {
+	if (!test->sizes[0].singles.packets && !test->sizes[0].gso_buffers.packets) {
 		finding(NOTE, "RoCE",
 			"%s does not answer RoCE. If it has a device up, UDP port 4791 is blocked or "
 			"rewritten on the way, or an adapter takes it. Run doctor there too.",
@@ -111,7 +111,7 @@ bool check_roce(const struct patient *patient, uint32_t sgid_index, const uint8_
 	qsort(test->sizes, test->size_count, sizeof(*test->sizes), by_payload);
 	judge_singles(test);
 	if (member_flag(report, "trains"))
-		judge_trains(patient, test);
+		judge_gso(patient, test);
 	json_object_put(report);
 	return true;
 }

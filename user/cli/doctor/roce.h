@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What real RoCE packets, single and in trains, make of the path to a peer. */
+/* What real RoCE packets, single and in GSO buffers, make of the path to a peer. */
 #pragma once
 
 #include "cli/doctor/patient.h"

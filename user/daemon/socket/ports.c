@@ -227,7 +227,7 @@ static struct xroce_port_layout layout(const struct port *port)
 {
 	struct xroce_port_layout layout = shared->layout;
 
-	layout.trains = port->record.trains;
+	layout.uses_gso = port->record.uses_gso;
 	return layout;
 }
 

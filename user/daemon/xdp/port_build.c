@@ -38,7 +38,7 @@ static int add_queue(struct port *port, unsigned int index, uint32_t ifindex, ui
  * The socket can reach nothing but the guard. Without scatter-gather on its route's interface, the
  * kernel copies what splice() and MSG_ZEROCOPY would lend, so nothing changes after the check.
  */
-static int add_train_socket(struct port *port, uint32_t ifindex)
+static int add_gso_socket(struct port *port, uint32_t ifindex)
 {
 	static const uint8_t gateway_v4[GID_SIZE] = { [10] = 0xff, 0xff, 169, 254, 0, 1 };
 	static const uint8_t gateway_v6[GID_SIZE] = { 0xfe, 0x80, [15] = 1 };
@@ -53,9 +53,9 @@ static int add_train_socket(struct port *port, uint32_t ifindex)
 
 	if (error)
 		return error;
-	/* Where IPv6 is off, its trains leave as frames. */
+	/* Where IPv6 is off, IPv6 packets leave as single frames. */
 	route_add_default(ifindex, gateway_v6);
-	return train_socket_create(&port->fds.fds[xroce_train_fd(&layout)], (int)ifindex);
+	return gso_socket_create(&port->fds.fds[xroce_gso_fd(&layout)], (int)ifindex);
 }
 
 static int build_inner_end(struct port *port, int home_namespace)
@@ -91,7 +91,7 @@ static int build_inner_end(struct port *port, int home_namespace)
 	if (getsockopt(port_socket(port), SOL_SOCKET, SO_COOKIE, &port->record.socket_cookie,
 		       &size))
 		return errno;
-	return port->record.trains ? add_train_socket(port, inner.ifindex) : 0;
+	return port->record.uses_gso ? add_gso_socket(port, inner.ifindex) : 0;
 }
 
 static int bind_interface_queues(struct port *port)

@@ -41,10 +41,10 @@ static uint64_t locked_mib(const struct port *port)
 static struct xroce_port_layout layout(const struct port *port)
 {
 	return (struct xroce_port_layout){
-		.trains = port->record.trains,
+		.uses_gso = port->record.uses_gso,
 		.direct_queues = port->record.direct_queues,
 		.zero_copy = port->record.direct_queues && daemon_options.zero_copy_queues,
-		.whole_trains = way_is_virtual() && programs.config->relay_ifindex,
+		.keeps_gso_whole = way_is_virtual() && programs.config->relay_ifindex,
 	};
 }
 

@@ -17,7 +17,7 @@
 static void describe_end(struct nlmsghdr *header, const struct veth_end *end)
 {
 	mnl_attr_put_strz(header, IFLA_IFNAME, end->name);
-	mnl_attr_put_u32(header, IFLA_MTU, XROCE_MAX_TRAIN_FRAME);
+	mnl_attr_put_u32(header, IFLA_MTU, XROCE_MAX_GSO_FRAME);
 	mnl_attr_put_u32(header, IFLA_NUM_TX_QUEUES, 1);
 	mnl_attr_put_u32(header, IFLA_NUM_RX_QUEUES, end->receive_queues ?: 1);
 }

@@ -28,7 +28,7 @@ struct arrival {
 	struct ipv4_peer *peer; /* NULL if the headers hide nothing that the ICRC covers */
 	uint16_t next_id;
 	bool is_recorded; /* by the link that sent it, if there is a capture */
-	struct train strays; /* a run of its packets that is to be passed on */
+	struct gso_buffer strays; /* a run of its packets that is to be passed on */
 	uint16_t first_stray_id;
 	struct rx_packet packet;
 	uint8_t *body; /* of that packet */
@@ -159,9 +159,9 @@ static bool describe(const struct socket_link *link, struct arrival *arrival)
 		memcpy(path->header + ETH_ALEN, from_here ? link->mac : unknown_mac, ETH_ALEN);
 	packet->network = path->network;
 	/* On any other way GRO may have joined what crossed a wire as packets. */
-	packet->in_whole_train =
+	packet->in_whole_gso =
 		arrival->size > arrival->segment_size &&
-		(from_here || (own->keeps_trains && own->ifindex == path->ifindex));
+		(from_here || (own->keeps_gso_whole && own->ifindex == path->ifindex));
 	packet->traffic_class = path->network == NETWORK_IPV4 ? ip[1] : load_be16(ip) >> 4;
 	packet->stamp = (struct xroce_stamp){ .vlan = own ? own->vlan : 0 };
 	arrival->is_recorded |= from_here;
@@ -200,10 +200,10 @@ static enum parse_result parse(struct socket_link *link, struct arrival *arrival
 {
 	uint32_t shorter = padding_strip(slot, *size);
 
-	arrival->packet.lost_its_train = false;
+	arrival->packet.split_from_gso = false;
 	if (shorter == *size || parse_as(link, arrival, slot, shorter) != PARSE_OK)
 		return parse_as(link, arrival, slot, *size);
-	arrival->packet.lost_its_train = !arrival->packet.in_whole_train;
+	arrival->packet.split_from_gso = !arrival->packet.in_whole_gso;
 	*size = shorter;
 	return PARSE_OK;
 }
@@ -218,7 +218,7 @@ static void pass_on_strays(struct socket_link *link, struct arrival *arrival)
 static void add_stray(struct socket_link *link, struct arrival *arrival, uint32_t detour,
 		      uint8_t *body, uint32_t size)
 {
-	struct train *strays = &arrival->strays;
+	struct gso_buffer *strays = &arrival->strays;
 
 	if (strays->packets &&
 	    (strays->dest_qp != detour ||
@@ -227,10 +227,10 @@ static void add_stray(struct socket_link *link, struct arrival *arrival, uint32_
 	     arrival->next_id != (uint16_t)(arrival->first_stray_id + strays->packets)))
 		pass_on_strays(link, arrival);
 	if (!strays->packets) {
-		*strays = (struct train){ .path = arrival->path,
-					  .dest_qp = detour,
-					  .segment_size = arrival->segment_size,
-					  .bodies = body };
+		*strays = (struct gso_buffer){ .path = arrival->path,
+					       .dest_qp = detour,
+					       .segment_size = arrival->segment_size,
+					       .bodies = body };
 		arrival->first_stray_id = arrival->next_id;
 	}
 	strays->packets++;

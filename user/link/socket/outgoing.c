@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* From packets to trains, and from trains to the sending socket. */
+/* Gathers packets into GSO buffers, and hands those to the sending socket. */
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,17 +10,17 @@
 #include "link/socket/sockets.h"
 #include "wire/icrc.h"
 
-static struct msghdr wrap(const struct socket_link *link, const struct train *train,
+static struct msghdr wrap(const struct socket_link *link, const struct gso_buffer *gso,
 			  uint16_t first_id, struct outbox *outbox)
 {
-	bool to_group = train->dest_qp == ROCE_MULTICAST_QPN;
+	bool to_group = gso->dest_qp == ROCE_MULTICAST_QPN;
 	struct udp_room *room = &outbox->room;
 
 	outbox->parcel = (struct parcel){ .mark = PARCEL_MARK,
-					  .segment_size = train->segment_size,
-					  .dest_qp = htobe32(train->dest_qp),
+					  .segment_size = gso->segment_size,
+					  .dest_qp = htobe32(gso->dest_qp),
 					  .secret = link->layout.secret,
-					  .path = train->path,
+					  .path = gso->path,
 					  .first_id = first_id };
 	room->to.v4 = (struct sockaddr_in){
 		.sin_family = AF_INET,
@@ -28,7 +28,7 @@ static struct msghdr wrap(const struct socket_link *link, const struct train *tr
 		.sin_addr.s_addr = htobe32(to_group ? PARCEL_GROUP : INADDR_LOOPBACK),
 	};
 	room->parts[0] = (struct iovec){ &outbox->parcel, sizeof(outbox->parcel) };
-	room->parts[1] = (struct iovec){ train->bodies, train->size };
+	room->parts[1] = (struct iovec){ gso->bodies, gso->size };
 	return (struct msghdr){ .msg_name = &room->to,
 				.msg_namelen = sizeof(room->to.v4),
 				.msg_iov = room->parts,
@@ -41,22 +41,22 @@ static bool goes_as_parcel(const struct socket_link *link, const struct path *pa
 	return path->local || socket_link_is_local_only(link);
 }
 
-static struct msghdr address(const struct socket_link *link, const struct train *train,
+static struct msghdr address(const struct socket_link *link, const struct gso_buffer *gso,
 			     struct outbox *outbox)
 {
-	const struct path *path = &train->path;
+	const struct path *path = &gso->path;
 	const uint8_t *ip = path->header + path->network_offset;
 	bool ipv4 = path->network == NETWORK_IPV4;
 	uint8_t sgid[GID_SIZE], dgid[GID_SIZE];
 
 	if (goes_as_parcel(link, path))
-		return wrap(link, train, 0, outbox);
+		return wrap(link, gso, 0, outbox);
 	path_read_gids(path, sgid, dgid);
 
 	/* The kernel's routes choose the interface for all other addresses. */
 	bool scoped = gid_is_link_local(sgid) || gid_is_link_local(dgid) || gid_is_multicast(dgid);
-	struct msghdr message = udp_message(&outbox->room, train, htobe16(ROCE_UDP_PORT),
-					    scoped ? path->ifindex : 0);
+	struct msghdr message =
+		udp_message(&outbox->room, gso, htobe16(ROCE_UDP_PORT), scoped ? path->ifindex : 0);
 	int hop_limit = ip[ipv4 ? 8 : 7];
 
 	if (hop_limit != SOCKET_HOP_LIMIT)
@@ -70,30 +70,30 @@ static int send_one(const struct socket_link *link, const struct msghdr *message
 	return syscall(SYS_sendmsg, link->sending, message, MSG_DONTWAIT) < 0 ? errno : 0;
 }
 
-static struct train nth_packet(const struct train *train, uint32_t nth)
+static struct gso_buffer nth_packet(const struct gso_buffer *gso, uint32_t nth)
 {
-	struct train one = *train;
+	struct gso_buffer one = *gso;
 
 	one.packets = 1;
-	one.bodies += nth * train->segment_size;
-	one.size = one.segment_size = train_body_size(train, nth);
+	one.bodies += nth * gso->segment_size;
+	one.size = one.segment_size = gso_body_size(gso, nth);
 	return one;
 }
 
-static void note_sent(struct socket_link *link, const struct train *train)
+static void note_sent(struct socket_link *link, const struct gso_buffer *gso)
 {
-	link->link.counters->sent_trains += train->packets > 1;
+	link->link.counters->sent_trains += gso->packets > 1;
 	if (likely(!capture_ring_is_on(link->capture)))
 		return;
-	for (uint32_t nth = 0; nth < train->packets; nth++) {
-		struct train one = nth_packet(train, nth);
+	for (uint32_t nth = 0; nth < gso->packets; nth++) {
+		struct gso_buffer one = nth_packet(gso, nth);
 
 		capture_ring_add(link->capture, &one.path, one.bodies, one.size, nth, true);
 	}
 }
 
 /* Turns an ICRC for the one IPv4 ID into that for the other. A spoilt one stays spoilt. */
-static void renumber(const struct train *one, uint16_t from, uint16_t to)
+static void renumber(const struct gso_buffer *one, uint16_t from, uint16_t to)
 {
 	const struct path *path = &one->path;
 	uint8_t header[PATH_MAX_HEADER], *icrc = one->bodies + one->size - ROCE_ICRC_SIZE;
@@ -131,7 +131,7 @@ static int send_in_fragments(const struct socket_link *link, const struct msghdr
 }
 
 /* Once any program in the namespace has leased a flow label, Linux takes only leased ones. */
-static int send_packet(struct socket_link *link, struct train *one)
+static int send_packet(struct socket_link *link, struct gso_buffer *one)
 {
 	struct outbox outbox;
 	struct msghdr message = address(link, one, &outbox);
@@ -148,7 +148,7 @@ static int send_packet(struct socket_link *link, struct train *one)
 }
 
 /* A group's members on this host get even what the interface refuses. */
-static int send_packet_or_keep_it_local(struct socket_link *link, struct train *one)
+static int send_packet_or_keep_it_local(struct socket_link *link, struct gso_buffer *one)
 {
 	int error = send_packet(link, one);
 
@@ -160,11 +160,11 @@ static int send_packet_or_keep_it_local(struct socket_link *link, struct train *
 	return send_packet(link, one);
 }
 
-/* False if there is no room. The train then keeps what is left of it. */
-static bool send_one_by_one(struct socket_link *link, const struct train *train)
+/* False if there is no room. The GSO buffer then keeps what is left of it. */
+static bool send_one_by_one(struct socket_link *link, const struct gso_buffer *gso)
 {
-	for (; link->split < train->packets; link->split++) {
-		struct train one = nth_packet(train, link->split);
+	for (; link->split < gso->packets; link->split++) {
+		struct gso_buffer one = nth_packet(gso, link->split);
 
 		renumber(&one, link->split, 0);
 
@@ -183,39 +183,41 @@ static bool send_one_by_one(struct socket_link *link, const struct train *train)
 	return true;
 }
 
-/* Returns how many of the waiting trains the socket took, or -1 with errno if not the first. */
-static int send_trains(struct socket_link *link)
+/*
+ * Returns how many of the waiting GSO buffers the socket took, or -1 with errno if not the first.
+ */
+static int send_gso_buffers(struct socket_link *link)
 {
-	const struct train *trains = link->trains.trains + link->trains.sent;
-	unsigned int count = link->trains.count - link->trains.sent;
+	const struct gso_buffer *buffers = link->gso_batch.buffers + link->gso_batch.sent;
+	unsigned int count = link->gso_batch.count - link->gso_batch.sent;
 
 	for (unsigned int i = 0; i < count; i++)
-		link->departures[i].msg_hdr = address(link, &trains[i], &link->outboxes[i]);
+		link->departures[i].msg_hdr = address(link, &buffers[i], &link->outboxes[i]);
 
 	int taken =
 		(int)syscall(SYS_sendmmsg, link->sending, link->departures, count, MSG_DONTWAIT);
 
 	for (int i = 0; i < taken; i++)
-		note_sent(link, &trains[i]);
+		note_sent(link, &buffers[i]);
 	return taken;
 }
 
 /* True if nothing is left. */
 static bool push(struct socket_link *link)
 {
-	struct train_batch *batch = &link->trains;
+	struct gso_batch *batch = &link->gso_batch;
 
 	while (batch->sent < batch->count) {
-		int taken = link->split ? 0 : send_trains(link);
+		int taken = link->split ? 0 : send_gso_buffers(link);
 
 		if (taken < 0 && errno == EAGAIN)
 			return false;
-		/* Before Linux 6.11, a route without checksum offload takes no trains. */
-		if (taken <= 0 && !send_one_by_one(link, &batch->trains[batch->sent]))
+		/* Before Linux 6.11, a route without checksum offload takes no GSO buffers. */
+		if (taken <= 0 && !send_one_by_one(link, &batch->buffers[batch->sent]))
 			return false;
 		batch->sent += MAX(taken, 1);
 	}
-	train_batch_clear(batch);
+	gso_batch_clear(batch);
 	return true;
 }
 
@@ -231,14 +233,14 @@ int socket_link_transmit(struct link *base, const struct tx_packet *packet)
 	if (unlikely(link->omits_flow_labels))
 		clear_flow_label(&path);
 	ours.path = &path;
-	link->trains.most_bytes = link->makes_trains && ours.headers.dest_qp != ROCE_MULTICAST_QPN
-					  ? PARCEL_MOST_BYTES
-					  : 1;
+	link->gso_batch.most_bytes = link->uses_gso && ours.headers.dest_qp != ROCE_MULTICAST_QPN
+					     ? PARCEL_MOST_BYTES
+					     : 1;
 
-	int error = train_batch_add(&link->trains, &ours);
+	int error = gso_batch_add(&link->gso_batch, &ours);
 
 	if (error == EAGAIN && push(link))
-		error = train_batch_add(&link->trains, &ours);
+		error = gso_batch_add(&link->gso_batch, &ours);
 	link->refused |= error == EAGAIN;
 	return error;
 }
@@ -256,10 +258,10 @@ void socket_link_flush(struct link *base, uint64_t now)
 
 /* Inlined, its outbox would be on the stack while every packet is delivered. */
 __attribute__((noinline)) void socket_link_pass_on(struct socket_link *link,
-						   const struct train *train, uint16_t ip_id)
+						   const struct gso_buffer *gso, uint16_t ip_id)
 {
 	struct outbox outbox;
-	struct msghdr message = wrap(link, train, ip_id, &outbox);
+	struct msghdr message = wrap(link, gso, ip_id, &outbox);
 	int error = send_one(link, &message);
 
 	if (error == EMSGSIZE)
@@ -267,5 +269,5 @@ __attribute__((noinline)) void socket_link_pass_on(struct socket_link *link,
 	if (error)
 		link->link.counters->drop_send_failed++;
 	else
-		link->link.counters->forwarded_pkts += train->packets;
+		link->link.counters->forwarded_pkts += gso->packets;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * A parcel takes a train from one of a device's sockets to another, over IPv4 loopback, with the
- * headers that it is to arrive with. It is for all that stays on the host, which includes what
+ * A parcel takes a GSO buffer from one of a device's sockets to another, over IPv4 loopback, with
+ * the headers that it is to arrive with. It is for all that stays on the host, which includes what
  * one process passes on to another.
  */
 #pragma once

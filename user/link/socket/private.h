@@ -15,7 +15,7 @@ enum {
 	INBOX_SIZE = (64 << 10) + 256,
 };
 
-/* Where recvmmsg() puts one datagram, which may be a train. */
+/* Where recvmmsg() puts one datagram, which may be a GSO buffer. */
 struct inbox {
 	union {
 		struct sockaddr_in v4;
@@ -26,7 +26,7 @@ struct inbox {
 					      4 * CMSG_SPACE(sizeof(int))];
 };
 
-/* What sendmmsg() reads for one train, besides its bodies. */
+/* What sendmmsg() reads for one GSO buffer, besides its bodies. */
 struct outbox {
 	struct udp_room room;
 	struct parcel parcel;
@@ -35,7 +35,7 @@ struct outbox {
 struct socket_link {
 	struct link link;
 	struct xroce_port_layout layout;
-	bool makes_trains;
+	bool uses_gso;
 	bool omits_flow_labels;
 	bool shares_qp_numbers; /* with the other devices of a private network */
 	int receiving, sending;
@@ -49,10 +49,10 @@ struct socket_link {
 	__be16 source_port;
 	bool refused; /* a packet has met EAGAIN since the last flush */
 	struct backoff backoff;
-	uint32_t split; /* packets of the first waiting train that have left one by one */
-	struct train_batch trains;
-	struct mmsghdr departures[TRAINS_PER_BATCH];
-	struct outbox outboxes[TRAINS_PER_BATCH];
+	uint32_t split; /* packets of the first waiting GSO buffer that have left one by one */
+	struct gso_batch gso_batch;
+	struct mmsghdr departures[GSO_BUFFERS_PER_BATCH];
+	struct outbox outboxes[GSO_BUFFERS_PER_BATCH];
 
 	uint64_t empty_at; /* when it last found nothing, or 0 if it has found something since */
 	bool in_bulk; /* the last datagram was long */
@@ -77,4 +77,4 @@ bool socket_link_add_stray(struct link *link, const struct rx_packet *packet, ui
 int socket_link_transmit(struct link *link, const struct tx_packet *packet);
 void socket_link_flush(struct link *link, uint64_t now);
 /* Sends packets that have arrived to the socket that dest_qp is steered to, at once. */
-void socket_link_pass_on(struct socket_link *link, const struct train *train, uint16_t ip_id);
+void socket_link_pass_on(struct socket_link *link, const struct gso_buffer *gso, uint16_t ip_id);

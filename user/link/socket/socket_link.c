@@ -13,8 +13,9 @@ enum {
 };
 
 /*
- * What fits into a buffer like ours even if no packet comes in a train: the kernel then rounds each
- * up to a power of two, which its headers just push to twice the MTU. An eighth is left for ACKs.
+ * What fits into a socket buffer like ours even if no packet comes in a GSO buffer: the kernel then
+ * rounds each up to a power of two, which its headers just push to twice the MTU. An eighth is left
+ * for ACKs.
  */
 static uint32_t window_for(uint32_t buffer_size, uint32_t mtu)
 {
@@ -26,7 +27,7 @@ static void configure(struct link *link, const struct xroce_device_info *device)
 	struct socket_link *self = socket_link_of(link);
 
 	link->traits.window = window_for(self->buffer_size, device->mtu);
-	self->makes_trains = self->layout.trains && !device->splits_trains;
+	self->uses_gso = self->layout.uses_gso && !device->splits_gso;
 	self->shares_qp_numbers = device->spot.host;
 	memcpy(self->mac, device->mac, sizeof(self->mac));
 	self->gid_count = 0;
@@ -103,7 +104,7 @@ static int open_link(struct link **link, const struct xroce_port_layout *layout,
 		.ops = &ops,
 		.traits.kind = &socket_link_kind,
 		.traits.window = window_for(self->buffer_size, XROCE_MAX_MTU),
-		.traits.batch_packets = XROCE_MAX_TRAIN_PACKETS,
+		.traits.batch_packets = XROCE_MAX_GSO_PACKETS,
 		.traits.batch_bytes = PARCEL_MOST_BYTES,
 		.traits.sockets = &self->receiving,
 		.traits.socket_count = 1,

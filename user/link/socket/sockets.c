@@ -40,7 +40,10 @@ static const struct setting for_sending[] = {
 	{ SOL_IPV6, IPV6_V6ONLY, 0, AF_INET6 },
 	{ SOL_SOCKET, SO_SNDBUF, SOCKET_BUFFER, 0 },
 	{ SOL_SOCKET, SO_RCVBUF, 0, 0 },
-	/* Unconnected and with DF, it numbers each train's IPv4 IDs from 0, as the ICRCs expect. */
+	/*
+	 * Unconnected and with DF, it numbers each GSO buffer's IPv4 IDs from 0, as the ICRCs
+	 * expect.
+	 */
 	{ SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO, 0 },
 	{ SOL_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO, AF_INET6 },
 	{ SOL_IPV6, IPV6_AUTOFLOWLABEL, 0, AF_INET6 },

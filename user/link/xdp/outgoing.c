@@ -28,25 +28,25 @@ static bool push_frames(struct xdp_link *link)
 }
 
 /*
- * A train has a fixed cost, so a packet that found no company is faster through AF_XDP. So is a
- * small pair, such as a reply and its ACK, unless it would cross ports and arrive as one frame.
+ * A GSO buffer has a fixed cost, so a lone packet is faster through AF_XDP. So is a small pair,
+ * such as a reply and its ACK, unless it would cross ports and arrive as one frame.
  */
-static bool is_worth_the_socket(const struct xdp_link *link, const struct train *train)
+static bool is_worth_the_socket(const struct xdp_link *link, const struct gso_buffer *gso)
 {
 	bool stays_whole =
-		!link->trains_go_direct && (link->layout.whole_trains || train->path.local);
+		!link->gso_goes_direct && (link->layout.keeps_gso_whole || gso->path.local);
 
-	return train->packets > (stays_whole || train->size > XROCE_MIN_MTU ? 1 : 2);
+	return gso->packets > (stays_whole || gso->size > XROCE_MIN_MTU ? 1 : 2);
 }
 
-/* False if there is no room. The train then keeps what is left of it. */
-static bool split_into_frames(struct xdp_link *link, struct train *train)
+/* False if there is no room. The GSO buffer then keeps what is left of it. */
+static bool split_into_frames(struct xdp_link *link, struct gso_buffer *gso)
 {
-	struct queue *queue = &link->queues[link->trains_go_direct];
+	struct queue *queue = &link->queues[link->gso_goes_direct];
 
-	for (; link->split < train->packets; link->split++) {
-		uint32_t offset = link->split * train->segment_size,
-			 size = train_body_size(train, link->split);
+	for (; link->split < gso->packets; link->split++) {
+		uint32_t offset = link->split * gso->segment_size,
+			 size = gso_body_size(gso, link->split);
 
 		if (!queue_reserve(queue))
 			push_frames(link);
@@ -55,9 +55,9 @@ static bool split_into_frames(struct xdp_link *link, struct train *train)
 
 		if (!frame)
 			return false;
-		path_write_header(&train->path, frame, size, link->split);
-		memcpy(frame + train->path.header_size, train->bodies + offset, size);
-		commit_frame(link, queue, &train->path, train->path.header_size + size);
+		path_write_header(&gso->path, frame, size, link->split);
+		memcpy(frame + gso->path.header_size, gso->bodies + offset, size);
+		commit_frame(link, queue, &gso->path, gso->path.header_size + size);
 	}
 	link->split = 0;
 	return true;
@@ -66,10 +66,10 @@ static bool split_into_frames(struct xdp_link *link, struct train *train)
 /* To keep packets in order, only one socket has unsent frames at a time. True if none has. */
 static bool push(struct xdp_link *link)
 {
-	struct train_batch *batch = &link->trains;
+	struct gso_batch *batch = &link->gso_batch;
 
 	while (batch->sent < batch->count) {
-		struct train *first = &batch->trains[batch->sent];
+		struct gso_buffer *first = &batch->buffers[batch->sent];
 		unsigned int run = 0;
 		int taken = 0;
 
@@ -79,7 +79,7 @@ static bool push(struct xdp_link *link)
 		if (run && !push_frames(link))
 			return false;
 		if (run)
-			taken = train_socket_send(link->train_socket, first, run, &link->messages);
+			taken = gso_socket_send(link->gso_socket, first, run, &link->messages);
 		if (taken < 0 && errno == EAGAIN)
 			return false;
 		if (taken > 0)
@@ -89,13 +89,13 @@ static bool push(struct xdp_link *link)
 			return false;
 		batch->sent += MAX(taken, 1);
 	}
-	train_batch_clear(batch);
+	gso_batch_clear(batch);
 	return push_frames(link);
 }
 
 static uint8_t *reserve_frame(struct xdp_link *link, struct queue *queue)
 {
-	if ((queue != link->sending || link->trains.count) && !push(link))
+	if ((queue != link->sending || link->gso_batch.count) && !push(link))
 		return NULL;
 	link->sending = queue;
 	if (!queue_reserve(queue))
@@ -130,27 +130,27 @@ static int add_frame(struct xdp_link *link, const struct tx_packet *packet)
 	return 0;
 }
 
-static int add_to_train(struct xdp_link *link, const struct tx_packet *packet)
+static int add_to_gso_buffer(struct xdp_link *link, const struct tx_packet *packet)
 {
 	bool direct = goes_direct(link, packet);
 
-	if ((!link->trains.count || link->trains_go_direct != direct) && !push(link))
+	if ((!link->gso_batch.count || link->gso_goes_direct != direct) && !push(link))
 		return EAGAIN;
-	link->trains_go_direct = direct;
+	link->gso_goes_direct = direct;
 
-	int error = train_batch_add(&link->trains, packet);
+	int error = gso_batch_add(&link->gso_batch, packet);
 
-	return error == EAGAIN && push(link) ? train_batch_add(&link->trains, packet) : error;
+	return error == EAGAIN && push(link) ? gso_batch_add(&link->gso_batch, packet) : error;
 }
 
 int xdp_link_transmit(struct link *base, const struct tx_packet *packet)
 {
 	struct xdp_link *link = xdp_link_of(base);
-	bool by_train = link->layout.trains &&
-			!(link->layout.zero_copy && goes_direct(link, packet)) &&
-			!packet->udp_checksum && packet->path->network != NETWORK_ROCE_V1 &&
-			!is_for_a_group(packet);
-	int error = by_train ? add_to_train(link, packet) : add_frame(link, packet);
+	bool by_gso = link->layout.uses_gso &&
+		      !(link->layout.zero_copy && goes_direct(link, packet)) &&
+		      !packet->udp_checksum && packet->path->network != NETWORK_ROCE_V1 &&
+		      !is_for_a_group(packet);
+	int error = by_gso ? add_to_gso_buffer(link, packet) : add_frame(link, packet);
 
 	link->refused |= error == EAGAIN;
 	return error;

@@ -4,7 +4,7 @@
 #include "link/backoff.h"
 #include "link/link.h"
 #include "link/xdp/queue.h"
-#include "link/xdp/train_socket.h"
+#include "link/xdp/gso_socket.h"
 
 struct xdp_link {
 	struct link link;
@@ -16,10 +16,10 @@ struct xdp_link {
 	struct backoff backoff;
 	uint64_t next_write_off;
 
-	int train_socket;
-	bool trains_go_direct; /* those that are too short for the socket */
-	uint32_t split; /* packets of the first waiting train that have left as frames */
-	struct train_batch trains;
+	int gso_socket;
+	bool gso_goes_direct; /* those that are too short for the socket */
+	uint32_t split; /* packets of the first waiting GSO buffer that have left as frames */
+	struct gso_batch gso_batch;
 	struct udp_messages messages;
 
 	int sockets[1 + XROCE_MAX_DIRECT_QUEUES];

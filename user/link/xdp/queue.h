@@ -25,7 +25,7 @@ struct queue {
 	uint32_t written_off; /* chunks that count as given back, though the kernel keeps their
 				 copies */
 	uint32_t completed_at_last_look;
-	uint8_t joined[XROCE_MAX_TRAIN_FRAME];
+	uint8_t joined[XROCE_MAX_GSO_FRAME];
 };
 
 /* Owns the descriptors, even when it fails; queue_close() is then still due. */

@@ -99,8 +99,8 @@ static int prepare_for_ipv6(int socket)
 	       set_option(socket, SOL_IPV6, IPV6_AUTOFLOWLABEL, 0);
 }
 
-/* Unconnected and with DF, it numbers each train's IPv4 IDs from 0, as the ICRCs expect. */
-int train_socket_create(int *fd, int ifindex)
+/* Unconnected and with DF, it numbers each GSO buffer's IPv4 IDs from 0, as the ICRCs expect. */
+int gso_socket_create(int *fd, int ifindex)
 {
 	const struct sock_txtime labels = { .clockid = CLOCK_MONOTONIC };
 	int sock = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);

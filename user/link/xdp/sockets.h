@@ -16,4 +16,4 @@ size_t queue_locked_bytes(void);
 /* Both act in the calling thread's network namespace, and return 0 or an errno value. */
 int queue_socket_create(struct queue_fds *fds, int ifindex, uint32_t queue, bool zero_copy);
 /* A UDP socket for IPv4 and IPv6 that sends from any address, on that interface only. */
-int train_socket_create(int *fd, int ifindex);
+int gso_socket_create(int *fd, int ifindex);

@@ -54,7 +54,7 @@ static void configure(struct link *link, const struct xroce_device_info *device)
 	struct xdp_link *self = xdp_link_of(link);
 
 	self->capturing = device->capturing;
-	self->layout.trains = self->train_socket >= 0 && !device->splits_trains;
+	self->layout.uses_gso = self->gso_socket >= 0 && !device->splits_gso;
 }
 
 static uint64_t deadline(const struct link *link)
@@ -68,8 +68,8 @@ static void close_link(struct link *link)
 
 	for (unsigned int i = 0; i < link->traits.socket_count; i++)
 		queue_close(&self->queues[i]);
-	if (self->train_socket >= 0)
-		descriptor_close(self->train_socket);
+	if (self->gso_socket >= 0)
+		descriptor_close(self->gso_socket);
 	free(self);
 }
 
@@ -85,7 +85,7 @@ static int take_sockets(struct xdp_link *self, const int *fds)
 		self->sockets[i] = queue.socket;
 		error = queue_open(&self->queues[i], &queue, i && layout->zero_copy) ?: error;
 	}
-	self->train_socket = layout->trains ? fds[xroce_train_fd(layout)] : -1;
+	self->gso_socket = layout->uses_gso ? fds[xroce_gso_fd(layout)] : -1;
 	return error;
 }
 
@@ -111,8 +111,8 @@ static int open_link(struct link **link, const struct xroce_port_layout *layout,
 		.traits.kind = &xdp_link_kind,
 		/* Half of a peer's ring, in frames of two chunks. */
 		.traits.window = RX_RING_SIZE / 4,
-		.traits.batch_packets = XROCE_MAX_TRAIN_PACKETS,
-		.traits.batch_bytes = XROCE_MAX_TRAIN_FRAME + 1,
+		.traits.batch_packets = XROCE_MAX_GSO_PACKETS,
+		.traits.batch_bytes = XROCE_MAX_GSO_FRAME + 1,
 		.traits.sockets = self->sockets,
 		.traits.socket_count = queues,
 		.counters = counters,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Which packets share a train, and which trains a batch. */
-#include "link/train.h"
+/* Which packets share a GSO buffer, and which buffers share a batch. */
+#include "link/gso.h"
 
 #include <sys/mman.h>
 
@@ -9,7 +9,7 @@
 #include "unit/support/seeded.h"
 #include "unit/support/unit.h"
 
-static struct train_batch batch;
+static struct gso_batch batch;
 static struct path ipv4, ipv6;
 static uint8_t payload[XROCE_MAX_MTU];
 static uint32_t added;
@@ -22,7 +22,7 @@ static int start_afresh(NO_STATE)
 	path_init(&ipv4, &routes[0], &(struct path_options){ 0 });
 	path_init(&ipv6, &routes[1], &(struct path_options){ 0 });
 	seeded_fill(&(uint64_t){ 1 }, payload, sizeof(payload));
-	train_batch_clear(&batch);
+	gso_batch_clear(&batch);
 	added = 0;
 	return 0;
 }
@@ -35,7 +35,7 @@ static int add_from(void *bytes, const struct path *path, uint32_t qpn, uint32_t
 				    1,
 				    .length = length,
 				    .local_qp = qpn };
-	int error = train_batch_add(&batch, &packet);
+	int error = gso_batch_add(&batch, &packet);
 
 	added += !error;
 	return error;
@@ -46,24 +46,24 @@ static int add(uint32_t length)
 	return add_from(payload, &ipv4, 10, length);
 }
 
-/* Splits the train as UDP segmentation does, and parses each packet. Returns the next PSN. */
-static uint32_t expect_sound_train(const struct train *train, uint32_t psn)
+/* Splits the GSO buffer as UDP segmentation does, and parses each packet. Returns the next PSN. */
+static uint32_t expect_sound_gso_buffer(const struct gso_buffer *gso, uint32_t psn)
 {
-	assert_in_range(train->packets, 1, XROCE_MAX_TRAIN_PACKETS);
-	assert_in_range(train->path.header_size + train->size, 0, UINT16_MAX);
-	assert_int_equal((train->size - 1) / train->segment_size + 1, train->packets);
-	for (uint32_t i = 0; i < train->packets; i++) {
-		uint32_t offset = i * train->segment_size;
-		uint32_t size = MIN(train->segment_size, train->size - offset);
+	assert_in_range(gso->packets, 1, XROCE_MAX_GSO_PACKETS);
+	assert_in_range(gso->path.header_size + gso->size, 0, UINT16_MAX);
+	assert_int_equal((gso->size - 1) / gso->segment_size + 1, gso->packets);
+	for (uint32_t i = 0; i < gso->packets; i++) {
+		uint32_t offset = i * gso->segment_size;
+		uint32_t size = MIN(gso->segment_size, gso->size - offset);
 		uint8_t frame[XROCE_MAX_FRAME];
 		struct rx_packet packet;
 
-		path_write_header(&train->path, frame, size, i);
+		path_write_header(&gso->path, frame, size, i);
 		memset(frame, 0, sizeof(struct xroce_stamp));
-		memcpy(frame + train->path.header_size, train->bodies + offset, size);
-		assert_int_equal(packet_parse(&packet, frame, train->path.header_size + size),
+		memcpy(frame + gso->path.header_size, gso->bodies + offset, size);
+		assert_int_equal(packet_parse(&packet, frame, gso->path.header_size + size),
 				 PARSE_OK);
-		assert_int_equal(packet.headers.dest_qp, train->dest_qp);
+		assert_int_equal(packet.headers.dest_qp, gso->dest_qp);
 		assert_int_equal(packet.headers.psn, psn++);
 		assert_true(!memcmp(packet.payload, payload, packet.length));
 	}
@@ -75,68 +75,68 @@ static void expect_every_packet_in_order(void)
 	uint32_t psn = 0;
 
 	for (unsigned int i = 0; i < batch.count; i++)
-		psn = expect_sound_train(&batch.trains[i], psn);
+		psn = expect_sound_gso_buffer(&batch.buffers[i], psn);
 	assert_int_equal(psn, added);
 }
 
-static void expect_trains(const uint32_t *packets, size_t count)
+static void expect_gso_buffers(const uint32_t *packets, size_t count)
 {
 	assert_int_equal(batch.count, count);
 	for (size_t i = 0; i < count; i++)
-		assert_int_equal(batch.trains[i].packets, packets[i]);
+		assert_int_equal(batch.buffers[i].packets, packets[i]);
 	expect_every_packet_in_order();
 }
 
-#define expect_trains_of(...) \
-	expect_trains((uint32_t[]){ __VA_ARGS__ }, ARRAY_SIZE(((uint32_t[]){ __VA_ARGS__ })))
+#define expect_gso_buffers_of(...) \
+	expect_gso_buffers((uint32_t[]){ __VA_ARGS__ }, ARRAY_SIZE(((uint32_t[]){ __VA_ARGS__ })))
 
-static void shorter_packet_ends_a_train_and_a_longer_one_starts_the_next(NO_STATE)
+static void shorter_packet_ends_a_gso_buffer_and_a_longer_one_starts_the_next(NO_STATE)
 {
 	const uint32_t lengths[] = { 1024, 1024, 8, 8, 8, 1024, 1024 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++)
 		add(lengths[i]);
-	expect_trains_of(3, 2, 2);
+	expect_gso_buffers_of(3, 2, 2);
 }
 
-static void train_has_one_qp_and_one_path(NO_STATE)
+static void gso_buffer_has_one_qp_and_one_path(NO_STATE)
 {
 	add_from(payload, &ipv4, 10, 8);
 	add_from(payload, &ipv4, 11, 8);
 	add_from(payload, &ipv6, 11, 8);
 	add_from(payload, &ipv6, 11, 8);
-	expect_trains_of(1, 1, 2);
+	expect_gso_buffers_of(1, 1, 2);
 }
 
-static void train_ends_at_the_most_packets_that_the_kernel_takes(NO_STATE)
+static void gso_buffer_ends_at_the_most_packets_that_the_kernel_takes(NO_STATE)
 {
-	for (int i = 0; i <= XROCE_MAX_TRAIN_PACKETS; i++)
+	for (int i = 0; i <= XROCE_MAX_GSO_PACKETS; i++)
 		add(8);
-	expect_trains_of(XROCE_MAX_TRAIN_PACKETS, 1);
+	expect_gso_buffers_of(XROCE_MAX_GSO_PACKETS, 1);
 }
 
-static void train_ends_before_64_kib(NO_STATE)
+static void gso_buffer_ends_before_64_kib(NO_STATE)
 {
 	for (int i = 0; i < 16; i++)
 		add(4096);
-	expect_trains_of(15, 1);
+	expect_gso_buffers_of(15, 1);
 }
 
-static void train_that_has_been_sent_takes_no_more(NO_STATE)
+static void gso_buffer_that_has_been_sent_takes_no_more(NO_STATE)
 {
 	add(8);
 	batch.sent++;
 	add(8);
-	expect_trains_of(1, 1);
+	expect_gso_buffers_of(1, 1);
 }
 
-static void batch_without_a_free_train_still_fills_its_last(NO_STATE)
+static void batch_without_a_free_gso_buffer_still_fills_its_last(NO_STATE)
 {
 	uint32_t qpn = 10;
 
 	while (!add_from(payload, &ipv4, qpn, 8))
 		qpn++;
-	assert_int_equal(batch.count, TRAINS_PER_BATCH);
+	assert_int_equal(batch.count, GSO_BUFFERS_PER_BATCH);
 	assert_int_equal(add_from(payload, &ipv4, qpn - 1, 8), 0);
 	expect_every_packet_in_order();
 }
@@ -150,7 +150,7 @@ static void payload_that_is_gone_leaves_the_batch_as_it_was(NO_STATE)
 	assert_int_equal(add_from(gone, &ipv4, 10, 8), EFAULT);
 	assert_int_equal(add_from(gone, &ipv4, 11, 8), EFAULT);
 	add(8);
-	expect_trains_of(2);
+	expect_gso_buffers_of(2);
 	munmap(gone, 8);
 }
 
@@ -172,7 +172,7 @@ static void any_packets_come_out_of_a_full_batch_as_they_went_in(NO_STATE)
 								   : mtu);
 		} while (!error);
 		assert_int_equal(error, EAGAIN);
-		assert_in_range(batch.used, 1, sizeof(batch.buffer));
+		assert_in_range(batch.used, 1, sizeof(batch.bytes));
 		expect_every_packet_in_order();
 	}
 }
@@ -180,14 +180,15 @@ static void any_packets_come_out_of_a_full_batch_as_they_went_in(NO_STATE)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup(shorter_packet_ends_a_train_and_a_longer_one_starts_the_next,
+		cmocka_unit_test_setup(
+			shorter_packet_ends_a_gso_buffer_and_a_longer_one_starts_the_next,
+			start_afresh),
+		cmocka_unit_test_setup(gso_buffer_has_one_qp_and_one_path, start_afresh),
+		cmocka_unit_test_setup(gso_buffer_ends_at_the_most_packets_that_the_kernel_takes,
 				       start_afresh),
-		cmocka_unit_test_setup(train_has_one_qp_and_one_path, start_afresh),
-		cmocka_unit_test_setup(train_ends_at_the_most_packets_that_the_kernel_takes,
-				       start_afresh),
-		cmocka_unit_test_setup(train_ends_before_64_kib, start_afresh),
-		cmocka_unit_test_setup(train_that_has_been_sent_takes_no_more, start_afresh),
-		cmocka_unit_test_setup(batch_without_a_free_train_still_fills_its_last,
+		cmocka_unit_test_setup(gso_buffer_ends_before_64_kib, start_afresh),
+		cmocka_unit_test_setup(gso_buffer_that_has_been_sent_takes_no_more, start_afresh),
+		cmocka_unit_test_setup(batch_without_a_free_gso_buffer_still_fills_its_last,
 				       start_afresh),
 		cmocka_unit_test_setup(payload_that_is_gone_leaves_the_batch_as_it_was,
 				       start_afresh),

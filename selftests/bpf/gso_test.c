@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* A train's way out through the label and the guard, and in through XDP or its twin. */
+/* A GSO buffer's way out through the label and the guard, and in through XDP or its twin. */
 #include <linux/pkt_cls.h>
 #include <net/ethernet.h>
 
@@ -15,7 +15,7 @@ enum {
 static struct frame frame, result;
 
 /* Two packets, with the checksum as a link that keeps them together leaves it. */
-static void build_whole_train(struct recipe recipe)
+static void build_whole_gso_buffer(struct recipe recipe)
 {
 	build(&frame, recipe);
 	frame.gso_size = frame.size - frame.body_offset;
@@ -30,17 +30,17 @@ static struct outcome run_twin(void)
 	return run_tc(programs.twin, &(struct __sk_buff){ 0 }, &frame, &result);
 }
 
-static void only_an_unfinished_checksum_makes_a_long_frame_a_train(UNUSED void **state)
+static void only_an_unfinished_checksum_makes_a_long_frame_a_gso_buffer(UNUSED void **state)
 {
 	for_each_network(NETWORK_IPV6) {
-		build_whole_train((struct recipe){
+		build_whole_gso_buffer((struct recipe){
 			.network = network, .dest_qp = OWN_QP, .length = XROCE_MAX_MTU });
 
 		struct outcome outcome = run(&frame, 0);
 
 		assert_int_equal(outcome.verdict, VERDICT_xdp_delivered);
 		assert_true(outcome.only_destination_changed);
-		assert_true(outcome.in_frame.may_be_train);
+		assert_true(outcome.in_frame.may_be_gso);
 		assert_false(outcome.in_frame.checksum_ok);
 		for (enum udp_checksum_kind kind = UDP_ZERO; kind <= UDP_RIGHT; kind++) {
 			set_udp_checksum(&frame, kind);
@@ -49,14 +49,14 @@ static void only_an_unfinished_checksum_makes_a_long_frame_a_train(UNUSED void *
 	}
 }
 
-static void the_guard_stamps_a_train_for_this_host_as_one(UNUSED void **state)
+static void the_guard_stamps_a_gso_buffer_for_this_host_as_one(UNUSED void **state)
 {
-	build_whole_train(
+	build_whole_gso_buffer(
 		(struct recipe){ .outgoing = true, .to_self = true, .dest_qp = NEIGHBOURS_QP });
 	assert_int_equal(run(&frame, rig.own_port).verdict, VERDICT_guard_looped);
-	assert_true(run(&frame, rig.own_port).in_frame.may_be_train);
+	assert_true(run(&frame, rig.own_port).in_frame.may_be_gso);
 	set_udp_checksum(&frame, UDP_ZERO);
-	assert_false(run(&frame, rig.own_port).in_frame.may_be_train);
+	assert_false(run(&frame, rig.own_port).in_frame.may_be_gso);
 }
 
 static void expect_the_twin_to_agree(int verdict)
@@ -82,7 +82,7 @@ static void the_twin_judges_and_stamps_as_xdp_does(UNUSED void **state)
 	for_each_network(NETWORK_IPV6) {
 		struct recipe recipe = { .network = network, .dest_qp = OWN_QP, .length = 1024 };
 
-		build_whole_train(recipe);
+		build_whole_gso_buffer(recipe);
 		expect_the_twin_to_agree(VERDICT_xdp_delivered);
 		frame.size -= 4;
 		expect_the_twin_to_agree(VERDICT_xdp_drop_malformed);
@@ -130,10 +130,10 @@ static void the_label_makes_the_frame_that_the_process_means(UNUSED void **state
 		for (int round = 0; round < 4; round++) {
 			union xroce_label label = { .way = round & 1 ? ROUTED : 0 };
 
-			build_whole_train((struct recipe){ .network = network,
-							   .outgoing = true,
-							   .dest_qp = PEERS_QP,
-							   .length = 512 });
+			build_whole_gso_buffer((struct recipe){ .network = network,
+								.outgoing = true,
+								.dest_qp = PEERS_QP,
+								.length = 512 });
 			store_be16(frame.bytes + frame.body_offset - UDP_HEADER_SIZE, SOURCE_PORT);
 			memcpy(label.dmac, frame.bytes, ETH_ALEN);
 			programs.config->relay_ifindex = round & 2 ? rig.own_port : 0;
@@ -194,8 +194,8 @@ static void no_frame_is_routed_to_the_devices_own_address(UNUSED void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(only_an_unfinished_checksum_makes_a_long_frame_a_train),
-		cmocka_unit_test(the_guard_stamps_a_train_for_this_host_as_one),
+		cmocka_unit_test(only_an_unfinished_checksum_makes_a_long_frame_a_gso_buffer),
+		cmocka_unit_test(the_guard_stamps_a_gso_buffer_for_this_host_as_one),
 		cmocka_unit_test(the_twin_judges_and_stamps_as_xdp_does),
 		cmocka_unit_test(the_label_makes_the_frame_that_the_process_means),
 		cmocka_unit_test(nothing_leaves_a_ports_stack_without_a_label),

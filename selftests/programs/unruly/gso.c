@@ -83,11 +83,11 @@ static void lend_pages(int socket, const struct tx_packet *packet, size_t size)
 	check(splice(ends[0], NULL, socket, NULL, size, 0) == (ssize_t)size);
 }
 
-void send_train(const char *argument)
+void send_gso_buffer(const char *argument)
 {
 	struct client client;
 	struct tx_packet packet = open_client_with_packet(&client, argument);
-	int socket = client.port.fds[xroce_train_fd(&client.layout)];
+	int socket = client.port.fds[xroce_gso_fd(&client.layout)];
 	size_t size = (size_t)PACKETS * packet_body_size(&packet);
 
 	write_bodies(&packet);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Which counts make the daemon test a path. The rest of the daemon is stubbed. */
-#include "daemon/train_watch.h"
+#include "daemon/gso_monitor.h"
 
 #include <errno.h>
 
@@ -12,7 +12,7 @@
 
 /* What a process sends, evenly over so many of the daemon's looks. */
 struct traffic {
-	uint64_t looks, packets, trains, resent, reads_served, duplicate_requests;
+	uint64_t looks, packets, gso_buffers, resent, reads_served, duplicate_requests;
 };
 
 struct xroce_device_info device, *served = &device;
@@ -77,43 +77,43 @@ static unsigned int path_tests_after(struct traffic traffic)
 	for (uint64_t look = 1; look <= traffic.looks; look++) {
 #define ADVANCE(counter, amount) totals.counter = before.counter + (amount)*look / traffic.looks
 		ADVANCE(qp.sent_pkts, traffic.packets);
-		ADVANCE(link.sent_trains, traffic.trains);
+		ADVANCE(link.sent_trains, traffic.gso_buffers);
 		ADVANCE(qp.retransmitted_pkts, traffic.resent);
 		ADVANCE(qp.rx_read_requests, traffic.reads_served);
 		ADVANCE(qp.duplicate_request, traffic.duplicate_requests);
-		train_watch_review(&session, &totals);
+		gso_monitor_review(&session, &totals);
 	}
 	return path_tests;
 }
 
 #define PATH_TESTS_AFTER(...) path_tests_after((struct traffic){ __VA_ARGS__ })
-#define SLOW_SENDER .looks = 500, .packets = 6800, .trains = 142
-#define BULK_SENDER .looks = 10000, .packets = 6400000, .trains = 100000
+#define SLOW_SENDER .looks = 500, .packets = 6800, .gso_buffers = 142
+#define BULK_SENDER .looks = 10000, .packets = 6400000, .gso_buffers = 100000
 
-static void slow_sender_that_loses_every_train_is_suspected(NO_STATE)
+static void slow_sender_that_loses_every_gso_buffer_is_suspected(NO_STATE)
 {
 	assert_true(PATH_TESTS_AFTER(SLOW_SENDER, .resent = 339));
 }
 
-static void slow_responder_that_loses_every_train_is_suspected(NO_STATE)
+static void slow_responder_that_loses_every_gso_buffer_is_suspected(NO_STATE)
 {
-	assert_true(PATH_TESTS_AFTER(.looks = 500, .packets = 68000, .trains = 142,
+	assert_true(PATH_TESTS_AFTER(.looks = 500, .packets = 68000, .gso_buffers = 142,
 				     .reads_served = 1000, .duplicate_requests = 142));
 }
 
-static void healthy_past_does_not_hide_lost_trains(NO_STATE)
+static void healthy_past_does_not_hide_lost_gso_buffers(NO_STATE)
 {
 	assert_int_equal(PATH_TESTS_AFTER(BULK_SENDER), 0);
 	assert_true(PATH_TESTS_AFTER(SLOW_SENDER, .resent = 339));
 }
 
-static void heavy_loss_is_suspected_after_few_trains(NO_STATE)
+static void heavy_loss_is_suspected_after_few_gso_buffers(NO_STATE)
 {
-	assert_int_equal(PATH_TESTS_AFTER(.looks = 1, .packets = 256, .trains = 1, .resent = 32),
-			 1);
+	assert_int_equal(
+		PATH_TESTS_AFTER(.looks = 1, .packets = 256, .gso_buffers = 1, .resent = 32), 1);
 }
 
-static void loss_without_trains_is_not_suspected(NO_STATE)
+static void loss_without_gso_is_not_suspected(NO_STATE)
 {
 	assert_int_equal(PATH_TESTS_AFTER(.looks = 100, .packets = 10000, .resent = 5000), 0);
 }
@@ -130,17 +130,18 @@ static void bulk_responder_with_mild_loss_is_not_suspected(NO_STATE)
 		0);
 }
 
-static void one_long_train_that_is_lost_is_not_suspected(NO_STATE)
+static void one_long_gso_buffer_that_is_lost_is_not_suspected(NO_STATE)
 {
-	assert_int_equal(PATH_TESTS_AFTER(.looks = 1, .packets = 640, .trains = 10, .resent = 64),
-			 0);
-	assert_int_equal(PATH_TESTS_AFTER(.looks = 100, .packets = 6400, .trains = 100), 0);
+	assert_int_equal(
+		PATH_TESTS_AFTER(.looks = 1, .packets = 640, .gso_buffers = 10, .resent = 64), 0);
+	assert_int_equal(PATH_TESTS_AFTER(.looks = 100, .packets = 6400, .gso_buffers = 100), 0);
 }
 
 static void old_losses_are_suspected_only_once(NO_STATE)
 {
 	assert_int_equal(
-		PATH_TESTS_AFTER(.looks = 1, .packets = 6400, .trains = 100, .resent = 3200), 1);
+		PATH_TESTS_AFTER(.looks = 1, .packets = 6400, .gso_buffers = 100, .resent = 3200),
+		1);
 	assert_int_equal(PATH_TESTS_AFTER(BULK_SENDER), 0);
 }
 
@@ -149,14 +150,14 @@ static void old_losses_are_suspected_only_once(NO_STATE)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(slow_sender_that_loses_every_train_is_suspected),
-		TEST(slow_responder_that_loses_every_train_is_suspected),
-		TEST(healthy_past_does_not_hide_lost_trains),
-		TEST(heavy_loss_is_suspected_after_few_trains),
-		TEST(loss_without_trains_is_not_suspected),
+		TEST(slow_sender_that_loses_every_gso_buffer_is_suspected),
+		TEST(slow_responder_that_loses_every_gso_buffer_is_suspected),
+		TEST(healthy_past_does_not_hide_lost_gso_buffers),
+		TEST(heavy_loss_is_suspected_after_few_gso_buffers),
+		TEST(loss_without_gso_is_not_suspected),
 		TEST(bulk_sender_that_resends_3_percent_is_not_suspected),
 		TEST(bulk_responder_with_mild_loss_is_not_suspected),
-		TEST(one_long_train_that_is_lost_is_not_suspected),
+		TEST(one_long_gso_buffer_that_is_lost_is_not_suspected),
 		TEST(old_losses_are_suspected_only_once),
 	};
 

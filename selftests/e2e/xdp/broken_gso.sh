@@ -1,38 +1,38 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
-# Links that carry single packets but not trains, and the test of a path that finds them.
+# Links that carry single packets but not GSO buffers, and the test of a path that finds them.
 
-# splits_after HOW: b's trains fail, and a's do not.
+# splits_after HOW: b's GSO buffers fail, and a's do not.
 splits_after() {
-	local trains
+	local buffers
 
 	bridged_hosts 1500 a b
-	spoil_trains b "$1"
+	spoil_gso b "$1"
 	start_xroce
 	pair a b "$PROGRAMS/bytecheck" -s 300000 -n 50
 	wait_until status_is b .splits_trains true
 	expect_match 'trains split' "$(on b xroce status)"
 	status_is a .splits_trains false
-	trains=$(counter b sent_trains)
+	buffers=$(counter b sent_trains)
 	pair a b "$PROGRAMS/bytecheck" -s 300000 -n 50 -S 2
 	pair a b "$PROGRAMS/bytecheck" --uc -s 20000 -n 20
-	expect_counter b sent_trains -eq "$trains"
+	expect_counter b sent_trains -eq "$buffers"
 	expect_match '^note +trains .*: 0 at' "$(on b xroce doctor "$NIC" "$(ipv4 a)")"
 }
 
-test_trains_that_are_dropped_get_split() {
+test_gso_buffers_that_are_dropped_get_split() {
 	splits_after drop
 }
 
 # one link: a socket works out the IPv4 ID, so nothing fails
-test_trains_whose_ids_change_get_split() {
+test_gso_buffers_whose_ids_change_get_split() {
 	splits_after renumber
 	expect_counter a drop_bad_icrc -gt 0
 }
 
-test_a_responders_trains_get_split() {
+test_a_responders_gso_buffers_get_split() {
 	bridged_hosts 1500 a b
-	spoil_trains a drop
+	spoil_gso a drop
 	start_xroce
 	start_pair a b ib_read_bw -F -e -N -x 1 -s 65536 -t 4 -u 18 -n 100000000
 	wait_until status_is a .splits_trains true
@@ -50,7 +50,7 @@ test_doctor_proves_a_path_at_every_size() {
 		expect_match 'ok singles .* 48 at 24 bytes, .* 48 at 4096. ok trains .* 48 at 4096' "$(output doctor)"
 	done
 	expect_counter b rcvd_trains -gt 0
-	# Two peers, six sizes, and 48 each singly and in trains.
+	# Two peers, six sizes, and 48 each singly and in GSO buffers.
 	expect_counter a sent_path_tests -eq 1152
 	expect_counter b sent_path_tests -eq 1152
 	expect_no_damage a b
@@ -61,14 +61,14 @@ test_doctor_says_what_did_not_get_through() {
 	on a xroce up "$NIC"
 	expect_match '^note +RoCE .*does not answer RoCE' "$(on a xroce doctor "$NIC" "$(ipv4 b)")"
 	on b xroce up "$NIC"
-	spoil_trains a drop_small
+	spoil_gso a drop_small
 	expect_failure '^FAIL +trains .*: 0 at 24 bytes, 48 at' on a xroce doctor "$NIC" "$(ipv4 b)"
 	status_is a .splits_trains false
 	on switch ip link set to-b mtu 1500
 	expect_failure '^FAIL +singles' on a xroce doctor "$NIC" "$(ipv4 b)"
 }
 
-test_random_loss_is_not_blamed_on_trains() {
+test_random_loss_is_not_blamed_on_gso_buffers() {
 	xroce_hosts
 	on b xroce fault drop --probability 10% --seed 1
 	on a xroce doctor "$NIC" "$(ipv4 b)" >"$WORK/doctor.log"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/train_watch.h"
+#include "daemon/gso_monitor.h"
 
 #include <errno.h>
 
@@ -20,11 +20,11 @@ enum {
 	MANY_RESENT = 32,
 	SAMPLE = 8 * MANY_RESENT,
 	/*
-	 * Or as many as if every train had been lost: a slow sender's trains hold few of its
-	 * packets. The sample is so large that losing one train of the longest kind is not enough.
+	 * Or as many as if every GSO buffer had been lost, since few of a slow sender's packets are
+	 * in one. The sample is so large that losing one full buffer is not enough.
 	 */
-	SHORTEST_TRAIN = 2,
-	TRAIN_SAMPLE = 48,
+	SHORTEST_GSO_BUFFER = 2,
+	GSO_SAMPLE = 48,
 	RESPONSES_PER_READ = 16,
 	/* A second apart, while another test runs or the neighbour is being resolved. */
 	RETEST_TRIES = 30
@@ -51,14 +51,14 @@ static void set_verdict(bool split)
 		retest_tries = 0;
 		watch_deadline(&retest_timer, clock_now() + VERDICT_LIFE, retest);
 	}
-	if (split == device.splits_trains)
+	if (split == device.splits_gso)
 		return;
 	log_error(0, "trains from %s %s", device.ifname,
 		  split ? "fail while single packets arrive, so they are now split"
 			: "are no longer seen to fail, so they are whole again");
 	rest = SHORTEST_REST;
 	next_test_at = 0;
-	device.splits_trains = split;
+	device.splits_gso = split;
 	device_announce();
 }
 
@@ -69,7 +69,7 @@ static void judge(__attribute__((unused)) void *context, const struct xroce_path
 	if (!result)
 		return;
 	for (uint32_t i = 0; i < result->size_count; i++)
-		split |= xroce_only_trains_fail(&result->sizes[i]);
+		split |= xroce_only_gso_fails(&result->sizes[i]);
 	set_verdict(split);
 }
 
@@ -78,10 +78,10 @@ static int test_path(const struct xroce_qp_stats *qp)
 	uint8_t dgid[GID_SIZE];
 
 	stats_read_dgid(qp, dgid);
-	/* A private network's trains meet no driver. */
+	/* A private network's GSO buffers meet no driver. */
 	return device.network.hosts ? ENETUNREACH
-				    : path_test_start(served, qp->sgid_index, dgid,
-						      UNTIL_TRAINS_FAIL, judge, NULL);
+				    : path_test_start(served, qp->sgid_index, dgid, UNTIL_GSO_FAILS,
+						      judge, NULL);
 }
 
 /* One peer's word slows every user, so it holds only while that peer bears it out. */
@@ -123,31 +123,33 @@ static void test_worst_path(const struct session *session)
 	next_test_at = clock_now() + rest;
 }
 
-void train_watch_review(struct session *session, const struct totals *now)
+void gso_monitor_review(struct session *session, const struct totals *now)
 {
 	const struct xroce_qp_counters *qp = &now->qp;
-	struct train_counts counts = { qp->sent_pkts, resent(qp), now->link.sent_trains };
-	struct train_counts *last = &session->train_watch.by_packets;
+	struct gso_counts counts = { qp->sent_pkts, resent(qp), now->link.sent_trains };
+	struct gso_counts *last = &session->gso_monitor.by_packets;
 	uint64_t sent = counts.sent - last->sent, again = counts.resent - last->resent;
-	bool suspicious = counts.trains != last->trains && again >= MANY_RESENT &&
+	bool suspicious = counts.gso_buffers != last->gso_buffers && again >= MANY_RESENT &&
 			  again * SAMPLE >= sent * MANY_RESENT;
 
 	if (suspicious || sent >= SAMPLE)
 		*last = counts;
 
-	/* A request that comes again stands for one train here, or mild loss would look total. */
+	/*
+	 * A request that comes again stands for one GSO buffer here, or mild loss would look total.
+	 */
 	counts.resent = qp->retransmitted_pkts +
-			(qp->rx_read_requests ? SHORTEST_TRAIN * qp->duplicate_request : 0);
-	last = &session->train_watch.by_trains;
+			(qp->rx_read_requests ? SHORTEST_GSO_BUFFER * qp->duplicate_request : 0);
+	last = &session->gso_monitor.by_gso_buffers;
 
-	uint64_t trains = counts.trains - last->trains;
+	uint64_t gso_buffers = counts.gso_buffers - last->gso_buffers;
 
-	if (trains >= TRAIN_SAMPLE) {
-		suspicious |= counts.resent - last->resent >= SHORTEST_TRAIN * trains;
+	if (gso_buffers >= GSO_SAMPLE) {
+		suspicious |= counts.resent - last->resent >= SHORTEST_GSO_BUFFER * gso_buffers;
 		*last = counts;
 	}
 	/* Fault rules would explain the losses, and spoil the test. */
-	if (suspicious && !device.splits_trains && !device.fault_count && !device.removed &&
+	if (suspicious && !device.splits_gso && !device.fault_count && !device.removed &&
 	    clock_now() >= next_test_at)
 		test_worst_path(session);
 }
