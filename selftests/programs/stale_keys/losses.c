@@ -360,7 +360,7 @@ void run_raw_losses(void)
 static void free_within_the_heap(void)
 {
 	struct ibv_mr *mr = enroll(made(malloc(3 * PAGE)), 3 * PAGE, 0);
-	void *fence = made(malloc(3 * PAGE));
+	void *spacer = made(malloc(3 * PAGE));
 	struct connection connection = connection_open();
 	struct place place = { whole_page_of(mr), mr->rkey };
 
@@ -370,7 +370,7 @@ static void free_within_the_heap(void)
 	require(next_status(connection) == IBV_WC_SUCCESS);
 	connection_close(connection);
 	done(ibv_dereg_mr(mr));
-	free(fence);
+	free(spacer);
 }
 
 static void make_calls_that_take_nothing(void)

@@ -267,14 +267,14 @@ static void many_lost_bells_cost_one_wait(NO_STATE)
 	expect_all_to_arrive(a, b);
 }
 
-static void fence_that_no_bell_will_name_is_given_up_though_others_come(NO_STATE)
+static void barrier_that_no_bell_will_name_is_given_up_though_others_come(NO_STATE)
 {
 	neighbours_introduce(a, b);
 
 	uint8_t *next = a->channels[1]->bytes[0] + a->channels[1]->ends[0].head;
 
 	neighbour_send(a, b, 8);
-	((struct record *)next)->fence += 1000;
+	((struct record *)next)->barrier += 1000;
 	for (int i = 0; i < 4; i++) {
 		all->now += 5 * MILLISECOND;
 		neighbour_send(a, b, 8);
@@ -361,7 +361,7 @@ static void payload_within_a_process_is_lent_and_not_copied(NO_STATE)
 }
 
 /* The refusal comes after the ring has started over, and no flush follows it. */
-static void packet_within_a_process_arrives_after_a_fence_was_refused(NO_STATE)
+static void packet_within_a_process_arrives_after_a_barrier_was_refused(NO_STATE)
 {
 	for (int i = 0; i < 2; i++)
 		neighbour_send(a, a, XROCE_MAX_MTU);
@@ -496,7 +496,7 @@ int main(void)
 		story(ended_peers_ring_is_read_first_and_its_pages_go),
 		story(what_has_waited_arrives_in_the_order_of_its_sending),
 		story(only_the_start_of_another_hosts_request_costs_a_look_at_every_ring),
-		story(fence_that_no_bell_will_name_is_given_up_though_others_come),
+		story(barrier_that_no_bell_will_name_is_given_up_though_others_come),
 		story(many_lost_bells_cost_one_wait),
 		story(only_a_reader_that_sleeps_gets_a_bell_and_only_one),
 		story(reader_that_was_stopped_while_it_polled_gets_a_bell_with_the_probe),
@@ -506,7 +506,7 @@ int main(void)
 		story(writer_is_due_as_soon_as_there_is_room),
 		story(light_traffic_stays_on_a_rings_first_pages),
 		story(payload_within_a_process_is_lent_and_not_copied),
-		story(packet_within_a_process_arrives_after_a_fence_was_refused),
+		story(packet_within_a_process_arrives_after_a_barrier_was_refused),
 		story(source_qp_of_another_process_is_refused),
 		story(peer_cannot_name_an_address_in_the_reader),
 		story(addresses_must_be_the_devices_present_or_former_ones),

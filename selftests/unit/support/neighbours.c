@@ -9,7 +9,7 @@
 enum {
 	FIRST_QPN = 0x100,
 	FIRST_BELL_QPN = 0x200,
-	FENCE_BYTES = 64 << 10
+	GUARD_BYTES = 64 << 10
 };
 
 #define neighbour_of(pointer) container_of(pointer, struct neighbour, ordinary)
@@ -135,7 +135,7 @@ void neighbours_close(struct neighbours *all)
 		munmap(self->directory, sizeof(*self->directory));
 		for (int i = 0; i < NEIGHBOURS; i++)
 			if (self->channels[i])
-				munmap(self->channels[i] + 1, FENCE_BYTES);
+				munmap(self->channels[i] + 1, GUARD_BYTES);
 	}
 	free(all);
 }
@@ -145,7 +145,7 @@ static void take_channel(struct neighbour *self, const struct neighbour *peer, i
 {
 	struct xroce_channel terms = { peer->directory->self, peer->directory->bell_qpn,
 				       self->qpn * peer->qpn, ring_side(self, peer) };
-	void *place = mmap(NULL, XROCE_CHANNEL_SIZE + FENCE_BYTES, PROT_NONE,
+	void *place = mmap(NULL, XROCE_CHANNEL_SIZE + GUARD_BYTES, PROT_NONE,
 			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	require(mmap(place, XROCE_CHANNEL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd,

@@ -126,11 +126,11 @@ struct channel *memory_link_find_channel(struct memory_link *link, const struct 
 		return NULL;
 	if (unlikely(isset(link->strayed, index))) {
 		clrbit(link->strayed, index);
-		channel->writer.needs_fence = true;
+		channel->writer.needs_barrier = true;
 	}
 	if (meeting.source_qp && !peer_knows_source(link, peer, meeting.source_qp)) {
 		make_wish(link, &meeting);
-		channel->writer.needs_fence = true;
+		channel->writer.needs_barrier = true;
 		return NULL;
 	}
 	return channel;

@@ -10,9 +10,9 @@
 #include "link/memory/private.h"
 
 /* The ordinary link may have lost the bell. */
-#define FENCE_PATIENCE (10 * MILLISECOND)
+#define BARRIER_PATIENCE (10 * MILLISECOND)
 
-/* How much older a packet may be than one that overtakes it at a timed fence. */
+/* How much older a packet may be than one that overtakes it at a timed barrier. */
 #define OVERTAKING MILLISECOND
 
 /* A look at a socket takes a system call, so it gets fewer while it is idle and the rings are not.
@@ -34,7 +34,7 @@ struct delivery {
 	link_receiver *receiver;
 	void *context;
 	unsigned int packets;
-	bool more_may_wait, met_fence, emptied_rings;
+	bool more_may_wait, met_barrier, emptied_rings;
 };
 
 static const struct xroce_gid *find_gid(const struct memory_link *link, const uint8_t *raw,
@@ -130,26 +130,26 @@ static void deliver(struct delivery *delivery, struct channel *channel, const st
 static bool is_timely(const struct memory_link *link, const struct reader *reader,
 		      const struct record *record)
 {
-	return record->kind == RECORD_PACKET && record->flags & RECORD_TIMED_FENCE &&
-	       record->fence == reader->fence + 1 &&
+	return record->kind == RECORD_PACKET && record->flags & RECORD_TIMED_BARRIER &&
+	       record->barrier == reader->barrier + 1 &&
 	       record->sent_at - link->emptied_at + OVERTAKING < 2 * OVERTAKING;
 }
 
-static bool may_pass_fence(const struct delivery *delivery, struct reader *reader,
-			   const struct record *record, uint64_t head)
+static bool may_pass_barrier(const struct delivery *delivery, struct reader *reader,
+			     const struct record *record, uint64_t head)
 {
-	uint32_t fence = record->fence;
+	uint32_t barrier = record->barrier;
 
-	if (likely((int32_t)(fence - reader->fence) <= 0))
+	if (likely((int32_t)(barrier - reader->barrier) <= 0))
 		return true;
 	if (reader->gives_up_at != NEVER)
 		return false;
 	if (reader->tail < reader->overdue_head || is_timely(delivery->link, reader, record)) {
-		reader->fence = fence;
+		reader->barrier = barrier;
 		return true;
 	}
-	reader->awaited_fence = fence;
-	reader->gives_up_at = delivery->now + FENCE_PATIENCE;
+	reader->awaited_barrier = barrier;
+	reader->gives_up_at = delivery->now + BARRIER_PATIENCE;
 	reader->overdue_head = head;
 	return false;
 }
@@ -172,8 +172,8 @@ static uint64_t take_record(struct delivery *delivery, struct channel *channel, 
 	struct record record;
 
 	copy_once(&record, reader->bytes + offset, sizeof(record));
-	if (!may_pass_fence(delivery, reader, &record, reader->tail + left)) {
-		delivery->met_fence = true;
+	if (!may_pass_barrier(delivery, reader, &record, reader->tail + left)) {
+		delivery->met_barrier = true;
 		return 0;
 	}
 	if (likely(record.kind == RECORD_PACKET && record_size(record.length) <= room)) {
@@ -262,16 +262,16 @@ static void empty_rings(struct delivery *delivery)
 static void hear_bell(struct delivery *delivery, const struct headers *bell)
 {
 	struct channel *channel = delivery->link->by_slot[xroce_peer_slot(bell->address >> 32)];
-	uint32_t fence = bell->address;
+	uint32_t barrier = bell->address;
 
 	if (!channel || bell->rkey != channel->terms.secret ||
-	    (int32_t)(fence - channel->reader.fence) <= 0)
+	    (int32_t)(barrier - channel->reader.barrier) <= 0)
 		return;
 	empty_rings(delivery);
-	channel->reader.fence = fence;
-	/* Earlier fences' bells must not keep the wait from ending. */
+	channel->reader.barrier = barrier;
+	/* Earlier barriers' bells must not keep the wait from ending. */
 	if (channel->reader.gives_up_at != NEVER &&
-	    (int32_t)(fence - channel->reader.awaited_fence) < 0)
+	    (int32_t)(barrier - channel->reader.awaited_barrier) < 0)
 		return;
 	channel->reader.gives_up_at = NEVER;
 	channel->reader.overdue_head = 0;
@@ -294,7 +294,7 @@ static bool pass_on_if_stray(const struct memory_link *link, const struct rx_pac
 	return detour && link_pass_on(link->inner, packet, detour);
 }
 
-/* What is in the rings and behind no fence is older, and goes first. */
+/* What is in the rings and behind no barrier is older, and goes first. */
 static void take_ordinary(void *context, const struct rx_packet *packet)
 {
 	struct delivery *delivery = context;
@@ -361,7 +361,7 @@ unsigned int memory_link_receive(struct link *base, uint64_t now, link_receiver 
 		give_back(&link->channels[i]->reader);
 	read_rings(&delivery, looks && ordinary < LINK_BATCH);
 	if (looks && ordinary + delivery.packets < LINK_BATCH && !delivery.more_may_wait &&
-	    !delivery.met_fence)
+	    !delivery.met_barrier)
 		link->emptied_at = now;
 	if (delivery.packets && !link->is_on_xdp)
 		link->rings_busy_until = now + BUSY_SPELL;

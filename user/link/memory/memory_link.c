@@ -18,7 +18,7 @@ static struct channel *make_channel(const struct xroce_channel *terms,
 	}
 	*channel = (struct channel){
 		.reader = { &memory->ends[reads], memory->bytes[reads], .gives_up_at = NEVER },
-		.writer = { &memory->ends[writes], memory->bytes[writes], .needs_fence = true,
+		.writer = { &memory->ends[writes], memory->bytes[writes], .needs_barrier = true,
 			    .full_since = NEVER },
 		.terms = *terms,
 		.memory = memory,
@@ -157,7 +157,7 @@ struct memory_link *memory_link_wrap(struct link *inner, const struct memory_lin
 	link->lane = *lane;
 	link->retry_at = link->sweep_at = NEVER;
 	link->own = own;
-	own->writer.needs_fence = false;
+	own->writer.needs_barrier = false;
 	list_init(&link->batch);
 	memory_link_add(link, own);
 	return link;

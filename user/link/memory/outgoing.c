@@ -15,7 +15,7 @@
  * in its rings and on the ordinary link, to within this time, and show the daemon that packets
  * wait.
  */
-#define FENCE_INTERVAL (4 * MILLISECOND)
+#define BARRIER_INTERVAL (4 * MILLISECOND)
 
 enum {
 	/* An empty ring starts over from here on, so light traffic touches few pages. */
@@ -74,7 +74,7 @@ static struct record *next_place(struct writer *writer, uint32_t length)
 	if (likely(offset + record_size(length) <= XROCE_RING_SIZE))
 		return record;
 	record->kind = RECORD_WRAP;
-	record->fence = writer->fence;
+	record->barrier = writer->barrier;
 	writer->head += XROCE_RING_SIZE - offset;
 	return (struct record *)writer->bytes;
 }
@@ -86,12 +86,12 @@ static int transmit_inner(struct memory_link *link, const struct tx_packet *pack
 }
 
 static int ring_bell(struct memory_link *link, const struct channel *channel,
-		     const struct path *path, uint32_t fence)
+		     const struct path *path, uint32_t barrier)
 {
 	struct tx_packet bell = { { .opcode = ROCE_UC | ROCE_WRITE_ONLY,
 				    .pkey = ROCE_DEFAULT_PKEY,
 				    .dest_qp = channel->terms.bell_qpn,
-				    .address = (uint64_t)link->lane.directory->self << 32 | fence,
+				    .address = (uint64_t)link->lane.directory->self << 32 | barrier,
 				    .rkey = channel->terms.secret },
 				  .path = path };
 	int error = transmit_inner(link, &bell);
@@ -101,18 +101,18 @@ static int ring_bell(struct memory_link *link, const struct channel *channel,
 }
 
 /* The bell follows what the ordinary link has carried, and the reader waits for it. */
-static int write_fence(struct memory_link *link, struct channel *channel, const struct path *path)
+static int write_barrier(struct memory_link *link, struct channel *channel, const struct path *path)
 {
 	struct writer *writer = &channel->writer;
-	int error = ring_bell(link, channel, path, writer->fence + 1);
+	int error = ring_bell(link, channel, path, writer->barrier + 1);
 
 	if (error)
 		return error;
-	/* Once the reader sees the fence, it waits only so long for what is still queued here. */
+	/* Once the reader sees the barrier, it waits only so long for what is still queued here. */
 	link_flush(link->inner, *link->lane.now);
-	writer->fence++;
-	writer->fenced_at = *link->lane.now;
-	writer->needs_fence = false;
+	writer->barrier++;
+	writer->barrier_at = *link->lane.now;
+	writer->needs_barrier = false;
 	return 0;
 }
 
@@ -121,7 +121,7 @@ static void write_path(struct writer *writer, const struct path *path)
 	struct record *record = next_place(writer, sizeof(*path));
 
 	record->kind = RECORD_PATH;
-	record->fence = writer->fence;
+	record->barrier = writer->barrier;
 	memcpy(record + 1, path, sizeof(*path));
 	writer->head += record_size(sizeof(*path));
 	writer->path = *path;
@@ -164,20 +164,20 @@ static void touch(void *argument)
 	(void)bytes[piece->iov_len - 1];
 }
 
-/* Not behind a fence, where it might wait for longer than the batch lasts. */
+/* Not behind a barrier, where it might wait for longer than the batch lasts. */
 static bool may_borrow(const struct memory_link *link, const struct channel *channel,
 		       const struct tx_packet *packet)
 {
 	return channel == link->own && packet->lends_payload && packet->payload_count == 1 &&
-	       packet->length && channel->reader.fence == channel->writer.fence;
+	       packet->length && channel->reader.barrier == channel->writer.barrier;
 }
 
 /* The flush sends its bell. */
-static void add_timed_fence(struct writer *writer, struct record *record, uint64_t now)
+static void add_timed_barrier(struct writer *writer, struct record *record, uint64_t now)
 {
-	record->fence = ++writer->fence;
-	record->flags |= RECORD_TIMED_FENCE;
-	record->sent_at = writer->fenced_at = now;
+	record->barrier = ++writer->barrier;
+	record->flags |= RECORD_TIMED_BARRIER;
+	record->sent_at = writer->barrier_at = now;
 	writer->owes_bell = true;
 }
 
@@ -190,10 +190,11 @@ static void describe(const struct memory_link *link, struct channel *channel,
 	record->flags = (packet->spoil_icrc ? RECORD_BAD_ICRC : 0) |
 			(packet->udp_checksum ? RECORD_UDP_CHECKSUM : 0);
 	record->length = packet->length;
-	record->fence = writer->fence;
+	record->barrier = writer->barrier;
 	packet_write_headers(packet, record->headers);
-	if (unlikely(*link->lane.now - writer->fenced_at > FENCE_INTERVAL) && channel != link->own)
-		add_timed_fence(writer, record, *link->lane.now);
+	if (unlikely(*link->lane.now - writer->barrier_at > BARRIER_INTERVAL) &&
+	    channel != link->own)
+		add_timed_barrier(writer, record, *link->lane.now);
 }
 
 static int write_loan(const struct memory_link *link, const struct tx_packet *packet)
@@ -267,7 +268,8 @@ static int write_to_ring(struct memory_link *link, struct channel *channel,
 	if (begins_run)
 		start_over_if_empty(writer);
 
-	int error = unlikely(writer->needs_fence) ? write_fence(link, channel, packet->path) : 0;
+	int error =
+		unlikely(writer->needs_barrier) ? write_barrier(link, channel, packet->path) : 0;
 
 	if (error)
 		return error;
@@ -331,14 +333,14 @@ int memory_link_transmit(struct link *base, const struct tx_packet *packet)
 		return write_to_ring(link, channel, packet);
 	/* The reader must find the records when this packet comes, which may be at once. */
 	end_run(&channel->writer);
-	/* If the last fence's bell was lost, this packet would overtake the records behind it. */
-	if (!channel->writer.needs_fence && channel->writer.fence) {
-		int error = ring_bell(link, channel, packet->path, channel->writer.fence);
+	/* If the last barrier's bell was lost, this packet would overtake the records behind it. */
+	if (!channel->writer.needs_barrier && channel->writer.barrier) {
+		int error = ring_bell(link, channel, packet->path, channel->writer.barrier);
 
 		if (error)
 			return error;
 	}
-	channel->writer.needs_fence = true;
+	channel->writer.needs_barrier = true;
 	return transmit_inner(link, packet);
 }
 
@@ -355,7 +357,8 @@ void memory_link_flush(struct link *base, uint64_t now)
 			link->sweep_at = now + SWEEP_INTERVAL;
 		end_run(writer);
 		if (unlikely(writer->owes_bell))
-			writer->owes_bell = ring_bell(link, channel, &writer->path, writer->fence);
+			writer->owes_bell =
+				ring_bell(link, channel, &writer->path, writer->barrier);
 		if (!writer->owes_bell)
 			list_remove(&writer->in_batch);
 	}

@@ -17,13 +17,13 @@ struct writer {
 	uint64_t announced; /* the head when it last looked whether the reader sleeps */
 	uint64_t tail; /* as last seen */
 	struct path path;
-	uint32_t fence; /* the last that was written */
-	bool needs_fence; /* the ordinary link has carried a packet since */
+	uint32_t barrier; /* the last that was written */
+	bool needs_barrier; /* the ordinary link has carried a packet since */
 	bool overflows; /* to the ordinary link, until the reader has caught up */
 	bool owes_bell;
 	bool has_streamed; /* since it last published its head */
 	uint64_t full_since; /* NEVER while it has room */
-	uint64_t fenced_at;
+	uint64_t barrier_at;
 	uint64_t swept_head, freed_head; /* at the last sweep, and when its pages last went */
 	struct list in_batch;
 };
@@ -33,8 +33,8 @@ struct reader {
 	const uint8_t *bytes;
 	uint64_t tail;
 	uint64_t withheld; /* bytes before it that the writer has not been given back */
-	uint32_t fence; /* the last that a bell has named */
-	uint32_t awaited_fence; /* at its tail */
+	uint32_t barrier; /* the last that a bell has named */
+	uint32_t awaited_barrier; /* at its tail */
 	uint64_t gives_up_at; /* on the bell for that; NEVER if none is there */
 	uint64_t overdue_head; /* the head when that wait began. Records before it wait no more. */
 	struct path path;

@@ -24,13 +24,14 @@ enum record_kind {
 enum record_flags {
 	RECORD_BAD_ICRC = 1,
 	RECORD_UDP_CHECKSUM = 2,
-	RECORD_TIMED_FENCE = 4, /* its fence is new and marks only the time, which is in sent_at */
+	/* Its barrier is new and marks only the time, which is in sent_at. */
+	RECORD_TIMED_BARRIER = 4,
 };
 
 struct record {
 	uint8_t kind, flags;
 	uint16_t length; /* of the payload */
-	uint32_t fence; /* it waits until a bell with this number has come by the ordinary link */
+	uint32_t barrier; /* it waits until a bell with this number has come by the ordinary link */
 	union {
 		const uint8_t *loan;
 		uint64_t sent_at;
