@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What the XDP program and its twin check in a frame that arrives, and the stamp that they give it.
+/*
+ * What the XDP program and the tc ingress program check in a frame that arrives, and the stamp that
+ * they give it.
  */
 #pragma once
 

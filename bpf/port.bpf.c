@@ -359,7 +359,7 @@ int xroce_label(struct __sk_buff *skb)
 
 /* On the interface's way in, beside generic XDP, which skips frames that tc has redirected. */
 SEC("tc")
-int xroce_twin(struct __sk_buff *skb)
+int xroce_ingress(struct __sk_buff *skb)
 {
 	const struct xroce_config *config = only_value(&xroce_config);
 	enum udp_checksum checksum = CHECKSUM_ABSENT;
@@ -392,7 +392,7 @@ int xroce_twin(struct __sk_buff *skb)
  * way.
  */
 SEC("tc")
-int xroce_gate(struct __sk_buff *skb)
+int xroce_drop_host(struct __sk_buff *skb)
 {
 	return skb->ingress_ifindex ? TC_ACT_OK : TC_ACT_SHOT;
 }
@@ -436,7 +436,7 @@ static __always_inline __u32 find_udp_header(struct __sk_buff *skb)
 
 /* On the interface's way out: an ordinary socket could otherwise send RoCE past the guard. */
 SEC("tc")
-int xroce_fence(struct __sk_buff *skb)
+int xroce_egress(struct __sk_buff *skb)
 {
 	const struct xroce_config *config = only_value(&xroce_config);
 	__u32 offset = is_from_users_udp_socket(skb) ? find_udp_header(skb) : 0;
@@ -488,8 +488,8 @@ int xroce_hub_out(struct __sk_buff *skb)
 }
 
 /*
- * What the twin takes, the ports' generic XDP would skip too. Native XDP on the hub makes a new
- * frame of it. It is checked, and has no tag.
+ * What the tc ingress program takes, the ports' generic XDP would skip too. Native XDP on the hub
+ * makes a new frame of it. It is checked, and has no tag.
  */
 SEC("xdp.frags")
 int xroce_relay(struct xdp_md *context)

@@ -160,9 +160,9 @@ function is_smaller_size(other, key) {
 	return stream[key] && stream[other] == stream[key] && size[other] < size[key]
 }
 
-function is_long_run(other, key,    twin) {
-	twin = key
-	return sub(/_short_/, "_long_", twin) && other == twin
+function is_long_run(other, key,    long_key) {
+	long_key = key
+	return sub(/_short_/, "_long_", long_key) && other == long_key
 }
 
 # Lists the cells that fall furthest below the fastest that they should keep up with.

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* A GSO buffer's way out through the label and the guard, and in through XDP or its twin. */
+/*
+ * A GSO buffer's way out through the label and the guard, and in through XDP or the tc ingress
+ * program.
+ */
 #include <linux/pkt_cls.h>
 #include <net/ethernet.h>
 
@@ -25,9 +28,9 @@ static void build_whole_gso_buffer(struct recipe recipe)
 	set_udp_checksum(&frame, UDP_PSEUDO_HEADER);
 }
 
-static struct outcome run_twin(void)
+static struct outcome run_ingress(void)
 {
-	return run_tc(programs.twin, &(struct __sk_buff){ 0 }, &frame, &result);
+	return run_tc(programs.ingress, &(struct __sk_buff){ 0 }, &frame, &result);
 }
 
 static void only_an_unfinished_checksum_makes_a_long_frame_a_gso_buffer(UNUSED void **state)
@@ -59,49 +62,50 @@ static void the_guard_stamps_a_gso_buffer_for_this_host_as_one(UNUSED void **sta
 	assert_false(run(&frame, rig.own_port).in_frame.may_be_gso);
 }
 
-static void expect_the_twin_to_agree(int verdict)
+static void expect_tc_ingress_to_agree(int verdict)
 {
-	struct outcome xdp = run(&frame, 0), twin = run_twin();
+	struct outcome xdp = run(&frame, 0), ingress = run_ingress();
 
 	assert_int_equal(xdp.verdict, verdict);
 	if (verdict == VERDICT_xdp_passed) {
 		/* XDP may have counted it already. */
-		assert_int_equal(twin.verdict, -1);
-		assert_int_equal((int)twin.action, TC_ACT_UNSPEC);
-		assert_true(twin.unchanged);
+		assert_int_equal(ingress.verdict, -1);
+		assert_int_equal((int)ingress.action, TC_ACT_UNSPEC);
+		assert_true(ingress.unchanged);
 		return;
 	}
-	assert_int_equal(twin.verdict, verdict);
-	assert_int_equal(twin.action, xdp.action == XDP_REDIRECT ? TC_ACT_REDIRECT : TC_ACT_SHOT);
-	assert_memory_equal(&twin.in_frame, &xdp.in_frame, sizeof(xdp.in_frame));
-	assert_true(twin.only_destination_changed);
+	assert_int_equal(ingress.verdict, verdict);
+	assert_int_equal(ingress.action,
+			 xdp.action == XDP_REDIRECT ? TC_ACT_REDIRECT : TC_ACT_SHOT);
+	assert_memory_equal(&ingress.in_frame, &xdp.in_frame, sizeof(xdp.in_frame));
+	assert_true(ingress.only_destination_changed);
 }
 
-static void the_twin_judges_and_stamps_as_xdp_does(UNUSED void **state)
+static void tc_ingress_judges_and_stamps_as_xdp_does(UNUSED void **state)
 {
 	for_each_network(NETWORK_IPV6) {
 		struct recipe recipe = { .network = network, .dest_qp = OWN_QP, .length = 1024 };
 
 		build_whole_gso_buffer(recipe);
-		expect_the_twin_to_agree(VERDICT_xdp_delivered);
+		expect_tc_ingress_to_agree(VERDICT_xdp_delivered);
 		frame.size -= 4;
-		expect_the_twin_to_agree(VERDICT_xdp_drop_malformed);
+		expect_tc_ingress_to_agree(VERDICT_xdp_drop_malformed);
 
 		build(&frame, recipe);
 		set_udp_checksum(&frame, UDP_RIGHT);
-		expect_the_twin_to_agree(VERDICT_xdp_delivered);
+		expect_tc_ingress_to_agree(VERDICT_xdp_delivered);
 		frame.bytes[frame.size - 1] ^= 1;
-		expect_the_twin_to_agree(VERDICT_xdp_drop_udp_checksum);
+		expect_tc_ingress_to_agree(VERDICT_xdp_drop_udp_checksum);
 		frame.bytes[frame.body_offset - UDP_HEADER_SIZE - 1] ^= 4; /* another address */
-		expect_the_twin_to_agree(VERDICT_xdp_passed);
+		expect_tc_ingress_to_agree(VERDICT_xdp_passed);
 
 		recipe.dest_qp = FREE_QP;
 		build(&frame, recipe);
-		expect_the_twin_to_agree(VERDICT_xdp_drop_unknown_qp);
+		expect_tc_ingress_to_agree(VERDICT_xdp_drop_unknown_qp);
 		recipe.to_group = true;
 		recipe.dest_qp = ROCE_MULTICAST_QPN;
 		build(&frame, recipe);
-		expect_the_twin_to_agree(VERDICT_xdp_multicast);
+		expect_tc_ingress_to_agree(VERDICT_xdp_multicast);
 	}
 }
 
@@ -196,7 +200,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_an_unfinished_checksum_makes_a_long_frame_a_gso_buffer),
 		cmocka_unit_test(the_guard_stamps_a_gso_buffer_for_this_host_as_one),
-		cmocka_unit_test(the_twin_judges_and_stamps_as_xdp_does),
+		cmocka_unit_test(tc_ingress_judges_and_stamps_as_xdp_does),
 		cmocka_unit_test(the_label_makes_the_frame_that_the_process_means),
 		cmocka_unit_test(nothing_leaves_a_ports_stack_without_a_label),
 		cmocka_unit_test(the_routed_bit_is_cleared_and_spares_no_check),

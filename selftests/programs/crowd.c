@@ -109,8 +109,8 @@ static void await_end_of(int pipe)
 		errx(1, "a pipe did not end");
 }
 
-/* One connects at a time, since they share the channel. All begin when the gate is closed. */
-static void start_sender(int channel, const int gate[2], uint64_t duration, uint64_t *writes)
+/* One connects at a time, since they share the channel. All begin when the start pipe is closed. */
+static void start_sender(int channel, const int start_pipe[2], uint64_t duration, uint64_t *writes)
 {
 	int ready[2];
 
@@ -120,13 +120,13 @@ static void start_sender(int channel, const int gate[2], uint64_t duration, uint
 
 	done(child < 0 ? errno : 0);
 	if (!child) {
-		close(gate[1]);
+		close(start_pipe[1]);
 		open_verbs();
 
 		struct ibv_qp *qp = connect_one(channel);
 
 		close(ready[1]);
-		await_end_of(gate[0]);
+		await_end_of(start_pipe[0]);
 		*writes = write_for(qp, duration);
 		exit(0);
 	}
@@ -141,15 +141,15 @@ static void run_senders(int channel, long senders, uint64_t duration)
 				MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	uint64_t total = 0, least = UINT64_MAX, most = 0;
 	double unit = 8.0 * MESSAGE / (double)duration;
-	int gate[2], status;
+	int start_pipe[2], status;
 
 	if (writes == MAP_FAILED)
 		err(1, "mmap");
-	done(pipe(gate));
+	done(pipe(start_pipe));
 	for (long i = 0; i < senders; i++)
-		start_sender(channel, gate, duration, &writes[i]);
+		start_sender(channel, start_pipe, duration, &writes[i]);
 	side_channel_meet(channel);
-	close(gate[1]);
+	close(start_pipe[1]);
 	while (wait(&status) > 0)
 		if (status)
 			errx(1, "a sender failed");

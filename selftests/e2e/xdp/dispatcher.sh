@@ -49,7 +49,7 @@ test_alone_it_survives_a_crash_and_leaves_no_pins() {
 	expect -z "$(find "$LIBXDP_BPFFS/xdp" -mindepth 1)"
 }
 
-test_no_pins_outlive_the_interface_and_a_twins_stay() {
+test_no_pins_outlive_the_interface_and_those_of_the_same_ifindex_elsewhere_stay() {
 	dispatcher_hosts
 	start_xroce "$NO_MEMORY_LINK"
 	expect "$(on a cat "/sys/class/net/$NIC/ifindex")" = "$(on b cat "/sys/class/net/$NIC/ifindex")"

@@ -120,13 +120,13 @@ int attachment_make(const struct interface *interface)
 	error = programs_load_port_programs();
 	if (error)
 		return error;
-	error = programs_raise_fence(interface->ifindex);
+	error = programs_attach_egress(interface->ifindex);
 	if (error || !saved->generic)
 		return error;
 	error = hub_make();
 	if (error)
 		return log_error(error, "cannot make a veth pair: %s", strerror(error));
-	return programs_attach_twin(interface->ifindex);
+	return programs_attach_ingress(interface->ifindex);
 }
 
 /* Keeps the state while the program is attached, so that there can be another try. */
@@ -140,7 +140,7 @@ static int undo(void)
 	}
 	ports_delete_saved();
 	hub_delete();
-	programs_detach_twin(saved->ifindex);
+	programs_detach_ingress(saved->ifindex);
 	queue_filters_remove();
 	xdp_inspect(saved->ifindex, &found);
 

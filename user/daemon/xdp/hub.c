@@ -11,7 +11,7 @@
 #include "daemon/xdp/state_file.h"
 #include "host/xdp/veth.h"
 
-/* The XDP program sends into the first end and the twin into the second. */
+/* The XDP program sends into the first end and the tc ingress program into the second. */
 int hub_make(void)
 {
 	char in[XROCE_NAME_SIZE], out[XROCE_NAME_SIZE];
@@ -32,12 +32,12 @@ int hub_make(void)
 
 	uint32_t ifindex = saved->hub_ifindex = if_nametoindex(in);
 
-	error = veth_start(
-		if_nametoindex(out),
-		&(struct veth_setup){ programs.hub_in, programs.hub_out, .egress = programs.gate });
+	error = veth_start(if_nametoindex(out),
+			   &(struct veth_setup){ programs.hub_in, programs.hub_out,
+						 .egress = programs.drop_host });
 	if (!error)
-		error = veth_start(ifindex,
-				   &(struct veth_setup){ programs.relay, .egress = programs.gate });
+		error = veth_start(ifindex, &(struct veth_setup){ programs.relay,
+								  .egress = programs.drop_host });
 	if (!error)
 		error = -bpf_map_update_elem(programs.ports, &ifindex, &ifindex, BPF_ANY);
 	if (error) {

@@ -5,7 +5,7 @@
 
 #include "daemon/port.h"
 
-/* Unless it exists. Generic mode needs it from the start, for the twin. */
+/* Unless it exists. Generic mode needs it from the start, for the tc ingress program. */
 int hub_make(void);
 int hub_set_group(const uint8_t *gid, const struct xroce_group *members, const struct port *port);
 void hub_adopt_groups(void);

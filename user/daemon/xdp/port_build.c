@@ -136,8 +136,9 @@ int port_build(struct port *port, int home_namespace)
 		return error;
 
 	port->failed_step = "attach the guard";
-	error = veth_start(port->record.ifindex, &(struct veth_setup){ .ingress = programs.guard,
-								       .egress = programs.gate });
+	error = veth_start(
+		port->record.ifindex,
+		&(struct veth_setup){ .ingress = programs.guard, .egress = programs.drop_host });
 	/* The end that came up first drops frames until the kernel has noticed its carrier. */
 	if (!error && setns(inner_namespace, CLONE_NEWNET))
 		error = errno;

@@ -15,8 +15,9 @@
 #include "host/xdp/driver.h"
 #include "host/xdp/program.h"
 
-#define FENCE_NAME "xroce_fence"
-#define TWIN_NAME "xroce_twin"
+#define EGRESS_NAME "xroce_egress"
+/* The ingress program outlives its daemon, and is the only one of ours at that hook. */
+#define OUR_PREFIX "xroce_"
 
 enum {
 	MOST_MAPS = 32,
@@ -209,21 +210,21 @@ int programs_load_port_programs(void)
 	programs.sockets = bpf_object__find_map_fd_by_name(object, "xroce_sockets");
 	programs.port_program = program_fd(object, "xroce_port");
 	programs.label = program_fd(object, "xroce_label");
-	programs.twin = program_fd(object, TWIN_NAME);
+	programs.ingress = program_fd(object, "xroce_ingress");
 	programs.relay = program_fd(object, "xroce_relay");
 	programs.guard = program_fd(object, "xroce_guard");
-	programs.gate = program_fd(object, "xroce_gate");
-	programs.fence = program_fd(object, FENCE_NAME);
+	programs.drop_host = program_fd(object, "xroce_drop_host");
+	programs.egress = program_fd(object, EGRESS_NAME);
 	programs.flow = program_fd(object, "xroce_flow");
 	programs.hub_in = program_fd(object, "xroce_hub_in");
 	programs.hub_out = program_fd(object, "xroce_hub_out");
 	return 0;
 }
 
-int programs_raise_fence(uint32_t ifindex)
+int programs_attach_egress(uint32_t ifindex)
 {
 	/* Never closed: tcx leaves the interface's qdiscs alone, and needs no undoing. */
-	int fd = bpf_link_create(programs.fence, (int)ifindex, (enum bpf_attach_type)TCX_EGRESS,
+	int fd = bpf_link_create(programs.egress, (int)ifindex, (enum bpf_attach_type)TCX_EGRESS,
 				 NULL);
 
 	if (fd < 0)
@@ -232,30 +233,30 @@ int programs_raise_fence(uint32_t ifindex)
 	return 0;
 }
 
-/* The id of the first program of this name at that place, or 0. */
-static uint32_t find_tcx_program(uint32_t ifindex, int place, const char *name)
+/* The id of the first program at that hook whose name has the prefix, or 0. */
+static uint32_t find_tcx_program(uint32_t ifindex, int hook, const char *prefix)
 {
 	uint32_t ids[MOST_TCX_PROGRAMS], count = ARRAY_SIZE(ids), flags;
 
-	if (bpf_prog_query((int)ifindex, (enum bpf_attach_type)place, 0, &flags, ids, &count))
+	if (bpf_prog_query((int)ifindex, (enum bpf_attach_type)hook, 0, &flags, ids, &count))
 		return 0;
 	for (uint32_t i = 0; i < count; i++) {
 		struct bpf_prog_info info = { 0 };
 
-		if (!describe_program(ids[i], &info) && !strcmp(info.name, name))
+		if (!describe_program(ids[i], &info) && !strncmp(info.name, prefix, strlen(prefix)))
 			return ids[i];
 	}
 	return 0;
 }
 
-bool programs_fence_stands(uint32_t ifindex)
+bool programs_egress_is_attached(uint32_t ifindex)
 {
-	return find_tcx_program(ifindex, TCX_EGRESS, FENCE_NAME);
+	return find_tcx_program(ifindex, TCX_EGRESS, EGRESS_NAME);
 }
 
-void programs_detach_twin(uint32_t ifindex)
+void programs_detach_ingress(uint32_t ifindex)
 {
-	int fd = bpf_prog_get_fd_by_id(find_tcx_program(ifindex, TCX_INGRESS, TWIN_NAME));
+	int fd = bpf_prog_get_fd_by_id(find_tcx_program(ifindex, TCX_INGRESS, OUR_PREFIX));
 
 	if (fd < 0)
 		return;
@@ -265,17 +266,17 @@ void programs_detach_twin(uint32_t ifindex)
 
 /* Not as a BPF link: like the XDP program, it serves established traffic after the daemon's death.
  */
-int programs_attach_twin(uint32_t ifindex)
+int programs_attach_ingress(uint32_t ifindex)
 {
-	bool replaces = find_tcx_program(ifindex, TCX_INGRESS, TWIN_NAME);
-	int error =
-		-bpf_prog_attach(programs.twin, (int)ifindex, (enum bpf_attach_type)TCX_INGRESS, 0);
+	bool replaces = find_tcx_program(ifindex, TCX_INGRESS, OUR_PREFIX);
+	int error = -bpf_prog_attach(programs.ingress, (int)ifindex,
+				     (enum bpf_attach_type)TCX_INGRESS, 0);
 
 	if (error)
 		return log_error(error, "cannot attach a tcx program to the interface: %s",
 				 strerror(error));
 	if (replaces)
-		programs_detach_twin(ifindex);
+		programs_detach_ingress(ifindex);
 	return 0;
 }
 

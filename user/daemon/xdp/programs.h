@@ -15,7 +15,7 @@ struct programs {
 	union xroce_steering *steering;
 	/* This daemon's own. Ports that it adopted keep their old programs and socket map. */
 	int sockets;
-	int port_program, label, guard, gate, fence, twin, hub_in, hub_out, relay, flow;
+	int port_program, label, guard, drop_host, egress, ingress, hub_in, hub_out, relay, flow;
 };
 
 extern struct programs programs;
@@ -27,8 +27,8 @@ struct bpf_object *programs_open_object(void);
 int programs_attach(const struct interface *interface, enum xdp_choice choice);
 
 /* The tc program that does generic XDP's work on the frames that it skips. */
-int programs_attach_twin(uint32_t ifindex);
-void programs_detach_twin(uint32_t ifindex);
+int programs_attach_ingress(uint32_t ifindex);
+void programs_detach_ingress(uint32_t ifindex);
 
 /* Both print what is wrong. The first finds the maps through the interface's program. */
 int programs_open(uint32_t program_id);
@@ -36,9 +36,9 @@ int programs_load_port_programs(void);
 
 /* Keeps users' UDP sockets off RoCE's port for as long as the daemon lives. Prints what is wrong.
  */
-int programs_raise_fence(uint32_t ifindex);
+int programs_attach_egress(uint32_t ifindex);
 /* And so, whether a live daemon serves the interface. */
-bool programs_fence_stands(uint32_t ifindex);
+bool programs_egress_is_attached(uint32_t ifindex);
 
 /* Makes the interface's program pass everything, as it does when it is new. */
 void programs_reset(void);

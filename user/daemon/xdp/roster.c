@@ -107,11 +107,11 @@ const struct listing *roster_free_place(const struct roster *roster, const char 
 	return NULL;
 }
 
-/* No file tells of such a daemon, but its fence does. */
+/* No file tells of such a daemon, but its tc egress program is attached. */
 static bool has_unlisted_daemon(const struct roster *roster, uint32_t ifindex)
 {
 	for_each_place(place, roster) if (place->ifindex == ifindex && place->live) return false;
-	return programs_fence_stands(ifindex);
+	return programs_egress_is_attached(ifindex);
 }
 
 static bool any_unlisted_daemon(const struct roster *roster)
