@@ -63,7 +63,7 @@
 	X(held_acks, "ACKs that waited for the program's reply")                                   \
 	X(sent_stand_ins, "Packets that the daemon sent for a process that was held")              \
 	X(sent_path_tests, "Packets that the daemon sent to test a path, or to answer a test")     \
-	X(inherited_acks, "Held ACKs that the daemon sent for a process that had ended")
+	X(inherited_acks, "Delayed ACKs that the daemon sent for a process that had ended")
 
 #define XROCE_COUNTER_FIELD(name, help) __u64 name;
 
@@ -109,8 +109,8 @@ struct xroce_qp_stats {
 	__u8 path[77]; /* a struct path */
 };
 
-/* What the daemon is to send if the process ends now; see link/held_acks.h. */
-struct xroce_will {
+/* What the daemon is to send if the process ends now; see link/delayed_acks.h. */
+struct xroce_delayed_acks {
 	__u64 words[1024];
 };
 
@@ -135,7 +135,7 @@ struct xroce_client_stats {
 	/* It has asked for the device's description, and has yet to act on it. */
 	__u64 is_taking_news;
 	__u64 emptied_at; /* when the lane last took all that waited in its link */
-	struct xroce_will will;
+	struct xroce_delayed_acks delayed_acks;
 	struct xroce_qp_stats qps[XROCE_MAX_QP];
 	/* A copy of the directory's, made for a daemon that resumes the session. Sparse. */
 	__u64 holders[XROCE_STEERING_SIZE];

@@ -156,7 +156,7 @@ static int enqueue_sends(struct qp *qp, struct ibv_send_wr *wr, struct ibv_send_
 	if (!qp->send_cq)
 		return send_queue_post(qp, wr, bad_wr, all_or_none);
 	/* A turn would open the window only as it ends, and the new request would get no other. */
-	qp_act_on_held_ack(qp);
+	qp_act_on_delayed_ack(qp);
 	while ((error = enqueue_within_room(queue, wr, bad_wr, all_or_none, &refusal)) == ENOMEM &&
 	       !refusal && report_full_queue(queue))
 		wr = all_or_none ? wr : *bad_wr;

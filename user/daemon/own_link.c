@@ -13,7 +13,7 @@
 #include "daemon/port.h"
 #include "daemon/qpn.h"
 #include "link/faults.h"
-#include "link/held_acks.h"
+#include "link/delayed_acks.h"
 
 struct link *own_link, *own_bare_link;
 
@@ -76,13 +76,14 @@ void own_link_configure(bool with_gso)
 	link_configure(own_link, &info);
 }
 
-void own_link_execute_will(int stats)
+void own_link_send_delayed_acks(int stats)
 {
-	struct xroce_will will;
+	struct xroce_delayed_acks delayed_acks;
 
-	if (!own_link || pread(stats, &will, sizeof(will),
-			       offsetof(struct xroce_client_stats, will)) != sizeof(will))
+	if (!own_link ||
+	    pread(stats, &delayed_acks, sizeof(delayed_acks),
+		  offsetof(struct xroce_client_stats, delayed_acks)) != sizeof(delayed_acks))
 		return;
-	own_link->counters->inherited_acks += will_execute(&will, own_link);
+	own_link->counters->inherited_acks += delayed_acks_send(&delayed_acks, own_link);
 	cm_qp1_flush();
 }

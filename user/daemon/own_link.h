@@ -15,4 +15,4 @@ void own_link_close(void);
 void own_link_configure(bool with_gso);
 
 /* Takes a client's stats memfd. */
-void own_link_execute_will(int stats);
+void own_link_send_delayed_acks(int stats);

@@ -157,7 +157,7 @@ void session_close(struct session *session)
 	unmaps_stop(session);
 	if (session->port) {
 		stand_in_stop(session);
-		own_link_execute_will(session->stats);
+		own_link_send_delayed_acks(session->stats);
 		port_close(session->port);
 	}
 	stats_add_totals(session->stats, &saved->devices[session->peer.device].finished);

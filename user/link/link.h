@@ -25,7 +25,7 @@ struct link_ops {
 	void (*flush)(struct link *link, uint64_t now);
 	uint64_t (*deadline)(const struct link *link);
 	/* NULL in a link that cannot. */
-	void (*hold_acks)(struct link *link, bool holds);
+	void (*delay_acks)(struct link *link, bool delays);
 	/* NULL in a link that delays nothing. */
 	bool (*hurry)(struct link *link);
 	/* NULL in a link whose sockets are always readable while packets wait. */
@@ -130,11 +130,11 @@ static inline bool link_hurry(struct link *link)
 }
 
 /*
- * While it holds them, an ACK waits until its QP has sent a message, and leaves behind that. It
- * leaves even if the process dies first.
+ * While the link delays ACKs, each waits until its QP has sent a message, and leaves behind that.
+ * It leaves even if the process dies first.
  */
-static inline void link_hold_acks(struct link *link, bool holds)
+static inline void link_delay_acks(struct link *link, bool delays)
 {
-	if (link->ops->hold_acks)
-		link->ops->hold_acks(link, holds);
+	if (link->ops->delay_acks)
+		link->ops->delay_acks(link, delays);
 }

@@ -9,7 +9,7 @@
 #include "base/descriptors.h"
 #include "base/gid.h"
 #include "link/faults.h"
-#include "link/held_acks.h"
+#include "link/delayed_acks.h"
 #include "runtime/adapter.h"
 #include "runtime/log.h"
 #include "transport/datagram.h"
@@ -273,7 +273,7 @@ static int start_lane(struct seat *seat, const struct xroce_port_layout *layout,
 
 	link = memory ? faults_wrap(memory_link_as_link(memory), owner) : NULL;
 	if (link)
-		link = held_acks_wrap(link, &session->stats->will);
+		link = delayed_acks_wrap(link, &session->stats->delayed_acks);
 	if (!link)
 		return ENOMEM;
 	link_configure(link, &device->info);

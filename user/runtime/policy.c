@@ -12,7 +12,7 @@
 #define SHORT_ABSENCE (100 * MICROSECOND)
 
 /*
- * To spin, to leave the link to the program and to hold an ACK are bets. Each that wins saves a
+ * To spin, to leave the link to the program and to delay an ACK are bets. Each that wins saves a
  * wake-up, and each that loses costs its time. Losses may take one part in BET_SHARE of the time,
  * after a credit. So a debt is the time by which they are paid for.
  */
@@ -46,17 +46,17 @@ void policy_init(struct policy *policy)
 	*policy = (struct policy){ .state = THREAD_SLEEPS, .alarm_at = NEVER };
 }
 
-static void pay_for_holding(struct policy *policy, uint64_t now)
+static void pay_for_ack_delay(struct policy *policy, uint64_t now)
 {
-	if (policy->holds_acks && policy->owes_reply)
-		lose(&policy->holding_debt, now, MIN(now - policy->asked_at, POLICY_WATCHDOG));
+	if (policy->delays_acks && policy->owes_reply)
+		lose(&policy->ack_delay_debt, now, MIN(now - policy->asked_at, POLICY_WATCHDOG));
 }
 
 static void release_acks(struct policy *policy, uint64_t now)
 {
-	pay_for_holding(policy, now);
+	pay_for_ack_delay(policy, now);
 	policy->replies_promptly &= !policy->owes_reply;
-	policy->holds_acks = false;
+	policy->delays_acks = false;
 }
 
 static bool take_over(struct policy *policy, uint64_t now)
@@ -97,10 +97,10 @@ unsigned int policy_posted(struct policy *policy, uint64_t now, bool doorbell_ra
 	note_call(policy, now);
 	policy->active_at = now;
 	if (now - policy->asked_at >= REPLY_PATIENCE) {
-		pay_for_holding(policy, now);
+		pay_for_ack_delay(policy, now);
 	} else if (policy->owes_reply) {
 		policy->replies_promptly = true;
-		win(&policy->holding_debt);
+		win(&policy->ack_delay_debt);
 	}
 	policy->owes_reply = false;
 	if (now - policy->received_at > (doorbell_rang ? RECEIVE_INTERVAL : POLICY_WATCHDOG / 4))
@@ -114,7 +114,7 @@ unsigned int policy_handed_over(struct policy *policy, uint64_t now)
 		policy->state = THREAD_SLEEPS;
 		policy->spins = false;
 		release_acks(policy, now);
-		policy->holds_acks_until = 0;
+		policy->delays_acks_until = 0;
 	}
 	policy->waits = false;
 	return POLICY_SEND;
@@ -170,19 +170,19 @@ void policy_received(struct policy *policy, uint64_t now, struct intake intake)
 	else if (intake.packets)
 		win(&policy->driving_debt); /* or it would have, had it been allowed */
 
-	/* An ACK that was released and is held again keeps its first deadline. */
-	uint64_t until = policy->holds_acks_until ?: now + POLICY_WATCHDOG;
+	/* An ACK that was released and is delayed again keeps its first deadline. */
+	uint64_t until = policy->delays_acks_until ?: now + POLICY_WATCHDOG;
 
 	if (intake.owes_acks && intake.ends_mid_message) {
-		policy->holds_acks = false;
+		policy->delays_acks = false;
 	} else if (intake.owes_acks) {
 		policy->asked_at = now;
 		policy->owes_reply = true;
-		policy->holds_acks |=
-			policy->replies_promptly && may_bet(policy->holding_debt, now);
+		policy->delays_acks |=
+			policy->replies_promptly && may_bet(policy->ack_delay_debt, now);
 	}
-	policy->holds_acks &= now < until;
-	policy->holds_acks_until = policy->holds_acks ? until : 0;
+	policy->delays_acks &= now < until;
+	policy->delays_acks_until = policy->delays_acks ? until : 0;
 }
 
 void policy_woke(struct policy *policy, uint64_t now)
@@ -233,8 +233,8 @@ void policy_schedule(struct policy *policy, uint64_t deadline)
 {
 	uint64_t watchdog = policy->received_at + POLICY_WATCHDOG;
 
-	if (policy->holds_acks && policy->state == THREAD_SLEEPS)
-		deadline = MIN(deadline, policy->holds_acks_until);
+	if (policy->delays_acks && policy->state == THREAD_SLEEPS)
+		deadline = MIN(deadline, policy->delays_acks_until);
 	if (policy->state != PROGRAM_DRIVES)
 		policy->alarm_at = MIN(policy->alarm_at, deadline);
 	else if (policy->alarm_at > watchdog || policy->alarm_at < watchdog - POLICY_WATCHDOG / 2)

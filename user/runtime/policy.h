@@ -50,11 +50,11 @@ struct policy {
 	unsigned int calls; /* since the program last showed that it would sleep */
 	bool waits; /* its way to sleep is a wait for an event */
 	bool spins, watchdog_rang;
-	uint64_t spin_debt, driving_debt, holding_debt;
+	uint64_t spin_debt, driving_debt, ack_delay_debt;
 
-	bool replies_promptly, owes_reply, holds_acks;
+	bool replies_promptly, owes_reply, delays_acks;
 	uint64_t asked_at;
-	uint64_t holds_acks_until; /* 0 once a batch has left with none held */
+	uint64_t delays_acks_until; /* 0 once a batch has left with none delayed */
 };
 
 void policy_init(struct policy *policy);

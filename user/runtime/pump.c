@@ -113,10 +113,10 @@ static void transmit_batch(struct pump *pump)
 	gate_leave(&pump->gate);
 }
 
-static bool send_batch(struct pump *pump, bool holds_acks)
+static bool send_batch(struct pump *pump, bool delays_acks)
 {
-	if (pump->holds_acks != holds_acks)
-		link_hold_acks(pump->link, pump->holds_acks = holds_acks);
+	if (pump->delays_acks != delays_acks)
+		link_delay_acks(pump->link, pump->delays_acks = delays_acks);
 	pump->gathers = false;
 	if (!can_send(pump) && pump->engine->now < link_deadline(pump->link))
 		return false;
@@ -127,7 +127,7 @@ static bool send_batch(struct pump *pump, bool holds_acks)
 }
 
 /*
- * In a ring, holding an ACK saves no system call. It still helps a peer that will spin on its
+ * In a ring, delaying an ACK saves no system call. It still helps a peer that will spin on its
  * memory, whose poll for the ACK then takes in the reply.
  */
 static bool ack_is_best_sent_at_once(const struct pump *pump)
@@ -149,7 +149,7 @@ static struct work act(struct pump *pump, unsigned int actions)
 		work.received = intake.packets;
 	}
 	if (actions & POLICY_SEND)
-		work.sent = send_batch(pump, pump->policy.holds_acks);
+		work.sent = send_batch(pump, pump->policy.delays_acks);
 	return work;
 }
 
@@ -188,7 +188,7 @@ static struct work act_and_schedule(struct pump *pump, unsigned int actions)
 void pump_polled(struct pump *pump, const struct cq *cq)
 {
 	struct poll poll = { cq_has_news(cq), cq->arming,
-			     pump->holds_acks && engine_has_packets(pump->engine) };
+			     pump->delays_acks && engine_has_packets(pump->engine) };
 
 	if (likely(pump->link))
 		act_and_schedule(pump, policy_polled(&pump->policy, pump->engine->now, poll));

@@ -27,7 +27,7 @@ struct pump {
 	bool link_full;
 	bool gathers; /* what the engine could send waits for more posts */
 	uint32_t last_request; /* the flags of the last that came in */
-	bool holds_acks; /* as the link was last told */
+	bool delays_acks; /* as the link was last told */
 	uint64_t deaf_until; /* it leaves packets in the link, whose QPs have yet to come */
 
 	/* Shared with the daemon, if it has one; see xroce/stats.h and xroce/directory.h. */
@@ -74,7 +74,7 @@ void pump_armed(struct pump *pump);
 bool pump_posted(struct pump *pump, const struct qp *qp, struct doorbell *doorbell, uint32_t first);
 bool pump_send_more(struct pump *pump, bool is_last);
 
-/* Whatever the policy would say, and held ACKs too. */
+/* Whatever the policy would say, and delayed ACKs too. */
 void pump_send(struct pump *pump);
 /* The same after taking a batch in. True if more packets may be waiting to come in. */
 bool pump_cycle(struct pump *pump);

@@ -102,7 +102,7 @@ static inline uint32_t qp_unsent_requests(const struct qp *qp)
 }
 
 /* For a requester that has learnt what its peer has executed, and was kept from acting on it. */
-static inline void qp_act_on_held_ack(struct qp *qp)
+static inline void qp_act_on_delayed_ack(struct qp *qp)
 {
 	if (qp->requester.oldest < qp->requester.peer_next)
 		completer_retire(qp);

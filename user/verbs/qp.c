@@ -479,7 +479,7 @@ static bool has_missed_completions(struct qp *qp, bool takes_in)
 
 	for (int i = 0; takes_in && (sends || receives) && i < DRAIN_BATCHES; i++)
 		takes_in = pump_cycle(&lane_of_engine(qp->engine)->pump);
-	qp_act_on_held_ack(qp);
+	qp_act_on_delayed_ack(qp);
 	return (sends && qp->send_completions.unpolled) ||
 	       (receives && qp->recv_completions.unpolled);
 }

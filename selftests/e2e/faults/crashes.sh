@@ -34,7 +34,7 @@ test_a_port_goes_with_its_process_though_a_child_holds_it() {
 }
 
 # one link: it is about XDP
-test_held_acks_are_sent_once_when_their_session_ends() {
+test_delayed_acks_are_sent_once_when_their_session_ends() {
 	xroce_hosts
 	spawn dead a "$PROGRAMS/unruly" leave
 	spawn live a "$PROGRAMS/unruly" leave

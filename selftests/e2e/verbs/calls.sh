@@ -28,8 +28,8 @@ test_api() {
 }
 
 # both links
-test_the_daemon_sends_the_held_ack_of_a_receiver_on_the_same_host() {
-	needs_real_speed 'no receiver answers soon enough for its ACK to be held'
+test_the_daemon_sends_the_delayed_ack_of_a_receiver_on_the_same_host() {
+	needs_real_speed 'no receiver answers soon enough for its ACK to be delayed'
 	api_hosts "$NO_MEMORY_LINK"
 	TIME_LIMIT=220 verbs a "$PROGRAMS/verbs_api" '*ends_without_exit*'
 }

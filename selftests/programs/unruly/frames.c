@@ -6,7 +6,7 @@
 
 #include "base/bytes.h"
 #include "programs/common/choice.h"
-#include "link/held_acks.h"
+#include "link/delayed_acks.h"
 #include "link/xdp/queue.h"
 #include "link/xdp/xdp_link.h"
 #include "unruly.h"
@@ -61,11 +61,11 @@ struct tx_packet open_client_with_packet(struct client *client, const char *name
 	static struct path path;
 	struct xroce_route route;
 
-	chosen = one_of(name, "honest", "will", "elsewhere", "foreign-address", "foreign-qp",
+	chosen = one_of(name, "honest", "delayed-ack", "elsewhere", "foreign-address", "foreign-qp",
 			"foreign-vlan", "ip-options", "other-port", "priority-tag", "service-tag",
 			"splice", "to-qp-1", "too-long", "two-tags", "unlabelled", "zero-copy");
 
-	uint32_t length = is("too-long") ? TOO_LONG : is("will") ? 0 : 256;
+	uint32_t length = is("too-long") ? TOO_LONG : is("delayed-ack") ? 0 : 256;
 
 	check(!open_client(client) && reply.port.uses_gso);
 	find_route(client->fd, &route);
@@ -98,18 +98,18 @@ void send_frame(const char *argument)
 }
 
 /* An ACK for the peer's QP, and two that the daemon must not send: it alone may speak to QP 1. */
-void leave_will(__attribute__((unused)) const char *argument)
+void leave_delayed_ack(__attribute__((unused)) const char *argument)
 {
 	struct client client;
 	struct link *link;
-	struct tx_packet ack = open_client_with_packet(&client, "will");
+	struct tx_packet ack = open_client_with_packet(&client, "delayed-ack");
 	struct xroce_client_stats *stats = mmap(NULL, sizeof(*stats), PROT_READ | PROT_WRITE,
 						MAP_SHARED, client.session.fds[XROCE_FD_STATS], 0);
 	struct path longer = *ack.path;
 
 	check(!xdp_link_kind.open(&link, &client.layout, client.port.fds, &stats->link));
-	link = held_acks_wrap(link, &stats->will);
-	link_hold_acks(link, true);
+	link = delayed_acks_wrap(link, &stats->delayed_acks);
+	link_delay_acks(link, true);
 	ack.headers.opcode = ROCE_ACK;
 	ack.local_qp++;
 	check(!link_transmit(link, &ack));

@@ -82,7 +82,7 @@ int main(int argc, char **argv)
 		{ "hoard", hoard_memory },
 		{ "child", leave_child },
 		{ "qpns", print_qpns },
-		{ "leave", leave_will },
+		{ "leave", leave_delayed_ack },
 		{ "userfaultfd", offer_userfaultfd },
 	};
 

@@ -41,7 +41,7 @@ void hold(void) __attribute__((noreturn));
 /* argument is the command line's second word, or "". */
 void send_frame(const char *argument);
 void send_gso_buffer(const char *argument);
-void leave_will(const char *argument);
+void leave_delayed_ack(const char *argument);
 void stall(const char *argument);
 void offer_userfaultfd(const char *argument);
 void flood(const char *argument);

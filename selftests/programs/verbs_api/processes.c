@@ -160,13 +160,13 @@ TEST(a_receiver_that_ends_without_exit_still_acknowledges)
 
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(ends); i++) {
 		bool other_host = i % 2 && may_enter_other_host();
-		unsigned long held = counter(other_host, "held_acks");
+		unsigned long delayed = counter(other_host, "held_acks");
 		unsigned long inherited = counter(other_host, "inherited_acks");
 		unsigned long by_memory = counter(other_host, "sent_by_memory");
 
 		sudden_end = ends[i % ARRAY_SIZE(ends)];
 		send_to_a_receiver_that_ends_suddenly(other_host);
-		/* No ACK is held for what came through shared memory. */
+		/* No ACK is delayed for what came through shared memory. */
 		if (counter(other_host, "sent_by_memory") > by_memory)
 			continue;
 		/* A receiver that the scheduler delays sends its last ACK itself, and shows
@@ -176,7 +176,7 @@ TEST(a_receiver_that_ends_without_exit_still_acknowledges)
 			send_to_a_receiver_that_ends_suddenly(other_host);
 			send_to_a_receiver_that_ends_suddenly(other_host);
 		}
-		assert_true(counter(other_host, "held_acks") > held);
+		assert_true(counter(other_host, "held_acks") > delayed);
 	}
 }
 

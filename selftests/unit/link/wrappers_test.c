@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What fault rules and held ACKs do to the packets of the link that they wrap. */
+/* What fault rules and delayed ACKs do to the packets of the link that they wrap. */
 #include <ctype.h>
 
-#include "link/held_acks.h"
+#include "link/delayed_acks.h"
 #include "unit/support/seeded.h"
 #include "unit/support/sim_lane.h"
 
@@ -154,44 +154,45 @@ static void packet_that_finds_no_room_meets_its_rule_when_it_does(void **state)
 	assert_int_equal(lane->fault_counts.slots[0].matched, 3);
 }
 
-static void hold_acks_of(struct lanes *lanes, const char *letters)
+static void delay_acks_of(struct lanes *lanes, const char *letters)
 {
-	link_hold_acks(lanes->a.pump.link, true);
+	link_delay_acks(lanes->a.pump.link, true);
 	send_batch(lanes, letters);
 }
 
 /* As the daemon does it. */
-static void expect_in_will(struct lanes *lanes, const char *letters)
+static void expect_delayed(struct lanes *lanes, const char *letters)
 {
-	assert_int_equal(will_execute(&lanes->a.will, &lanes->a.wire.link), strlen(letters));
+	assert_int_equal(delayed_acks_send(&lanes->a.delayed_acks, &lanes->a.wire.link),
+			 strlen(letters));
 	link_flush(&lanes->a.wire.link, now(lanes));
 	expect_arrivals(lanes, letters);
 }
 
 static void release_acks(struct lanes *lanes)
 {
-	link_hold_acks(lanes->a.pump.link, false);
+	link_delay_acks(lanes->a.pump.link, false);
 	send_batch(lanes, "");
 }
 
-static void ack_waits_in_the_will_and_leaves_behind_its_own_qps_packets(void **state)
+static void ack_is_delayed_and_leaves_behind_its_own_qps_packets(void **state)
 {
 	struct lanes *lanes = *state;
 
-	hold_acks_of(lanes, "abC");
+	delay_acks_of(lanes, "abC");
 	expect_arrivals(lanes, "C");
-	expect_in_will(lanes, "ab");
+	expect_delayed(lanes, "ab");
 	assert_true(link_deadline(lanes->a.pump.link) == NEVER);
 
 	send_batch(lanes, "AAD");
 	expect_arrivals(lanes, "AAaD");
-	expect_in_will(lanes, "b");
+	expect_delayed(lanes, "b");
 
-	link_hold_acks(lanes->a.pump.link, false);
+	link_delay_acks(lanes->a.pump.link, false);
 	assert_true(link_deadline(lanes->a.pump.link) <= now(lanes));
 	send_batch(lanes, "");
 	expect_arrivals(lanes, "b");
-	expect_in_will(lanes, "");
+	expect_delayed(lanes, "");
 	assert_true(link_deadline(lanes->a.pump.link) == NEVER);
 }
 
@@ -199,74 +200,74 @@ static void ack_waits_for_the_end_of_a_message(void **state)
 {
 	struct lanes *lanes = *state;
 
-	hold_acks_of(lanes, "a");
+	delay_acks_of(lanes, "a");
 	assert_int_equal(transmit(lanes, (struct headers){ .opcode = ROCE_SEND_FIRST }, 'A'), 0);
 	send_batch(lanes, "");
 	expect_arrivals(lanes, "A");
-	expect_in_will(lanes, "a");
+	expect_delayed(lanes, "a");
 }
 
 static void second_ack_of_a_qp_leaves_at_once_behind_the_first(void **state)
 {
 	struct lanes *lanes = *state;
 
-	hold_acks_of(lanes, "a");
-	hold_acks_of(lanes, "a");
+	delay_acks_of(lanes, "a");
+	delay_acks_of(lanes, "a");
 	expect_arrivals(lanes, "aa");
-	expect_in_will(lanes, "");
+	expect_delayed(lanes, "");
 }
 
-static void ack_that_can_join_its_qps_packets_is_not_held(void **state)
+static void ack_that_can_join_its_qps_packets_is_not_delayed(void **state)
 {
-	hold_acks_of(*state, "Aa");
+	delay_acks_of(*state, "Aa");
 	expect_arrivals(*state, "Aa");
 }
 
-static void nak_is_never_held(void **state)
+static void nak_is_never_delayed(void **state)
 {
 	struct lanes *lanes = *state;
 
-	link_hold_acks(lanes->a.pump.link, true);
+	link_delay_acks(lanes->a.pump.link, true);
 	transmit(lanes, (struct headers){ ROCE_ACK, .syndrome = SYNDROME_NAK }, 'n');
 	send_batch(lanes, "");
 	expect_arrivals(lanes, "n");
 }
 
-static void acks_that_the_will_has_no_place_for_leave_at_once(void **state)
+static void acks_that_find_the_table_full_leave_at_once(void **state)
 {
 	struct lanes *lanes = *state;
 
-	link_hold_acks(lanes->a.pump.link, true);
+	link_delay_acks(lanes->a.pump.link, true);
 	for (int i = 0; i < 64; i++)
 		transmit(lanes, (struct headers){ ROCE_ACK, .syndrome = SYNDROME_ACK },
 			 (char)(128 + i));
 	send_batch(lanes, "ij");
 	expect_arrivals(lanes, "ij");
-	assert_int_equal(will_execute(&lanes->a.will, &lanes->a.wire.link), 64);
+	assert_int_equal(delayed_acks_send(&lanes->a.delayed_acks, &lanes->a.wire.link), 64);
 }
 
-static void ack_stays_in_the_will_while_the_link_is_full(void **state)
+static void ack_stays_delayed_while_the_link_is_full(void **state)
 {
 	struct lanes *lanes = *state;
 
-	hold_acks_of(lanes, "ab");
+	delay_acks_of(lanes, "ab");
 	lanes->pair->fabric.a.room = 1;
 	release_acks(lanes);
 	assert_true(link_deadline(lanes->a.pump.link) == now(lanes) + LINK_RETRY);
 	expect_arrivals(lanes, "a");
 
 	lanes->pair->fabric.a.room = UNLIMITED;
-	expect_in_will(lanes, "b");
+	expect_delayed(lanes, "b");
 	send_batch(lanes, "");
 	expect_arrivals(lanes, "b");
 }
 
-static void held_ack_meets_the_fault_rules(void **state)
+static void delayed_ack_meets_the_fault_rules(void **state)
 {
 	struct lanes *lanes = *state;
 
 	add_fault(&lanes->a, ROCE_ACK, (struct xroce_fault_rule){ .directions = XROCE_FAULT_TX });
-	hold_acks_of(lanes, "a");
+	delay_acks_of(lanes, "a");
 	send_batch(lanes, "A");
 	expect_arrivals(lanes, "A");
 	assert_int_equal(lanes->pair->fabric.a.link.drop_fault_rule, 1);
@@ -281,22 +282,22 @@ static void expect_only_an_ack(__attribute__((unused)) void *context,
 	assert_true(packet->headers.dest_qp > ROCE_CM_QPN);
 }
 
-static void damaged_will_gives_acks_or_nothing(void **state)
+static void damaged_table_gives_acks_or_nothing(void **state)
 {
 	struct lanes *lanes = *state;
 	uint64_t seed = 1;
 
-	link_hold_acks(lanes->a.pump.link, true);
+	link_delay_acks(lanes->a.pump.link, true);
 	transmit(lanes, (struct headers){ ROCE_ACK, .dest_qp = ROCE_CM_QPN }, 'q');
 	send_batch(lanes, "a");
-	expect_in_will(lanes, "a");
+	expect_delayed(lanes, "a");
 
 	for (int i = 0; i < 20000; i++) {
-		struct xroce_will will = lanes->a.will;
+		struct xroce_delayed_acks delayed_acks = lanes->a.delayed_acks;
 
 		for (int j = 0; j < 4; j++)
-			seeded_fill(&seed, (uint8_t *)&will + seeded_below(&seed, 256), 1);
-		will_execute(&will, &lanes->a.wire.link);
+			seeded_fill(&seed, (uint8_t *)&delayed_acks + seeded_below(&seed, 256), 1);
+		delayed_acks_send(&delayed_acks, &lanes->a.wire.link);
 		link_flush(&lanes->a.wire.link, now(lanes));
 		fabric_advance(&lanes->pair->fabric, now(lanes) + LATENCY);
 		link_receive(lanes->b.pump.link, now(lanes), expect_only_an_ack, NULL);
@@ -419,15 +420,15 @@ int main(void)
 		lanes_test(short_delay_does_not_wait_behind_a_long_one),
 		lanes_test(rate_spaces_frames_and_holds_their_sender_back),
 		lanes_test(rule_holds_from_its_count_for_its_time),
-		lanes_test(ack_waits_in_the_will_and_leaves_behind_its_own_qps_packets),
+		lanes_test(ack_is_delayed_and_leaves_behind_its_own_qps_packets),
 		lanes_test(ack_waits_for_the_end_of_a_message),
 		lanes_test(second_ack_of_a_qp_leaves_at_once_behind_the_first),
-		lanes_test(ack_that_can_join_its_qps_packets_is_not_held),
-		lanes_test(nak_is_never_held),
-		lanes_test(acks_that_the_will_has_no_place_for_leave_at_once),
-		lanes_test(ack_stays_in_the_will_while_the_link_is_full),
-		lanes_test(held_ack_meets_the_fault_rules),
-		lanes_test(damaged_will_gives_acks_or_nothing),
+		lanes_test(ack_that_can_join_its_qps_packets_is_not_delayed),
+		lanes_test(nak_is_never_delayed),
+		lanes_test(acks_that_find_the_table_full_leave_at_once),
+		lanes_test(ack_stays_delayed_while_the_link_is_full),
+		lanes_test(delayed_ack_meets_the_fault_rules),
+		lanes_test(damaged_table_gives_acks_or_nothing),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Who moves packets and when: the policy, the pump and the doorbell. */
-#include "link/held_acks.h"
+#include "link/delayed_acks.h"
 #include "unit/support/seeded.h"
 #include "unit/support/sim_lane.h"
 
@@ -359,7 +359,7 @@ static void receive_at_b(struct lanes *lanes)
 }
 
 /* b answers one message at once, and has just seen the next. */
-static void make_b_hold_an_ack(struct lanes *lanes)
+static void make_b_delay_an_ack(struct lanes *lanes)
 {
 	take_over(lanes, &lanes->b);
 	receive_at_b(lanes);
@@ -380,11 +380,11 @@ static void expect_ack_at_a_within(struct lanes *lanes, uint64_t time)
 	expect_completion(lanes->a.end->send_cq, IBV_WC_SEND, 8);
 }
 
-static void held_ack_leaves_behind_the_reply_in_one_batch(void **state)
+static void delayed_ack_leaves_behind_the_reply_in_one_batch(void **state)
 {
 	struct lanes *lanes = *state;
 
-	make_b_hold_an_ack(lanes);
+	make_b_delay_an_ack(lanes);
 
 	uint32_t sent = lanes->pair->fabric.sent, flushes = lanes->b.wire.flushes;
 
@@ -395,11 +395,11 @@ static void held_ack_leaves_behind_the_reply_in_one_batch(void **state)
 	expect_ack_at_a_within(lanes, ROUND_TRIP);
 }
 
-static void program_that_polls_without_replying_has_no_more_acks_held(void **state)
+static void program_that_polls_without_replying_has_no_more_acks_delayed(void **state)
 {
 	struct lanes *lanes = *state;
 
-	make_b_hold_an_ack(lanes);
+	make_b_delay_an_ack(lanes);
 	program_poll(&lanes->b, lanes->b.end->recv_cq);
 	expect_ack_at_a_within(lanes, ROUND_TRIP);
 
@@ -408,18 +408,18 @@ static void program_that_polls_without_replying_has_no_more_acks_held(void **sta
 	assert_int_equal(lanes->pair->fabric.b.link.held_acks, 1);
 }
 
-static void held_ack_leaves_when_the_program_arms_a_cq(void **state)
+static void delayed_ack_leaves_when_the_program_arms_a_cq(void **state)
 {
 	struct lanes *lanes = *state;
 
-	make_b_hold_an_ack(lanes);
+	make_b_delay_an_ack(lanes);
 	program_arm(&lanes->b);
 	expect_ack_at_a_within(lanes, ROUND_TRIP);
 }
 
-static void held_ack_leaves_by_the_watchdog(void **state)
+static void delayed_ack_leaves_by_the_watchdog(void **state)
 {
-	make_b_hold_an_ack(*state);
+	make_b_delay_an_ack(*state);
 	expect_ack_at_a_within(*state, POLICY_WATCHDOG + ROUND_TRIP);
 }
 
@@ -435,7 +435,7 @@ static void receive_by_thread(struct lanes *lanes)
 	assert_false(program_poll(&lanes->b, lanes->b.end->recv_cq));
 }
 
-static void thread_holds_an_ack_for_an_event_loops_reply_but_not_for_long(void **state)
+static void thread_delays_an_ack_for_an_event_loops_reply_but_not_for_long(void **state)
 {
 	struct lanes *lanes = *state;
 
@@ -478,33 +478,33 @@ static void program_that_answers_every_other_message_seldom_delays_an_ack(void *
 }
 
 /* Each batch brings requests, and the program answers some. Another QP's may never be. */
-static void busy_program_lets_its_held_acks_go_each_millisecond(void **state)
+static void busy_program_lets_its_delayed_acks_go_each_millisecond(void **state)
 {
 	struct policy policy;
 	uint64_t released_at = SECOND;
-	int held = 0;
+	int delayed = 0;
 
 	(void)state;
 	policy_init(&policy);
 	for (uint64_t time = SECOND; time < SECOND + 10 * MILLISECOND; time += 10 * TICK) {
 		policy_polled(&policy, time, (struct poll){ 0 });
 		policy_received(&policy, time, (struct intake){ 2, .owes_acks = true });
-		held += policy.holds_acks;
-		if (!policy.holds_acks)
+		delayed += policy.delays_acks;
+		if (!policy.delays_acks)
 			released_at = time;
 		assert_in_range(time - released_at, 0, POLICY_WATCHDOG);
 		policy_posted(&policy, time + TICK, true);
 	}
-	assert_in_range(held, 980, 1000);
+	assert_in_range(delayed, 980, 1000);
 }
 
-static void held_ack_outlives_its_process(void **state)
+static void delayed_ack_outlives_its_process(void **state)
 {
 	struct lanes *lanes = *state;
 
-	make_b_hold_an_ack(lanes);
+	make_b_delay_an_ack(lanes);
 	lanes->b.dead = true;
-	assert_int_equal(will_execute(&lanes->b.will, &lanes->b.wire.link), 1);
+	assert_int_equal(delayed_acks_send(&lanes->b.delayed_acks, &lanes->b.wire.link), 1);
 	link_flush(&lanes->b.wire.link, now(lanes));
 	expect_ack_at_a_within(lanes, ROUND_TRIP);
 }
@@ -769,14 +769,14 @@ int main(void)
 		lanes_test(unreliable_qp_gathers_only_rapid_posts),
 		lanes_test(signalled_request_after_many_others_leaves_at_once),
 		lanes_test(gathered_posts_leave_at_a_poll_at_arming_or_by_the_watchdog),
-		lanes_test(held_ack_leaves_behind_the_reply_in_one_batch),
-		lanes_test(program_that_polls_without_replying_has_no_more_acks_held),
-		lanes_test(held_ack_leaves_when_the_program_arms_a_cq),
-		lanes_test(held_ack_leaves_by_the_watchdog),
-		lanes_test(thread_holds_an_ack_for_an_event_loops_reply_but_not_for_long),
+		lanes_test(delayed_ack_leaves_behind_the_reply_in_one_batch),
+		lanes_test(program_that_polls_without_replying_has_no_more_acks_delayed),
+		lanes_test(delayed_ack_leaves_when_the_program_arms_a_cq),
+		lanes_test(delayed_ack_leaves_by_the_watchdog),
+		lanes_test(thread_delays_an_ack_for_an_event_loops_reply_but_not_for_long),
 		lanes_test(program_that_answers_every_other_message_seldom_delays_an_ack),
-		cmocka_unit_test(busy_program_lets_its_held_acks_go_each_millisecond),
-		lanes_test(held_ack_outlives_its_process),
+		cmocka_unit_test(busy_program_lets_its_delayed_acks_go_each_millisecond),
+		lanes_test(delayed_ack_outlives_its_process),
 		lanes_test(programs_that_spin_on_memory_answer_each_other_without_their_threads),
 		lanes_test(program_that_once_left_work_lying_and_polls_on_keeps_its_thread_asleep),
 		lanes_test(post_that_answers_no_message_is_no_sign_of_spinning_on_memory),

@@ -2,7 +2,7 @@
 #include "sim_lane.h"
 
 #include "link/faults.h"
-#include "link/held_acks.h"
+#include "link/delayed_acks.h"
 
 #define wire_of(pointer) container_of(pointer, struct wire_link, link)
 
@@ -116,10 +116,10 @@ static void lane_setup(struct sim_lane *lane, struct end *end)
 	lane->wire.host = host;
 	lane->wire.retry_at = lane->alarm_at = lane->rings_at = NEVER;
 	host->arrive = arrive;
-	host->through = held_acks_wrap(
+	host->through = delayed_acks_wrap(
 		faults_wrap(&lane->wire.link,
 			    (struct faults_owner){ &lane->fault_counts, .now = &host->engine.now }),
-		&lane->will);
+		&lane->delayed_acks);
 	pump_init(&lane->pump, &host->engine);
 	pump_connect(&lane->pump, host->through);
 }

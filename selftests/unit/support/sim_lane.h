@@ -39,7 +39,7 @@ struct wire_link {
 struct sim_lane {
 	struct end *end;
 	struct wire_link wire;
-	struct xroce_will will;
+	struct xroce_delayed_acks delayed_acks;
 	struct xroce_fault_counts fault_counts;
 	struct xroce_device_info device;
 	struct pump pump;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "link/held_acks.h"
+#include "link/delayed_acks.h"
 
 #include <errno.h>
 #include <net/ethernet.h>
@@ -9,35 +9,36 @@
 #include "wire/hearsay.h"
 
 enum {
-	MOST_HELD = 64,
+	MOST_DELAYED = 64,
 	/* Of the syndrome. They are zero in an ACK, and not in a NAK. */
 	NAK_BITS = 0x60
 };
 
-struct held_ack {
+struct delayed_ack {
 	struct path path;
 	uint8_t opcode, syndrome, gets_whole_gso;
 	uint32_t local_qp, dest_qp, psn, msn;
 };
 
-struct __attribute__((may_alias)) will {
-	uint64_t places; /* a bit for each that holds one */
-	struct held_ack acks[MOST_HELD];
+struct __attribute__((may_alias)) ack_table {
+	uint64_t used; /* a bit for each slot that holds one */
+	struct delayed_ack acks[MOST_DELAYED];
 };
 
-_Static_assert(sizeof(struct will) <= sizeof(struct xroce_will), "the will must fit its place");
+_Static_assert(sizeof(struct ack_table) <= sizeof(struct xroce_delayed_acks),
+	       "the table must fit its memory");
 
-struct holding_link {
+struct delaying_link {
 	struct link link;
 	struct link *inner;
-	struct will *will;
-	uint64_t waiting; /* the will's places, without those whose ACK is in the batch */
+	struct ack_table *table;
+	uint64_t waiting; /* the table's used slots, without those whose ACK is in the batch */
 	uint32_t sender; /* the QP of the batch's last packet if that ended a message, or 0 */
-	bool holding;
+	bool delaying;
 	bool refused; /* the inner link had no room for them, and says when to try again */
 };
 
-#define holding_of(pointer) container_of(pointer, struct holding_link, link)
+#define delaying_of(pointer) container_of(pointer, struct delaying_link, link)
 
 static bool is_ack(uint8_t opcode, uint8_t syndrome)
 {
@@ -45,7 +46,7 @@ static bool is_ack(uint8_t opcode, uint8_t syndrome)
 	       !(syndrome & NAK_BITS);
 }
 
-static struct tx_packet packet_of(const struct held_ack *ack)
+static struct tx_packet packet_of(const struct delayed_ack *ack)
 {
 	return (struct tx_packet){ .headers = { .opcode = ack->opcode,
 						.syndrome = ack->syndrome,
@@ -58,67 +59,67 @@ static struct tx_packet packet_of(const struct held_ack *ack)
 				   .local_qp = ack->local_qp };
 }
 
-static uint64_t bit(unsigned int place)
+static uint64_t bit(unsigned int slot)
 {
-	return 1ULL << place;
+	return 1ULL << slot;
 }
 
-/* The place of the QP's waiting ACK, or -1. */
-static int find(const struct holding_link *self, uint32_t local_qp)
+/* The slot of the QP's waiting ACK, or -1. */
+static int find(const struct delaying_link *self, uint32_t local_qp)
 {
 	for (uint64_t left = self->waiting; left; left &= left - 1)
-		if (self->will->acks[__builtin_ctzll(left)].local_qp == local_qp)
+		if (self->table->acks[__builtin_ctzll(left)].local_qp == local_qp)
 			return __builtin_ctzll(left);
 	return -1;
 }
 
-static bool hold(struct holding_link *self, const struct tx_packet *packet)
+static bool delay(struct delaying_link *self, const struct tx_packet *packet)
 {
 	const struct headers *headers = &packet->headers;
-	struct will *will = self->will;
+	struct ack_table *table = self->table;
 
-	if (will->places == UINT64_MAX)
+	if (table->used == UINT64_MAX)
 		return false;
 
-	unsigned int place = __builtin_ctzll(~will->places);
+	unsigned int slot = __builtin_ctzll(~table->used);
 
-	will->acks[place] = (struct held_ack){ *packet->path,	  headers->opcode,
-					       headers->syndrome, headers->gets_whole_gso,
-					       packet->local_qp,  headers->dest_qp,
-					       headers->psn,	  headers->msn };
+	table->acks[slot] = (struct delayed_ack){ *packet->path,     headers->opcode,
+						  headers->syndrome, headers->gets_whole_gso,
+						  packet->local_qp,  headers->dest_qp,
+						  headers->psn,	     headers->msn };
 	/* The process may die between any two instructions. */
-	__atomic_store_n(&will->places, will->places | bit(place), __ATOMIC_RELEASE);
-	self->waiting |= bit(place);
+	__atomic_store_n(&table->used, table->used | bit(slot), __ATOMIC_RELEASE);
+	self->waiting |= bit(slot);
 	self->link.counters->held_acks++;
 	return true;
 }
 
 /* False if there is no room. */
-static bool release(struct holding_link *self, int place)
+static bool release(struct delaying_link *self, int slot)
 {
-	struct tx_packet packet = packet_of(&self->will->acks[place]);
+	struct tx_packet packet = packet_of(&self->table->acks[slot]);
 
 	if (link_transmit(self->inner, &packet))
 		return false;
-	self->waiting &= ~bit(place);
+	self->waiting &= ~bit(slot);
 	return true;
 }
 
 /* It joins the sender's GSO buffer. */
-static void release_senders_ack(struct holding_link *self)
+static void release_senders_ack(struct delaying_link *self)
 {
-	int place = self->sender ? find(self, self->sender) : -1;
+	int slot = self->sender ? find(self, self->sender) : -1;
 
-	if (place >= 0)
-		release(self, place);
+	if (slot >= 0)
+		release(self, slot);
 	self->sender = 0;
 }
 
 static int transmit(struct link *link, const struct tx_packet *packet)
 {
-	struct holding_link *self = holding_of(link);
+	struct delaying_link *self = delaying_of(link);
 
-	if (likely(!self->holding && !self->waiting))
+	if (likely(!self->delaying && !self->waiting))
 		return link_transmit(self->inner, packet);
 
 	bool acknowledges = is_ack(packet->headers.opcode, packet->headers.syndrome);
@@ -126,7 +127,7 @@ static int transmit(struct link *link, const struct tx_packet *packet)
 
 	if (packet->local_qp != self->sender) {
 		/* A second message shows that the peer does not wait for a reply. */
-		if (acknowledges && older < 0 && self->holding && hold(self, packet))
+		if (acknowledges && older < 0 && self->delaying && delay(self, packet))
 			return 0;
 		release_senders_ack(self);
 	}
@@ -144,57 +145,57 @@ static int transmit(struct link *link, const struct tx_packet *packet)
 
 static void flush(struct link *link, uint64_t now)
 {
-	struct holding_link *self = holding_of(link);
+	struct delaying_link *self = delaying_of(link);
 
 	release_senders_ack(self);
 	self->refused = false;
-	while (self->waiting && !self->holding && !self->refused)
+	while (self->waiting && !self->delaying && !self->refused)
 		self->refused = !release(self, __builtin_ctzll(self->waiting));
 	link_flush(self->inner, now);
-	/* Only now, so that at every moment an ACK is in the will or with the kernel. */
-	__atomic_store_n(&self->will->places, self->waiting, __ATOMIC_RELEASE);
+	/* Only now, so that at every moment an ACK is in the table or with the kernel. */
+	__atomic_store_n(&self->table->used, self->waiting, __ATOMIC_RELEASE);
 }
 
-static void hold_acks(struct link *link, bool holds)
+static void delay_acks(struct link *link, bool delays)
 {
-	holding_of(link)->holding = holds;
+	delaying_of(link)->delaying = delays;
 }
 
 static uint64_t deadline(const struct link *link)
 {
-	const struct holding_link *self = holding_of(link);
+	const struct delaying_link *self = delaying_of(link);
 
-	return self->waiting && !self->holding && !self->refused ? 0 : link_deadline(self->inner);
+	return self->waiting && !self->delaying && !self->refused ? 0 : link_deadline(self->inner);
 }
 
 static unsigned int receive(struct link *link, uint64_t now, link_receiver *receiver, void *context)
 {
-	return link_receive(holding_of(link)->inner, now, receiver, context);
+	return link_receive(delaying_of(link)->inner, now, receiver, context);
 }
 
 static bool hurry(struct link *link)
 {
-	return link_hurry(holding_of(link)->inner);
+	return link_hurry(delaying_of(link)->inner);
 }
 
 static uint64_t rest(struct link *link)
 {
-	return link_rest(holding_of(link)->inner);
+	return link_rest(delaying_of(link)->inner);
 }
 
 static void configure(struct link *link, const struct xroce_device_info *device)
 {
-	link_configure(holding_of(link)->inner, device);
-	link->traits = holding_of(link)->inner->traits;
+	link_configure(delaying_of(link)->inner, device);
+	link->traits = delaying_of(link)->inner->traits;
 }
 
 static void close_link(struct link *link)
 {
-	link_close(holding_of(link)->inner);
-	free(holding_of(link));
+	link_close(delaying_of(link)->inner);
+	free(delaying_of(link));
 }
 
-struct link *held_acks_wrap(struct link *inner, struct xroce_will *will)
+struct link *delayed_acks_wrap(struct link *inner, struct xroce_delayed_acks *table)
 {
 	static const struct link_ops ops = { .close = close_link,
 					     .configure = configure,
@@ -202,25 +203,25 @@ struct link *held_acks_wrap(struct link *inner, struct xroce_will *will)
 					     .transmit = transmit,
 					     .flush = flush,
 					     .deadline = deadline,
-					     .hold_acks = hold_acks,
+					     .delay_acks = delay_acks,
 					     .hurry = hurry,
 					     .rest = rest };
-	struct holding_link *self = wrapper_create(sizeof(*self), &ops, inner);
+	struct delaying_link *self = wrapper_create(sizeof(*self), &ops, inner);
 
 	if (!self)
 		return NULL;
 	self->inner = inner;
-	self->will = (struct will *)will;
+	self->table = (struct ack_table *)table;
 	return &self->link;
 }
 
-unsigned int will_execute(const struct xroce_will *copy, struct link *link)
+unsigned int delayed_acks_send(const struct xroce_delayed_acks *copy, struct link *link)
 {
-	const struct will *will = (const struct will *)copy;
+	const struct ack_table *table = (const struct ack_table *)copy;
 	unsigned int sent = 0;
 
-	for (uint64_t left = will->places; left; left &= left - 1) {
-		struct tx_packet packet = packet_of(&will->acks[__builtin_ctzll(left)]);
+	for (uint64_t left = table->used; left; left &= left - 1) {
+		struct tx_packet packet = packet_of(&table->acks[__builtin_ctzll(left)]);
 
 		sent += is_ack(packet.headers.opcode, packet.headers.syndrome) &&
 			hearsay_is_sound(&packet) && !link_transmit(link, &packet);
