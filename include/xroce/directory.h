@@ -33,7 +33,7 @@ static inline __u64 xroce_holder(__u32 peer, __u32 qpn)
 /* Sparse, and sealed so that only the daemon that made it can write it. */
 struct xroce_directory {
 	__u32 self;
-	__u32 bell_qpn; /* steered to the process's port, and no QP's */
+	__u32 wakeup_qpn; /* steered to the process's port, and no QP's */
 	__u32 capturing; /* set before a capture begins, unlike the device's description */
 	/*
 	 * Grows while a process with several lanes is stopped, and packets wait for this one. No
@@ -51,7 +51,7 @@ struct xroce_directory {
 
 struct xroce_channel {
 	__u32 peer;
-	__u32 bell_qpn; /* the peer's */
+	__u32 wakeup_qpn; /* the peer's */
 	__u32 secret; /* known to the two alone */
 	__u32 side; /* which ring this process writes */
 };

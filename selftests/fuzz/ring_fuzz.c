@@ -34,7 +34,7 @@ static void rewrite(void)
 		break;
 	case 2:
 		ends->is_read = take(&script) % 2;
-		ends->wants_bell = take(&script) % 2;
+		ends->wants_wakeup = take(&script) % 2;
 		break;
 	case 3:
 		/* To the last records before the ring's end. */

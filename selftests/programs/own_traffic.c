@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Two processes of one device connect once, and then trade messages on every connection for each
- * SIGUSR1. They sleep until a message comes, so the memory link needs its bells.
+ * SIGUSR1. They sleep until a message comes, so the memory link needs its wake-ups.
  */
 #include <signal.h>
 #include <stdio.h>

@@ -147,7 +147,7 @@ int channel_take(const struct port *port, uint32_t peer, struct xroce_reply *rep
 	if (*fd < 0)
 		return refuse(reply, errno, "the daemon is out of descriptors");
 	reply->channel =
-		(struct xroce_channel){ peer, saved->ports[slot].bell_qpn, offer->secret, side };
+		(struct xroce_channel){ peer, saved->ports[slot].wakeup_qpn, offer->secret, side };
 	reply->fds_are_optional = true;
 	offer->taken[side] = true;
 	if (offer->taken[!side])

@@ -89,7 +89,7 @@ void directory_attach(const struct port *port, struct directory *directory)
 {
 	by_slot[port->slot] = directory;
 	store(directory->shared->self, port->record.number);
-	store(directory->shared->bell_qpn, port->record.bell_qpn);
+	store(directory->shared->wakeup_qpn, port->record.wakeup_qpn);
 	store(directory->shared->capturing, is_capturing);
 }
 

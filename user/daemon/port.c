@@ -94,7 +94,7 @@ static int name_port(struct port *port)
 	saved->ports_made = saved->ports_made % (UINT32_MAX / XROCE_MAX_PORTS) + 1;
 	port->record.number = saved->ports_made * XROCE_MAX_PORTS + port->slot;
 	port->failed_step = "find a free QP number";
-	return qpn_allocate_bell(port);
+	return qpn_allocate_for_wakeups(port);
 }
 
 static void built(struct job *job)

@@ -105,12 +105,12 @@ static void release(uint32_t qpn)
 	store(qpn, (union xroce_steering){ .word = 0 });
 }
 
-int qpn_allocate_bell(struct port *port)
+int qpn_allocate_for_wakeups(struct port *port)
 {
-	port->record.bell_qpn = draw_free_qpn(port);
-	if (!port->record.bell_qpn)
+	port->record.wakeup_qpn = draw_free_qpn(port);
+	if (!port->record.wakeup_qpn)
 		return ENOMEM;
-	qpn_assign(port, port->record.bell_qpn);
+	qpn_assign(port, port->record.wakeup_qpn);
 	return 0;
 }
 
@@ -131,7 +131,7 @@ int qpn_allocate(struct port *port, struct xroce_reply *reply)
 
 static void free_held(struct port *port, uint32_t qpn)
 {
-	if (qpn == port->record.bell_qpn)
+	if (qpn == port->record.wakeup_qpn)
 		return;
 	release(qpn);
 	port->qpn_count--;
@@ -144,7 +144,7 @@ static struct port *find_own_holder(const struct port *asking, uint32_t qpn,
 {
 	struct port *holder = port_by_id(qpn_holder(qpn));
 
-	if (ports_are_of_one_process(asking, holder) && qpn != holder->record.bell_qpn)
+	if (ports_are_of_one_process(asking, holder) && qpn != holder->record.wakeup_qpn)
 		return holder;
 	refuse(reply, EINVAL, "the process does not hold QP number %#x", qpn);
 	return NULL;
@@ -190,8 +190,8 @@ void qpn_free_except(struct port *port, const uint8_t *kept)
 void qpn_free_all(struct port *port)
 {
 	qpn_free_except(port, NULL);
-	if (port->record.bell_qpn)
-		release(port->record.bell_qpn);
+	if (port->record.wakeup_qpn)
+		release(port->record.wakeup_qpn);
 }
 
 void qpns_adopt(void)
@@ -201,7 +201,7 @@ void qpns_adopt(void)
 
 		if (!port && load(index).ifindex) {
 			release(index);
-		} else if (port && load(index).qpn != port->record.bell_qpn) {
+		} else if (port && load(index).qpn != port->record.wakeup_qpn) {
 			port->qpn_count++;
 			quota_adopt(port->record.peer.uid, QUOTA_QPNS, 1);
 		}

@@ -24,8 +24,8 @@ int qpns_move(const struct port *asking, const struct xroce_move *move, struct x
 /* kept is a bit for each index of the steering table, or NULL. */
 void qpn_free_except(struct port *port, const uint8_t *kept);
 
-/* The number that the memory link's bells are sent to. Only qpn_free_all() frees it. */
-int qpn_allocate_bell(struct port *port);
+/* The number that the memory link's wake-ups are sent to. Only qpn_free_all() frees it. */
+int qpn_allocate_for_wakeups(struct port *port);
 void qpn_free_all(struct port *port);
 
 /* Charges adopted ports with their numbers, and frees those of ports that are gone. */

@@ -36,7 +36,7 @@ struct saved_port {
 	struct peer peer;
 	uint64_t socket_cookie;
 	uint32_t direct_queues;
-	uint32_t number, bell_qpn; /* as in its process's directory */
+	uint32_t number, wakeup_qpn; /* as in its process's directory */
 	bool uses_gso;
 	bool extra; /* see XROCE_PORT_EXTRA */
 };

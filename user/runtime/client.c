@@ -24,7 +24,7 @@ static int lock_sessions(struct device *device)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&device->sessions_lock);
 	for_each_seat(seat, device) {
-		if (!session_is_lost(&seat->session) && !descriptor_is_lost(device->control_bell))
+		if (!session_is_lost(&seat->session) && !descriptor_is_lost(device->control_wakeup))
 			continue;
 		log_debug("the program has closed the descriptors of %s", device->name);
 		session_hang_up(&seat->session);
@@ -40,16 +40,16 @@ static void unlock_sessions(struct device *device, int cancel_state)
 }
 
 /* Not eventfd_write(), which is a cancellation point. */
-static void ring_control_bell(const struct device *device, uint64_t news)
+static void wake_control_thread(const struct device *device, uint64_t news)
 {
-	if (!descriptor_is_lost(device->control_bell))
-		syscall(SYS_write, device->control_bell, &news, sizeof(news));
+	if (!descriptor_is_lost(device->control_wakeup))
+		syscall(SYS_write, device->control_wakeup, &news, sizeof(news));
 }
 
 /* It must watch other descriptors, look for the next daemon, or wait for an overdue reply. */
 void client_tell_control_thread(const struct device *device)
 {
-	ring_control_bell(device, CONTROL_SESSION);
+	wake_control_thread(device, CONTROL_SESSION);
 }
 
 static struct xroce_request about_group(enum xroce_op op, const union ibv_gid *group)
@@ -228,13 +228,13 @@ static uint32_t find_detour(void *own, const struct rx_packet *packet)
 	/* A QP that has changed lanes keeps its number, and so its socket. */
 	for_each_seat(seat, asking->device)
 		if (table_find(&seat->lane.engine.qps, qpn))
-			return seat->session.directory->bell_qpn;
+			return seat->session.directory->wakeup_qpn;
 	return qpn;
 }
 
 void client_pass_on_wishes(void *seat)
 {
-	ring_control_bell(((const struct seat *)seat)->device, CONTROL_WISHES);
+	wake_control_thread(((const struct seat *)seat)->device, CONTROL_WISHES);
 }
 
 /* The daemon reviews its rules at each question. */

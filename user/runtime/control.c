@@ -34,8 +34,8 @@ static bool is_closing(const struct device *device)
 
 static enum news await_news(struct device *device, int milliseconds)
 {
-	struct pollfd sources[1 + 2 * MOST_LANES] = { { device->control_bell, POLLIN, 0 } };
-	eventfd_t rings = 0;
+	struct pollfd sources[1 + 2 * MOST_LANES] = { { device->control_wakeup, POLLIN, 0 } };
+	eventfd_t wakeups = 0;
 	nfds_t count = 1;
 
 	pthread_mutex_lock(&device->sessions_lock);
@@ -50,15 +50,15 @@ static enum news await_news(struct device *device, int milliseconds)
 	/* It fails while RLIMIT_NOFILE is below the number of sources. */
 	if (ready < 0)
 		clock_sleep(RETRY_MILLISECONDS * MILLISECOND);
-	if (descriptor_is_lost(device->control_bell)) {
+	if (descriptor_is_lost(device->control_wakeup)) {
 		client_refresh(device);
 		return TIME_TO_END;
 	}
 	if (sources[0].revents)
-		eventfd_read(device->control_bell, &rings);
+		eventfd_read(device->control_wakeup, &wakeups);
 	if (is_closing(device))
 		return TIME_TO_END;
-	return milliseconds < 0 && rings && rings % CONTROL_WISHES == 0 && ready == 1
+	return milliseconds < 0 && wakeups && wakeups % CONTROL_WISHES == 0 && ready == 1
 		       ? ONLY_WISHES
 		       : NEWS_OF_THE_SESSION;
 }
@@ -116,7 +116,7 @@ void control_ask_for_seat(struct device *device)
 	client_pass_on_wishes(&device->first);
 	while ((int32_t)(ticket - __atomic_load_n(&device->seats_answered, __ATOMIC_ACQUIRE)) > 0 &&
 	       stopwatch_read(&waiting) < SEAT_PATIENCE &&
-	       !descriptor_is_lost(device->control_bell))
+	       !descriptor_is_lost(device->control_wakeup))
 		clock_sleep(200 * MICROSECOND);
 }
 
@@ -183,14 +183,14 @@ static void *run(void *argument)
 
 int control_start(struct device *device)
 {
-	device->control_bell = descriptor_hide(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-	if (device->control_bell < 0)
+	device->control_wakeup = descriptor_hide(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+	if (device->control_wakeup < 0)
 		return errno;
 
 	int error = thread_start(&device->control_thread, "xroce-control", run, device);
 
 	if (error)
-		descriptor_close(device->control_bell);
+		descriptor_close(device->control_wakeup);
 	return error;
 }
 
@@ -199,12 +199,12 @@ void control_stop(struct device *device)
 	if (!device->inherited) {
 		for_each_seat(seat, device)
 			__atomic_store_n(&seat->session.closing, true, __ATOMIC_RELAXED);
-		if (descriptor_is_lost(device->control_bell))
+		if (descriptor_is_lost(device->control_wakeup))
 			pthread_cancel(device->control_thread);
 		else
-			eventfd_write(device->control_bell, CONTROL_SESSION);
+			eventfd_write(device->control_wakeup, CONTROL_SESSION);
 		pthread_join(device->control_thread, NULL);
 	}
-	descriptor_close(device->control_bell);
-	device->control_bell = -1;
+	descriptor_close(device->control_wakeup);
+	device->control_wakeup = -1;
 }

@@ -21,7 +21,7 @@ struct device_owner {
 	struct engine_ops events; /* as lane_init() takes them */
 };
 
-/* What is added to control_bell. */
+/* What is added to control_wakeup. */
 #define CONTROL_SESSION UINT64_C(1)
 #define CONTROL_WISHES (UINT64_C(1) << 32)
 
@@ -49,7 +49,7 @@ struct device {
 	int cpu_count; /* that the thread which opened it could use */
 	bool inherited; /* by a forked child, which must leave the parent's traffic alone */
 	pthread_t control_thread;
-	int control_bell; /* an eventfd that has the control thread look around */
+	int control_wakeup; /* an eventfd that has the control thread look around */
 	char name[XROCE_NAME_SIZE];
 	char path[PROTOCOL_PATH_SIZE]; /* of the daemon's socket */
 

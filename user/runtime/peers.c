@@ -10,7 +10,7 @@
 #include "runtime/doubts.h"
 
 enum {
-	/* Enough for a ring of the smallest packets, and for a barrier whose bell was lost. */
+	/* Enough for a ring of the smallest packets, and for a barrier whose wake-up was lost. */
 	MOST_DRAINING_CYCLES = 512,
 	/* Then the thread's other duties get their turn. */
 	MOST_WISHES = 256,

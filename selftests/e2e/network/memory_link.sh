@@ -158,7 +158,7 @@ channels_are() {
 	(($(channels_of "$1") == $2))
 }
 
-# start_bulk: a stream whose server polls, and has no bell to expect.
+# start_bulk: a stream whose server polls, and has no wake-up to expect.
 start_bulk() {
 	start_pair a a ib_send_bw -F -x 1 -u 14 --run_infinitely
 	wait_while_running client counter_is a sent_by_memory -gt $(($(counter a sent_by_memory) + 5000))

@@ -165,7 +165,8 @@ static void move_what_is_not_ours(const struct client *client, uint32_t victims_
 	check(!move(client, (struct xroce_move){ self, { 1, { own_qp } } }));
 	check(move(client, (struct xroce_move){ self, { 2, { own_qp, victims_qp } } }) == EINVAL);
 	check(move(client, (struct xroce_move){ self, { 1, { 1 } } }) == EINVAL);
-	check(move(client, (struct xroce_move){ self, { 1, { directory->bell_qpn } } }) == EINVAL);
+	check(move(client, (struct xroce_move){ self, { 1, { directory->wakeup_qpn } } }) ==
+	      EINVAL);
 	check(move(client, (struct xroce_move){
 				   self, { XROCE_MAX_LISTED_QPNS + 1, { own_qp } } }) == EINVAL);
 	for (uint32_t port = 0; port < 8 * XROCE_MAX_PORTS; port++)

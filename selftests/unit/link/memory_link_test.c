@@ -98,7 +98,7 @@ static void ring_waits_for_what_the_ordinary_link_still_carries(NO_STATE)
 	expect_all_to_arrive(a, b);
 }
 
-static void lost_bell_holds_the_ring_up_only_until_its_deadline(NO_STATE)
+static void lost_wakeup_holds_the_ring_up_only_until_its_deadline(NO_STATE)
 {
 	neighbour_send(a, b, 8);
 	neighbour_grant_wishes(a);
@@ -112,7 +112,7 @@ static void lost_bell_holds_the_ring_up_only_until_its_deadline(NO_STATE)
 	assert_true(link_rest(b->link) == NEVER);
 }
 
-static void packet_that_leaves_the_ring_does_not_overtake_a_lost_bell(NO_STATE)
+static void packet_that_leaves_the_ring_does_not_overtake_a_lost_wakeup(NO_STATE)
 {
 	neighbour_send(a, b, 8);
 	neighbour_grant_wishes(a);
@@ -147,7 +147,7 @@ static void ended_peers_ring_is_read_first_and_its_pages_go(NO_STATE)
 	assert_int_equal(a->channels[1]->ends[0].head, 0);
 }
 
-static void only_a_reader_that_sleeps_gets_a_bell_and_only_one(NO_STATE)
+static void only_a_reader_that_sleeps_gets_a_wakeup_and_only_one(NO_STATE)
 {
 	neighbours_introduce(a, b);
 	neighbour_send(a, b, 8);
@@ -162,7 +162,7 @@ static void only_a_reader_that_sleeps_gets_a_bell_and_only_one(NO_STATE)
 }
 
 /* That is what the daemon sees, and stands in for. */
-static void reader_that_was_stopped_while_it_polled_gets_a_bell_with_the_probe(NO_STATE)
+static void reader_that_was_stopped_while_it_polled_gets_a_wakeup_with_the_probe(NO_STATE)
 {
 	neighbours_introduce(a, b);
 	neighbour_send(a, b, 8);
@@ -180,7 +180,7 @@ static void pause_and_send(struct neighbour *from, struct neighbour *to, bool re
 	to->delayed = waiting_frames(to);
 }
 
-static void reader_that_keeps_up_needs_no_bell_after_a_pause(NO_STATE)
+static void reader_that_keeps_up_needs_no_wakeup_after_a_pause(NO_STATE)
 {
 	neighbours_introduce(a, b);
 	for (int i = 0; i < 3; i++) {
@@ -189,7 +189,7 @@ static void reader_that_keeps_up_needs_no_bell_after_a_pause(NO_STATE)
 	}
 }
 
-static void reader_that_was_stopped_after_reading_its_clock_waits_for_the_bell(NO_STATE)
+static void reader_that_was_stopped_after_reading_its_clock_waits_for_the_wakeup(NO_STATE)
 {
 	uint64_t before_the_stop = all->now;
 
@@ -254,7 +254,7 @@ static void only_the_start_of_another_hosts_request_costs_a_look_at_every_ring(N
 	expect_order(ROCE_RC | ROCE_ACK, "or");
 }
 
-static void many_lost_bells_cost_one_wait(NO_STATE)
+static void many_lost_wakeups_cost_one_wait(NO_STATE)
 {
 	neighbours_introduce(a, b);
 	b->loses_frames = true;
@@ -267,7 +267,7 @@ static void many_lost_bells_cost_one_wait(NO_STATE)
 	expect_all_to_arrive(a, b);
 }
 
-static void barrier_that_no_bell_will_name_is_given_up_though_others_come(NO_STATE)
+static void barrier_that_no_wakeup_will_name_is_given_up_though_others_come(NO_STATE)
 {
 	neighbours_introduce(a, b);
 
@@ -304,7 +304,7 @@ static void full_ring_refuses_only_its_own_packets_and_not_for_long(NO_STATE)
 	all->now += 3 * MILLISECOND;
 	link_flush(a->link, all->now);
 	assert_int_equal(neighbour_send(a, b, 8), 0);
-	/* The packet, behind a bell. */
+	/* The packet, behind a wake-up. */
 	assert_int_equal(waiting_frames(b), 2);
 	/* All that is due is the sweep, a second after the first packet. */
 	assert_int_equal(link_deadline(a->link), 2 * SECOND);
@@ -491,17 +491,17 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		story(order_holds_through_every_change_of_link),
 		story(ring_waits_for_what_the_ordinary_link_still_carries),
-		story(lost_bell_holds_the_ring_up_only_until_its_deadline),
-		story(packet_that_leaves_the_ring_does_not_overtake_a_lost_bell),
+		story(lost_wakeup_holds_the_ring_up_only_until_its_deadline),
+		story(packet_that_leaves_the_ring_does_not_overtake_a_lost_wakeup),
 		story(ended_peers_ring_is_read_first_and_its_pages_go),
 		story(what_has_waited_arrives_in_the_order_of_its_sending),
 		story(only_the_start_of_another_hosts_request_costs_a_look_at_every_ring),
-		story(barrier_that_no_bell_will_name_is_given_up_though_others_come),
-		story(many_lost_bells_cost_one_wait),
-		story(only_a_reader_that_sleeps_gets_a_bell_and_only_one),
-		story(reader_that_was_stopped_while_it_polled_gets_a_bell_with_the_probe),
-		story(reader_that_keeps_up_needs_no_bell_after_a_pause),
-		story(reader_that_was_stopped_after_reading_its_clock_waits_for_the_bell),
+		story(barrier_that_no_wakeup_will_name_is_given_up_though_others_come),
+		story(many_lost_wakeups_cost_one_wait),
+		story(only_a_reader_that_sleeps_gets_a_wakeup_and_only_one),
+		story(reader_that_was_stopped_while_it_polled_gets_a_wakeup_with_the_probe),
+		story(reader_that_keeps_up_needs_no_wakeup_after_a_pause),
+		story(reader_that_was_stopped_after_reading_its_clock_waits_for_the_wakeup),
 		story(full_ring_refuses_only_its_own_packets_and_not_for_long),
 		story(writer_is_due_as_soon_as_there_is_room),
 		story(light_traffic_stays_on_a_rings_first_pages),

@@ -8,7 +8,7 @@
 
 enum {
 	FIRST_QPN = 0x100,
-	FIRST_BELL_QPN = 0x200,
+	FIRST_WAKEUP_QPN = 0x200,
 	GUARD_BYTES = 64 << 10
 };
 
@@ -99,7 +99,7 @@ static void open_neighbour(struct neighbours *all, uint32_t index)
 			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	require(self->directory != MAP_FAILED);
 	self->directory->self = XROCE_MAX_PORTS + index;
-	self->directory->bell_qpn = FIRST_BELL_QPN + index;
+	self->directory->wakeup_qpn = FIRST_WAKEUP_QPN + index;
 	require(!table_insert(&self->qps, &self->qp, self->qpn));
 	self->memory = memory_link_wrap(
 		&self->ordinary, &(struct memory_link_lane){ &self->qps, self->directory, &all->now,
@@ -143,7 +143,7 @@ void neighbours_close(struct neighbours *all)
 /* Whatever reads past a channel's end faults. */
 static void take_channel(struct neighbour *self, const struct neighbour *peer, int fd)
 {
-	struct xroce_channel terms = { peer->directory->self, peer->directory->bell_qpn,
+	struct xroce_channel terms = { peer->directory->self, peer->directory->wakeup_qpn,
 				       self->qpn * peer->qpn, ring_side(self, peer) };
 	void *place = mmap(NULL, XROCE_CHANNEL_SIZE + GUARD_BYTES, PROT_NONE,
 			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

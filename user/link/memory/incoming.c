@@ -9,7 +9,7 @@
 #include "base/gid.h"
 #include "link/memory/private.h"
 
-/* The ordinary link may have lost the bell. */
+/* The ordinary link may have lost the wake-up. */
 #define BARRIER_PATIENCE (10 * MILLISECOND)
 
 /* How much older a packet may be than one that overtakes it at a timed barrier. */
@@ -259,17 +259,17 @@ static void empty_rings(struct delivery *delivery)
 	delivery->emptied_rings = true;
 }
 
-static void hear_bell(struct delivery *delivery, const struct headers *bell)
+static void receive_wakeup(struct delivery *delivery, const struct headers *wakeup)
 {
-	struct channel *channel = delivery->link->by_slot[xroce_peer_slot(bell->address >> 32)];
-	uint32_t barrier = bell->address;
+	struct channel *channel = delivery->link->by_slot[xroce_peer_slot(wakeup->address >> 32)];
+	uint32_t barrier = wakeup->address;
 
-	if (!channel || bell->rkey != channel->terms.secret ||
+	if (!channel || wakeup->rkey != channel->terms.secret ||
 	    (int32_t)(barrier - channel->reader.barrier) <= 0)
 		return;
 	empty_rings(delivery);
 	channel->reader.barrier = barrier;
-	/* Earlier barriers' bells must not keep the wait from ending. */
+	/* Earlier barriers' wake-ups must not keep the wait from ending. */
 	if (channel->reader.gives_up_at != NEVER &&
 	    (int32_t)(barrier - channel->reader.awaited_barrier) < 0)
 		return;
@@ -299,8 +299,8 @@ static void take_ordinary(void *context, const struct rx_packet *packet)
 {
 	struct delivery *delivery = context;
 
-	if (unlikely(packet->headers.dest_qp == delivery->link->own->terms.bell_qpn)) {
-		hear_bell(delivery, &packet->headers);
+	if (unlikely(packet->headers.dest_qp == delivery->link->own->terms.wakeup_qpn)) {
+		receive_wakeup(delivery, &packet->headers);
 		return;
 	}
 	if (pass_on_if_stray(delivery->link, packet))
@@ -379,8 +379,8 @@ uint64_t memory_link_rest(struct link *base)
 		struct reader *reader = &link->channels[i]->reader;
 
 		/* A full barrier: either the writer sees this, or the reader sees its records. */
-		if (!__atomic_load_n(&reader->ends->wants_bell, __ATOMIC_SEQ_CST))
-			__atomic_store_n(&reader->ends->wants_bell, true, __ATOMIC_SEQ_CST);
+		if (!__atomic_load_n(&reader->ends->wants_wakeup, __ATOMIC_SEQ_CST))
+			__atomic_store_n(&reader->ends->wants_wakeup, true, __ATOMIC_SEQ_CST);
 		if (reader_has_unread(reader))
 			deadline = MIN(deadline,
 				       reader->gives_up_at == NEVER ? 0 : reader->gives_up_at);

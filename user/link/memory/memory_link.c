@@ -52,7 +52,7 @@ void memory_link_add(struct memory_link *link, struct channel *channel)
 	link->by_slot[xroce_peer_slot(channel->terms.peer)] = channel;
 	link->channels[link->channel_count++] = channel;
 	/* The link's thread may be asleep already. */
-	__atomic_store_n(&channel->reader.ends->wants_bell, true, __ATOMIC_RELAXED);
+	__atomic_store_n(&channel->reader.ends->wants_wakeup, true, __ATOMIC_RELAXED);
 	__atomic_store_n(&channel->reader.ends->is_read, true, __ATOMIC_RELEASE);
 }
 
@@ -128,7 +128,7 @@ static void close_link(struct link *base)
 
 static struct channel *make_own_channel(const struct xroce_directory *directory)
 {
-	struct xroce_channel terms = { directory->self, directory->bell_qpn, arc4random(), 0 };
+	struct xroce_channel terms = { directory->self, directory->wakeup_qpn, arc4random(), 0 };
 	void *memory = mmap(NULL, sizeof(struct channel_memory), PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 

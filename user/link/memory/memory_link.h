@@ -2,7 +2,7 @@
 /*
  * The stage of a lane that sorts packets by where their QPs are. What stays on the device goes
  * through shared memory, and all else through the ordinary link. That one also takes whatever finds
- * no channel or no room, everything during a capture, and the bells: empty packets that wake a
+ * no channel or no room, everything during a capture, and the wake-ups: empty packets that wake a
  * reader or mark a change of link.
  */
 #pragma once

@@ -11,9 +11,9 @@
 #define PATIENCE (2 * MILLISECOND)
 #define RETRY_INTERVAL (50 * MICROSECOND)
 /*
- * The reader may be stopped, though it polled. Bells then give it the order of all that has waited
- * in its rings and on the ordinary link, to within this time, and show the daemon that packets
- * wait.
+ * The reader may be stopped, though it polled. Wake-ups then give it the order of all that has
+ * waited in its rings and on the ordinary link, to within this time, and show the daemon that
+ * packets wait.
  */
 #define BARRIER_INTERVAL (4 * MILLISECOND)
 
@@ -85,26 +85,27 @@ static int transmit_inner(struct memory_link *link, const struct tx_packet *pack
 	return link_transmit(link->inner, packet);
 }
 
-static int ring_bell(struct memory_link *link, const struct channel *channel,
-		     const struct path *path, uint32_t barrier)
+static int send_wakeup(struct memory_link *link, const struct channel *channel,
+		       const struct path *path, uint32_t barrier)
 {
-	struct tx_packet bell = { { .opcode = ROCE_UC | ROCE_WRITE_ONLY,
-				    .pkey = ROCE_DEFAULT_PKEY,
-				    .dest_qp = channel->terms.bell_qpn,
-				    .address = (uint64_t)link->lane.directory->self << 32 | barrier,
-				    .rkey = channel->terms.secret },
-				  .path = path };
-	int error = transmit_inner(link, &bell);
+	struct tx_packet wakeup = { { .opcode = ROCE_UC | ROCE_WRITE_ONLY,
+				      .pkey = ROCE_DEFAULT_PKEY,
+				      .dest_qp = channel->terms.wakeup_qpn,
+				      .address =
+					      (uint64_t)link->lane.directory->self << 32 | barrier,
+				      .rkey = channel->terms.secret },
+				    .path = path };
+	int error = transmit_inner(link, &wakeup);
 
 	link->link.counters->sent_bells += !error;
 	return error;
 }
 
-/* The bell follows what the ordinary link has carried, and the reader waits for it. */
+/* The wake-up follows what the ordinary link has carried, and the reader waits for it. */
 static int write_barrier(struct memory_link *link, struct channel *channel, const struct path *path)
 {
 	struct writer *writer = &channel->writer;
-	int error = ring_bell(link, channel, path, writer->barrier + 1);
+	int error = send_wakeup(link, channel, path, writer->barrier + 1);
 
 	if (error)
 		return error;
@@ -172,13 +173,13 @@ static bool may_borrow(const struct memory_link *link, const struct channel *cha
 	       packet->length && channel->reader.barrier == channel->writer.barrier;
 }
 
-/* The flush sends its bell. */
+/* The flush sends the wake-up. */
 static void add_timed_barrier(struct writer *writer, struct record *record, uint64_t now)
 {
 	record->barrier = ++writer->barrier;
 	record->flags |= RECORD_TIMED_BARRIER;
 	record->sent_at = writer->barrier_at = now;
-	writer->owes_bell = true;
+	writer->owes_wakeup = true;
 }
 
 static void describe(const struct memory_link *link, struct channel *channel,
@@ -303,10 +304,10 @@ static bool takes_packets(const struct memory_link *link, struct writer *writer)
 	       __atomic_load_n(&writer->ends->is_read, __ATOMIC_ACQUIRE);
 }
 
-/* Announces the writer's records, and notes whether its reader needs a bell for them. */
+/* Announces the writer's records, and notes whether its reader needs a wake-up for them. */
 static void end_run(struct writer *writer)
 {
-	uint32_t *wants_bell = &writer->ends->wants_bell;
+	uint32_t *wants_wakeup = &writer->ends->wants_wakeup;
 
 	if (writer->head == writer->announced)
 		return;
@@ -317,8 +318,8 @@ static void end_run(struct writer *writer)
 	 * not fetch its cache line before the records had theirs.
 	 */
 	__sync_synchronize();
-	writer->owes_bell |= __atomic_load_n(wants_bell, __ATOMIC_SEQ_CST) &&
-			     __atomic_exchange_n(wants_bell, false, __ATOMIC_RELAXED);
+	writer->owes_wakeup |= __atomic_load_n(wants_wakeup, __ATOMIC_SEQ_CST) &&
+			       __atomic_exchange_n(wants_wakeup, false, __ATOMIC_RELAXED);
 }
 
 int memory_link_transmit(struct link *base, const struct tx_packet *packet)
@@ -333,9 +334,11 @@ int memory_link_transmit(struct link *base, const struct tx_packet *packet)
 		return write_to_ring(link, channel, packet);
 	/* The reader must find the records when this packet comes, which may be at once. */
 	end_run(&channel->writer);
-	/* If the last barrier's bell was lost, this packet would overtake the records behind it. */
+	/*
+	 * If the last barrier's wake-up was lost, this packet would overtake the records behind it.
+	 */
 	if (!channel->writer.needs_barrier && channel->writer.barrier) {
-		int error = ring_bell(link, channel, packet->path, channel->writer.barrier);
+		int error = send_wakeup(link, channel, packet->path, channel->writer.barrier);
 
 		if (error)
 			return error;
@@ -356,10 +359,10 @@ void memory_link_flush(struct link *base, uint64_t now)
 		if (unlikely(link->sweep_at == NEVER) && channel != link->own)
 			link->sweep_at = now + SWEEP_INTERVAL;
 		end_run(writer);
-		if (unlikely(writer->owes_bell))
-			writer->owes_bell =
-				ring_bell(link, channel, &writer->path, writer->barrier);
-		if (!writer->owes_bell)
+		if (unlikely(writer->owes_wakeup))
+			writer->owes_wakeup =
+				send_wakeup(link, channel, &writer->path, writer->barrier);
+		if (!writer->owes_wakeup)
 			list_remove(&writer->in_batch);
 	}
 	if (link->inner_has_batch || now >= link_deadline(link->inner))

@@ -20,7 +20,7 @@ struct writer {
 	uint32_t barrier; /* the last that was written */
 	bool needs_barrier; /* the ordinary link has carried a packet since */
 	bool overflows; /* to the ordinary link, until the reader has caught up */
-	bool owes_bell;
+	bool owes_wakeup;
 	bool has_streamed; /* since it last published its head */
 	uint64_t full_since; /* NEVER while it has room */
 	uint64_t barrier_at;
@@ -33,9 +33,9 @@ struct reader {
 	const uint8_t *bytes;
 	uint64_t tail;
 	uint64_t withheld; /* bytes before it that the writer has not been given back */
-	uint32_t barrier; /* the last that a bell has named */
+	uint32_t barrier; /* the last barrier that a wake-up has named */
 	uint32_t awaited_barrier; /* at its tail */
-	uint64_t gives_up_at; /* on the bell for that; NEVER if none is there */
+	uint64_t gives_up_at; /* on that barrier's wake-up; NEVER if it awaits none */
 	uint64_t overdue_head; /* the head when that wait began. Records before it wait no more. */
 	struct path path;
 	bool path_is_ours;
@@ -72,7 +72,7 @@ struct memory_link {
 	link_receiver *misaddressed; /* may be NULL */
 	void *misaddressed_context;
 	bool has_own_packets;
-	bool heard_ordinary; /* in the last batch, bells aside */
+	bool heard_ordinary; /* in the last batch, wake-ups aside */
 	bool inner_has_batch;
 	uint64_t rings_busy_until, inner_due;
 	uint64_t emptied_at; /* when it last left nothing waiting on either link */

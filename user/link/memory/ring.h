@@ -31,7 +31,8 @@ enum record_flags {
 struct record {
 	uint8_t kind, flags;
 	uint16_t length; /* of the payload */
-	uint32_t barrier; /* it waits until a bell with this number has come by the ordinary link */
+	/* The reader waits until a wake-up with this number has come by the ordinary link. */
+	uint32_t barrier;
 	union {
 		const uint8_t *loan;
 		uint64_t sent_at;
@@ -49,7 +50,7 @@ struct ring_ends {
 	_Alignas(128) uint64_t tail;
 
 	_Alignas(128) uint32_t is_read; /* set once the reader has mapped it */
-	uint32_t wants_bell; /* set by a reader that goes to sleep, and cleared by the writer */
+	uint32_t wants_wakeup; /* set by a reader that goes to sleep, and cleared by the writer */
 };
 
 struct channel_memory {
