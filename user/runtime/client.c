@@ -23,11 +23,12 @@ static int lock_sessions(struct device *device)
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&device->sessions_lock);
-	for_each_seat(seat, device) {
-		if (!session_is_lost(&seat->session) && !descriptor_is_lost(device->control_wakeup))
+	for_each_lane_session(lane_session, device) {
+		if (!session_is_lost(&lane_session->session) &&
+		    !descriptor_is_lost(device->control_wakeup))
 			continue;
 		log_debug("the program has closed the descriptors of %s", device->name);
-		session_hang_up(&seat->session);
+		session_hang_up(&lane_session->session);
 		device_declare_removed(device);
 	}
 	return cancel_state;
@@ -61,12 +62,12 @@ static struct xroce_request about_group(enum xroce_op op, const union ibv_gid *g
 }
 
 /* Groups change only under the sessions' lock. */
-static void rejoin_groups(struct seat *seat)
+static void rejoin_groups(struct lane_session *lane_session)
 {
-	list_for_each(struct group, group, &seat->lane.engine.groups, link) {
+	list_for_each(struct group, group, &lane_session->lane.engine.groups, link) {
 		struct xroce_request request = about_group(XROCE_OP_JOIN, &group->gid);
 
-		session_tell(&seat->session, &request);
+		session_tell(&lane_session->session, &request);
 	}
 }
 
@@ -79,33 +80,33 @@ static bool interface_is_gone(const struct device *device)
 	       !if_indextoname(device->info.ifindex, name) && errno == ENXIO;
 }
 
-/* A further seat that got no port. Nothing depends on its session. */
-static bool is_vacant(const struct seat *seat)
+/* A further lane that got no port. Nothing depends on its session. */
+static bool is_vacant(const struct lane_session *lane_session)
 {
-	return seat != &seat->device->first && !seat->has_port;
+	return lane_session != &lane_session->device->first && !lane_session->has_port;
 }
 
-static void resume(struct seat *seat)
+static void resume(struct lane_session *lane_session)
 {
-	struct device *device = seat->device;
-	const struct link *link = seat->lane.pump.link;
-	struct xroce_reply *reply = &seat->session.reply;
+	struct device *device = lane_session->device;
+	const struct link *link = lane_session->lane.pump.link;
+	struct xroce_reply *reply = &lane_session->session.reply;
 	/* The daemon watches them for a stopped process, and takes several only from root. */
 	unsigned int count =
 		link && device->is_direct && !geteuid() ? link->traits.socket_count : !!link;
 
 	reply->version[0] = 0;
 
-	int error = session_resume(&seat->session, device->path, link ? link->traits.sockets : NULL,
-				   count, reply);
+	int error = session_resume(&lane_session->session, device->path,
+				   link ? link->traits.sockets : NULL, count, reply);
 	/* The process's own shortage of memory or descriptors may pass. */
 	bool is_refused = reply->version[0] && reply->error && error != EMFILE;
 
 	if (!error) {
 		client_tell_control_thread(device);
 		device_update(device, &reply->device);
-		rejoin_groups(seat);
-	} else if (!is_vacant(seat) &&
+		rejoin_groups(lane_session);
+	} else if (!is_vacant(lane_session) &&
 		   (is_refused || error == ENOENT || interface_is_gone(device))) {
 		/* Only a daemon's refusal is final. One that died leaves its socket behind. */
 		device_declare_removed(device);
@@ -113,17 +114,18 @@ static void resume(struct seat *seat)
 }
 
 /* With the sessions locked, which is enough to read the description. The session gets the reply. */
-static int call(struct seat *seat, struct xroce_request *request, struct fd_list *fds)
+static int call(struct lane_session *lane_session, struct xroce_request *request,
+		struct fd_list *fds)
 {
-	struct device *device = seat->device;
-	struct session *session = &seat->session;
+	struct device *device = lane_session->device;
+	struct session *session = &lane_session->session;
 	struct xroce_reply *reply = &session->reply;
 
 	if (device->inherited)
 		return refuse(EIO, "the parent process opened this context; open the device again");
 	for (int attempt = 0; attempt < PROTOCOL_ATTEMPTS && !device->info.removed; attempt++) {
 		if (session->socket < 0)
-			resume(seat);
+			resume(lane_session);
 		if (session->socket < 0)
 			break;
 
@@ -153,15 +155,15 @@ static void tell(struct device *device, struct xroce_request request)
 		client_tell_control_thread(device);
 }
 
-static int ask_for_news(struct seat *seat, bool is_stalled)
+static int ask_for_news(struct lane_session *lane_session, bool is_stalled)
 {
 	char signals[256];
 
-	while (read(seat->session.changed, signals, sizeof(signals)) > 0)
+	while (read(lane_session->session.changed, signals, sizeof(signals)) > 0)
 		;
-	if (is_stalled || session_is_stalled(&seat->session))
+	if (is_stalled || session_is_stalled(&lane_session->session))
 		return ETIMEDOUT;
-	return call(seat, &(struct xroce_request){ .op = XROCE_OP_QUERY }, NULL);
+	return call(lane_session, &(struct xroce_request){ .op = XROCE_OP_QUERY }, NULL);
 }
 
 bool client_refresh(struct device *device)
@@ -172,20 +174,20 @@ bool client_refresh(struct device *device)
 	__u64 *is_taking_news = &device->first.session.stats->is_taking_news;
 
 	__atomic_store_n(is_taking_news, true, __ATOMIC_RELEASE);
-	for_each_seat(seat, device) {
-		if (is_vacant(seat) && seat->session.socket < 0)
+	for_each_lane_session(lane_session, device) {
+		if (is_vacant(lane_session) && lane_session->session.socket < 0)
 			continue;
-		error = ask_for_news(seat, error == ETIMEDOUT);
+		error = ask_for_news(lane_session, error == ETIMEDOUT);
 		if (!error)
-			news = &seat->session.reply.device;
+			news = &lane_session->session.reply.device;
 		answered &= error != ENOTCONN && error != ETIMEDOUT;
 	}
 	if (news)
 		device_update(device, news);
 	__atomic_store_n(is_taking_news, false, __ATOMIC_RELEASE);
 	if (device->info.removed)
-		for_each_seat(seat, device)
-			session_hang_up(&seat->session);
+		for_each_lane_session(lane_session, device)
+			session_hang_up(&lane_session->session);
 	unlock_sessions(device, cancel_state);
 	return answered;
 }
@@ -219,22 +221,22 @@ static bool wait_to_ask_again(struct stopwatch *waiting)
 /* Any lane's lock keeps every lane's QPs in place, since they come and go only under all. */
 static uint32_t find_detour(void *own, const struct rx_packet *packet)
 {
-	const struct seat *asking = own;
+	const struct lane_session *asking = own;
 	uint32_t qpn = packet->headers.dest_qp;
 
 	/* Passing it on would hide its age. */
 	if (pump_drops(&asking->lane.pump, packet))
 		return 0;
 	/* A QP that has changed lanes keeps its number, and so its socket. */
-	for_each_seat(seat, asking->device)
-		if (table_find(&seat->lane.engine.qps, qpn))
-			return seat->session.directory->wakeup_qpn;
+	for_each_lane_session(lane_session, asking->device)
+		if (table_find(&lane_session->lane.engine.qps, qpn))
+			return lane_session->session.directory->wakeup_qpn;
 	return qpn;
 }
 
-void client_pass_on_wishes(void *seat)
+void client_pass_on_wishes(void *lane_session)
 {
-	wake_control_thread(((const struct seat *)seat)->device, CONTROL_WISHES);
+	wake_control_thread(((const struct lane_session *)lane_session)->device, CONTROL_WISHES);
 }
 
 /* The daemon reviews its rules at each question. */
@@ -245,14 +247,14 @@ static void ask_daemon_soon(void *device)
 
 static void call_control(struct lane *lane)
 {
-	client_pass_on_wishes(seat_of(lane));
+	client_pass_on_wishes(lane_session_of(lane));
 }
 
-static int start_lane(struct seat *seat, const struct xroce_port_layout *layout,
+static int start_lane(struct lane_session *lane_session, const struct xroce_port_layout *layout,
 		      struct fd_list *fds)
 {
-	struct device *device = seat->device;
-	struct session *session = &seat->session;
+	struct device *device = lane_session->device;
+	struct session *session = &lane_session->session;
 	struct link *link;
 
 	for (unsigned int i = 0; i < fds->count; i++)
@@ -264,10 +266,10 @@ static int start_lane(struct seat *seat, const struct xroce_port_layout *layout,
 		return refuse(error, "cannot map the port's rings");
 
 	struct memory_link_lane lane = {
-		&seat->lane.engine.qps, session->directory, &seat->lane.engine.now,
-		client_pass_on_wishes,	find_detour,	    seat
+		&lane_session->lane.engine.qps, session->directory, &lane_session->lane.engine.now,
+		client_pass_on_wishes,		find_detour,	    lane_session
 	};
-	struct faults_owner owner = { session->fault_counts, &seat->lane.engine.now,
+	struct faults_owner owner = { session->fault_counts, &lane_session->lane.engine.now,
 				      ask_daemon_soon, device };
 	struct memory_link *memory = memory_link_wrap(link, &lane);
 
@@ -277,30 +279,30 @@ static int start_lane(struct seat *seat, const struct xroce_port_layout *layout,
 	if (!link)
 		return ENOMEM;
 	link_configure(link, &device->info);
-	seat->lane.pump.stops = &session->directory->stops;
-	error = lane_start(&seat->lane, link, memory, call_control);
+	lane_session->lane.pump.stops = &session->directory->stops;
+	error = lane_start(&lane_session->lane, link, memory, call_control);
 	return error ? refuse(error, "cannot start the progress thread: %s", strerror(error)) : 0;
 }
 
-static int open_port(struct seat *seat, uint32_t flags)
+static int open_port(struct lane_session *lane_session, uint32_t flags)
 {
 	struct xroce_request request = { .op = XROCE_OP_OPEN_PORT, .port_flags = flags };
-	struct session *session = &seat->session;
+	struct session *session = &lane_session->session;
 	struct stopwatch waiting = stopwatch_start();
 	struct fd_list fds;
 	int error;
 
-	while ((error = call(seat, &request, &fds)) == EAGAIN)
+	while ((error = call(lane_session, &request, &fds)) == EAGAIN)
 		if (flags & XROCE_PORT_EXTRA || !wait_to_ask_again(&waiting))
 			return refuse(EDQUOT, "%s", session->reply.reason);
 	if (error && !session->overdue)
 		return error;
 	if (!error)
-		error = start_lane(seat, &session->reply.port, &fds);
+		error = start_lane(lane_session, &session->reply.port, &fds);
 	if (error) {
 		/* A session gets one port. The daemon takes this one back with the session. */
 		session_hang_up(session);
-		client_tell_control_thread(seat->device);
+		client_tell_control_thread(lane_session->device);
 	}
 	return error;
 }
@@ -317,13 +319,13 @@ static int open_first_port(struct device *device)
 	return error;
 }
 
-int client_open_port(struct seat *seat)
+int client_open_port(struct lane_session *lane_session)
 {
-	int cancel_state = lock_sessions(seat->device);
-	int error = open_port(seat, XROCE_PORT_EXTRA);
+	int cancel_state = lock_sessions(lane_session->device);
+	int error = open_port(lane_session, XROCE_PORT_EXTRA);
 
-	seat->has_port = !error;
-	unlock_sessions(seat->device, cancel_state);
+	lane_session->has_port = !error;
+	unlock_sessions(lane_session->device, cancel_state);
 	return error;
 }
 
@@ -336,14 +338,14 @@ int client_open_first_port(struct device *device)
 	return error;
 }
 
-int client_allocate_qpn(struct seat *seat, uint32_t *qpn)
+int client_allocate_qpn(struct lane_session *lane_session, uint32_t *qpn)
 {
-	int cancel_state = lock_sessions(seat->device);
-	int error = call(seat, &(struct xroce_request){ .op = XROCE_OP_ALLOC_QPN }, NULL);
+	int cancel_state = lock_sessions(lane_session->device);
+	int error = call(lane_session, &(struct xroce_request){ .op = XROCE_OP_ALLOC_QPN }, NULL);
 
 	if (!error)
-		*qpn = seat->session.reply.qpn;
-	unlock_sessions(seat->device, cancel_state);
+		*qpn = lane_session->session.reply.qpn;
+	unlock_sessions(lane_session->device, cancel_state);
 	return error;
 }
 
@@ -362,7 +364,8 @@ void client_free_qpn(struct device *device, uint32_t qpn)
 }
 
 /* For as many of them as fit. */
-static struct xroce_request about_move(const struct seat *to, const uint32_t *qpns, uint32_t count)
+static struct xroce_request about_move(const struct lane_session *to, const uint32_t *qpns,
+				       uint32_t count)
 {
 	struct xroce_request request = {
 		.op = XROCE_OP_MOVE_QPNS,
@@ -374,8 +377,8 @@ static struct xroce_request about_move(const struct seat *to, const uint32_t *qp
 	return request;
 }
 
-int client_move_qpns(const struct seat *from, const struct seat *to, const uint32_t *qpns,
-		     uint32_t count)
+int client_move_qpns(const struct lane_session *from, const struct lane_session *to,
+		     const uint32_t *qpns, uint32_t count)
 {
 	struct device *device = from->device;
 	int cancel_state = lock_sessions(device), error = 0;
@@ -393,7 +396,7 @@ int client_move_qpns(const struct seat *from, const struct seat *to, const uint3
 	return error;
 }
 
-bool client_may_move_to(const struct seat *to)
+bool client_may_move_to(const struct lane_session *to)
 {
 	struct xroce_request request = about_move(to, &(uint32_t){ 0 }, 0);
 	int cancel_state = lock_sessions(to->device);
@@ -416,21 +419,22 @@ bool client_may_spread(struct device *device)
 				    &reply, NULL);
 }
 
-uint64_t client_find_backlogs(struct seat *seat, const struct xroce_qpns *peers)
+uint64_t client_find_backlogs(struct lane_session *lane_session, const struct xroce_qpns *peers)
 {
 	struct xroce_request request = { .op = XROCE_OP_FIND_BACKLOGS, .qpns = *peers };
-	int cancel_state = lock_sessions(seat->device);
-	uint64_t backlogs = call(seat, &request, NULL) ? 0 : seat->session.reply.backlogs;
+	int cancel_state = lock_sessions(lane_session->device);
+	uint64_t backlogs =
+		call(lane_session, &request, NULL) ? 0 : lane_session->session.reply.backlogs;
 
-	unlock_sessions(seat->device, cancel_state);
+	unlock_sessions(lane_session->device, cancel_state);
 	return backlogs;
 }
 
-int client_call_briefly(struct seat *seat, struct xroce_request *request, struct xroce_reply *reply,
-			struct fd_list *fds)
+int client_call_briefly(struct lane_session *lane_session, struct xroce_request *request,
+			struct xroce_reply *reply, struct fd_list *fds)
 {
-	struct device *device = seat->device;
-	struct session *session = &seat->session;
+	struct device *device = lane_session->device;
+	struct session *session = &lane_session->session;
 	int cancel_state = lock_sessions(device);
 	bool was_well = session->socket >= 0 && !session->overdue;
 	int error = session_call_briefly(session, request, reply, fds);

@@ -11,18 +11,18 @@
 int client_open_first_port(struct device *device);
 
 /* A number that is steered to the lane's port. */
-int client_allocate_qpn(struct seat *seat, uint32_t *qpn);
+int client_allocate_qpn(struct lane_session *lane_session, uint32_t *qpn);
 void client_free_qpn(struct device *device, uint32_t qpn);
 
 /* Steers them all to another lane's port. After an error, they go back as soon as may be. */
-int client_move_qpns(const struct seat *from, const struct seat *to, const uint32_t *qpns,
-		     uint32_t count);
+int client_move_qpns(const struct lane_session *from, const struct lane_session *to,
+		     const uint32_t *qpns, uint32_t count);
 
 /* For a further lane that has none. */
-int client_open_port(struct seat *seat);
+int client_open_port(struct lane_session *lane_session);
 
 /* Whether the daemon would move numbers to that lane, and so from it. */
-bool client_may_move_to(const struct seat *to);
+bool client_may_move_to(const struct lane_session *to);
 
 /* Whether further lanes may be had, and the daemon answers within a second. */
 bool client_may_spread(struct device *device);
@@ -49,10 +49,10 @@ bool client_refresh(struct device *device);
 bool client_device_is_gone(struct device *device);
 
 /* As XROCE_OP_FIND_BACKLOGS. Without a daemon it finds none. */
-uint64_t client_find_backlogs(struct seat *seat, const struct xroce_qpns *peers);
+uint64_t client_find_backlogs(struct lane_session *lane_session, const struct xroce_qpns *peers);
 
 /* As session_call_briefly(). It logs nothing, and looks for no new daemon. */
-int client_call_briefly(struct seat *seat, struct xroce_request *request, struct xroce_reply *reply,
-			struct fd_list *fds);
+int client_call_briefly(struct lane_session *lane_session, struct xroce_request *request,
+			struct xroce_reply *reply, struct fd_list *fds);
 /* Has the control thread tend the lanes and their peers. It never waits. */
-void client_pass_on_wishes(void *seat);
+void client_pass_on_wishes(void *lane_session);

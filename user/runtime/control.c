@@ -14,7 +14,7 @@
 #include "runtime/userfault.h"
 
 /* More than the daemon gets for a session and a port. */
-#define SEAT_PATIENCE (30 * SECOND)
+#define NEW_LANE_PATIENCE (30 * SECOND)
 
 enum {
 	RETRY_MILLISECONDS = 100,
@@ -39,9 +39,9 @@ static enum news await_news(struct device *device, int milliseconds)
 	nfds_t count = 1;
 
 	pthread_mutex_lock(&device->sessions_lock);
-	for_each_seat(seat, device) {
-		sources[count++] = (struct pollfd){ seat->session.changed, POLLIN, 0 };
-		sources[count++] = (struct pollfd){ seat->session.socket, POLLRDHUP, 0 };
+	for_each_lane_session(lane_session, device) {
+		sources[count++] = (struct pollfd){ lane_session->session.changed, POLLIN, 0 };
+		sources[count++] = (struct pollfd){ lane_session->session.socket, POLLRDHUP, 0 };
 	}
 	pthread_mutex_unlock(&device->sessions_lock);
 
@@ -78,60 +78,61 @@ static void show_life(struct xroce_client_stats *stats)
 	pthread_mutex_lock(life);
 }
 
-static struct seat *add_seat(struct device *device)
+static struct lane_session *add_lane(struct device *device)
 {
-	struct seat *seat = device->seat_count < MOST_LANES ? calloc(1, sizeof(*seat)) : NULL;
+	struct lane_session *lane_session =
+		device->lane_count < MOST_LANES ? calloc(1, sizeof(*lane_session)) : NULL;
 
-	if (!seat || session_open(&seat->session, device->path)) {
-		free(seat);
+	if (!lane_session || session_open(&lane_session->session, device->path)) {
+		free(lane_session);
 		return NULL;
 	}
-	show_life(seat->session.stats);
-	device_add_seat(device, seat);
-	return seat;
+	show_life(lane_session->session.stats);
+	device_add_lane(device, lane_session);
+	return lane_session;
 }
 
 /* One that got no port is tried again. */
-struct seat *control_open_seat(struct device *device)
+struct lane_session *control_open_lane(struct device *device)
 {
-	struct seat *seat = device->seats[device->seat_count - 1];
+	struct lane_session *lane_session = device->lane_sessions[device->lane_count - 1];
 
-	if (clock_now() < device->no_seat_before)
+	if (clock_now() < device->no_lane_before)
 		return NULL;
-	if (seat == &device->first || seat->has_port)
-		seat = add_seat(device);
+	if (lane_session == &device->first || lane_session->has_port)
+		lane_session = add_lane(device);
 	/* control_stop() may have missed the new one. */
-	if (seat && !is_closing(device) && !client_open_port(seat))
-		return seat;
-	device->no_seat_before = clock_now() + PAUSE_AFTER_FAILED_MOVE;
+	if (lane_session && !is_closing(device) && !client_open_port(lane_session))
+		return lane_session;
+	device->no_lane_before = clock_now() + PAUSE_AFTER_FAILED_MOVE;
 	return NULL;
 }
 
 /* A session lives by the thread that opened it, so a program's thread cannot open its own. */
-void control_ask_for_seat(struct device *device)
+void control_ask_for_lane(struct device *device)
 {
-	uint32_t ticket = __atomic_add_fetch(&device->seats_asked, 1, __ATOMIC_RELEASE);
+	uint32_t ticket = __atomic_add_fetch(&device->lanes_asked, 1, __ATOMIC_RELEASE);
 	struct stopwatch waiting = stopwatch_start();
 
 	client_pass_on_wishes(&device->first);
-	while ((int32_t)(ticket - __atomic_load_n(&device->seats_answered, __ATOMIC_ACQUIRE)) > 0 &&
-	       stopwatch_read(&waiting) < SEAT_PATIENCE &&
+	while ((int32_t)(ticket - __atomic_load_n(&device->lanes_answered, __ATOMIC_ACQUIRE)) > 0 &&
+	       stopwatch_read(&waiting) < NEW_LANE_PATIENCE &&
 	       !descriptor_is_lost(device->control_wakeup))
 		clock_sleep(200 * MICROSECOND);
 }
 
-static void open_asked_seats(struct device *device)
+static void open_asked_lanes(struct device *device)
 {
-	while (device->seats_answered != __atomic_load_n(&device->seats_asked, __ATOMIC_ACQUIRE)) {
+	while (device->lanes_answered != __atomic_load_n(&device->lanes_asked, __ATOMIC_ACQUIRE)) {
 		if (client_may_spread(device))
-			control_open_seat(device);
-		__atomic_add_fetch(&device->seats_answered, 1, __ATOMIC_RELEASE);
+			control_open_lane(device);
+		__atomic_add_fetch(&device->lanes_answered, 1, __ATOMIC_RELEASE);
 	}
 }
 
-static void tend_crowding(struct seat *seat)
+static void tend_crowding(struct lane_session *lane_session)
 {
-	struct lane *lane = &seat->lane;
+	struct lane *lane = &lane_session->lane;
 
 	lock_take(&lane->lock);
 
@@ -141,7 +142,8 @@ static void tend_crowding(struct seat *seat)
 	if (!is_reported)
 		return;
 
-	bool relieved = client_may_spread(seat->device) && seat->device->owner->relieve(seat);
+	bool relieved = client_may_spread(lane_session->device) &&
+			lane_session->device->owner->relieve(lane_session);
 
 	lane_enter(lane);
 	crowding_answer(&lane->crowding, lane->engine.now, relieved);
@@ -171,10 +173,10 @@ static void *run(void *argument)
 		if (news == NEWS_OF_THE_SESSION)
 			patience = take_up_news(device);
 		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-		open_asked_seats(device);
-		for_each_seat(seat, device) {
-			peers_tend(seat);
-			tend_crowding(seat);
+		open_asked_lanes(device);
+		for_each_lane_session(lane_session, device) {
+			peers_tend(lane_session);
+			tend_crowding(lane_session);
 		}
 		pthread_setcancelstate(cancel_state, NULL);
 	}
@@ -197,8 +199,8 @@ int control_start(struct device *device)
 void control_stop(struct device *device)
 {
 	if (!device->inherited) {
-		for_each_seat(seat, device)
-			__atomic_store_n(&seat->session.closing, true, __ATOMIC_RELAXED);
+		for_each_lane_session(lane_session, device)
+			__atomic_store_n(&lane_session->session.closing, true, __ATOMIC_RELAXED);
 		if (descriptor_is_lost(device->control_wakeup))
 			pthread_cancel(device->control_thread);
 		else

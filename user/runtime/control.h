@@ -9,6 +9,6 @@ int control_start(struct device *device);
 void control_stop(struct device *device);
 
 /* For that thread alone. A further lane that has a port and has never been used, or NULL. */
-struct seat *control_open_seat(struct device *device);
+struct lane_session *control_open_lane(struct device *device);
 /* For any other thread, with no lock. Has that one try for such a lane, and waits until it has. */
-void control_ask_for_seat(struct device *device);
+void control_ask_for_lane(struct device *device);

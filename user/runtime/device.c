@@ -9,14 +9,14 @@
 void device_enter(struct device *device)
 {
 	lock_take(&device->lock);
-	for_each_seat(seat, device)
-		lane_enter(&seat->lane);
+	for_each_lane_session(lane_session, device)
+		lane_enter(&lane_session->lane);
 }
 
 void device_leave(struct device *device)
 {
-	for_each_seat(seat, device)
-		lane_leave(&seat->lane);
+	for_each_lane_session(lane_session, device)
+		lane_leave(&lane_session->lane);
 	lock_release(&device->lock);
 }
 
@@ -39,35 +39,35 @@ void device_count_busy_lanes(struct device *device)
 {
 	int busy = 0;
 
-	for_each_seat(seat, device)
-		busy += seat->lane.engine.qps.count != 0;
-	for_each_seat(seat, device)
-		seat->lane.shares_cpu = busy > device->cpu_count;
+	for_each_lane_session(lane_session, device)
+		busy += lane_session->lane.engine.qps.count != 0;
+	for_each_lane_session(lane_session, device)
+		lane_session->lane.shares_cpu = busy > device->cpu_count;
 }
 
-void device_add_seat(struct device *device, struct seat *seat)
+void device_add_lane(struct device *device, struct lane_session *lane_session)
 {
-	seat->device = device;
-	lane_init(&seat->lane, device->link_kind, &device->owner->events, &device->keys,
-		  seat->session.stats);
+	lane_session->device = device;
+	lane_init(&lane_session->lane, device->link_kind, &device->owner->events, &device->keys,
+		  lane_session->session.stats);
 	if (observer)
-		observer->adopt_lane(&seat->lane);
+		observer->adopt_lane(&lane_session->lane);
 	pthread_mutex_lock(&device->sessions_lock);
 	lock_take(&device->lock);
-	seat->lane.ops.pick_status = device->first.lane.ops.pick_status;
-	device->seats[device->seat_count] = seat;
-	__atomic_store_n(&device->seat_count, device->seat_count + 1, __ATOMIC_RELEASE);
+	lane_session->lane.ops.pick_status = device->first.lane.ops.pick_status;
+	device->lane_sessions[device->lane_count] = lane_session;
+	__atomic_store_n(&device->lane_count, device->lane_count + 1, __ATOMIC_RELEASE);
 	lock_release(&device->lock);
 	pthread_mutex_unlock(&device->sessions_lock);
 }
 
-void device_free_seats(struct device *device)
+void device_free_lanes(struct device *device)
 {
-	for_each_seat(seat, device) {
-		lane_free(&seat->lane);
-		session_close(&seat->session);
-		if (seat != &device->first)
-			free(seat);
+	for_each_lane_session(lane_session, device) {
+		lane_free(&lane_session->lane);
+		session_close(&lane_session->session);
+		if (lane_session != &device->first)
+			free(lane_session);
 	}
 }
 
@@ -88,9 +88,9 @@ static bool begin_change(struct device *device)
 
 static void end_change(struct device *device)
 {
-	for_each_seat(seat, device)
-		if (seat->lane.pump.link)
-			pump_configure(&seat->lane.pump, &device->info);
+	for_each_lane_session(lane_session, device)
+		if (lane_session->lane.pump.link)
+			pump_configure(&lane_session->lane.pump, &device->info);
 	device->owner->changed(device, &device->before);
 	device_leave(device);
 }

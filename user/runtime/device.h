@@ -2,7 +2,7 @@
 /* A device as one process holds it, for all its contexts: its description, keys and lanes. */
 #pragma once
 
-#include "runtime/seat.h"
+#include "runtime/lane_session.h"
 
 enum {
 	MOST_LANES = 32
@@ -17,7 +17,7 @@ struct device_owner {
 	/* For the control thread, with no lock. False while a neighbour is being asked for. */
 	bool (*follow_routes)(struct device *device);
 	/* Likewise. Takes one thread's QPs off a crowded lane, and says whether it could. */
-	bool (*relieve)(struct seat *seat);
+	bool (*relieve)(struct lane_session *lane_session);
 	struct engine_ops events; /* as lane_init() takes them */
 };
 
@@ -37,11 +37,11 @@ struct device {
 	bool is_direct; /* under the sessions' lock */
 
 	/* The control thread adds them, under both locks. They last as long as the device. */
-	struct seat *seats[MOST_LANES];
-	unsigned int seat_count;
-	uint64_t no_seat_before; /* the control thread's, after one could not be had */
-	uint32_t seats_asked, seats_answered; /* atomic; see control_ask_for_seat() */
-	struct seat first; /* where objects begin, and whose session speaks for all */
+	struct lane_session *lane_sessions[MOST_LANES];
+	unsigned int lane_count;
+	uint64_t no_lane_before; /* the control thread's, after one could not be had */
+	uint32_t lanes_asked, lanes_answered; /* atomic; see control_ask_for_lane() */
+	struct lane_session first; /* where objects begin, and whose session speaks for all */
 
 	/* These do not change while a second thread exists. */
 	const struct device_owner *owner;
@@ -58,10 +58,11 @@ struct device {
 	unsigned int references;
 };
 
-#define for_each_seat(seat, device)                                                                \
-	for (struct seat *const *place = (device)->seats, *seat;                                   \
-	     place < (device)->seats + __atomic_load_n(&(device)->seat_count, __ATOMIC_ACQUIRE) && \
-	     (seat = *place);                                                                      \
+#define for_each_lane_session(lane_session, device)                                      \
+	for (struct lane_session *const *place = (device)->lane_sessions, *lane_session; \
+	     place < (device)->lane_sessions +                                           \
+			     __atomic_load_n(&(device)->lane_count, __ATOMIC_ACQUIRE) && \
+	     (lane_session = *place);                                                    \
 	     place++)
 
 /* Takes the device's lock and every lane's, for what is rare and touches both. */
@@ -78,9 +79,9 @@ void device_end_arranging(struct device *device, int cancel_state);
 /* With the device entered, when a lane may have gained its first QP or lost its last. */
 void device_count_busy_lanes(struct device *device);
 
-/* Takes a seat whose session is open, and gives it a lane that has no port yet. */
-void device_add_seat(struct device *device, struct seat *seat);
-void device_free_seats(struct device *device);
+/* Takes one whose session is open, and starts its lane, which has no port yet. */
+void device_add_lane(struct device *device, struct lane_session *lane_session);
+void device_free_lanes(struct device *device);
 
 /* In a forked child, where their holders do not exist, and for a new device. */
 void device_init_locks(struct device *device);

@@ -22,16 +22,16 @@ static void take_doubts(struct lane *lane, struct xroce_qpns *own, struct xroce_
 	lock_release(&lane->lock);
 }
 
-void doubts_tend(struct seat *seat)
+void doubts_tend(struct lane_session *lane_session)
 {
-	struct lane *lane = &seat->lane;
+	struct lane *lane = &lane_session->lane;
 	struct xroce_qpns own = { 0 }, peers = { 0 };
 
 	take_doubts(lane, &own, &peers);
 	if (!own.count)
 		return;
 
-	uint64_t backlogs = client_find_backlogs(seat, &peers);
+	uint64_t backlogs = client_find_backlogs(lane_session, &peers);
 
 	lane_enter(lane);
 	for (uint32_t i = 0; i < own.count; i++) {

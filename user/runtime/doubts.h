@@ -2,7 +2,7 @@
 /* Asks the daemon whether the peers of QPs that are about to give up have a backlog. */
 #pragma once
 
-#include "runtime/seat.h"
+#include "runtime/lane_session.h"
 
 /* For the control thread. */
-void doubts_tend(struct seat *seat);
+void doubts_tend(struct lane_session *lane_session);

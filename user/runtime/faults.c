@@ -29,7 +29,7 @@ bool faults_have_failed_calls(void)
 
 static enum ibv_wc_status pick_status(struct qp *qp, uint8_t opcode, const struct path *path)
 {
-	struct seat *seat = seat_of(lane_of_engine(qp->engine));
+	struct lane_session *lane_session = lane_session_of(lane_of_engine(qp->engine));
 	uint8_t gids[2][GID_SIZE];
 	struct fault_subject subject = { path ? XROCE_FAULT_TX : XROCE_FAULT_RX, opcode,
 					 qp_number(qp), qp->attr.dest_qp_num,
@@ -41,7 +41,7 @@ static enum ibv_wc_status pick_status(struct qp *qp, uint8_t opcode, const struc
 		path_read_gids(path ?: &qp->path, gids[0], gids[1]);
 		subject.peer.gid = gids[1];
 	}
-	return fault_pick_failure(&seat->device->info, seat->session.fault_counts,
+	return fault_pick_failure(&lane_session->device->info, lane_session->session.fault_counts,
 				  XROCE_FAULT_COMPLETE, 0, &subject);
 }
 
@@ -53,8 +53,8 @@ void faults_follow_device(struct device *device)
 	__atomic_store_n(&device->fails_calls, fails, __ATOMIC_RELAXED);
 	if (fails)
 		__atomic_store_n(&had_rules_on_calls, true, __ATOMIC_RELAXED);
-	for_each_seat(seat, device)
-		seat->lane.ops.pick_status = completes || observer ? pick_status : NULL;
+	for_each_lane_session(lane_session, device)
+		lane_session->lane.ops.pick_status = completes || observer ? pick_status : NULL;
 }
 
 int faults_refuse(int error)

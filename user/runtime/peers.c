@@ -16,9 +16,9 @@ enum {
 	MOST_WISHES = 256,
 };
 
-static bool grant_wish(struct seat *seat)
+static bool grant_wish(struct lane_session *lane_session)
 {
-	struct lane *lane = &seat->lane;
+	struct lane *lane = &lane_session->lane;
 	struct xroce_request request = { .op = XROCE_OP_MEET };
 	struct xroce_reply reply;
 
@@ -30,7 +30,7 @@ static bool grant_wish(struct seat *seat)
 	if (!wishes)
 		return false;
 
-	int error = client_call_briefly(seat, &request, &reply, NULL);
+	int error = client_call_briefly(lane_session, &request, &reply, NULL);
 
 	lock_take(&lane->lock);
 	memory_link_answer_wish(lane->pump.memory, &request.meeting, error ? 0 : reply.channel.peer,
@@ -70,13 +70,13 @@ static bool is_channel(int fd)
 }
 
 /* False if the daemon should be asked again. Without the channel, the ordinary link serves. */
-static bool open_channel(struct seat *seat, uint32_t peer)
+static bool open_channel(struct lane_session *lane_session, uint32_t peer)
 {
-	struct lane *lane = &seat->lane;
+	struct lane *lane = &lane_session->lane;
 	struct xroce_request request = { .op = XROCE_OP_TAKE_CHANNEL, .peer = peer };
 	struct xroce_reply reply;
 	struct fd_list fds;
-	int error = client_call_briefly(seat, &request, &reply, &fds);
+	int error = client_call_briefly(lane_session, &request, &reply, &fds);
 
 	if (error || !fds.count || !is_channel(fds.fds[0]))
 		return error != ETIMEDOUT;
@@ -97,23 +97,23 @@ static bool open_channel(struct seat *seat, uint32_t peer)
 	return true;
 }
 
-static void follow_directory(struct seat *seat)
+static void follow_directory(struct lane_session *lane_session)
 {
-	const struct xroce_directory *directory = seat->session.directory;
+	const struct xroce_directory *directory = lane_session->session.directory;
 
 	for (uint32_t slot = 0; slot < XROCE_MAX_PORTS; slot++) {
 		uint32_t peer = __atomic_load_n(&directory->peers[slot], __ATOMIC_RELAXED);
 
-		if (peer == seat->peers[slot])
+		if (peer == lane_session->peers[slot])
 			continue;
-		close_channel(&seat->lane, slot);
-		seat->peers[slot] = peer && open_channel(seat, peer) ? peer : 0;
+		close_channel(&lane_session->lane, slot);
+		lane_session->peers[slot] = peer && open_channel(lane_session, peer) ? peer : 0;
 	}
 }
 
-void peers_tend(struct seat *seat)
+void peers_tend(struct lane_session *lane_session)
 {
-	struct lane *lane = &seat->lane;
+	struct lane *lane = &lane_session->lane;
 	int wishes = 0;
 
 	lock_take(&lane->lock);
@@ -124,9 +124,9 @@ void peers_tend(struct seat *seat)
 	if (!has_link)
 		return;
 	do
-		follow_directory(seat);
-	while (grant_wish(seat) && ++wishes < MOST_WISHES);
+		follow_directory(lane_session);
+	while (grant_wish(lane_session) && ++wishes < MOST_WISHES);
 	if (wishes == MOST_WISHES)
-		client_pass_on_wishes(seat);
-	doubts_tend(seat);
+		client_pass_on_wishes(lane_session);
+	doubts_tend(lane_session);
 }

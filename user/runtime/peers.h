@@ -8,4 +8,4 @@
  * Asks for the meetings that the link wishes, opens and closes channels as the directory says, and
  * has doubts answered.
  */
-void peers_tend(struct seat *seat);
+void peers_tend(struct lane_session *lane_session);

@@ -51,18 +51,18 @@ static struct device *create(const char *name, const char *path, const struct de
 	outage_hide(&device->info);
 	device->link_kind = WITH_XDP && device->info.link == XROCE_LINK_XDP ? &xdp_link_kind
 									    : &socket_link_kind;
-	device_add_seat(device, &device->first);
+	device_add_lane(device, &device->first);
 	faults_follow_device(device);
 	owner->init(device);
 	error = control_start(device);
 	if (error)
-		goto free_seats;
+		goto free_lanes;
 	list_append(&registry, &device->registered);
 	__atomic_store_n(&open_devices, true, __ATOMIC_RELAXED);
 	return device;
 
-free_seats:
-	device_free_seats(device);
+free_lanes:
+	device_free_lanes(device);
 free_device:
 	free(device);
 	log_limits_behind(error);
@@ -120,12 +120,12 @@ void registry_put(struct device *device)
 	if (!last)
 		return;
 	control_stop(device);
-	for_each_seat(seat, device)
-		if (lane_hurry(&seat->lane))
-			lane_drain(&seat->lane);
+	for_each_lane_session(lane_session, device)
+		if (lane_hurry(&lane_session->lane))
+			lane_drain(&lane_session->lane);
 	if (userfault_withdraw(device))
 		entrust_another();
-	device_free_seats(device);
+	device_free_lanes(device);
 	table_free(&device->keys);
 	free(device);
 }
@@ -206,9 +206,9 @@ static void after_fork_in_child(void)
 		device_init_locks(device);
 		device->inherited = true;
 		control_stop(device);
-		for_each_seat(seat, device) {
-			lane_disown(&seat->lane);
-			session_disown(&seat->session);
+		for_each_lane_session(lane_session, device) {
+			lane_disown(&lane_session->lane);
+			session_disown(&lane_session->session);
 		}
 	}
 	pthread_mutex_unlock(&registry_lock);
@@ -241,12 +241,12 @@ __attribute__((destructor)) static void flush_at_exit(void)
 	if (!lock_briefly(&registry_lock))
 		return;
 	list_for_each(struct device, device, &registry, registered) {
-		for_each_seat(seat, device) {
-			if (!lock_briefly(&seat->lane.lock.mutex))
+		for_each_lane_session(lane_session, device) {
+			if (!lock_briefly(&lane_session->lane.lock.mutex))
 				continue;
-			lock_release(&seat->lane.lock);
-			lane_hurry(&seat->lane);
-			lane_drain(&seat->lane);
+			lock_release(&lane_session->lane.lock);
+			lane_hurry(&lane_session->lane);
+			lane_drain(&lane_session->lane);
 		}
 	}
 	pthread_mutex_unlock(&registry_lock);

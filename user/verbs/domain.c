@@ -151,8 +151,8 @@ static int dealloc_td(struct ibv_td *td)
 
 	int error = object_remove(td->context, &td_of(td)->object);
 
-	if (!error && td_of(td)->seat)
-		td_of(td)->seat->is_reserved = false;
+	if (!error && td_of(td)->lane_session)
+		td_of(td)->lane_session->is_reserved = false;
 	lock_release(&device->lock);
 	if (!error)
 		free_handle_memory(td, td_of(td));

@@ -126,28 +126,28 @@ static void count_poller(struct member member, void *argument)
 		census->has_others = true;
 }
 
-static struct census take_census(struct seat *seat, const void *thread)
+static struct census take_census(struct lane_session *lane_session, const void *thread)
 {
-	struct census census = { &seat->lane.engine, thread, false, false };
+	struct census census = { &lane_session->lane.engine, thread, false, false };
 
-	visit_members(seat->device, count_poller, &census);
+	visit_members(lane_session->device, count_poller, &census);
 	return census;
 }
 
 /* Where the thread polls already, so that it has one link to look after. */
-static struct seat *find_home(struct device *device, const void *thread)
+static struct lane_session *find_home(struct device *device, const void *thread)
 {
-	struct seat *idle = NULL;
+	struct lane_session *idle = NULL;
 
-	for_each_seat(seat, device) {
-		struct census census = take_census(seat, thread);
+	for_each_lane_session(lane_session, device) {
+		struct census census = take_census(lane_session, thread);
 
-		if (census.has_others || !seat->lane.pump.link)
+		if (census.has_others || !lane_session->lane.pump.link)
 			continue;
 		if (census.has_own)
-			return seat;
-		if (!idle && !seat->is_reserved)
-			idle = seat;
+			return lane_session;
+		if (!idle && !lane_session->is_reserved)
+			idle = lane_session;
 	}
 	return idle;
 }
@@ -161,16 +161,16 @@ static void mark_if_threads(struct member member, void *argument)
 			     head->thread == census->thread;
 }
 
-bool families_mark_one_thread(struct seat *seat, struct seat **home)
+bool families_mark_one_thread(struct lane_session *lane_session, struct lane_session **home)
 {
-	struct census census = { .engine = &seat->lane.engine };
+	struct census census = { .engine = &lane_session->lane.engine };
 
-	find_families(seat->device);
-	visit_members(seat->device, find_leaver, &census);
-	if (!census.thread || !take_census(seat, census.thread).has_others)
+	find_families(lane_session->device);
+	visit_members(lane_session->device, find_leaver, &census);
+	if (!census.thread || !take_census(lane_session, census.thread).has_others)
 		return false;
-	visit_members(seat->device, mark_if_threads, &census);
-	*home = find_home(seat->device, census.thread);
+	visit_members(lane_session->device, mark_if_threads, &census);
+	*home = find_home(lane_session->device, census.thread);
 	return true;
 }
 
@@ -179,9 +179,9 @@ static void mark_if_on(struct member member, void *engine)
 	member.kin->leaves = *member.engine == engine;
 }
 
-void families_mark_all(struct seat *seat)
+void families_mark_all(struct lane_session *lane_session)
 {
-	visit_members(seat->device, mark_if_on, &seat->lane.engine);
+	visit_members(lane_session->device, mark_if_on, &lane_session->lane.engine);
 }
 
 static void hold_if_marked(struct member member, void *until)

@@ -7,13 +7,13 @@
 
 #include "verbs/objects.h"
 
-void families_mark_all(struct seat *seat);
+void families_mark_all(struct lane_session *lane_session);
 
 /*
  * Marks the families of one thread that has company on the lane. False if there is none. home: a
  * lane with a port that no other thread polls, or NULL.
  */
-bool families_mark_one_thread(struct seat *seat, struct seat **home);
+bool families_mark_one_thread(struct lane_session *lane_session, struct lane_session **home);
 
 /* Keeps the marked ones where they are, so that others get their turn. */
 void families_hold(struct device *device, uint64_t until);

@@ -13,7 +13,7 @@
 #define LAST_PACKETS (200 * MICROSECOND)
 
 struct move {
-	struct seat *from, *to;
+	struct lane_session *from, *to;
 	uint32_t *qpns, count;
 };
 
@@ -53,8 +53,8 @@ static void hand_over(const struct move *move)
 
 		const struct xroce_qp_stats *old_slot = shared->qp.stats;
 
-		qp_move(&shared->qp, &to->engine, seat_take_slot(move->to));
-		seat_release_slot(move->from, old_slot);
+		qp_move(&shared->qp, &to->engine, lane_session_take_slot(move->to));
+		lane_session_release_slot(move->from, old_slot);
 	}
 	families_assign(device, &to->engine);
 	device_count_busy_lanes(device);
@@ -62,7 +62,7 @@ static void hand_over(const struct move *move)
 }
 
 /* Packets turn to the new port first, and wait there until the old one has given up its last. */
-static int move_marked(struct seat *from, struct seat *to)
+static int move_marked(struct lane_session *from, struct lane_session *to)
 {
 	struct move move = { from, to, NULL, 0 };
 	int error = begin_move(&move) ?: client_move_qpns(from, to, move.qpns, move.count);
@@ -98,60 +98,60 @@ enum relief {
 	NEEDS_A_LANE
 };
 
-static enum relief move_one_thread(struct seat *seat)
+static enum relief move_one_thread(struct lane_session *lane_session)
 {
-	struct device *device = seat->device;
+	struct device *device = lane_session->device;
 	int cancel_state = device_begin_arranging(device);
 	enum relief relief = NO_RELIEF;
-	struct seat *home = NULL;
+	struct lane_session *home = NULL;
 	bool has_leaver = false;
 
 	if (!has_windows(device)) {
 		device_enter(device);
-		has_leaver = families_mark_one_thread(seat, &home);
+		has_leaver = families_mark_one_thread(lane_session, &home);
 		device_leave(device);
 	}
 	if (has_leaver && !home)
 		relief = NEEDS_A_LANE;
-	else if (has_leaver && !move_marked(seat, home))
+	else if (has_leaver && !move_marked(lane_session, home))
 		relief = RELIEVED;
 	device_end_arranging(device, cancel_state);
 	return relief;
 }
 
-bool lanes_relieve(struct seat *seat)
+bool lanes_relieve(struct lane_session *lane_session)
 {
-	enum relief relief = move_one_thread(seat);
+	enum relief relief = move_one_thread(lane_session);
 
-	if (relief == NEEDS_A_LANE && control_open_seat(seat->device))
-		relief = move_one_thread(seat);
+	if (relief == NEEDS_A_LANE && control_open_lane(lane_session->device))
+		relief = move_one_thread(lane_session);
 	return relief == RELIEVED;
 }
 
-static int recall(struct seat *seat)
+static int recall(struct lane_session *lane_session)
 {
-	struct device *device = seat->device;
+	struct device *device = lane_session->device;
 
-	if (seat == &device->first)
+	if (lane_session == &device->first)
 		return 0;
 	device_enter(device);
-	families_mark_all(seat);
+	families_mark_all(lane_session);
 	device_leave(device);
-	return move_marked(seat, &device->first);
+	return move_marked(lane_session, &device->first);
 }
 
 int lanes_recall_all(struct device *device)
 {
 	int error = 0;
 
-	for_each_seat(seat, device) {
-		lock_take(&seat->lane.lock);
+	for_each_lane_session(lane_session, device) {
+		lock_take(&lane_session->lane.lock);
 
-		bool has_qps = seat->lane.engine.qps.count;
+		bool has_qps = lane_session->lane.engine.qps.count;
 
-		lock_release(&seat->lane.lock);
+		lock_release(&lane_session->lane.lock);
 		if (has_qps && !error)
-			error = recall(seat);
+			error = recall(lane_session);
 	}
 	return error;
 }
@@ -165,23 +165,24 @@ static struct verbs_td *find_thread_domain(const struct ibv_qp *qp)
 }
 
 /* Returns whether the domain has a lane now. */
-static bool reserve_idle_seat(struct verbs_td *td)
+static bool reserve_idle_lane(struct verbs_td *td)
 {
 	struct device *device = device_of(&td->ibv);
 
 	device_enter(device);
-	for_each_seat(seat, device) {
-		if (td->seat || seat == &device->first || seat->is_reserved ||
-		    !seat->lane.pump.link || seat->lane.engine.qps.count)
+	for_each_lane_session(lane_session, device) {
+		if (td->lane_session || lane_session == &device->first ||
+		    lane_session->is_reserved || !lane_session->lane.pump.link ||
+		    lane_session->lane.engine.qps.count)
 			continue;
-		seat->is_reserved = true;
-		td->seat = seat;
+		lane_session->is_reserved = true;
+		td->lane_session = lane_session;
 	}
 
-	bool has_seat = td->seat;
+	bool has_lane = td->lane_session;
 
 	device_leave(device);
-	return has_seat;
+	return has_lane;
 }
 
 static unsigned int count_ports(struct device *device)
@@ -189,13 +190,13 @@ static unsigned int count_ports(struct device *device)
 	unsigned int ports = 0;
 
 	device_enter(device);
-	for_each_seat(seat, device)
-		ports += !!seat->lane.pump.link;
+	for_each_lane_session(lane_session, device)
+		ports += !!lane_session->lane.pump.link;
 	device_leave(device);
 	return ports;
 }
 
-void lanes_seat_thread_domain(const struct ibv_qp *qp)
+void lanes_assign_thread_domain(const struct ibv_qp *qp)
 {
 	struct verbs_td *td = find_thread_domain(qp);
 	struct device *device = device_of(qp);
@@ -205,13 +206,13 @@ void lanes_seat_thread_domain(const struct ibv_qp *qp)
 		unsigned int before = ports;
 
 		ports = count_ports(device);
-		if (reserve_idle_seat(td) || ports == before)
+		if (reserve_idle_lane(td) || ports == before)
 			return;
-		control_ask_for_seat(device);
+		control_ask_for_lane(device);
 	}
 }
 
-static struct seat *seat_of_thread_domain(const struct ibv_qp *qp)
+static struct lane_session *lane_session_of_thread_domain(const struct ibv_qp *qp)
 {
 	const struct verbs_td *td = find_thread_domain(qp);
 
@@ -219,10 +220,10 @@ static struct seat *seat_of_thread_domain(const struct ibv_qp *qp)
 		return NULL;
 	lock_take(&device_of(qp)->lock);
 
-	struct seat *seat = td->seat;
+	struct lane_session *lane_session = td->lane_session;
 
 	lock_release(&device_of(qp)->lock);
-	return seat && client_may_move_to(seat) ? seat : NULL;
+	return lane_session && client_may_move_to(lane_session) ? lane_session : NULL;
 }
 
 /* What a new object uses. */
@@ -242,31 +243,31 @@ static void add_queue(struct queues *queues, struct engine **engine, const struc
 	lock_release(&queues->device->lock);
 }
 
-static struct seat *seat_holding(const struct queue *queue)
+static struct lane_session *lane_session_holding(const struct queue *queue)
 {
-	return seat_of(lane_holding(queue->engine));
+	return lane_session_of(lane_holding(queue->engine));
 }
 
 /* NULL if those in use are on different lanes. preferred, unless NULL, is for when none is in use.
  */
-static struct seat *common_seat(const struct queues *queues, struct seat *preferred)
+static struct lane_session *common_lane(const struct queues *queues, struct lane_session *preferred)
 {
-	struct seat *common = NULL;
+	struct lane_session *common = NULL;
 
 	for (const struct queue *each = queues->each; each < queues->each + queues->count; each++) {
 		if (!each->has_users)
 			continue;
-		if (common && common != seat_holding(each))
+		if (common && common != lane_session_holding(each))
 			return NULL;
-		common = seat_holding(each);
+		common = lane_session_holding(each);
 	}
-	return common ?: preferred ?: seat_holding(queues->each);
+	return common ?: preferred ?: lane_session_holding(queues->each);
 }
 
-static void assign(const struct queues *queues, struct seat *home)
+static void assign(const struct queues *queues, struct lane_session *home)
 {
 	for (const struct queue *each = queues->each; each < queues->each + queues->count; each++) {
-		if (seat_holding(each) == home)
+		if (lane_session_holding(each) == home)
 			continue;
 		device_enter(queues->device);
 		lane_await_notices(lane_holding(each->engine));
@@ -278,7 +279,7 @@ static void assign(const struct queues *queues, struct seat *home)
 static int recall_queues(const struct queues *queues)
 {
 	for (const struct queue *each = queues->each; each < queues->each + queues->count; each++) {
-		int error = each->has_users ? recall(seat_holding(each)) : 0;
+		int error = each->has_users ? recall(lane_session_holding(each)) : 0;
 
 		if (error)
 			return error;
@@ -295,10 +296,10 @@ int lanes_recall_cq(struct ibv_cq *cq)
 	return recall_queues(&queues);
 }
 
-int lanes_prepare_qp(const struct ibv_qp *qp, uint32_t *qpn, struct seat **home)
+int lanes_prepare_qp(const struct ibv_qp *qp, uint32_t *qpn, struct lane_session **home)
 {
 	struct queues queues = { .device = device_of(qp) };
-	struct seat *first = &queues.device->first;
+	struct lane_session *first = &queues.device->first;
 
 	if (qp->send_cq)
 		add_queue(&queues, cq_engine(qp->send_cq), &cq_of(qp->send_cq)->object);
@@ -308,7 +309,7 @@ int lanes_prepare_qp(const struct ibv_qp *qp, uint32_t *qpn, struct seat **home)
 		add_queue(&queues, srq_engine(qp->srq), &srq_of(qp->srq)->object);
 
 	*home = qp->qp_type == IBV_QPT_RC && !has_windows(queues.device)
-			? common_seat(&queues, seat_of_thread_domain(qp))
+			? common_lane(&queues, lane_session_of_thread_domain(qp))
 			: NULL;
 
 	int error = *home ? 0 : recall_queues(&queues);

@@ -8,15 +8,15 @@
 #include "verbs/objects.h"
 
 /* As the device's owner. */
-bool lanes_relieve(struct seat *seat);
+bool lanes_relieve(struct lane_session *lane_session);
 
 /* With no lock. Gives a new QP's thread domain a lane, if it has one that lacks it. */
-void lanes_seat_thread_domain(const struct ibv_qp *qp);
+void lanes_assign_thread_domain(const struct ibv_qp *qp);
 
 /* The others need the device to be arranged and not entered. They may wait for the daemon. */
 
 /* Brings a new QP's CQs and SRQ to one lane, and gets a number that is steered there. */
-int lanes_prepare_qp(const struct ibv_qp *qp, uint32_t *qpn, struct seat **home);
+int lanes_prepare_qp(const struct ibv_qp *qp, uint32_t *qpn, struct lane_session **home);
 /* To the first lane: a CQ with its family, or everything. */
 int lanes_recall_cq(struct ibv_cq *cq);
 int lanes_recall_all(struct device *device);

@@ -70,7 +70,7 @@ struct object {
 struct verbs_td {
 	struct ibv_td ibv;
 	struct object object;
-	struct seat *seat; /* NULL until an RC QP is made while one can be had */
+	struct lane_session *lane_session; /* NULL until an RC QP is made while one can be had */
 };
 
 struct verbs_pd {

@@ -133,11 +133,11 @@ static void attach_handle(struct verbs_qp *qp, struct shared_qp *shared)
 	count_users(qp, 1);
 }
 
-static int add_qp(struct seat *seat, struct verbs_qp *qp, const struct ibv_qp_init_attr_ex *attr,
-		  uint32_t qpn)
+static int add_qp(struct lane_session *lane_session, struct verbs_qp *qp,
+		  const struct ibv_qp_init_attr_ex *attr, uint32_t qpn)
 {
 	const struct ibv_qp *ibv = &qp->ibv;
-	struct lane *lane = &seat->lane;
+	struct lane *lane = &lane_session->lane;
 	struct shared_qp *shared = calloc(1, sizeof(*shared));
 	int error = shared ? object_add(ibv->context, &qp->object, OBJECT_QP, &qp->ibv) : ENOMEM;
 
@@ -153,21 +153,21 @@ static int add_qp(struct seat *seat, struct verbs_qp *qp, const struct ibv_qp_in
 		.srq = ibv->srq ? &srq_of(ibv->srq)->srq : NULL,
 		.cap = attr->cap,
 		.signal_all = attr->sq_sig_all,
-		.stats = seat_take_slot(seat),
+		.stats = lane_session_take_slot(lane_session),
 	};
 
 	error = qp_init(&shared->qp, &lane->engine, &config);
 	if (explain(lane, error))
 		goto remove_object;
 	list_init(&shared->handles);
-	list_append(&inventory_of(seat->device)->qps, &shared->link);
+	list_append(&inventory_of(lane_session->device)->qps, &shared->link);
 	attach_handle(qp, shared);
-	device_count_busy_lanes(seat->device);
+	device_count_busy_lanes(lane_session->device);
 	return 0;
 
 remove_object:
 	log_limits_behind(error);
-	seat_release_slot(seat, config.stats);
+	lane_session_release_slot(lane_session, config.stats);
 	object_remove(ibv->context, &qp->object);
 free_shared:
 	free(shared);
@@ -179,13 +179,13 @@ static int place_qp(struct verbs_qp *qp, const struct ibv_qp_init_attr_ex *attr,
 {
 	struct device *device = device_of(&qp->ibv);
 	int cancel_state = device_begin_arranging(device);
-	struct seat *seat;
+	struct lane_session *lane_session;
 	uint32_t qpn;
-	int error = lanes_prepare_qp(&qp->ibv, &qpn, &seat);
+	int error = lanes_prepare_qp(&qp->ibv, &qpn, &lane_session);
 
 	if (!error) {
 		device_enter(device);
-		error = add_qp(seat, qp, attr, qpn);
+		error = add_qp(lane_session, qp, attr, qpn);
 		if (!error)
 			qp_query(&qp->shared->qp, granted);
 		device_leave(device);
@@ -212,7 +212,7 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 	if (error)
 		goto free_handle;
 	user_memory_protect();
-	lanes_seat_thread_domain(&qp->ibv);
+	lanes_assign_thread_domain(&qp->ibv);
 	error = place_qp(qp, attr, &granted);
 	if (error)
 		goto free_handle;
@@ -300,7 +300,7 @@ static bool remove_handle(struct verbs_qp *qp)
 
 	if (last) {
 		qp_free(&shared->qp);
-		seat_release_slot(seat_of(lane), shared->qp.stats);
+		lane_session_release_slot(lane_session_of(lane), shared->qp.stats);
 		list_remove(&shared->link);
 		free(shared);
 		device_count_busy_lanes(device_of(&qp->ibv));
@@ -489,8 +489,8 @@ bool qp_has_missed_completions(struct device *device, uint32_t qpn, bool takes_i
 	bool missed = false;
 
 	device_enter(device);
-	for_each_seat(seat, device) {
-		struct qp *qp = engine_find_qp(&seat->lane.engine, qpn);
+	for_each_lane_session(lane_session, device) {
+		struct qp *qp = engine_find_qp(&lane_session->lane.engine, qpn);
 
 		if (qp)
 			missed = has_missed_completions(qp, takes_in);

@@ -138,9 +138,9 @@ static int query_port(struct ibv_context *context, uint8_t port_num, struct ibv_
 
 	struct ibv_port_attr all = describe_port(info);
 
-	for_each_seat(seat, device) {
-		all.bad_pkey_cntr += seat->session.stats->total.drop_bad_pkey;
-		all.qkey_viol_cntr += seat->session.stats->total.drop_bad_qkey;
+	for_each_lane_session(lane_session, device) {
+		all.bad_pkey_cntr += lane_session->session.stats->total.drop_bad_pkey;
+		all.qkey_viol_cntr += lane_session->session.stats->total.drop_bad_qkey;
 	}
 	device_leave(device);
 	copy_sized(attr, attr_size, &all, sizeof(all));

@@ -45,7 +45,7 @@ struct totals {
 	atomic_ulong bytes, regions, unreliable, dropped, excused;
 };
 
-struct seat {
+struct board_entry {
 	int wake_fd;
 	atomic_bool sleeping;
 	struct totals totals;
@@ -55,7 +55,7 @@ struct board {
 	uint64_t seed;
 	unsigned int processes, gid_index, timeout;
 	atomic_bool ending;
-	struct seat threads[MAX_PROCESSES * THREADS];
+	struct board_entry threads[MAX_PROCESSES * THREADS];
 	struct connection connections[MAX_CONNECTIONS];
 };
 

@@ -49,7 +49,8 @@ static unsigned long total(const atomic_ulong *first)
 	unsigned long sum = 0;
 
 	for (unsigned int i = 0; i < options->processes * THREADS; i++)
-		sum += *(const atomic_ulong *)((const char *)first + i * sizeof(struct seat));
+		sum += *(const atomic_ulong *)((const char *)first +
+					       i * sizeof(struct board_entry));
 	return sum;
 }
 

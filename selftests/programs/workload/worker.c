@@ -81,14 +81,14 @@ static bool step_ends(struct thread *thread)
 /* Returns whether the thread's channel has an event. */
 static bool sleep_for(struct thread *thread, uint64_t nanoseconds)
 {
-	struct seat *seat = &board->threads[thread->number];
-	struct pollfd fds[] = { { seat->wake_fd, POLLIN, 0 },
+	struct board_entry *board_entry = &board->threads[thread->number];
+	struct pollfd fds[] = { { board_entry->wake_fd, POLLIN, 0 },
 				{ thread->channel ? thread->channel->fd : -1, POLLIN, 0 } };
 	eventfd_t wakes;
 
 	ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){ .tv_nsec = nanoseconds }, NULL);
 	if (fds[0].revents)
-		eventfd_read(seat->wake_fd, &wakes);
+		eventfd_read(board_entry->wake_fd, &wakes);
 	return fds[1].revents;
 }
 
