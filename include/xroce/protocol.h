@@ -87,10 +87,10 @@ enum xroce_op {
 	XROCE_OP_TEST_PATH,
 
 	/*
-	 * Takes .meeting and gives .channel.peer. The holder of its QP goes into the directory, and
+	 * Takes .wanted and gives .channel.peer. The holder of its QP goes into the directory, and
 	 * the two processes are offered a channel unless they have one.
 	 */
-	XROCE_OP_MEET,
+	XROCE_OP_LOOK_UP,
 	/* Takes .peer, from the directory. Gives .channel and its sealed memfd, once. */
 	XROCE_OP_TAKE_CHANNEL,
 	/* Takes .move, and steers all of the process's QP numbers in it to that port, or none. */
@@ -136,7 +136,7 @@ struct xroce_port_layout {
 	/* The socket link has these instead, and the descriptors of enum xroce_udp_fd. */
 	__u32 udp_port;
 	__u32 scramble; /* see link/socket/steering.h */
-	__u64 secret; /* see link/socket/parcel.h */
+	__u64 secret; /* see link/socket/encap.h */
 };
 
 enum xroce_udp_fd {
@@ -166,7 +166,7 @@ static inline unsigned int xroce_port_fds(const struct xroce_port_layout *layout
 	return xroce_gso_fd(layout) + !!layout->uses_gso;
 }
 
-struct xroce_meeting {
+struct xroce_lookup {
 	__u32 dest_qp;
 	__u32 source_qp; /* of datagrams, or 0. It goes into the peer's directory. */
 };
@@ -208,7 +208,7 @@ struct xroce_request {
 		struct xroce_standby standby;
 		__u32 port_flags;
 		__u32 peer;
-		struct xroce_meeting meeting;
+		struct xroce_lookup wanted;
 		struct xroce_move move;
 		struct xroce_qpns qpns;
 		__u32 qpn;

@@ -73,8 +73,8 @@ struct xroce_request take_request(struct script *script, uint32_t op, uint32_t q
 		request.qpns = (struct xroce_qpns){ take(script), { qpn, qpn } };
 	} else if (op == XROCE_OP_OPEN_PORT) {
 		request.port_flags = take(script) & XROCE_PORT_EXTRA;
-	} else if (op == XROCE_OP_MEET) {
-		request.meeting = (struct xroce_meeting){ qpn, take(script) % 2 * qpn };
+	} else if (op == XROCE_OP_LOOK_UP) {
+		request.wanted = (struct xroce_lookup){ qpn, take(script) % 2 * qpn };
 	}
 	damage(script, &request.fault, sizeof(request.fault));
 	return request;

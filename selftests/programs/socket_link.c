@@ -9,7 +9,7 @@
 #include "base/gid.h"
 #include "link/capture_ring.h"
 #include "link/faults.h"
-#include "link/socket/parcel.h"
+#include "link/socket/encap.h"
 #include "link/socket/socket_link.h"
 #include "link/socket/sockets.h"
 #include "link/socket/steering.h"
@@ -277,24 +277,24 @@ static void padding_is_taken_off(NO_STATE)
 	}
 }
 
-static void a_parcel_needs_the_secret(NO_STATE)
+static void an_encapsulated_datagram_needs_the_secret(NO_STATE)
 {
 	struct {
-		struct parcel parcel;
+		struct encap_header encap;
 		uint8_t body[XROCE_MAX_MTU];
-	} whole = { { PARCEL_MARK, .dest_qp = htonl(qpn_of(3)), .secret = 41,
+	} whole = { { ENCAP_MARK, .dest_qp = htonl(qpn_of(3)), .secret = 41,
 		      .path = path_to(link_local, 0) },
 		    { 0 } };
-	struct tx_packet packet = packet_for(&whole.parcel.path, qpn_of(3), 0);
+	struct tx_packet packet = packet_for(&whole.encap.path, qpn_of(3), 0);
 	uint16_t source_port;
 	int fd = open_plain_socket(&source_port);
 
 	assert_true(packet_write_body(&packet, whole.body, 0));
-	whole.parcel.segment_size = packet_body_size(&packet);
-	for (unsigned int expected = 0; expected <= 1; expected++, whole.parcel.secret++) {
+	whole.encap.segment_size = packet_body_size(&packet);
+	for (unsigned int expected = 0; expected <= 1; expected++, whole.encap.secret++) {
 		send_plainly(fd, &(struct gso_buffer){ path_to(loopback, source_port), .packets = 1,
-						       .size = sizeof(whole.parcel) +
-							       whole.parcel.segment_size,
+						       .size = sizeof(whole.encap) +
+							       whole.encap.segment_size,
 						       .bodies = (uint8_t *)&whole });
 		take(3, 1);
 		assert_int_equal(ends[3].count, expected);
@@ -310,17 +310,19 @@ static void a_host_address_that_is_no_gid_is_refused(NO_STATE)
 	assert_int_equal(ends[3].counters.drop_foreign_address, 1);
 }
 
-/* Noise of every short size, which includes what looks like the start of a parcel. */
+/*
+ * Noise of every short size, which includes what looks like the start of an encapsulated datagram.
+ */
 static void what_is_not_roce_is_counted(NO_STATE)
 {
 	uint64_t seed = 2, before = ends[DAEMON_SLOT].counters.drop_malformed;
-	uint8_t noise[2 * sizeof(struct parcel)];
+	uint8_t noise[2 * sizeof(struct encap_header)];
 	uint16_t source_port;
 	int fd = open_plain_socket(&source_port);
 
 	for (uint32_t size = 0; size < sizeof(noise); size++) {
 		seeded_fill(&seed, noise, size);
-		memcpy(noise, (uint8_t[]){ PARCEL_MARK, 0, 0, 0, 0, 0, 0, ROCE_CM_QPN }, 8);
+		memcpy(noise, (uint8_t[]){ ENCAP_MARK, 0, 0, 0, 0, 0, 0, ROCE_CM_QPN }, 8);
 		send_plainly(fd, &(struct gso_buffer){ path_to(loopback, source_port), .packets = 1,
 						       .size = size, .bodies = noise });
 		take(DAEMON_SLOT, 1);
@@ -436,7 +438,7 @@ int main(void)
 		cmocka_unit_test(a_damaged_packet_costs_only_itself),
 		cmocka_unit_test(no_packet_with_a_flipped_bit_is_delivered),
 		cmocka_unit_test(a_gid_that_the_host_lacks_works_within_it),
-		cmocka_unit_test(a_parcel_needs_the_secret),
+		cmocka_unit_test(an_encapsulated_datagram_needs_the_secret),
 		cmocka_unit_test(a_host_address_that_is_no_gid_is_refused),
 		cmocka_unit_test(what_is_not_roce_is_counted),
 		cmocka_unit_test(a_whole_window_fits_a_buffer_of_208_kib),

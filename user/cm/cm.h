@@ -151,7 +151,7 @@ void cm_expire(struct cm *cm, uint64_t now);
 
 struct cm_request {
 	enum xroce_cm_service service;
-	uint32_t local_id; /* a wish, or 0 */
+	uint32_t local_id; /* the one to use if it is free, or 0 */
 	struct cm_peer peer;
 	struct cm_ip_header addresses;
 	struct xroce_cm_path path;

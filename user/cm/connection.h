@@ -30,7 +30,7 @@ static inline uint64_t cm_duration(unsigned int timeout)
 	return UINT64_C(4096) << timeout;
 }
 
-/* With a random local ID unless one is wished for. NULL without memory. */
+/* With a random local ID unless one is asked for. NULL without memory. */
 struct cm_connection *cm_conn_create(struct cm *cm, const struct cm_peer *peer, uint32_t local_id);
 void cm_conn_free(struct cm *cm, struct cm_connection *connection);
 void cm_conn_change_id(struct cm *cm, struct cm_connection *connection);

@@ -109,29 +109,29 @@ static int open_channel(const struct port *asker, const struct port *other,
 	return 0;
 }
 
-int channel_meet(const struct port *port, const struct xroce_meeting *meeting,
-		 struct xroce_reply *reply)
+int channel_look_up(const struct port *port, const struct xroce_lookup *wanted,
+		    struct xroce_reply *reply)
 {
-	const struct port *other = port_by_id(qpn_holder(meeting->dest_qp));
+	const struct port *other = port_by_id(qpn_holder(wanted->dest_qp));
 
-	if (meeting->source_qp && qpn_holder(meeting->source_qp) != port->record.id)
+	if (wanted->source_qp && qpn_holder(wanted->source_qp) != port->record.id)
 		return refuse(reply, EINVAL, "the process does not hold QP number %#x",
-			      meeting->source_qp);
+			      wanted->source_qp);
 	/* Another user's looks like nobody's: its numbers are secret, and a peer can stall a ring.
 	 */
 	if (!other || other == port ||
 	    (backend->serves_everyone && other->record.peer.uid != port->record.peer.uid) ||
 	    !session_in[other->slot] || !session_in[port->slot])
 		return refuse(reply, ENOENT, "no other process of this user holds QP number %#x",
-			      meeting->dest_qp);
+			      wanted->dest_qp);
 
 	int error = have_channel(port->slot, other->slot) ? 0 : open_channel(port, other, reply);
 
 	if (error)
 		return error;
-	directory_list_qp(port, meeting->dest_qp, other);
-	if (meeting->source_qp)
-		directory_list_qp(other, meeting->source_qp, port);
+	directory_list_qp(port, wanted->dest_qp, other);
+	if (wanted->source_qp)
+		directory_list_qp(other, wanted->source_qp, port);
 	reply->channel.peer = other->record.number;
 	return 0;
 }

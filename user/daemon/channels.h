@@ -12,7 +12,7 @@ void channels_close_all(const struct port *port);
 /* Once a dead daemon's ports have been adopted. */
 void channels_adopt(void);
 
-/* XROCE_OP_MEET and XROCE_OP_TAKE_CHANNEL. The descriptor is the caller's to close. */
-int channel_meet(const struct port *port, const struct xroce_meeting *meeting,
-		 struct xroce_reply *reply);
+/* XROCE_OP_LOOK_UP and XROCE_OP_TAKE_CHANNEL. The descriptor is the caller's to close. */
+int channel_look_up(const struct port *port, const struct xroce_lookup *wanted,
+		    struct xroce_reply *reply);
 int channel_take(const struct port *port, uint32_t peer, struct xroce_reply *reply, int *fd);

@@ -186,9 +186,9 @@ static void leave(struct call *call)
 	group_leave(call->client->session->port, call->request.address.gid, &call->reply);
 }
 
-static void meet(struct call *call)
+static void look_up(struct call *call)
 {
-	channel_meet(call->client->session->port, &call->request.meeting, &call->reply);
+	channel_look_up(call->client->session->port, &call->request.wanted, &call->reply);
 }
 
 static void take_channel(struct call *call)
@@ -337,7 +337,7 @@ static const struct {
 	[XROCE_OP_RESOLVE] = { resolve, NEEDS_NOTHING },
 	[XROCE_OP_JOIN] = { join, NEEDS_PORT },
 	[XROCE_OP_LEAVE] = { leave, NEEDS_PORT },
-	[XROCE_OP_MEET] = { meet, NEEDS_PORT },
+	[XROCE_OP_LOOK_UP] = { look_up, NEEDS_PORT },
 	[XROCE_OP_TAKE_CHANNEL] = { take_channel, NEEDS_PORT },
 	[XROCE_OP_OPEN_CM] = { open_cm, NEEDS_FRESH_CONNECTION },
 	[XROCE_OP_REPORT] = { report, NEEDS_NOTHING },

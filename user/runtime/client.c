@@ -234,9 +234,9 @@ static uint32_t find_detour(void *own, const struct rx_packet *packet)
 	return qpn;
 }
 
-void client_pass_on_wishes(void *lane_session)
+void client_pass_on_lookups(void *lane_session)
 {
-	wake_control_thread(((const struct lane_session *)lane_session)->device, CONTROL_WISHES);
+	wake_control_thread(((const struct lane_session *)lane_session)->device, CONTROL_LOOKUPS);
 }
 
 /* The daemon reviews its rules at each question. */
@@ -247,7 +247,7 @@ static void ask_daemon_soon(void *device)
 
 static void call_control(struct lane *lane)
 {
-	client_pass_on_wishes(lane_session_of(lane));
+	client_pass_on_lookups(lane_session_of(lane));
 }
 
 static int start_lane(struct lane_session *lane_session, const struct xroce_port_layout *layout,
@@ -267,7 +267,7 @@ static int start_lane(struct lane_session *lane_session, const struct xroce_port
 
 	struct memory_link_lane lane = {
 		&lane_session->lane.engine.qps, session->directory, &lane_session->lane.engine.now,
-		client_pass_on_wishes,		find_detour,	    lane_session
+		client_pass_on_lookups,		find_detour,	    lane_session
 	};
 	struct faults_owner owner = { session->fault_counts, &lane_session->lane.engine.now,
 				      ask_daemon_soon, device };

@@ -55,4 +55,4 @@ uint64_t client_find_backlogs(struct lane_session *lane_session, const struct xr
 int client_call_briefly(struct lane_session *lane_session, struct xroce_request *request,
 			struct xroce_reply *reply, struct fd_list *fds);
 /* Has the control thread tend the lanes and their peers. It never waits. */
-void client_pass_on_wishes(void *lane_session);
+void client_pass_on_lookups(void *lane_session);

@@ -23,7 +23,7 @@ enum {
 
 enum news {
 	NEWS_OF_THE_SESSION,
-	ONLY_WISHES,
+	ONLY_LOOKUPS,
 	TIME_TO_END
 };
 
@@ -58,8 +58,8 @@ static enum news await_news(struct device *device, int milliseconds)
 		eventfd_read(device->control_wakeup, &wakeups);
 	if (is_closing(device))
 		return TIME_TO_END;
-	return milliseconds < 0 && wakeups && wakeups % CONTROL_WISHES == 0 && ready == 1
-		       ? ONLY_WISHES
+	return milliseconds < 0 && wakeups && wakeups % CONTROL_LOOKUPS == 0 && ready == 1
+		       ? ONLY_LOOKUPS
 		       : NEWS_OF_THE_SESSION;
 }
 
@@ -114,7 +114,7 @@ void control_ask_for_lane(struct device *device)
 	uint32_t ticket = __atomic_add_fetch(&device->lanes_asked, 1, __ATOMIC_RELEASE);
 	struct stopwatch waiting = stopwatch_start();
 
-	client_pass_on_wishes(&device->first);
+	client_pass_on_lookups(&device->first);
 	while ((int32_t)(ticket - __atomic_load_n(&device->lanes_answered, __ATOMIC_ACQUIRE)) > 0 &&
 	       stopwatch_read(&waiting) < NEW_LANE_PATIENCE &&
 	       !descriptor_is_lost(device->control_wakeup))

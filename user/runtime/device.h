@@ -23,7 +23,7 @@ struct device_owner {
 
 /* What is added to control_wakeup. */
 #define CONTROL_SESSION UINT64_C(1)
-#define CONTROL_WISHES (UINT64_C(1) << 32)
+#define CONTROL_LOOKUPS (UINT64_C(1) << 32)
 
 struct device {
 	pthread_mutex_t arranging; /* see device_begin_arranging() */

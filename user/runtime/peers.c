@@ -13,28 +13,28 @@ enum {
 	/* Enough for a ring of the smallest packets, and for a barrier whose wake-up was lost. */
 	MOST_DRAINING_CYCLES = 512,
 	/* Then the thread's other duties get their turn. */
-	MOST_WISHES = 256,
+	MOST_LOOKUPS = 256,
 };
 
-static bool grant_wish(struct lane_session *lane_session)
+static bool serve_lookup(struct lane_session *lane_session)
 {
 	struct lane *lane = &lane_session->lane;
-	struct xroce_request request = { .op = XROCE_OP_MEET };
+	struct xroce_request request = { .op = XROCE_OP_LOOK_UP };
 	struct xroce_reply reply;
 
 	lock_take(&lane->lock);
 
-	bool wishes = memory_link_take_wish(lane->pump.memory, &request.meeting);
+	bool has_request = memory_link_take_lookup(lane->pump.memory, &request.wanted);
 
 	lock_release(&lane->lock);
-	if (!wishes)
+	if (!has_request)
 		return false;
 
 	int error = client_call_briefly(lane_session, &request, &reply, NULL);
 
 	lock_take(&lane->lock);
-	memory_link_answer_wish(lane->pump.memory, &request.meeting, error ? 0 : reply.channel.peer,
-				clock_now());
+	memory_link_answer_lookup(lane->pump.memory, &request.wanted,
+				  error ? 0 : reply.channel.peer, clock_now());
 	lock_release(&lane->lock);
 	return true;
 }
@@ -114,7 +114,7 @@ static void follow_directory(struct lane_session *lane_session)
 void peers_tend(struct lane_session *lane_session)
 {
 	struct lane *lane = &lane_session->lane;
-	int wishes = 0;
+	int lookups = 0;
 
 	lock_take(&lane->lock);
 
@@ -125,8 +125,8 @@ void peers_tend(struct lane_session *lane_session)
 		return;
 	do
 		follow_directory(lane_session);
-	while (grant_wish(lane_session) && ++wishes < MOST_WISHES);
-	if (wishes == MOST_WISHES)
-		client_pass_on_wishes(lane_session);
+	while (serve_lookup(lane_session) && ++lookups < MOST_LOOKUPS);
+	if (lookups == MOST_LOOKUPS)
+		client_pass_on_lookups(lane_session);
 	doubts_tend(lane_session);
 }

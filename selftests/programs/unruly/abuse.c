@@ -184,12 +184,12 @@ static void ask_for_what_is_not_ours(const struct client *client, uint32_t victi
 	request.qpn = 1;
 	check(call(client->fd, request) == EINVAL);
 	move_what_is_not_ours(client, victims_qp);
-	request = (struct xroce_request){ .op = XROCE_OP_MEET,
-					  .meeting = { victims_qp, victims_qp } };
+	request = (struct xroce_request){ .op = XROCE_OP_LOOK_UP,
+					  .wanted = { victims_qp, victims_qp } };
 	check(call(client->fd, request) == EINVAL);
-	request.meeting.source_qp = 0;
+	request.wanted.source_qp = 0;
 	check(call(client->fd, request) == ENOENT);
-	request.meeting = (struct xroce_meeting){ 1, 0 };
+	request.wanted = (struct xroce_lookup){ 1, 0 };
 	check(call(client->fd, request) == ENOENT);
 	for (uint32_t peer = 0; peer < 4 * XROCE_MAX_PORTS; peer += XROCE_MAX_PORTS + 1)
 		check(call(client->fd, (struct xroce_request){ .op = XROCE_OP_TAKE_CHANNEL,

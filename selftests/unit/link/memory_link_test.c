@@ -47,7 +47,7 @@ static void take_random_step(uint64_t *random)
 		self->directory->capturing = seeded_one_in(random, 4);
 		break;
 	case 1:
-		neighbour_grant_wishes(self);
+		neighbour_serve_lookups(self);
 		break;
 	case 2:
 		link_rest(self->link);
@@ -88,7 +88,7 @@ static void order_holds_through_every_change_of_link(NO_STATE)
 static void ring_waits_for_what_the_ordinary_link_still_carries(NO_STATE)
 {
 	neighbour_send(a, b, 8);
-	neighbour_grant_wishes(a);
+	neighbour_serve_lookups(a);
 	neighbour_send(a, b, 8);
 	assert_int_equal(a->counters.sent_by_memory, 1);
 	b->delayed = waiting_frames(b);
@@ -101,7 +101,7 @@ static void ring_waits_for_what_the_ordinary_link_still_carries(NO_STATE)
 static void lost_wakeup_holds_the_ring_up_only_until_its_deadline(NO_STATE)
 {
 	neighbour_send(a, b, 8);
-	neighbour_grant_wishes(a);
+	neighbour_serve_lookups(a);
 	b->loses_frames = true;
 	neighbour_send(a, b, 8);
 	neighbour_receive(b);
@@ -115,7 +115,7 @@ static void lost_wakeup_holds_the_ring_up_only_until_its_deadline(NO_STATE)
 static void packet_that_leaves_the_ring_does_not_overtake_a_lost_wakeup(NO_STATE)
 {
 	neighbour_send(a, b, 8);
-	neighbour_grant_wishes(a);
+	neighbour_serve_lookups(a);
 	b->loses_frames = true;
 	neighbour_send(a, b, 8);
 	b->loses_frames = false;

@@ -77,9 +77,9 @@ static uint32_t keep_packet(__attribute__((unused)) void *self,
 	return 0;
 }
 
-static void note_wish(void *self)
+static void note_lookup(void *self)
 {
-	((struct neighbour *)self)->wishes = true;
+	((struct neighbour *)self)->has_lookups = true;
 }
 
 static void open_neighbour(struct neighbours *all, uint32_t index)
@@ -103,7 +103,7 @@ static void open_neighbour(struct neighbours *all, uint32_t index)
 	require(!table_insert(&self->qps, &self->qp, self->qpn));
 	self->memory = memory_link_wrap(
 		&self->ordinary, &(struct memory_link_lane){ &self->qps, self->directory, &all->now,
-							     note_wish, keep_packet, self });
+							     note_lookup, keep_packet, self });
 	self->link = memory_link_as_link(self->memory);
 	link_configure(self->link, &all->device);
 }
@@ -160,12 +160,12 @@ static void list_qp(struct neighbour *self, const struct neighbour *holder)
 	self->directory->holders[holder->qpn] = xroce_holder(holder->directory->self, holder->qpn);
 }
 
-void neighbour_grant_wishes(struct neighbour *self)
+void neighbour_serve_lookups(struct neighbour *self)
 {
-	struct xroce_meeting meeting;
+	struct xroce_lookup wanted;
 
-	while (self->wishes && memory_link_take_wish(self->memory, &meeting)) {
-		struct neighbour *peer = &self->all->of[meeting.dest_qp - FIRST_QPN];
+	while (self->has_lookups && memory_link_take_lookup(self->memory, &wanted)) {
+		struct neighbour *peer = &self->all->of[wanted.dest_qp - FIRST_QPN];
 
 		if (!self->channels[neighbour_index(peer)]) {
 			int fd = memfd_create("channel", 0);
@@ -177,10 +177,10 @@ void neighbour_grant_wishes(struct neighbour *self)
 		}
 		list_qp(self, peer);
 		list_qp(peer, self);
-		memory_link_answer_wish(self->memory, &meeting, peer->directory->self,
-					self->all->now);
+		memory_link_answer_lookup(self->memory, &wanted, peer->directory->self,
+					  self->all->now);
 	}
-	self->wishes = false;
+	self->has_lookups = false;
 }
 
 int neighbour_transmit(struct neighbour *from, struct neighbour *to, uint32_t length)
@@ -231,7 +231,7 @@ void neighbours_introduce(struct neighbour *from, struct neighbour *to)
 	uint64_t before = from->counters.sent_by_memory;
 
 	require(!neighbour_send(from, to, 0));
-	neighbour_grant_wishes(from);
+	neighbour_serve_lookups(from);
 	require(!neighbour_send(from, to, 0));
 	neighbour_receive(to);
 	require(from->counters.sent_by_memory > before &&

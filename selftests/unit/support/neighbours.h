@@ -21,7 +21,7 @@ struct neighbour {
 	uint32_t qpn;
 	struct table qps;
 	struct table_entry qp;
-	bool wishes;
+	bool has_lookups;
 	struct channel_memory *channels[NEIGHBOURS];
 
 	/* Frames on the ordinary link to it. The newest `delayed` have not arrived yet. */
@@ -43,8 +43,8 @@ struct neighbours {
 struct neighbours *neighbours_open(void);
 void neighbours_close(struct neighbours *all);
 
-/* Does what the control thread and the daemon would, if it has a wish. */
-void neighbour_grant_wishes(struct neighbour *self);
+/* Does what the control thread and the daemon would, if it has a lookup request. */
+void neighbour_serve_lookups(struct neighbour *self);
 
 /* A datagram with the next number, on which its bytes depend. Returns as link_transmit(). */
 int neighbour_transmit(struct neighbour *from, struct neighbour *to, uint32_t length);

@@ -15,7 +15,7 @@
 #include "daemon/socket/succession.h"
 #include "daemon/store.h"
 #include "link/capture_ring.h"
-#include "link/socket/parcel.h"
+#include "link/socket/encap.h"
 #include "link/socket/socket_link.h"
 #include "link/socket/sockets.h"
 #include "link/socket/steering.h"
@@ -97,8 +97,8 @@ static int adopt_group(void)
 
 int socket_ports_start(void)
 {
-	const struct ip_mreqn parcels = { .imr_multiaddr.s_addr = htonl(PARCEL_GROUP),
-					  .imr_ifindex = LOOPBACK_IFINDEX };
+	const struct ip_mreqn encap_group = { .imr_multiaddr.s_addr = htonl(ENCAP_GROUP),
+					      .imr_ifindex = LOOPBACK_IFINDEX };
 
 	shared = store_map(STORED_PORTS, "xroce-ports", sizeof(*shared));
 	capture = shared ? store_map(STORED_CAPTURE, "xroce-capture", sizeof(*capture)) : NULL;
@@ -108,7 +108,8 @@ int socket_ports_start(void)
 	/* On a socket that is not bound, so that it gets none of them. */
 	int member = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
-	if (member < 0 || setsockopt(member, SOL_IP, IP_ADD_MEMBERSHIP, &parcels, sizeof(parcels)))
+	if (member < 0 ||
+	    setsockopt(member, SOL_IP, IP_ADD_MEMBERSHIP, &encap_group, sizeof(encap_group)))
 		return errno;
 	return socket_of(DAEMON_SLOT) < 0 ? found_group() : adopt_group();
 }

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Which channel leads to a QP. A packet cannot wait for the daemon, so one whose way is not known
- * takes the ordinary link, and leaves a wish for a thread that can.
+ * takes the ordinary link, and leaves a lookup request for a thread that can.
  */
 #include "link/memory/private.h"
 
-#define PAUSE_AFTER_MEETING (10 * MILLISECOND)
+#define PAUSE_AFTER_LOOKUP (10 * MILLISECOND)
 #define PAUSE_AFTER_REFUSAL SECOND
 
 static uint32_t hash(uint32_t number, unsigned int bits)
@@ -13,9 +13,10 @@ static uint32_t hash(uint32_t number, unsigned int bits)
 	return number * 0x9e3779b1U >> (32 - bits);
 }
 
-static struct wish *place_of_wish(struct memory_link *link, const struct xroce_meeting *meeting)
+static struct lookup_request *slot_of_lookup(struct memory_link *link,
+					     const struct xroce_lookup *wanted)
 {
-	return &link->wishes[hash(meeting->dest_qp + 3 * meeting->source_qp, WISH_BITS)];
+	return &link->lookups[hash(wanted->dest_qp + 3 * wanted->source_qp, LOOKUP_BITS)];
 }
 
 static struct source *place_of_source(struct memory_link *link, uint32_t qpn, uint32_t peer)
@@ -23,40 +24,40 @@ static struct source *place_of_source(struct memory_link *link, uint32_t qpn, ui
 	return &link->sources[(hash(qpn, SOURCE_BITS) + peer) % ARRAY_SIZE(link->sources)];
 }
 
-static void make_wish(struct memory_link *link, const struct xroce_meeting *meeting)
+static void request_lookup(struct memory_link *link, const struct xroce_lookup *wanted)
 {
-	struct wish *wish = place_of_wish(link, meeting);
+	struct lookup_request *lookup = slot_of_lookup(link, wanted);
 
-	if (*link->lane.now < wish->not_before)
+	if (*link->lane.now < lookup->not_before)
 		return;
-	*wish = (struct wish){ *meeting, true, NEVER };
-	if (!link->open_wishes++)
-		link->lane.pass_on_wishes(link->lane.context);
+	*lookup = (struct lookup_request){ *wanted, true, NEVER };
+	if (!link->open_lookups++)
+		link->lane.pass_on_lookups(link->lane.context);
 }
 
-bool memory_link_take_wish(struct memory_link *link, struct xroce_meeting *meeting)
+bool memory_link_take_lookup(struct memory_link *link, struct xroce_lookup *wanted)
 {
-	struct wish *wish = link->wishes;
+	struct lookup_request *lookup = link->lookups;
 
-	if (!link->open_wishes)
+	if (!link->open_lookups)
 		return false;
-	while (!wish->is_open)
-		wish++;
-	wish->is_open = false;
-	link->open_wishes--;
-	*meeting = wish->meeting;
+	while (!lookup->is_open)
+		lookup++;
+	lookup->is_open = false;
+	link->open_lookups--;
+	*wanted = lookup->wanted;
 	return true;
 }
 
-void memory_link_answer_wish(struct memory_link *link, const struct xroce_meeting *meeting,
-			     uint32_t peer, uint64_t now)
+void memory_link_answer_lookup(struct memory_link *link, const struct xroce_lookup *wanted,
+			       uint32_t peer, uint64_t now)
 {
-	place_of_wish(link, meeting)->not_before =
-		now + (peer ? PAUSE_AFTER_MEETING : PAUSE_AFTER_REFUSAL);
-	if (!peer || !meeting->source_qp)
+	slot_of_lookup(link, wanted)->not_before =
+		now + (peer ? PAUSE_AFTER_LOOKUP : PAUSE_AFTER_REFUSAL);
+	if (!peer || !wanted->source_qp)
 		return;
-	*place_of_source(link, meeting->source_qp, peer) =
-		(struct source){ peer, meeting->source_qp };
+	*place_of_source(link, wanted->source_qp, peer) =
+		(struct source){ peer, wanted->source_qp };
 	link->has_sources = true;
 }
 
@@ -101,22 +102,22 @@ static bool is_alive(const struct memory_link *link, uint32_t peer)
 struct channel *memory_link_find_channel(struct memory_link *link, const struct tx_packet *packet)
 {
 	const struct headers *headers = &packet->headers;
-	struct xroce_meeting meeting = { headers->dest_qp & ROCE_QPN_MASK,
-					 opcode_table[headers->opcode].flags & HAS_DETH
-						 ? headers->source_qp
-						 : 0 };
+	struct xroce_lookup wanted = { headers->dest_qp & ROCE_QPN_MASK,
+				       opcode_table[headers->opcode].flags & HAS_DETH
+					       ? headers->source_qp
+					       : 0 };
 
-	if (meeting.dest_qp == ROCE_MULTICAST_QPN)
+	if (wanted.dest_qp == ROCE_MULTICAST_QPN)
 		return NULL;
-	if (table_find(link->lane.qps, meeting.dest_qp))
+	if (table_find(link->lane.qps, wanted.dest_qp))
 		return link->own;
 
-	uint32_t peer = memory_link_find_holder(link, meeting.dest_qp);
-	uint32_t index = meeting.dest_qp % XROCE_STEERING_SIZE;
+	uint32_t peer = memory_link_find_holder(link, wanted.dest_qp);
+	uint32_t index = wanted.dest_qp % XROCE_STEERING_SIZE;
 
 	if (unlikely(!is_alive(link, peer))) {
 		setbit(link->strayed, index);
-		make_wish(link, &meeting);
+		request_lookup(link, &wanted);
 		return NULL;
 	}
 
@@ -128,8 +129,8 @@ struct channel *memory_link_find_channel(struct memory_link *link, const struct 
 		clrbit(link->strayed, index);
 		channel->writer.needs_barrier = true;
 	}
-	if (meeting.source_qp && !peer_knows_source(link, peer, meeting.source_qp)) {
-		make_wish(link, &meeting);
+	if (wanted.source_qp && !peer_knows_source(link, peer, wanted.source_qp)) {
+		request_lookup(link, &wanted);
 		channel->writer.needs_barrier = true;
 		return NULL;
 	}

@@ -67,7 +67,10 @@ void reader_check_path(const struct memory_link *link, struct reader *reader)
 	const struct xroce_gid *source = find_gid(link, packet->sgid, type, tag & 0xfff);
 	const struct xroce_gid *own = find_gid(link, packet->dgid, XROCE_GID_ROCE_V2, -1);
 
-	/* On sockets there is no guard to match: the writer could say the same in a parcel. */
+	/*
+	 * On sockets there is no guard to match: the writer could say the same in an encapsulated
+	 * datagram.
+	 */
 	if ((link->is_on_xdp && (!source || !own)) || (link->is_private && !own))
 		return;
 	packet->source_mac = link->mac;

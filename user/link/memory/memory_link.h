@@ -18,8 +18,8 @@ struct memory_link_lane {
 	const struct table *qps; /* by number */
 	const struct xroce_directory *directory;
 	const uint64_t *now; /* of the batch, for link_transmit() */
-	/* Somebody is to call memory_link_take_wish() soon. */
-	void (*pass_on_wishes)(void *context);
+	/* Somebody is to call memory_link_take_lookup() soon. */
+	void (*pass_on_lookups)(void *context);
 	/* For a packet whose QP the lane lacks: a number for link_pass_on(), or 0 to keep it. */
 	uint32_t (*find_detour)(void *context, const struct rx_packet *packet);
 	void *context;
@@ -56,11 +56,11 @@ bool memory_link_hasten(struct memory_link *link, uint32_t slot);
 /* Returns the slot's channel, or NULL. */
 struct channel *memory_link_remove(struct memory_link *link, uint32_t slot);
 
-/* A meeting that the daemon should be asked for. False if there is none. */
-bool memory_link_take_wish(struct memory_link *link, struct xroce_meeting *meeting);
+/* A lookup request for the daemon. False if there is none. */
+bool memory_link_take_lookup(struct memory_link *link, struct xroce_lookup *wanted);
 /* peer: the daemon's answer, or 0 for a refusal. */
-void memory_link_answer_wish(struct memory_link *link, const struct xroce_meeting *meeting,
-			     uint32_t peer, uint64_t now);
+void memory_link_answer_lookup(struct memory_link *link, const struct xroce_lookup *wanted,
+			       uint32_t peer, uint64_t now);
 /* Whether the daemon has just found that no process of this user holds the number. */
 bool memory_link_is_vacant(const struct memory_link *link, uint32_t qpn);
 /* The process gives up one of its QP numbers. */

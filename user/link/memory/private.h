@@ -51,12 +51,12 @@ struct channel {
 };
 
 enum {
-	WISH_BITS = 8,
+	LOOKUP_BITS = 8,
 	SOURCE_BITS = 12,
 };
 
-struct wish {
-	struct xroce_meeting meeting;
+struct lookup_request {
+	struct xroce_lookup wanted;
 	bool is_open;
 	uint64_t not_before; /* the next one in this place */
 };
@@ -94,8 +94,8 @@ struct memory_link {
 	unsigned int gid_count;
 	struct xroce_gid gids[XROCE_MAX_GIDS + XROCE_MAX_FORMER_GIDS];
 
-	unsigned int open_wishes;
-	struct wish wishes[1 << WISH_BITS];
+	unsigned int open_lookups;
+	struct lookup_request lookups[1 << LOOKUP_BITS];
 	/* Which of the process's QPs the daemon has named to which peers. */
 	bool has_sources;
 	struct source sources[1 << SOURCE_BITS];
@@ -106,7 +106,7 @@ struct memory_link {
 
 #define memory_link_of(pointer) container_of(pointer, struct memory_link, link)
 
-/* The channel to the packet's destination, or NULL, in which case it may make a wish. */
+/* The channel to the packet's destination, or NULL, in which case it may make a lookup request. */
 struct channel *memory_link_find_channel(struct memory_link *link, const struct tx_packet *packet);
 /* The peer that the daemon has named as the QP's holder, or 0. */
 uint32_t memory_link_find_holder(const struct memory_link *link, uint32_t qpn);

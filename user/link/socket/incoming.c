@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
-#include "link/socket/parcel.h"
+#include "link/socket/encap.h"
 #include "link/socket/private.h"
 #include "wire/icrc.h"
 
@@ -105,19 +105,19 @@ static void rebuild_headers(struct arrival *arrival, struct msghdr *message)
 
 static bool unwrap(const struct socket_link *link, struct arrival *arrival)
 {
-	struct parcel parcel;
+	struct encap_header encap;
 
-	if (arrival->size <= sizeof(parcel) || arrival->bodies[0] != PARCEL_MARK)
+	if (arrival->size <= sizeof(encap) || arrival->bodies[0] != ENCAP_MARK)
 		return false;
-	memcpy(&parcel, arrival->bodies, sizeof(parcel));
-	if (parcel.secret != link->layout.secret || !parcel.segment_size ||
-	    !path_is_sound(&parcel.path))
+	memcpy(&encap, arrival->bodies, sizeof(encap));
+	if (encap.secret != link->layout.secret || !encap.segment_size ||
+	    !path_is_sound(&encap.path))
 		return false;
-	arrival->path = parcel.path;
-	arrival->bodies += sizeof(parcel);
-	arrival->size -= sizeof(parcel);
-	arrival->segment_size = parcel.segment_size;
-	arrival->next_id = parcel.first_id;
+	arrival->path = encap.path;
+	arrival->bodies += sizeof(encap);
+	arrival->size -= sizeof(encap);
+	arrival->segment_size = encap.segment_size;
+	arrival->next_id = encap.first_id;
 	arrival->is_recorded = true;
 	return true;
 }
@@ -151,7 +151,10 @@ static bool describe(const struct socket_link *link, struct arrival *arrival)
 		find_gid(link, gid_is_multicast(packet->dgid) ? NULL : packet->dgid, path->ifindex);
 	bool from_here = path->local || find_gid(link, packet->sgid, 0);
 
-	/* Only a parcel can be local. Its address may have gone since its QP was connected. */
+	/*
+	 * Only an encapsulated datagram can be local. Its address may have gone since its QP was
+	 * connected.
+	 */
 	if (!own && (!path->local || link->shares_qp_numbers))
 		return false;
 	memcpy(path->header, link->mac, ETH_ALEN);
@@ -223,7 +226,7 @@ static void add_stray(struct socket_link *link, struct arrival *arrival, uint32_
 	if (strays->packets &&
 	    (strays->dest_qp != detour ||
 	     body != strays->bodies + strays->packets * strays->segment_size ||
-	     body + size > strays->bodies + PARCEL_MOST_BYTES ||
+	     body + size > strays->bodies + ENCAP_MOST_BYTES ||
 	     arrival->next_id != (uint16_t)(arrival->first_stray_id + strays->packets)))
 		pass_on_strays(link, arrival);
 	if (!strays->packets) {

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
-#include "link/socket/parcel.h"
+#include "link/socket/encap.h"
 #include "link/socket/private.h"
 #include "link/socket/sockets.h"
 #include "wire/icrc.h"
@@ -16,18 +16,18 @@ static struct msghdr wrap(const struct socket_link *link, const struct gso_buffe
 	bool to_group = gso->dest_qp == ROCE_MULTICAST_QPN;
 	struct udp_room *room = &outbox->room;
 
-	outbox->parcel = (struct parcel){ .mark = PARCEL_MARK,
-					  .segment_size = gso->segment_size,
-					  .dest_qp = htobe32(gso->dest_qp),
-					  .secret = link->layout.secret,
-					  .path = gso->path,
-					  .first_id = first_id };
+	outbox->encap = (struct encap_header){ .mark = ENCAP_MARK,
+					       .segment_size = gso->segment_size,
+					       .dest_qp = htobe32(gso->dest_qp),
+					       .secret = link->layout.secret,
+					       .path = gso->path,
+					       .first_id = first_id };
 	room->to.v4 = (struct sockaddr_in){
 		.sin_family = AF_INET,
 		.sin_port = htobe16(link->layout.udp_port),
-		.sin_addr.s_addr = htobe32(to_group ? PARCEL_GROUP : INADDR_LOOPBACK),
+		.sin_addr.s_addr = htobe32(to_group ? ENCAP_GROUP : INADDR_LOOPBACK),
 	};
-	room->parts[0] = (struct iovec){ &outbox->parcel, sizeof(outbox->parcel) };
+	room->parts[0] = (struct iovec){ &outbox->encap, sizeof(outbox->encap) };
 	room->parts[1] = (struct iovec){ gso->bodies, gso->size };
 	return (struct msghdr){ .msg_name = &room->to,
 				.msg_namelen = sizeof(room->to.v4),
@@ -36,7 +36,7 @@ static struct msghdr wrap(const struct socket_link *link, const struct gso_buffe
 }
 
 /* What stays on the host must not depend on its addresses, routes or MTUs. */
-static bool goes_as_parcel(const struct socket_link *link, const struct path *path)
+static bool is_encapsulated(const struct socket_link *link, const struct path *path)
 {
 	return path->local || socket_link_is_local_only(link);
 }
@@ -49,7 +49,7 @@ static struct msghdr address(const struct socket_link *link, const struct gso_bu
 	bool ipv4 = path->network == NETWORK_IPV4;
 	uint8_t sgid[GID_SIZE], dgid[GID_SIZE];
 
-	if (goes_as_parcel(link, path))
+	if (is_encapsulated(link, path))
 		return wrap(link, gso, 0, outbox);
 	path_read_gids(path, sgid, dgid);
 
@@ -119,12 +119,15 @@ static bool clear_flow_label(struct path *path)
 	return true;
 }
 
-/* For a loopback interface whose MTU has been lowered. Only a parcel's own IPv4 ID is free. */
-static int send_in_fragments(const struct socket_link *link, const struct msghdr *parcel)
+/*
+ * For a loopback interface whose MTU has been lowered. Only the outer IPv4 ID of an encapsulated
+ * datagram is free, since no ICRC covers it.
+ */
+static int send_in_fragments(const struct socket_link *link, const struct msghdr *encap)
 {
 	setsockopt(link->sending, SOL_IP, IP_MTU_DISCOVER, &(int){ IP_PMTUDISC_DONT }, sizeof(int));
 
-	int error = send_one(link, parcel);
+	int error = send_one(link, encap);
 
 	setsockopt(link->sending, SOL_IP, IP_MTU_DISCOVER, &(int){ IP_PMTUDISC_DO }, sizeof(int));
 	return error;
@@ -137,7 +140,7 @@ static int send_packet(struct socket_link *link, struct gso_buffer *one)
 	struct msghdr message = address(link, one, &outbox);
 	int error = send_one(link, &message);
 
-	if (error == EMSGSIZE && goes_as_parcel(link, &one->path))
+	if (error == EMSGSIZE && is_encapsulated(link, &one->path))
 		return send_in_fragments(link, &message);
 	if (error != EINVAL || !clear_flow_label(&one->path))
 		return error;
@@ -153,7 +156,7 @@ static int send_packet_or_keep_it_local(struct socket_link *link, struct gso_buf
 	int error = send_packet(link, one);
 
 	if (!error || error == EAGAIN || one->dest_qp != ROCE_MULTICAST_QPN ||
-	    goes_as_parcel(link, &one->path))
+	    is_encapsulated(link, &one->path))
 		return error;
 	link->link.counters->drop_send_failed++;
 	one->path.local = true;
@@ -233,9 +236,8 @@ int socket_link_transmit(struct link *base, const struct tx_packet *packet)
 	if (unlikely(link->omits_flow_labels))
 		clear_flow_label(&path);
 	ours.path = &path;
-	link->gso_batch.most_bytes = link->uses_gso && ours.headers.dest_qp != ROCE_MULTICAST_QPN
-					     ? PARCEL_MOST_BYTES
-					     : 1;
+	link->gso_batch.most_bytes =
+		link->uses_gso && ours.headers.dest_qp != ROCE_MULTICAST_QPN ? ENCAP_MOST_BYTES : 1;
 
 	int error = gso_batch_add(&link->gso_batch, &ours);
 

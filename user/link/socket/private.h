@@ -4,7 +4,7 @@
 #include "base/gid.h"
 #include "link/backoff.h"
 #include "link/capture_ring.h"
-#include "link/socket/parcel.h"
+#include "link/socket/encap.h"
 #include "link/socket/socket_link.h"
 #include "link/udp_message.h"
 #include "wire/ipv4_id.h"
@@ -29,7 +29,7 @@ struct inbox {
 /* What sendmmsg() reads for one GSO buffer, besides its bodies. */
 struct outbox {
 	struct udp_room room;
-	struct parcel parcel;
+	struct encap_header encap;
 };
 
 struct socket_link {

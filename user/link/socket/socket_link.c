@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/descriptors.h"
-#include "link/socket/parcel.h"
+#include "link/socket/encap.h"
 #include "link/socket/private.h"
 
 enum {
@@ -105,7 +105,7 @@ static int open_link(struct link **link, const struct xroce_port_layout *layout,
 		.traits.kind = &socket_link_kind,
 		.traits.window = window_for(self->buffer_size, XROCE_MAX_MTU),
 		.traits.batch_packets = XROCE_MAX_GSO_PACKETS,
-		.traits.batch_bytes = PARCEL_MOST_BYTES,
+		.traits.batch_bytes = ENCAP_MOST_BYTES,
 		.traits.sockets = &self->receiving,
 		.traits.socket_count = 1,
 		.counters = counters,

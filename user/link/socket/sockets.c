@@ -122,7 +122,7 @@ void udp_socket_hear_multicast(int fd, bool hears)
 
 int udp_socket_create_sender(int *fd)
 {
-	/* Parcels for groups name no interface. */
+	/* Encapsulated datagrams for groups name no interface. */
 	const struct ip_mreqn loopback = { .imr_address.s_addr = htonl(INADDR_LOOPBACK),
 					   .imr_ifindex = LOOPBACK_IFINDEX };
 	int error = EADDRINUSE;
