@@ -12,7 +12,7 @@
 enum {
 	/* The memory that two processes share; see link/memory/ring.h. */
 	XROCE_RING_SIZE = 512 << 10,
-	XROCE_CHANNEL_SIZE = 4096 + 2 * XROCE_RING_SIZE,
+	XROCE_RING_PAIR_SIZE = 4096 + 2 * XROCE_RING_SIZE,
 };
 
 /* A peer's number is its port's slot, below a count that tells the slot's users apart. Never 0. */
@@ -41,7 +41,7 @@ struct xroce_directory {
 	 * sends them again, and a dead one's cannot overwrite what came later.
 	 */
 	__u32 stops;
-	/* By slot: those that it has a channel to, or can take one to. */
+	/* By slot: the peers that it shares a ring pair with, or is offered one with. */
 	__u32 peers[XROCE_MAX_PORTS];
 	__u32 vacant[64]; /* by place in the last XROCE_OP_FIND_BACKLOGS: held by none of the user's
 			   */
@@ -49,7 +49,7 @@ struct xroce_directory {
 	__u64 holders[XROCE_STEERING_SIZE];
 };
 
-struct xroce_channel {
+struct xroce_ring_pair {
 	__u32 peer;
 	__u32 wakeup_qpn; /* the peer's */
 	__u32 secret; /* known to the two alone */

@@ -87,12 +87,12 @@ enum xroce_op {
 	XROCE_OP_TEST_PATH,
 
 	/*
-	 * Takes .wanted and gives .channel.peer. The holder of its QP goes into the directory, and
-	 * the two processes are offered a channel unless they have one.
+	 * Takes .wanted and gives .ring_pair.peer. The holder of its QP goes into the directory,
+	 * and the two processes are offered a ring pair unless they have one.
 	 */
 	XROCE_OP_LOOK_UP,
-	/* Takes .peer, from the directory. Gives .channel and its sealed memfd, once. */
-	XROCE_OP_TAKE_CHANNEL,
+	/* Takes .peer, from the directory. Gives .ring_pair and its sealed memfd, once. */
+	XROCE_OP_TAKE_RING_PAIR,
 	/* Takes .move, and steers all of the process's QP numbers in it to that port, or none. */
 	XROCE_OP_MOVE_QPNS,
 	/*
@@ -229,7 +229,7 @@ struct xroce_reply {
 	char reason[XROCE_REASON_SIZE]; /* with an error: the cause and the way out */
 	__u32 fds_are_optional; /* a client that cannot take them carries on */
 	union {
-		struct xroce_channel channel;
+		struct xroce_ring_pair ring_pair;
 		struct xroce_pass pass;
 		struct xroce_enlistment enlistment;
 		struct xroce_device_info device;

@@ -13,7 +13,7 @@
 
 #include "base/clock.h"
 #include "programs/common/queue_pair.h"
-#include "programs/common/side_channel.h"
+#include "programs/common/side_socket.h"
 
 enum {
 	MESSAGE = 65536,
@@ -31,7 +31,7 @@ static struct ibv_mr *mr;
 static struct ibv_cq *cq;
 static struct end peer;
 
-static struct ibv_qp *connect_one(int channel, uint32_t depth)
+static struct ibv_qp *connect_one(int side_socket, uint32_t depth)
 {
 	struct ibv_qp_init_attr init = { .send_cq = cq,
 					 .recv_cq = cq,
@@ -42,8 +42,8 @@ static struct ibv_qp *connect_one(int channel, uint32_t depth)
 	struct end self = { .address = (uintptr_t)mr->addr, .rkey = mr->rkey, .qpn = qp->qp_num };
 
 	done(ibv_query_gid(mr->context, 1, GID_INDEX, &self.gid));
-	side_channel_send(channel, &self, sizeof(self));
-	side_channel_receive(channel, &peer, sizeof(peer));
+	side_socket_send(side_socket, &self, sizeof(self));
+	side_socket_receive(side_socket, &peer, sizeof(peer));
 
 	struct ibv_qp_attr attr = connection_to(&peer.gid, peer.qpn, GID_INDEX);
 
@@ -91,23 +91,23 @@ int main(int argc, char **argv)
 		errx(2, "usage: idle_qps IDLE_COUNT [SERVER]");
 
 	long idle = strtol(argv[1], NULL, 10);
-	int channel = side_channel_open(argv[2], "18515");
+	int side_socket = side_socket_open(argv[2], "18515");
 	struct ibv_context *context = open_device(NULL);
 
 	mr = made(ibv_reg_mr(made(ibv_alloc_pd(context)), buffer, MESSAGE, FULL_ACCESS));
 	cq = made(ibv_create_cq(context, DEPTH, NULL, NULL, 0));
 
-	struct ibv_qp *busy = connect_one(channel, DEPTH);
+	struct ibv_qp *busy = connect_one(side_socket, DEPTH);
 	long before = resident_bytes();
 
 	for (long i = 0; i < idle; i++)
-		connect_one(channel, 1);
+		connect_one(side_socket, 1);
 
 	long each = idle ? (resident_bytes() - before) / idle : 0;
 
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 	if (argv[2])
 		printf("%.2f %ld\n", write_for_a_second(busy), each);
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 	return 0;
 }

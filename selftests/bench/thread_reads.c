@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "programs/common/queue_pair.h"
-#include "programs/common/side_channel.h"
+#include "programs/common/side_socket.h"
 
 #define WARM_UP (2 * SECOND)
 
@@ -60,7 +60,7 @@ static void *read_on(void *argument)
 	return NULL;
 }
 
-static void connect_reader(struct reader *reader, struct ibv_pd *pd, int side_channel)
+static void connect_reader(struct reader *reader, struct ibv_pd *pd, int side_socket)
 {
 	struct ibv_qp_init_attr init = { .qp_type = IBV_QPT_RC,
 					 .cap = { 4, 1, 1, 1, 0 },
@@ -74,9 +74,9 @@ static void connect_reader(struct reader *reader, struct ibv_pd *pd, int side_ch
 			       reader->qp->qp_num,
 			       reader->mr->rkey };
 	done(ibv_query_gid(pd->context, 1, GID_INDEX, &peer->gid));
-	if (side_channel >= 0) {
-		side_channel_send(side_channel, peer, sizeof(*peer));
-		side_channel_receive(side_channel, peer, sizeof(*peer));
+	if (side_socket >= 0) {
+		side_socket_send(side_socket, peer, sizeof(*peer));
+		side_socket_receive(side_socket, peer, sizeof(*peer));
 	}
 
 	struct ibv_qp_attr attr = connection_to(&peer->gid, peer->qpn, GID_INDEX);
@@ -118,17 +118,17 @@ int main(int argc, char **argv)
 		errx(2, "usage: thread_reads self|serve|SERVER THREADS");
 
 	bool serves = !strcmp(argv[1], "serve");
-	int side_channel =
-		!strcmp(argv[1], "self") ? -1 : side_channel_open(serves ? NULL : argv[1], "18515");
+	int side_socket =
+		!strcmp(argv[1], "self") ? -1 : side_socket_open(serves ? NULL : argv[1], "18515");
 	struct ibv_pd *pd = made(ibv_alloc_pd(open_device(NULL)));
 
 	for (int i = 0; i < threads; i++)
-		connect_reader(&readers[i], pd, side_channel);
-	if (side_channel >= 0)
-		side_channel_meet(side_channel);
+		connect_reader(&readers[i], pd, side_socket);
+	if (side_socket >= 0)
+		side_socket_meet(side_socket);
 	if (!serves)
 		measure(threads);
-	if (side_channel >= 0)
-		side_channel_meet(side_channel);
+	if (side_socket >= 0)
+		side_socket_meet(side_socket);
 	return 0;
 }

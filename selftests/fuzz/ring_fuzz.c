@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * A peer on the memory link that rewrites the channel, also while it is being read. Its victim must
- * get nothing but packets that the guard would have let through, and all of a bystander's.
+ * A peer on the memory link that rewrites the ring pair, also while it is being read. Its victim
+ * must get nothing but packets that the guard would have let through, and all of a bystander's.
  */
 #include "script.h"
 #include "unit/support/neighbours.h"
@@ -19,7 +19,7 @@ static uint32_t take_word(void)
 
 static void rewrite(void)
 {
-	struct channel_memory *memory = liar->channels[neighbour_index(victim)];
+	struct ring_pair_memory *memory = liar->ring_pairs[neighbour_index(victim)];
 	uint8_t choice = take(&script), side = choice / 8 % 4 == 0;
 	struct ring_ends *ends = &memory->ends[side];
 	uint64_t *positions[] = { &ends->head, &ends->start, &ends->tail };
@@ -53,7 +53,7 @@ static void rewrite(void)
 
 static bool is_in_liars_ring(const uint8_t *bytes, size_t size)
 {
-	const uint8_t *ring = victim->channels[neighbour_index(liar)]->bytes[0];
+	const uint8_t *ring = victim->ring_pairs[neighbour_index(liar)]->bytes[0];
 
 	return bytes >= ring && bytes + size <= ring + XROCE_RING_SIZE;
 }

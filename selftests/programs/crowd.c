@@ -15,7 +15,7 @@
 
 #include "base/clock.h"
 #include "common/queue_pair.h"
-#include "common/side_channel.h"
+#include "common/side_socket.h"
 
 enum {
 	MESSAGE = 65536,
@@ -42,7 +42,7 @@ static void open_verbs(void)
 	cq = made(ibv_create_cq(context, DEPTH, NULL, made(ibv_create_comp_channel(context)), 0));
 }
 
-static struct ibv_qp *connect_one(int channel)
+static struct ibv_qp *connect_one(int side_socket)
 {
 	struct ibv_qp_init_attr init = { .send_cq = cq,
 					 .recv_cq = cq,
@@ -55,8 +55,8 @@ static struct ibv_qp *connect_one(int channel)
 
 	done(ibv_query_port(mr->context, 1, &port));
 	done(ibv_query_gid(mr->context, 1, GID_INDEX, &self.gid));
-	side_channel_send(channel, &self, sizeof(self));
-	side_channel_receive(channel, &peer, sizeof(peer));
+	side_socket_send(side_socket, &self, sizeof(self));
+	side_socket_receive(side_socket, &peer, sizeof(peer));
 
 	struct ibv_qp_attr attr = connection_to(&peer.gid, peer.qpn, GID_INDEX);
 
@@ -109,8 +109,12 @@ static void await_end_of(int pipe)
 		errx(1, "a pipe did not end");
 }
 
-/* One connects at a time, since they share the channel. All begin when the start pipe is closed. */
-static void start_sender(int channel, const int start_pipe[2], uint64_t duration, uint64_t *writes)
+/*
+ * One connects at a time, since they share the side socket. All begin when the start pipe is
+ * closed.
+ */
+static void start_sender(int side_socket, const int start_pipe[2], uint64_t duration,
+			 uint64_t *writes)
 {
 	int ready[2];
 
@@ -123,7 +127,7 @@ static void start_sender(int channel, const int start_pipe[2], uint64_t duration
 		close(start_pipe[1]);
 		open_verbs();
 
-		struct ibv_qp *qp = connect_one(channel);
+		struct ibv_qp *qp = connect_one(side_socket);
 
 		close(ready[1]);
 		await_end_of(start_pipe[0]);
@@ -135,7 +139,7 @@ static void start_sender(int channel, const int start_pipe[2], uint64_t duration
 	close(ready[0]);
 }
 
-static void run_senders(int channel, long senders, uint64_t duration)
+static void run_senders(int side_socket, long senders, uint64_t duration)
 {
 	uint64_t *writes = mmap(NULL, senders * sizeof(*writes), PROT_READ | PROT_WRITE,
 				MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -147,8 +151,8 @@ static void run_senders(int channel, long senders, uint64_t duration)
 		err(1, "mmap");
 	done(pipe(start_pipe));
 	for (long i = 0; i < senders; i++)
-		start_sender(channel, start_pipe, duration, &writes[i]);
-	side_channel_meet(channel);
+		start_sender(side_socket, start_pipe, duration, &writes[i]);
+	side_socket_meet(side_socket);
 	close(start_pipe[1]);
 	while (wait(&status) > 0)
 		if (status)
@@ -167,16 +171,16 @@ int main(int argc, char **argv)
 		errx(2, "usage: crowd SENDERS SECONDS [SERVER]");
 
 	long senders = strtol(argv[1], NULL, 10);
-	int channel = side_channel_open(argv[3], "18515");
+	int side_socket = side_socket_open(argv[3], "18515");
 
 	if (argv[3]) {
-		run_senders(channel, senders, strtoul(argv[2], NULL, 10) * SECOND);
+		run_senders(side_socket, senders, strtoul(argv[2], NULL, 10) * SECOND);
 	} else {
 		open_verbs();
 		for (long i = 0; i < senders; i++)
-			connect_one(channel);
-		side_channel_meet(channel);
+			connect_one(side_socket);
+		side_socket_meet(side_socket);
 	}
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 	return 0;
 }

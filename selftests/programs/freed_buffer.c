@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "common/queue_pair.h"
-#include "common/side_channel.h"
+#include "common/side_socket.h"
 
 enum {
 	GID_INDEX = 1,
@@ -22,13 +22,13 @@ struct end {
 	uint32_t rkey, qpn;
 };
 
-static struct end connect_to_peer(int channel, struct ibv_qp *qp, const struct ibv_mr *mr)
+static struct end connect_to_peer(int side_socket, struct ibv_qp *qp, const struct ibv_mr *mr)
 {
 	struct end peer, self = { .address = (uintptr_t)mr->addr, mr->rkey, qp->qp_num };
 
 	done(ibv_query_gid(qp->context, 1, GID_INDEX, &self.gid));
-	side_channel_send(channel, &self, sizeof(self));
-	side_channel_receive(channel, &peer, sizeof(peer));
+	side_socket_send(side_socket, &self, sizeof(self));
+	side_socket_receive(side_socket, &peer, sizeof(peer));
 	done(connect_qp(qp, connection_to(&peer.gid, peer.qpn, GID_INDEX)));
 	return peer;
 }
@@ -41,8 +41,8 @@ static void expect_success(struct ibv_cq *cq)
 		errx(1, "the request failed");
 }
 
-static void request(int channel, struct ibv_qp *qp, struct ibv_sge sge, enum ibv_wr_opcode opcode,
-		    struct end peer)
+static void request(int side_socket, struct ibv_qp *qp, struct ibv_sge sge,
+		    enum ibv_wr_opcode opcode, struct end peer)
 {
 	struct ibv_send_wr *bad, wr = { .sg_list = &sge,
 					.num_sge = 1,
@@ -50,17 +50,18 @@ static void request(int channel, struct ibv_qp *qp, struct ibv_sge sge, enum ibv
 					.send_flags = IBV_SEND_SIGNALED,
 					.wr.rdma = { peer.address, peer.rkey } };
 
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 	done(ibv_post_send(qp, &wr, &bad));
 	expect_success(qp->send_cq);
 }
 
-static void respond(int channel, struct ibv_qp *qp, struct ibv_sge sge, enum ibv_wr_opcode opcode)
+static void respond(int side_socket, struct ibv_qp *qp, struct ibv_sge sge,
+		    enum ibv_wr_opcode opcode)
 {
 	struct ibv_recv_wr *bad, wr = { .sg_list = &sge, .num_sge = 1 };
 
 	done(ibv_post_recv(qp, &wr, &bad));
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 	if (opcode == IBV_WR_SEND)
 		expect_success(qp->recv_cq);
 }
@@ -74,7 +75,7 @@ int main(int argc, char **argv)
 				    : !strcmp(argv[1], "read") ? IBV_WR_RDMA_READ
 							       : IBV_WR_RDMA_WRITE;
 	bool client = argv[3], frees = !strcmp(argv[2], client ? "client" : "server");
-	int channel = side_channel_open(argv[3], "18515");
+	int side_socket = side_socket_open(argv[3], "18515");
 	struct ibv_context *context = open_device(NULL);
 	struct ibv_pd *pd = made(ibv_alloc_pd(context));
 	struct ibv_cq *cq = made(ibv_create_cq(context, 2, NULL, NULL, 0));
@@ -86,15 +87,15 @@ int main(int argc, char **argv)
 		memset(made(malloc(SIZE)), client == (opcode == IBV_WR_RDMA_READ) ? 0 : BYTE, SIZE);
 	struct ibv_mr *mr = made(ibv_reg_mr(pd, bytes, SIZE, FULL_ACCESS));
 	struct ibv_sge sge = { (uintptr_t)bytes, SIZE, mr->lkey };
-	struct end peer = connect_to_peer(channel, qp, mr);
+	struct end peer = connect_to_peer(side_socket, qp, mr);
 
 	if (frees)
 		free(bytes);
 	if (client)
-		request(channel, qp, sge, opcode, peer);
+		request(side_socket, qp, sge, opcode, peer);
 	else
-		respond(channel, qp, sge, opcode);
-	side_channel_meet(channel);
+		respond(side_socket, qp, sge, opcode);
+	side_socket_meet(side_socket);
 	if (frees)
 		errx(1, "no sanitizer has ended the program");
 	done(ibv_destroy_qp(qp));

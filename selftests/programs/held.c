@@ -18,7 +18,7 @@
 
 #include "common/choice.h"
 #include "common/cm_ids.h"
-#include "common/side_channel.h"
+#include "common/side_socket.h"
 #include "xroce/stats.h"
 
 #define check(condition) ((condition) ? (void)0 : errx(1, "line %d: %s", __LINE__, #condition))
@@ -39,7 +39,7 @@ static struct greeting {
 	uint32_t rkey, qpns[MOST_QPS];
 } own, peer;
 
-static int channel, qp_count = 4, rnr_retry = 7, timeout = 15;
+static int side_socket, qp_count = 4, rnr_retry = 7, timeout = 15;
 static const char *scene;
 static struct ibv_qp *qps[MOST_QPS];
 static struct ibv_cq *cq;
@@ -69,8 +69,8 @@ static void connect_qps(void)
 									   .sq_sig_all = 1 }));
 		own.qpns[i] = qps[i]->qp_num;
 	}
-	side_channel_send(channel, &own, sizeof(own));
-	side_channel_receive(channel, &peer, sizeof(peer));
+	side_socket_send(side_socket, &own, sizeof(own));
+	side_socket_receive(side_socket, &peer, sizeof(peer));
 	for (int i = 0; i < qp_count; i++) {
 		struct ibv_qp_attr attr = connection_to(&peer.gid, peer.qpns[i], 1);
 
@@ -80,7 +80,7 @@ static void connect_qps(void)
 		attr.sq_psn = attr.rq_psn = 1000;
 		done(connect_qp(qps[i], attr));
 	}
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 }
 
 static void await_completions(int count)
@@ -140,7 +140,7 @@ static void prepare_to_stop(void)
 			ibv_poll_cq(cq, 1, &(struct ibv_wc){ 0 });
 		return;
 	}
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 	if (!strcmp(scene, "orphan") && !_Fork())
 		for (;;)
 			pause();
@@ -162,7 +162,7 @@ static void serve(void)
 	prepare_to_stop();
 	raise(SIGSTOP);
 	await_completions(receives);
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 	for (int i = 0; i < qp_count && !midway; i++) {
 		size_t slot = (size_t)i * SLOT;
 
@@ -184,10 +184,10 @@ static void request(void)
 		post(0, IBV_WR_RDMA_READ, LONG_READ);
 		await_completions(1);
 		expect_pattern(true, 0, LONG_READ);
-		side_channel_meet(channel);
+		side_socket_meet(side_socket);
 		return;
 	}
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 	/* The server stops, and the daemon takes it for idle. */
 	usleep(400000);
 	for (int i = 0; i < qp_count; i++)
@@ -197,7 +197,7 @@ static void request(void)
 		if (i % 4 >= 2)
 			expect_pattern(true, (size_t)i * SLOT,
 				       opcodes[i % 4] == IBV_WR_RDMA_READ ? SIZE : 8);
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 }
 
 static void check_what_was_asked(const char *address)
@@ -235,7 +235,7 @@ int main(int argc, char **argv)
 	}
 	for (size_t at = 0; at < sizeof(memory); at++)
 		memory[at] = pattern(!server, at);
-	channel = side_channel_open(server, "18600");
+	side_socket = side_socket_open(server, "18600");
 	connect_qps();
 	if (server)
 		request();

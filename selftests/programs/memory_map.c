@@ -18,7 +18,7 @@
 #include "base/util.h"
 #include "common/choice.h"
 #include "common/queue_pair.h"
-#include "common/side_channel.h"
+#include "common/side_socket.h"
 
 #define FRESH_SIZE (4UL << 30)
 
@@ -96,14 +96,14 @@ static struct ibv_qp *create_qp(uint32_t depth)
 	return made(ibv_create_qp(mr->pd, &init));
 }
 
-static struct ibv_qp *connect_one(int channel)
+static struct ibv_qp *connect_one(int side_socket)
 {
 	struct ibv_qp *qp = create_qp(1);
 	struct end self = { .address = (uintptr_t)mr->addr, .rkey = mr->rkey, .qpn = qp->qp_num };
 
 	done(ibv_query_gid(mr->context, 1, GID_INDEX, &self.gid));
-	side_channel_send(channel, &self, sizeof(self));
-	side_channel_receive(channel, &peer, sizeof(peer));
+	side_socket_send(side_socket, &self, sizeof(self));
+	side_socket_receive(side_socket, &peer, sizeof(peer));
 
 	struct ibv_qp_attr attr = connection_to(&peer.gid, peer.qpn, GID_INDEX);
 
@@ -188,13 +188,13 @@ static void serve_every_kind(void)
 	ibv_ack_async_event(&event);
 }
 
-static void count_allocations(int channel, void (*traffic)(void))
+static void count_allocations(int side_socket, void (*traffic)(void))
 {
 	if (atomic_exchange(&allocations, 0) < QPS)
 		errx(1, "the library's allocations are not being counted");
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 	traffic();
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 	if (allocations)
 		errx(1, "%u allocations while requests flowed", allocations);
 }
@@ -208,24 +208,24 @@ static void *make_other_qps(void *argument)
 	return argument;
 }
 
-static void register_fresh_memory(int channel)
+static void register_fresh_memory(int side_socket)
 {
 	void *bytes = made(malloc(FRESH_SIZE));
 	pthread_t thread;
 
 	done(pthread_create(&thread, NULL, make_other_qps, NULL));
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 	made(ibv_reg_mr(mr->pd, bytes, FRESH_SIZE, FULL_ACCESS));
 	registered = true;
 	done(pthread_join(thread, NULL));
 }
 
 /* The pauses spread the QPs' first READs over the registration. */
-static void run_until_registered(int channel)
+static void run_until_registered(int side_socket)
 {
-	struct pollfd server = { .fd = channel, .events = POLLIN };
+	struct pollfd server = { .fd = side_socket, .events = POLLIN };
 
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 	for (int i = 0; !poll(&server, 1, 20) || !i; i++)
 		run_one_sided(qps[i % QPS]);
 }
@@ -239,19 +239,19 @@ int main(int argc, char **argv)
 
 	bool counts = !strcmp(one_of(argv[1], "count", "register"), "count");
 	bool client = argv[2];
-	int channel = side_channel_open(argv[2], "18515");
+	int side_socket = side_socket_open(argv[2], "18515");
 	struct ibv_context *context = open_device(NULL);
 
 	mr = made(ibv_reg_mr(made(ibv_alloc_pd(context)), buffer, MESSAGE, FULL_ACCESS));
 	cq = made(ibv_create_cq(context, 4, NULL, made(ibv_create_comp_channel(context)), 0));
 	for (int i = 0; i < QPS; i++)
-		qps[i] = connect_one(channel);
+		qps[i] = connect_one(side_socket);
 	if (counts)
-		count_allocations(channel, client ? send_every_kind : serve_every_kind);
+		count_allocations(side_socket, client ? send_every_kind : serve_every_kind);
 	else if (client)
-		run_until_registered(channel);
+		run_until_registered(side_socket);
 	else
-		register_fresh_memory(channel);
-	side_channel_meet(channel);
+		register_fresh_memory(side_socket);
+	side_socket_meet(side_socket);
 	return 0;
 }

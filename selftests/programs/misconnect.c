@@ -8,7 +8,7 @@
 
 #include "programs/common/choice.h"
 #include "programs/common/queue_pair.h"
-#include "programs/common/side_channel.h"
+#include "programs/common/side_socket.h"
 
 struct address {
 	union ibv_gid gids[2];
@@ -82,20 +82,20 @@ int main(int argc, char **argv)
 	struct ibv_qp *sending = server ? make_qp(IBV_QPT_RC, &sender) : NULL;
 	struct ibv_qp *receiving =
 		!server || alone ? make_qp(is("type") ? IBV_QPT_UC : IBV_QPT_RC, &receiver) : NULL;
-	int fd = alone ? -1 : side_channel_open(server, "18515");
+	int fd = alone ? -1 : side_socket_open(server, "18515");
 
 	if (!alone) {
-		side_channel_send(fd, server ? &sender : &receiver, sizeof(sender));
-		side_channel_receive(fd, server ? &receiver : &sender, sizeof(sender));
+		side_socket_send(fd, server ? &sender : &receiver, sizeof(sender));
+		side_socket_receive(fd, server ? &receiver : &sender, sizeof(sender));
 	}
 	if (receiving)
 		connect_receiver(receiving, &sender);
 	if (!alone)
-		side_channel_meet(fd);
+		side_socket_meet(fd);
 	if (sending)
 		send_in_vain(sending, &receiver);
 	if (!alone)
-		side_channel_meet(fd);
+		side_socket_meet(fd);
 	puts("failed");
 	fflush(stdout);
 	pause();

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "common/cm_ids.h"
-#include "common/side_channel.h"
+#include "common/side_socket.h"
 
 enum {
 	SIZE = 4096,
@@ -59,8 +59,8 @@ static void connect_end(struct connection *connection)
 	union ibv_gid gid;
 
 	connection->qp = made(ibv_create_qp(mr->pd, &init));
-	side_channel_send(peer, &connection->qp->qp_num, sizeof(uint32_t));
-	side_channel_receive(peer, &connection->peer_qpn, sizeof(uint32_t));
+	side_socket_send(peer, &connection->qp->qp_num, sizeof(uint32_t));
+	side_socket_receive(peer, &connection->peer_qpn, sizeof(uint32_t));
 	done(ibv_query_gid(mr->context, 1, connection->gid_index[!side], &gid));
 
 	struct ibv_qp_attr attr =
@@ -135,7 +135,7 @@ int main(void)
 	send_cq = made(ibv_create_cq(context, 1, NULL, NULL, 0));
 	receive_cq = made(ibv_create_cq(context, 1, NULL, channel, 0));
 	for_each_connection(each) connect_end(each);
-	side_channel_meet(peer);
+	side_socket_meet(peer);
 	for (int round = 0;; round++) {
 		trade();
 		snprintf(word, sizeof(word), "round %d.", round);

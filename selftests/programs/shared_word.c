@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 #include "common/queue_pair.h"
-#include "common/side_channel.h"
+#include "common/side_socket.h"
 
 enum {
 	WRITERS = 2
@@ -38,7 +38,7 @@ static sigset_t commands;
 
 static struct ibv_qp *meet(const char *target, int writer)
 {
-	int channel = side_channel_open(target, writer == 1 ? "18601" : "18602");
+	int side_socket = side_socket_open(target, writer == 1 ? "18601" : "18602");
 	struct ibv_cq *cq = made(ibv_create_cq(pd->context, 1, NULL, NULL, 0));
 	struct greeting *peer = &peers[writer - 1];
 	struct ibv_qp *qp =
@@ -51,14 +51,14 @@ static struct ibv_qp *meet(const char *target, int writer)
 	struct greeting own = { .address = (uintptr_t)&word, .rkey = mr->rkey, .qpn = qp->qp_num };
 
 	done(ibv_query_gid(pd->context, 1, 1, &own.gid));
-	side_channel_send(channel, &own, sizeof(own));
-	side_channel_receive(channel, peer, sizeof(*peer));
+	side_socket_send(side_socket, &own, sizeof(own));
+	side_socket_receive(side_socket, peer, sizeof(*peer));
 
 	struct ibv_qp_attr attr = connection_to(&peer->gid, peer->qpn, 1);
 
 	attr.timeout = 15;
 	done(connect_qp(qp, attr));
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 	return qp;
 }
 

@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 
 #include "daemon/backend.h"
-#include "daemon/channels.h"
+#include "daemon/ring_pairs.h"
 #include "daemon/core/connection.h"
 #include "daemon/core/loop.h"
 #include "daemon/core/quota.h"
@@ -62,7 +62,7 @@ void port_close(struct port *port)
 {
 	if (port->entry.key) {
 		groups_leave_all(port);
-		channels_close_all(port);
+		ring_pairs_close_all(port);
 		qpn_free_all(port);
 		backend->ports->add_drops(port,
 					  &saved->devices[port->record.peer.device].finished.drops);

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "daemon/backend.h"
-#include "daemon/channels.h"
+#include "daemon/ring_pairs.h"
 #include "daemon/core/refusal.h"
 #include "daemon/core/resources.h"
 #include "daemon/device.h"
@@ -188,13 +188,13 @@ static void leave(struct call *call)
 
 static void look_up(struct call *call)
 {
-	channel_look_up(call->client->session->port, &call->request.wanted, &call->reply);
+	ring_pair_look_up(call->client->session->port, &call->request.wanted, &call->reply);
 }
 
-static void take_channel(struct call *call)
+static void take_ring_pair(struct call *call)
 {
-	if (channel_take(call->client->session->port, call->request.peer, &call->reply,
-			 &call->fds.fds[0]))
+	if (ring_pair_take(call->client->session->port, call->request.peer, &call->reply,
+			   &call->fds.fds[0]))
 		return;
 	call->fds.count = 1;
 	call->gifts = call->fds;
@@ -338,7 +338,7 @@ static const struct {
 	[XROCE_OP_JOIN] = { join, NEEDS_PORT },
 	[XROCE_OP_LEAVE] = { leave, NEEDS_PORT },
 	[XROCE_OP_LOOK_UP] = { look_up, NEEDS_PORT },
-	[XROCE_OP_TAKE_CHANNEL] = { take_channel, NEEDS_PORT },
+	[XROCE_OP_TAKE_RING_PAIR] = { take_ring_pair, NEEDS_PORT },
 	[XROCE_OP_OPEN_CM] = { open_cm, NEEDS_FRESH_CONNECTION },
 	[XROCE_OP_REPORT] = { report, NEEDS_NOTHING },
 	[XROCE_OP_COUNTERS] = { count, NEEDS_NOTHING },

@@ -2,7 +2,7 @@
 /*
  * The devices as clients see them: one, or those of a private network. Each is the daemon's own
  * description with the device's addresses, and with what fault rules do to it. They share the
- * ports, QP numbers and channels.
+ * ports, QP numbers and ring pairs.
  */
 #pragma once
 

@@ -9,7 +9,7 @@
 
 #include "base/counters.h"
 #include "daemon/backend.h"
-#include "daemon/channels.h"
+#include "daemon/ring_pairs.h"
 #include "daemon/core/connection.h"
 #include "daemon/core/refusal.h"
 #include "daemon/core/resources.h"
@@ -148,7 +148,7 @@ struct session *session_resume(const struct peer *peer, struct fd_list *proof,
 void session_take_port(struct session *session, struct port *port)
 {
 	session->port = port;
-	channels_attach(session);
+	ring_pairs_attach(session);
 	stand_in_start(session);
 }
 

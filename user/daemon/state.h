@@ -74,8 +74,8 @@ struct saved_state {
 	} devices[XROCE_MAX_HOSTS * XROCE_MAX_RAILS];
 	struct saved_port ports[XROCE_MAX_PORTS];
 	uint32_t ports_made;
-	/* A bit for each channel, by the slots of the port that asked for it and of the other. */
-	uint8_t channels[XROCE_MAX_PORTS][XROCE_MAX_PORTS / NBBY];
+	/* A bit for each ring pair, by the slots of the port that asked for it and of the other. */
+	uint8_t ring_pairs[XROCE_MAX_PORTS][XROCE_MAX_PORTS / NBBY];
 	/* By the index of a QP number: the count of freed ones when it was last freed, or 0. */
 	uint32_t qpns_freed, qpn_freed_at[XROCE_STEERING_SIZE];
 	/* A bit for each index of a QP number that some directory may list. */

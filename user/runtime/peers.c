@@ -34,13 +34,13 @@ static bool serve_lookup(struct lane_session *lane_session)
 
 	lock_take(&lane->lock);
 	memory_link_answer_lookup(lane->pump.memory, &request.wanted,
-				  error ? 0 : reply.channel.peer, clock_now());
+				  error ? 0 : reply.ring_pair.peer, clock_now());
 	lock_release(&lane->lock);
 	return true;
 }
 
 /* What a peer sent before it ended still arrives. */
-static void close_channel(struct lane *lane, uint32_t slot)
+static void close_ring_pair(struct lane *lane, uint32_t slot)
 {
 	lane_enter(lane);
 	for (int i = 0; i < MOST_DRAINING_CYCLES && memory_link_hasten(lane->pump.memory, slot);
@@ -53,45 +53,45 @@ static void close_channel(struct lane *lane, uint32_t slot)
 		lane_enter(lane);
 	}
 
-	struct channel *channel = memory_link_remove(lane->pump.memory, slot);
+	struct ring_pair *pair = memory_link_remove(lane->pump.memory, slot);
 
 	lane_leave(lane);
-	channel_discard(channel);
+	ring_pair_discard(pair);
 }
 
 /* The program runs meanwhile, and may have put a file of its own at this number. */
-static bool is_channel(int fd)
+static bool is_ring_pair(int fd)
 {
 	struct stat status;
 	int seals = fcntl(fd, F_GET_SEALS);
 
 	return seals >= 0 && seals & F_SEAL_SHRINK && !fstat(fd, &status) &&
-	       status.st_size == XROCE_CHANNEL_SIZE;
+	       status.st_size == XROCE_RING_PAIR_SIZE;
 }
 
-/* False if the daemon should be asked again. Without the channel, the ordinary link serves. */
-static bool open_channel(struct lane_session *lane_session, uint32_t peer)
+/* False if the daemon should be asked again. Without the ring pair, the ordinary link serves. */
+static bool open_ring_pair(struct lane_session *lane_session, uint32_t peer)
 {
 	struct lane *lane = &lane_session->lane;
-	struct xroce_request request = { .op = XROCE_OP_TAKE_CHANNEL, .peer = peer };
+	struct xroce_request request = { .op = XROCE_OP_TAKE_RING_PAIR, .peer = peer };
 	struct xroce_reply reply;
 	struct fd_list fds;
 	int error = client_call_briefly(lane_session, &request, &reply, &fds);
 
-	if (error || !fds.count || !is_channel(fds.fds[0]))
+	if (error || !fds.count || !is_ring_pair(fds.fds[0]))
 		return error != ETIMEDOUT;
 
 	void *memory =
-		mmap(NULL, XROCE_CHANNEL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fds.fds[0], 0);
+		mmap(NULL, XROCE_RING_PAIR_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fds.fds[0], 0);
 
 	fd_list_close(&fds);
 
-	struct channel *channel =
-		memory == MAP_FAILED ? NULL : channel_open(&reply.channel, memory);
+	struct ring_pair *pair =
+		memory == MAP_FAILED ? NULL : ring_pair_open(&reply.ring_pair, memory);
 
-	if (channel) {
+	if (pair) {
 		lock_take(&lane->lock);
-		memory_link_add(lane->pump.memory, channel);
+		memory_link_add(lane->pump.memory, pair);
 		lock_release(&lane->lock);
 	}
 	return true;
@@ -106,8 +106,8 @@ static void follow_directory(struct lane_session *lane_session)
 
 		if (peer == lane_session->peers[slot])
 			continue;
-		close_channel(&lane_session->lane, slot);
-		lane_session->peers[slot] = peer && open_channel(lane_session, peer) ? peer : 0;
+		close_ring_pair(&lane_session->lane, slot);
+		lane_session->peers[slot] = peer && open_ring_pair(lane_session, peer) ? peer : 0;
 	}
 }
 

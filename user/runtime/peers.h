@@ -5,7 +5,7 @@
 #include "runtime/device.h"
 
 /*
- * Passes the link's lookup requests to the daemon, opens and closes channels as the directory says,
- * and has doubts answered.
+ * Passes the link's lookup requests to the daemon, opens and closes ring pairs as the directory
+ * says, and has doubts answered.
  */
 void peers_tend(struct lane_session *lane_session);

@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "programs/common/queue_pair.h"
-#include "programs/common/side_channel.h"
+#include "programs/common/side_socket.h"
 #include "way.h"
 
 static const char usage[] =
@@ -47,17 +47,17 @@ static void serve_runs(const struct way *way)
 		uint32_t count;
 		char token = 0;
 
-		side_channel_receive(end.side_channel, &count, sizeof(count));
+		side_socket_receive(end.side_socket, &count, sizeof(count));
 		if (!count)
 			return;
-		side_channel_send(end.side_channel, &token, 1);
+		side_socket_send(end.side_socket, &token, 1);
 
 		uint64_t cpu = cpu_now();
 
 		way->run(count);
-		side_channel_receive(end.side_channel, &token, 1);
+		side_socket_receive(end.side_socket, &token, 1);
 		cpu = cpu_now() - cpu;
-		side_channel_send(end.side_channel, &cpu, sizeof(cpu));
+		side_socket_send(end.side_socket, &cpu, sizeof(cpu));
 	}
 }
 
@@ -66,16 +66,16 @@ static struct cost time_run(const struct way *way, uint32_t count)
 	uint64_t server_cpu;
 	char token;
 
-	side_channel_send(end.side_channel, &count, sizeof(count));
-	side_channel_receive(end.side_channel, &token, 1);
+	side_socket_send(end.side_socket, &count, sizeof(count));
+	side_socket_receive(end.side_socket, &token, 1);
 
 	uint64_t cpu = cpu_now(), time = clock_now();
 
 	way->run(count);
 	time = clock_now() - time;
 	cpu = cpu_now() - cpu;
-	side_channel_send(end.side_channel, &token, 1);
-	side_channel_receive(end.side_channel, &server_cpu, sizeof(server_cpu));
+	side_socket_send(end.side_socket, &token, 1);
+	side_socket_receive(end.side_socket, &server_cpu, sizeof(server_cpu));
 	return (struct cost){ (double)time / count, (double)(cpu + server_cpu) / count };
 }
 
@@ -111,7 +111,7 @@ static struct cost measure(const struct way *way, const struct cell *cell)
 	way->open(cell);
 	if (end.server) {
 		cost = cell->shape == SHAPE_SHORT ? time_run(way, SHORT_RUN) : time_long_run(way);
-		side_channel_send(end.side_channel, &none, sizeof(none));
+		side_socket_send(end.side_socket, &none, sizeof(none));
 	} else {
 		serve_runs(way);
 	}
@@ -217,12 +217,12 @@ int main(int argc, char **argv)
 	setlinebuf(stdout);
 	signal(SIGALRM, report_stall);
 	end = (struct end){ .server = argv[optind],
-			    .side_channel = side_channel_open(argv[optind], "18515"),
+			    .side_socket = side_socket_open(argv[optind], "18515"),
 			    .outgoing = new_buffer(),
 			    .incoming = new_buffer() };
 	verbs_set_up(&end);
 	tcp_set_up(&end);
 	run_cells(cells, plan_cells(cells, seed, full_product), &chosen);
-	side_channel_meet(end.side_channel);
+	side_socket_meet(end.side_socket);
 	return 0;
 }

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "programs/common/cm_ids.h"
-#include "programs/common/side_channel.h"
+#include "programs/common/side_socket.h"
 #include "way.h"
 
 enum {
@@ -151,7 +151,7 @@ static void tcp_open(const struct cell *cell)
 	struct epoll_event event = { .events = EPOLLIN };
 
 	c = (struct connection){ .cell = cell, .epoll = epoll_create1(0), .watched = EPOLLIN };
-	side_channel_meet(end->side_channel);
+	side_socket_meet(end->side_socket);
 	if (end->server) {
 		c.fd = socket(AF_INET, SOCK_STREAM, 0);
 		done(connect(c.fd, address_of(end->server, PORT), sizeof(struct sockaddr_in)));

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "programs/common/queue_pair.h"
-#include "programs/common/side_channel.h"
+#include "programs/common/side_socket.h"
 #include "way.h"
 
 enum {
@@ -252,8 +252,8 @@ static void connect_to_peer(void)
 			       .qpn = c.qp->qp_num };
 
 	done(ibv_query_gid(pd->context, 1, GID_INDEX, &own.gid));
-	side_channel_send(end->side_channel, &own, sizeof(own));
-	side_channel_receive(end->side_channel, &c.peer, sizeof(c.peer));
+	side_socket_send(end->side_socket, &own, sizeof(own));
+	side_socket_receive(end->side_socket, &c.peer, sizeof(c.peer));
 
 	struct ibv_qp_attr attr = connection_to(&c.peer.gid, c.peer.qpn, GID_INDEX);
 

@@ -7,7 +7,7 @@
 struct end {
 	/* NULL at the server. */
 	const char *server;
-	int side_channel;
+	int side_socket;
 	/* Each holds LARGEST_MESSAGE bytes. */
 	uint8_t *outgoing, *incoming;
 };

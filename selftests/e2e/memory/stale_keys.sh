@@ -138,7 +138,7 @@ test_beside_the_current_libfabrics_cache() {
 
 test_a_program_under_address_sanitizer() {
 	compile sanitized -fsanitize=address -I "$ROOT/user" "$ROOT/user/base/mappings.c" \
-		"$ROOT"/selftests/programs/{stale_keys/*,common/{queue_pair,side_channel}}.c -libverbs
+		"$ROOT"/selftests/programs/{stale_keys/*,common/{queue_pair,side_socket}}.c -libverbs
 	xroce_hosts
 	# ASan 12 cannot lay out its memory under wide address randomisation.
 	verbs a setarch --addr-no-randomize "$WORK/sanitized" races

@@ -149,13 +149,13 @@ test_what_a_process_sent_arrives_after_its_death() {
 	expect_memory_link
 }
 
-channels_of() {
+ring_pairs_of() {
 	grep -c xroce-channel "/proc/${PID[$1]}/maps" || true
 }
 
-# channels_are NAME COUNT
-channels_are() {
-	(($(channels_of "$1") == $2))
+# ring_pairs_are NAME COUNT
+ring_pairs_are() {
+	(($(ring_pairs_of "$1") == $2))
 }
 
 # start_bulk: a stream whose server polls, and has no wake-up to expect.
@@ -174,15 +174,15 @@ test_a_process_that_is_stopped_while_it_polls_keeps_its_connection() {
 	expect_counter a req_cqe_error -eq 0
 }
 
-test_a_dead_peer_is_noticed_and_its_channel_goes() {
+test_a_dead_peer_is_noticed_and_its_ring_pair_goes() {
 	xroce_hosts
 	start_traffic a a
-	wait_until channels_are client 1
+	wait_until ring_pairs_are client 1
 	expect "$(find "/proc/${PID[client]}/fd" -lname '*xroce-channel*')" = ''
 	halt "${PID[client]}"
 	stop server
 	kill -CONT "${PID[client]}"
-	wait_until holds_or_has_exited client channels_are client 0
+	wait_until holds_or_has_exited client ring_pairs_are client 0
 	stop client
 
 	start_bulk
@@ -202,13 +202,13 @@ has_no_more_switches() {
 test_a_waiting_process_uses_no_cpu() {
 	xroce_hosts
 	start_traffic a a
-	wait_until channels_are server 1
+	wait_until ring_pairs_are server 1
 	stop client
 	wait_until has_no_more_switches server
 }
 
 # one link: only on XDP does a new daemon adopt a dead one's device
-test_channels_outlive_the_daemon_and_the_next_knows_them() {
+test_ring_pairs_outlive_the_daemon_and_the_next_knows_them() {
 	xroce_hosts
 	start_traffic a a
 	wait_until counter_is a sent_by_memory -gt 0
@@ -218,7 +218,7 @@ test_channels_outlive_the_daemon_and_the_next_knows_them() {
 	wait_until counter_is a sent_by_memory -gt $(($(counter a sent_by_memory) + 100))
 	verbs a "$PROGRAMS/all_to_all" 3 100
 	stop client
-	wait_until holds_or_has_exited server channels_are server 0
+	wait_until holds_or_has_exited server ring_pairs_are server 0
 }
 
 # one link: only on XDP does a new daemon adopt a dead one's device
@@ -243,7 +243,7 @@ test_past_the_quota_traffic_takes_the_ordinary_link() {
 	run_servers_with as-user 65534 xroce run --
 	run_clients_with as-user 65534 xroce run --
 	start_traffic a a
-	wait_until channels_are server 1
+	wait_until ring_pairs_are server 1
 	PID["first_server"]=${PID[server]} PID["first_client"]=${PID[client]}
 	halt "${PID[server]}" "${PID[client]}"
 
@@ -253,7 +253,7 @@ test_past_the_quota_traffic_takes_the_ordinary_link() {
 
 	stop first_client
 	start_pair a a ibv_rc_pingpong -g 1 -e -n 1000000000 -p 18516
-	wait_until channels_are server 1
+	wait_until ring_pairs_are server 1
 }
 
 # one link: a socket device serves one user
@@ -272,20 +272,20 @@ test_ten_processes_all_talk_to_each_other() {
 	expect_memory_link
 }
 
-# channels_hold_one_page_each NAME: those of its children, which must have some.
-channels_hold_one_page_each() {
+# ring_pairs_hold_one_page_each NAME: those of its children, which must have some.
+ring_pairs_hold_one_page_each() {
 	local child
 
 	for child in $(pgrep --parent "${PID[$1]}"); do
 		cat "/proc/$child/smaps"
-	done | awk -v page="$(getconf PAGESIZE)" '/xroce-channel/ { ours = 1; channels++ }
-		$1 == "Rss:" { more += ours && $2 * 1024 > page; ours = 0 } END { exit more || !channels }'
+	done | awk -v page="$(getconf PAGESIZE)" '/xroce-channel/ { ours = 1; pairs++ }
+		$1 == "Rss:" { more += ours && $2 * 1024 > page; ours = 0 } END { exit more || !pairs }'
 }
 
-test_channel_memory_is_given_back_once_the_qps_are_gone() {
+test_ring_pair_memory_is_given_back_once_the_qps_are_gone() {
 	xroce_hosts 4296
 	spawn all a xroce run -- "$PROGRAMS/all_to_all" -p 6 200
 	wait_for_output all parted
 	expect_memory_link
-	wait_while_running all channels_hold_one_page_each all
+	wait_while_running all ring_pairs_hold_one_page_each all
 }

@@ -11,7 +11,7 @@ sanitized() {
 # build_freed_buffer SANITIZERS
 build_freed_buffer() {
 	compile freed_buffer "-fsanitize=$1" -fno-sanitize-recover=all \
-		"$ROOT"/selftests/programs/{freed_buffer,common/{queue_pair,side_channel}}.c -libverbs
+		"$ROOT"/selftests/programs/{freed_buffer,common/{queue_pair,side_socket}}.c -libverbs
 }
 
 # instructions LAUNCHER...: of /bin/true.

@@ -96,7 +96,7 @@ struct target {
 struct endpoint {
 	const struct options *options;
 	enum side side;
-	int channel;
+	int side_socket;
 	unsigned int mtu;
 	bool small_buffer; /* the server's, which receives all that is unreliable */
 	uint8_t *arena;

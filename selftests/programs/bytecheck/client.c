@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The requester. */
-#include "../common/side_channel.h"
+#include "../common/side_socket.h"
 #include "bytecheck.h"
 
 static struct ibv_send_wr describe(const struct endpoint *endpoint, const struct request *request,
@@ -151,7 +151,7 @@ void client_run_round(struct endpoint *endpoint, const struct round *round)
 	struct target target;
 
 	arena_fill(endpoint, round);
-	side_channel_receive(endpoint->channel, &target, sizeof(target));
+	side_socket_receive(endpoint->side_socket, &target, sizeof(target));
 	post_requests(endpoint, round, &target);
 	/* Inline data belongs to the device once it is posted, even if it must be sent again. */
 	invert_inline_sources(endpoint, round);
@@ -159,6 +159,6 @@ void client_run_round(struct endpoint *endpoint, const struct round *round)
 		if (round->requests[i].flags & IBV_SEND_SIGNALED)
 			await_request(endpoint, &round->requests[i], i);
 	invert_inline_sources(endpoint, round);
-	side_channel_meet(endpoint->channel);
+	side_socket_meet(endpoint->side_socket);
 	arena_check(endpoint, round);
 }

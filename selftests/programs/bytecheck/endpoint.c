@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "../common/side_channel.h"
+#include "../common/side_socket.h"
 #include "bytecheck.h"
 
 /* Just short of the wrap, and with high bits that the device must ignore. */
@@ -160,9 +160,9 @@ static void connect_to_peer(struct endpoint *endpoint)
 	ours.mtu = MIN(128U << port.active_mtu, options->mtu);
 	ours.small_buffer = has_small_buffer();
 
-	endpoint->channel = side_channel_open(options->server, options->port);
-	side_channel_send(endpoint->channel, &ours, sizeof(ours));
-	side_channel_receive(endpoint->channel, &theirs, sizeof(theirs));
+	endpoint->side_socket = side_socket_open(options->server, options->port);
+	side_socket_send(endpoint->side_socket, &ours, sizeof(ours));
+	side_socket_receive(endpoint->side_socket, &theirs, sizeof(theirs));
 	endpoint->mtu = MIN(ours.mtu, theirs.mtu);
 	endpoint->small_buffer = endpoint->side == SERVER ? ours.small_buffer : theirs.small_buffer;
 	endpoint->peer_qpn = theirs.qpn;
@@ -176,7 +176,7 @@ static void connect_to_peer(struct endpoint *endpoint)
 	done(connect_qp(endpoint->qp, attr));
 	if (options->service == SERVICE_UD)
 		endpoint->ah = made(ibv_create_ah(endpoint->pd, &attr.ah_attr));
-	side_channel_meet(endpoint->channel);
+	side_socket_meet(endpoint->side_socket);
 }
 
 void endpoint_open(struct endpoint *endpoint, const struct options *options)
@@ -197,8 +197,8 @@ void endpoint_close(struct endpoint *endpoint)
 {
 	struct ibv_wc wc;
 
-	side_channel_meet(endpoint->channel);
-	close(endpoint->channel);
+	side_socket_meet(endpoint->side_socket);
+	close(endpoint->side_socket);
 	if (ibv_poll_cq(endpoint->cq, 1, &wc))
 		errx(1, "a completion is left over");
 	for (int i = 0; i < 2 && endpoint->windows[i]; i++)

@@ -2,7 +2,7 @@
 /* The responder. */
 #include <unistd.h>
 
-#include "../common/side_channel.h"
+#include "../common/side_socket.h"
 #include "bytecheck.h"
 
 enum {
@@ -107,7 +107,7 @@ void server_run_round(struct endpoint *endpoint, const struct round *round)
 	target.rkey = round->window ? bind_window(endpoint, round) : endpoint->mr->rkey;
 	if (!endpoint->options->late_receives)
 		post_receives(endpoint, round);
-	side_channel_send(endpoint->channel, &target, sizeof(target));
+	side_socket_send(endpoint->side_socket, &target, sizeof(target));
 	if (endpoint->options->late_receives) {
 		usleep(LATE_RECEIVE_MICROSECONDS);
 		post_receives(endpoint, round);
@@ -117,7 +117,7 @@ void server_run_round(struct endpoint *endpoint, const struct round *round)
 			await_receive(endpoint, &round->requests[i], i);
 
 	/* Until the client has every completion, it may ask for a READ again. */
-	side_channel_meet(endpoint->channel);
+	side_socket_meet(endpoint->side_socket);
 	invalidate.invalidate_rkey = target.rkey;
 	if (round->window == WINDOW_LOCAL_INVALIDATE)
 		run_locally(endpoint, invalidate, IBV_WC_LOCAL_INV);

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "mistakes.h"
-#include "programs/common/side_channel.h"
+#include "programs/common/side_socket.h"
 
 static struct ibv_qp_attr create_path(void)
 {
@@ -121,7 +121,7 @@ CASE(asking_for_more_reads_than_the_peer_serves)
 /* A server and a client each choose a first PSN. */
 CASE(swapping_the_psns)
 {
-	int channel = side_channel_open(the.server, "18600");
+	int side_socket = side_socket_open(the.server, "18600");
 	struct {
 		union ibv_gid gid;
 		uint32_t qpn, psn;
@@ -130,12 +130,12 @@ CASE(swapping_the_psns)
 
 	create_qp(&a, IBV_QPT_RC);
 	own.qpn = a.qp->qp_num;
-	side_channel_send(channel, &own, sizeof(own));
-	side_channel_receive(channel, &peer, sizeof(peer));
+	side_socket_send(side_socket, &own, sizeof(own));
+	side_socket_receive(side_socket, &peer, sizeof(peer));
 	attr = connection_to(&peer.gid, peer.qpn, the.gid.gid_index);
 	attr.sq_psn = wrong && the.server ? peer.psn : own.psn;
 	attr.rq_psn = wrong && the.server ? own.psn : peer.psn;
 	done(connect_qp(a.qp, attr));
-	side_channel_meet(channel);
-	close(channel);
+	side_socket_meet(side_socket);
+	close(side_socket);
 }

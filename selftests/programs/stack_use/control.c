@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The verbs that moving data does not need, and the connection manager. */
 #include "programs/common/cm_ids.h"
-#include "programs/common/side_channel.h"
+#include "programs/common/side_socket.h"
 #include "stack_use.h"
 
 enum {
@@ -99,9 +99,9 @@ static struct rdma_cm_id *await(struct rdma_event_channel *channel, enum rdma_cm
 
 static void hang_up(struct rdma_cm_id *id, int peer)
 {
-	side_channel_meet(peer);
+	side_socket_meet(peer);
 	done(other(rdma_disconnect(id)));
-	side_channel_meet(peer);
+	side_socket_meet(peer);
 }
 
 static void serve(int peer)
@@ -114,7 +114,7 @@ static void serve(int peer)
 	done(other(rdma_create_id(channel, &listener, NULL, RDMA_PS_TCP)));
 	done(other(rdma_bind_addr(listener, address)));
 	done(other(rdma_listen(listener, 2)));
-	side_channel_meet(peer);
+	side_socket_meet(peer);
 
 	id = await(channel, RDMA_CM_EVENT_CONNECT_REQUEST);
 	done(other(rdma_reject(id, NULL, 0)));
@@ -174,7 +174,7 @@ static void call(const char *server, int peer)
 	struct ibv_qp_init_attr init = small_qp(IBV_QPT_RC, NULL);
 	struct rdma_cm_id *id;
 
-	side_channel_meet(peer);
+	side_socket_meet(peer);
 	done(other(rdma_create_ep(&id, &target, NULL, &init)));
 	be_rejected(target.ai_dst_addr);
 	done(other(rdma_connect(id, NULL)));

@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "programs/common/side_channel.h"
+#include "programs/common/side_socket.h"
 #include "stack_use.h"
 
 enum {
@@ -33,7 +33,7 @@ struct greeting {
 };
 
 static _Alignas(8) uint8_t memory[2 * MESSAGE];
-static int side_channel;
+static int side_socket;
 static struct ibv_pd *pd;
 static struct ibv_mr *mr;
 static struct ibv_xrcd *xrcd;
@@ -112,14 +112,14 @@ static void poll_until_the_peer_is_here(void)
 {
 	char byte = 0;
 
-	side_channel_send(side_channel, &byte, 1);
-	for (int polls = 0; !is_readable(side_channel); polls++) {
+	side_socket_send(side_socket, &byte, 1);
+	for (int polls = 0; !is_readable(side_socket); polls++) {
 		poll_both_ways();
 		/* The peer may need this core. */
 		if (polls > STEADY_POLLS)
 			usleep(100);
 	}
-	side_channel_receive(side_channel, &byte, 1);
+	side_socket_receive(side_socket, &byte, 1);
 }
 
 static uint64_t operations_of(enum ibv_qp_type type)
@@ -171,8 +171,8 @@ static struct greeting connect_to_peers(struct ibv_qp *qp, struct greeting ours)
 	struct greeting theirs;
 
 	ours.qpn = (qp == the.sender ? the.receiver : the.sender)->qp_num;
-	side_channel_send(side_channel, &ours, sizeof(ours));
-	side_channel_receive(side_channel, &theirs, sizeof(theirs));
+	side_socket_send(side_socket, &ours, sizeof(ours));
+	side_socket_receive(side_socket, &theirs, sizeof(theirs));
 
 	struct ibv_qp_attr attr = connection_to(&theirs.gid, theirs.qpn, gid_index);
 
@@ -327,8 +327,8 @@ static void run_rare_operations(void)
 	done(data_path(ibv_wr_complete(qp)));
 	await_sends(IBV_WC_SUCCESS);
 
-	side_channel_send(side_channel, &ours, sizeof(ours));
-	side_channel_receive(side_channel, &theirs, sizeof(theirs));
+	side_socket_send(side_socket, &ours, sizeof(ours));
+	side_socket_receive(side_socket, &theirs, sizeof(theirs));
 	poll_steadily();
 	ibv_wr_start(qp);
 	data_path_void(ibv_wr_send_inv(qp, theirs));
@@ -387,7 +387,7 @@ void move_data(struct ibv_context *context, int peer, bool is_server)
 					     O_CREAT };
 	struct ibv_cq_init_attr_ex init = { .cqe = 256 };
 
-	side_channel = peer;
+	side_socket = peer;
 	pd = made(other(ibv_alloc_pd(context)));
 	mr = made(other(ibv_reg_mr(pd, memory, sizeof(memory), FULL_ACCESS | IBV_ACCESS_MW_BIND)));
 	xrcd = made(other(ibv_open_xrcd(context, &domain)));

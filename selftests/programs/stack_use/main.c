@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "programs/common/side_channel.h"
+#include "programs/common/side_socket.h"
 #include "stack_use.h"
 #include "xroce/check.h"
 
@@ -39,7 +39,7 @@ int main(int argc, char **argv)
 	gid_index = (int)strtol(argv[1], NULL, 10);
 
 	const char *server = argv[2];
-	int peer = side_channel_open(server, "18700"), status = 0;
+	int peer = side_socket_open(server, "18700"), status = 0;
 	struct ibv_device **devices = made(other(ibv_get_device_list(NULL)));
 	struct ibv_device *device = made(*devices);
 	struct ibv_context *context = made(other(ibv_open_device(device)));

@@ -22,7 +22,7 @@ void note(const char *call, size_t limit, size_t bytes);
 
 extern int gid_index;
 
-/* Each needs a peer that does the same, at the other end of the side channel. */
+/* Each needs a peer that does the same, at the other end of the side socket. */
 void move_data(struct ibv_context *context, int peer, bool is_server);
 void connect_by_cm(const char *server, int peer);
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "programs/common/side_channel.h"
+#include "programs/common/side_socket.h"
 #include "stale_keys.h"
 
 #define SIZE (40UL << 20)
@@ -22,10 +22,10 @@ static struct place meet(int fd, struct ibv_qp *qp, struct place place)
 
 	done(ibv_query_gid(pd->context, 1, 1, &own.gid));
 	done(ibv_modify_qp(qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_RESET }, IBV_QP_STATE));
-	side_channel_send(fd, &own, sizeof(own));
-	side_channel_receive(fd, &other, sizeof(other));
+	side_socket_send(fd, &own, sizeof(own));
+	side_socket_receive(fd, &other, sizeof(other));
 	done(connect_qp(qp, connection_to(&other.gid, other.qpn, 1)));
-	side_channel_meet(fd);
+	side_socket_meet(fd);
 	return other.place;
 }
 
@@ -46,7 +46,7 @@ static void serve(int fd, struct ibv_qp *qp, bool replaced)
 	/* Polling makes this the thread that meets the request. */
 	while (!poll(&(struct pollfd){ fd, .events = POLLIN }, 1, 0))
 		require(!ibv_poll_cq(qp->recv_cq, 1, &wc));
-	side_channel_meet(fd);
+	side_socket_meet(fd);
 	require(!replaced || is_all(fresh, FRESH, SIZE));
 	free(fresh);
 	done(ibv_dereg_mr(mr));
@@ -56,7 +56,7 @@ void run_old_key(const char *server, bool replaced)
 {
 	const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ };
 	struct connection connection = connection_open();
-	int fd = side_channel_open(server, "18516");
+	int fd = side_socket_open(server, "18516");
 
 	story = "an old key";
 	for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
@@ -69,7 +69,7 @@ void run_old_key(const char *server, bool replaced)
 
 		enum ibv_wc_status status = next_status(connection);
 
-		side_channel_meet(fd);
+		side_socket_meet(fd);
 		require(status == IBV_WC_REM_ACCESS_ERR);
 	}
 }

@@ -192,7 +192,7 @@ static void ask_for_what_is_not_ours(const struct client *client, uint32_t victi
 	request.wanted = (struct xroce_lookup){ 1, 0 };
 	check(call(client->fd, request) == ENOENT);
 	for (uint32_t peer = 0; peer < 4 * XROCE_MAX_PORTS; peer += XROCE_MAX_PORTS + 1)
-		check(call(client->fd, (struct xroce_request){ .op = XROCE_OP_TAKE_CHANNEL,
+		check(call(client->fd, (struct xroce_request){ .op = XROCE_OP_TAKE_RING_PAIR,
 							       .peer = peer }) == ENOENT);
 	for (int op = XROCE_OP_ADD_FAULT; op <= XROCE_OP_STOP; op++)
 		check(call_op(client->fd, op) == EPERM);

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../common/side_channel.h"
+#include "../common/side_socket.h"
 #include "fixture.h"
 
 struct greeting {
@@ -19,7 +19,7 @@ struct greeting {
 	uint64_t address;
 };
 
-static int channel;
+static int side_socket;
 
 /* Connects a to the a of the process at the other end of the channel. */
 static struct greeting meet_peer(void)
@@ -29,10 +29,10 @@ static struct greeting meet_peer(void)
 	create_qp(&the.a, IBV_QPT_RC);
 	peer = (struct greeting){ the.gid, the.a.qp->qp_num, the.mr->rkey,
 				  (uintptr_t)the.b.buffer };
-	side_channel_send(channel, &peer, sizeof(peer));
-	side_channel_receive(channel, &peer, sizeof(peer));
+	side_socket_send(side_socket, &peer, sizeof(peer));
+	side_socket_receive(side_socket, &peer, sizeof(peer));
 	done(connect_qp(the.a.qp, connection_to(&peer.gid, peer.qpn, GID_INDEX)));
-	side_channel_meet(channel);
+	side_socket_meet(side_socket);
 	return peer;
 }
 
@@ -51,7 +51,7 @@ static struct greeting fork_peer(bool other_host, void (*body)(void))
 	fflush(NULL);
 	if (fork() == 0) {
 		setenv("CMOCKA_TEST_ABORT", "1", 1);
-		channel = ends[1];
+		side_socket = ends[1];
 		close(ends[0]);
 		if (other_host && may_enter_other_host())
 			done(setns(open(made(getenv("PEER_NAMESPACE")), O_RDONLY), CLONE_NEWNET));
@@ -60,7 +60,7 @@ static struct greeting fork_peer(bool other_host, void (*body)(void))
 		body();
 		exit(0);
 	}
-	channel = ends[0];
+	side_socket = ends[0];
 	close(ends[1]);
 	return meet_peer();
 }
@@ -85,7 +85,7 @@ TEST(a_receiver_that_exits_at_once_still_acknowledges)
 		fork_peer(i % 2, receive_and_leave);
 		run(request(IBV_WR_SEND, 8), IBV_WC_SUCCESS);
 		expect_child_success();
-		close(channel);
+		close(side_socket);
 	}
 }
 
@@ -151,7 +151,7 @@ static void send_to_a_receiver_that_ends_suddenly(bool other_host)
 	run(request(IBV_WR_SEND, 8), IBV_WC_SUCCESS);
 	assert_true(wait(&status) > 0);
 	assert_int_equal(status, sudden_end == be_killed ? SIGKILL : 0);
-	close(channel);
+	close(side_socket);
 }
 
 TEST(a_receiver_that_ends_without_exit_still_acknowledges)
@@ -198,7 +198,7 @@ static void spin_on_memory(void)
 			;
 		while (length--)
 			assert_int_equal(the.b.buffer[length], round);
-		side_channel_meet(channel);
+		side_socket_meet(side_socket);
 	}
 }
 
@@ -213,10 +213,10 @@ TEST(a_target_that_only_spins_gets_a_write_with_its_last_byte_last)
 		wr.wr.rdma.remote_addr = peer.address;
 		wr.wr.rdma.rkey = peer.rkey;
 		run(wr, IBV_WC_SUCCESS);
-		side_channel_meet(channel);
+		side_socket_meet(side_socket);
 	}
 	expect_child_success();
-	close(channel);
+	close(side_socket);
 }
 
 static void receive_a_burst(void)
@@ -231,7 +231,7 @@ TEST(a_sender_that_stops_calling_still_sends_everything)
 	for (int i = 0; i < DEPTH; i++)
 		assert_ok(post(request(IBV_WR_SEND, i % 2 ? HALF : 8)));
 	expect_child_success();
-	close(channel);
+	close(side_socket);
 }
 
 TEST(fork_and_system_leave_the_parents_traffic_alone)

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../common/side_channel.h"
+#include "../common/side_socket.h"
 #include "fixture.h"
 
 static struct ibv_xrcd *open_domain(int file, int oflags)
@@ -20,7 +20,7 @@ static struct ibv_xrcd *open_domain(int file, int oflags)
 
 struct holder {
 	pid_t pid;
-	int channel;
+	int side_socket;
 };
 
 /* It closes its domain at the first meeting, and then lives until it is killed. */
@@ -39,29 +39,29 @@ static struct holder start_holder(int file, int oflags)
 
 		struct ibv_xrcd *domain = made(open_domain(file, oflags));
 
-		side_channel_meet(ends[1]);
-		side_channel_meet(ends[1]);
+		side_socket_meet(ends[1]);
+		side_socket_meet(ends[1]);
 		done(ibv_close_xrcd(domain));
-		side_channel_meet(ends[1]);
-		side_channel_meet(ends[1]);
+		side_socket_meet(ends[1]);
+		side_socket_meet(ends[1]);
 		_exit(0);
 	}
 	close(ends[1]);
-	side_channel_meet(ends[0]);
+	side_socket_meet(ends[0]);
 	return (struct holder){ pid, ends[0] };
 }
 
 static void close_domain_of(struct holder holder)
 {
-	side_channel_meet(holder.channel);
-	side_channel_meet(holder.channel);
+	side_socket_meet(holder.side_socket);
+	side_socket_meet(holder.side_socket);
 }
 
 static void kill_holder(struct holder holder)
 {
 	assert_ok(kill(holder.pid, SIGKILL));
 	assert_int_equal(waitpid(holder.pid, NULL, 0), holder.pid);
-	close(holder.channel);
+	close(holder.side_socket);
 }
 
 static void expect_no_domain(int file)

@@ -32,7 +32,7 @@ static size_t bytes_held(const struct neighbour *from, const struct neighbour *t
 {
 	size_t page = getpagesize(), held = 0;
 	unsigned char resident[XROCE_RING_SIZE / 4096];
-	uint8_t *ring = from->channels[neighbour_index(to)]->bytes[ring_side(from, to)];
+	uint8_t *ring = from->ring_pairs[neighbour_index(to)]->bytes[ring_side(from, to)];
 
 	/* Linux refuses this for memory that is not mapped. */
 	if (!madvise(NULL, 1, MADV_REMOVE)) {

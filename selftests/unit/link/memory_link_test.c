@@ -138,13 +138,13 @@ static void ended_peers_ring_is_read_first_and_its_pages_go(NO_STATE)
 	}
 	assert_false(memory_link_hasten(b->memory, 0));
 	assert_int_equal(b->received[0], a->sent[1]);
-	channel_discard(memory_link_remove(b->memory, 0));
+	ring_pair_discard(memory_link_remove(b->memory, 0));
 	/* Linux refuses this for memory that is not mapped. */
 	if (!madvise(NULL, 1, MADV_REMOVE)) {
 		print_message("MADV_REMOVE is ignored here, as under qemu-user\n");
 		skip();
 	}
-	assert_int_equal(a->channels[1]->ends[0].head, 0);
+	assert_int_equal(a->ring_pairs[1]->ends[0].head, 0);
 }
 
 static void only_a_reader_that_sleeps_gets_a_wakeup_and_only_one(NO_STATE)
@@ -271,7 +271,7 @@ static void barrier_that_no_wakeup_will_name_is_given_up_though_others_come(NO_S
 {
 	neighbours_introduce(a, b);
 
-	uint8_t *next = a->channels[1]->bytes[0] + a->channels[1]->ends[0].head;
+	uint8_t *next = a->ring_pairs[1]->bytes[0] + a->ring_pairs[1]->ends[0].head;
 
 	neighbour_send(a, b, 8);
 	((struct record *)next)->barrier += 1000;
@@ -334,7 +334,7 @@ static void light_traffic_stays_on_a_rings_first_pages(NO_STATE)
 		neighbour_send(a, b, XROCE_MAX_MTU);
 		expect_all_to_arrive(a, b);
 	}
-	assert_true(!memcmp(a->channels[1]->bytes[0] + (16 << 10), untouched, sizeof(untouched)));
+	assert_true(!memcmp(a->ring_pairs[1]->bytes[0] + (16 << 10), untouched, sizeof(untouched)));
 }
 
 static void note_payload(void *place, const struct rx_packet *packet)
@@ -379,7 +379,7 @@ static void packet_within_a_process_arrives_after_a_barrier_was_refused(NO_STATE
 /* Sends a datagram from a to b, and returns its record, which b has yet to read. */
 static struct record *send_record(void)
 {
-	struct channel_memory *memory = a->channels[1];
+	struct ring_pair_memory *memory = a->ring_pairs[1];
 
 	assert_int_equal(neighbour_send(a, b, 0), 0);
 	a->sent[1]--;
@@ -442,7 +442,7 @@ static bool scribbling;
 
 static void *scribble(void *argument)
 {
-	struct channel_memory *memory = argument;
+	struct ring_pair_memory *memory = argument;
 	uint64_t random = 2;
 
 	while (__atomic_load_n(&scribbling, __ATOMIC_RELAXED)) {
@@ -459,7 +459,7 @@ static void *scribble(void *argument)
 
 static void check_bounds(void *count, const struct rx_packet *packet)
 {
-	const uint8_t *ring = b->channels[0]->bytes[0];
+	const uint8_t *ring = b->ring_pairs[0]->bytes[0];
 
 	require(packet->length <= XROCE_MAX_MTU && packet->payload >= ring &&
 		packet->payload + packet->length <= ring + XROCE_RING_SIZE);
@@ -474,7 +474,7 @@ static void another_thread_may_rewrite_the_ring_while_it_is_read(NO_STATE)
 
 	neighbours_introduce(a, b);
 	scribbling = true;
-	assert_int_equal(pthread_create(&thread, NULL, scribble, a->channels[1]), 0);
+	assert_int_equal(pthread_create(&thread, NULL, scribble, a->ring_pairs[1]), 0);
 	for (int i = 0; i < 100000; i++) {
 		neighbour_send(a, b, i % 64);
 		link_receive(b->link, all->now += MILLISECOND, check_bounds, &count);

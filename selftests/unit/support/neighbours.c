@@ -134,25 +134,25 @@ void neighbours_close(struct neighbours *all)
 		table_free(&self->qps);
 		munmap(self->directory, sizeof(*self->directory));
 		for (int i = 0; i < NEIGHBOURS; i++)
-			if (self->channels[i])
-				munmap(self->channels[i] + 1, GUARD_BYTES);
+			if (self->ring_pairs[i])
+				munmap(self->ring_pairs[i] + 1, GUARD_BYTES);
 	}
 	free(all);
 }
 
-/* Whatever reads past a channel's end faults. */
-static void take_channel(struct neighbour *self, const struct neighbour *peer, int fd)
+/* Whatever reads past a ring pair's end faults. */
+static void take_ring_pair(struct neighbour *self, const struct neighbour *peer, int fd)
 {
-	struct xroce_channel terms = { peer->directory->self, peer->directory->wakeup_qpn,
-				       self->qpn * peer->qpn, ring_side(self, peer) };
-	void *place = mmap(NULL, XROCE_CHANNEL_SIZE + GUARD_BYTES, PROT_NONE,
+	struct xroce_ring_pair terms = { peer->directory->self, peer->directory->wakeup_qpn,
+					 self->qpn * peer->qpn, ring_side(self, peer) };
+	void *place = mmap(NULL, XROCE_RING_PAIR_SIZE + GUARD_BYTES, PROT_NONE,
 			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	require(mmap(place, XROCE_CHANNEL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd,
-		     0) == place);
-	self->channels[neighbour_index(peer)] = place;
+	require(mmap(place, XROCE_RING_PAIR_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+		     fd, 0) == place);
+	self->ring_pairs[neighbour_index(peer)] = place;
 	self->directory->peers[neighbour_index(peer)] = terms.peer;
-	memory_link_add(self->memory, channel_open(&terms, place));
+	memory_link_add(self->memory, ring_pair_open(&terms, place));
 }
 
 static void list_qp(struct neighbour *self, const struct neighbour *holder)
@@ -167,12 +167,12 @@ void neighbour_serve_lookups(struct neighbour *self)
 	while (self->has_lookups && memory_link_take_lookup(self->memory, &wanted)) {
 		struct neighbour *peer = &self->all->of[wanted.dest_qp - FIRST_QPN];
 
-		if (!self->channels[neighbour_index(peer)]) {
-			int fd = memfd_create("channel", 0);
+		if (!self->ring_pairs[neighbour_index(peer)]) {
+			int fd = memfd_create("ring-pair", 0);
 
-			require(!ftruncate(fd, XROCE_CHANNEL_SIZE));
-			take_channel(self, peer, fd);
-			take_channel(peer, self, fd);
+			require(!ftruncate(fd, XROCE_RING_PAIR_SIZE));
+			take_ring_pair(self, peer, fd);
+			take_ring_pair(peer, self, fd);
 			close(fd);
 		}
 		list_qp(self, peer);

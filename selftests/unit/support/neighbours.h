@@ -22,7 +22,7 @@ struct neighbour {
 	struct table qps;
 	struct table_entry qp;
 	bool has_lookups;
-	struct channel_memory *channels[NEIGHBOURS];
+	struct ring_pair_memory *ring_pairs[NEIGHBOURS];
 
 	/* Frames on the ordinary link to it. The newest `delayed` have not arrived yet. */
 	struct frame frames[ORDINARY_FRAMES];
@@ -54,7 +54,7 @@ int neighbour_send(struct neighbour *from, struct neighbour *to, uint32_t length
 void neighbour_check(void *self, const struct rx_packet *packet);
 /* Gives neighbour_check() all that has come. */
 void neighbour_receive(struct neighbour *self);
-/* Sends until the packets take the channel. */
+/* Sends until the packets take the ring pair. */
 void neighbours_introduce(struct neighbour *from, struct neighbour *to);
 
 static inline unsigned int neighbour_index(const struct neighbour *self)
@@ -62,7 +62,7 @@ static inline unsigned int neighbour_index(const struct neighbour *self)
 	return self - self->all->of;
 }
 
-/* Of the channel between the two, the ring that the first writes. */
+/* Of the ring pair between the two, the ring that the first writes. */
 static inline unsigned int ring_side(const struct neighbour *from, const struct neighbour *to)
 {
 	return from > to;

@@ -37,7 +37,7 @@ static struct {
 	[QUOTA_GROUPS] = { "groups", "multicast memberships", 1024 },
 	[QUOTA_CM_IDS] = { "cm-ids", "connection ids", 24576 },
 	[QUOTA_REPORTS] = { "reports", "reports in progress", 8 },
-	[QUOTA_CHANNELS] = { "channels", "channels in shared memory", BY_MEMORY },
+	[QUOTA_RING_PAIRS] = { "channels", "channels in shared memory", BY_MEMORY },
 };
 
 static bool is_chosen[QUOTA_KINDS];
@@ -47,7 +47,7 @@ static uint64_t least_for_a_process(enum quota kind, uint64_t port_mib)
 {
 	if (kind == QUOTA_LOCKED_MIB)
 		return port_mib;
-	if (kind == QUOTA_CHANNELS)
+	if (kind == QUOTA_RING_PAIRS)
 		return 0;
 	return kind == QUOTA_CONNECTIONS ? CONNECTIONS_OF_A_PROCESS : 1;
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/channels.h"
+#include "daemon/ring_pairs.h"
 #include "daemon/core/quota.h"
 #include "daemon/device.h"
 #include "daemon/faults.h"
@@ -130,7 +130,7 @@ static int prepare(void)
 	device.local_only = !daemon_options.is_private && socket_ports_udp_port() != ROCE_UDP_PORT;
 	memcpy(device.mac, kept->mac, sizeof(device.mac));
 	qpns_adopt();
-	channels_adopt();
+	ring_pairs_adopt();
 	faults_adopt();
 	return daemon_options.is_private ? network_start() : 0;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* A device on XDP, for every user of the host. */
 #include "daemon/backend.h"
-#include "daemon/channels.h"
+#include "daemon/ring_pairs.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -81,7 +81,7 @@ static int prepare(void)
 	xdp_capture_forget();
 	steering_table = programs.steering;
 	qpns_adopt();
-	channels_adopt();
+	ring_pairs_adopt();
 	return 0;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Which channel leads to a QP. A packet cannot wait for the daemon, so one whose way is not known
- * takes the ordinary link, and leaves a lookup request for a thread that can.
+ * Which ring pair leads to a QP. A packet cannot wait for the daemon, so one whose ring is not
+ * known takes the ordinary link, and leaves a lookup request for a thread that can.
  */
 #include "link/memory/private.h"
 
@@ -99,7 +99,8 @@ static bool is_alive(const struct memory_link *link, uint32_t peer)
 				       __ATOMIC_RELAXED) == peer;
 }
 
-struct channel *memory_link_find_channel(struct memory_link *link, const struct tx_packet *packet)
+struct ring_pair *memory_link_find_ring_pair(struct memory_link *link,
+					     const struct tx_packet *packet)
 {
 	const struct headers *headers = &packet->headers;
 	struct xroce_lookup wanted = { headers->dest_qp & ROCE_QPN_MASK,
@@ -121,18 +122,18 @@ struct channel *memory_link_find_channel(struct memory_link *link, const struct 
 		return NULL;
 	}
 
-	struct channel *channel = link->by_slot[xroce_peer_slot(peer)];
+	struct ring_pair *pair = link->by_slot[xroce_peer_slot(peer)];
 
-	if (unlikely(!channel || channel->terms.peer != peer))
+	if (unlikely(!pair || pair->terms.peer != peer))
 		return NULL;
 	if (unlikely(isset(link->strayed, index))) {
 		clrbit(link->strayed, index);
-		channel->writer.needs_barrier = true;
+		pair->writer.needs_barrier = true;
 	}
 	if (wanted.source_qp && !peer_knows_source(link, peer, wanted.source_qp)) {
 		request_lookup(link, &wanted);
-		channel->writer.needs_barrier = true;
+		pair->writer.needs_barrier = true;
 		return NULL;
 	}
-	return channel;
+	return pair;
 }

@@ -87,19 +87,19 @@ void memory_link_show_misaddressed(struct memory_link *link, link_receiver *rece
 	link->misaddressed_context = context;
 }
 
-static bool holds_source(const struct memory_link *link, const struct channel *channel)
+static bool holds_source(const struct memory_link *link, const struct ring_pair *pair)
 {
-	return channel == link->own ||
-	       memory_link_find_holder(link, channel->reader.packet.headers.source_qp) ==
-		       channel->terms.peer;
+	return pair == link->own ||
+	       memory_link_find_holder(link, pair->reader.packet.headers.source_qp) ==
+		       pair->terms.peer;
 }
 
-static void deliver(struct delivery *delivery, struct channel *channel, const struct record *record,
+static void deliver(struct delivery *delivery, struct ring_pair *pair, const struct record *record,
 		    const uint8_t *payload)
 {
 	const struct memory_link *link = delivery->link;
 	struct xroce_link_counters *counters = link->link.counters;
-	struct reader *reader = &channel->reader;
+	struct reader *reader = &pair->reader;
 	struct rx_packet *packet = &reader->packet;
 	uint32_t size = opcode_table[*record->headers].header_size + roundup(record->length, 4) +
 			ROCE_ICRC_SIZE;
@@ -113,7 +113,7 @@ static void deliver(struct delivery *delivery, struct channel *channel, const st
 			link->misaddressed(link->misaddressed_context, packet);
 	} else if (unlikely(record->flags & RECORD_BAD_ICRC)) {
 		counters->drop_bad_icrc++;
-	} else if (packet->flags & HAS_DETH && !holds_source(link, channel)) {
+	} else if (packet->flags & HAS_DETH && !holds_source(link, pair)) {
 		counters->drop_forged_source++;
 	} else {
 		/* Only a datagram's receiver gets to see the header's length and checksum. */
@@ -165,10 +165,10 @@ static void copy_once(void *to, const void *shared, size_t size)
 }
 
 /* Returns the record's size, or 0 if it must wait. All that is left counts as one if it is bad. */
-static uint64_t take_record(struct delivery *delivery, struct channel *channel, uint64_t left)
+static uint64_t take_record(struct delivery *delivery, struct ring_pair *pair, uint64_t left)
 {
 	struct memory_link *link = delivery->link;
-	struct reader *reader = &channel->reader;
+	struct reader *reader = &pair->reader;
 	uint32_t offset = reader->tail % XROCE_RING_SIZE;
 	const uint8_t *rest = reader->bytes + offset + sizeof(struct record);
 	uint64_t room = MIN(left, XROCE_RING_SIZE - offset);
@@ -180,12 +180,12 @@ static uint64_t take_record(struct delivery *delivery, struct channel *channel, 
 		return 0;
 	}
 	if (likely(record.kind == RECORD_PACKET && record_size(record.length) <= room)) {
-		deliver(delivery, channel, &record, rest);
+		deliver(delivery, pair, &record, rest);
 		delivery->packets++;
 		return record_size(record.length);
 	}
-	if (record.kind == RECORD_LOAN && channel == link->own) {
-		deliver(delivery, channel, &record, record.loan);
+	if (record.kind == RECORD_LOAN && pair == link->own) {
+		deliver(delivery, pair, &record, record.loan);
 		delivery->packets++;
 		return record_size(0);
 	}
@@ -209,9 +209,9 @@ static void prefetch(const struct reader *reader, uint64_t from, uint64_t to)
 }
 
 /* Takes the records that are there now, or with in_part no more than a batch's share. */
-static void read_ring(struct delivery *delivery, struct channel *channel, bool in_part)
+static void read_ring(struct delivery *delivery, struct ring_pair *pair, bool in_part)
 {
-	struct reader *reader = &channel->reader;
+	struct reader *reader = &pair->reader;
 	uint64_t head = __atomic_load_n(&reader->ends->head, __ATOMIC_ACQUIRE);
 
 	/* An honest writer cannot be further ahead, so no batch takes longer than this. */
@@ -238,7 +238,7 @@ static void read_ring(struct delivery *delivery, struct channel *channel, bool i
 
 		prefetch(reader, fetched, wanted);
 		fetched = wanted;
-		size = take_record(delivery, channel, head - reader->tail);
+		size = take_record(delivery, pair, head - reader->tail);
 		reader->tail += size;
 	}
 	reader->withheld += reader->tail - first;
@@ -256,28 +256,28 @@ static void empty_rings(struct delivery *delivery)
 {
 	struct memory_link *link = delivery->link;
 
-	for (unsigned int i = 0; i < link->channel_count; i++)
-		if (reader_has_unread(&link->channels[i]->reader))
-			read_ring(delivery, link->channels[i], false);
+	for (unsigned int i = 0; i < link->ring_pair_count; i++)
+		if (reader_has_unread(&link->ring_pairs[i]->reader))
+			read_ring(delivery, link->ring_pairs[i], false);
 	delivery->emptied_rings = true;
 }
 
 static void receive_wakeup(struct delivery *delivery, const struct headers *wakeup)
 {
-	struct channel *channel = delivery->link->by_slot[xroce_peer_slot(wakeup->address >> 32)];
+	struct ring_pair *pair = delivery->link->by_slot[xroce_peer_slot(wakeup->address >> 32)];
 	uint32_t barrier = wakeup->address;
 
-	if (!channel || wakeup->rkey != channel->terms.secret ||
-	    (int32_t)(barrier - channel->reader.barrier) <= 0)
+	if (!pair || wakeup->rkey != pair->terms.secret ||
+	    (int32_t)(barrier - pair->reader.barrier) <= 0)
 		return;
 	empty_rings(delivery);
-	channel->reader.barrier = barrier;
+	pair->reader.barrier = barrier;
 	/* Earlier barriers' wake-ups must not keep the wait from ending. */
-	if (channel->reader.gives_up_at != NEVER &&
-	    (int32_t)(barrier - channel->reader.awaited_barrier) < 0)
+	if (pair->reader.gives_up_at != NEVER &&
+	    (int32_t)(barrier - pair->reader.awaited_barrier) < 0)
 		return;
-	channel->reader.gives_up_at = NEVER;
-	channel->reader.overdue_head = 0;
+	pair->reader.gives_up_at = NEVER;
+	pair->reader.overdue_head = 0;
 }
 
 /* Another host's message has no order with what is sent while it is under way. */
@@ -322,18 +322,18 @@ static void read_rings(struct delivery *delivery, bool inner_is_empty)
 	if (link->conversing)
 		prefetch(link->conversing, link->conversing->tail,
 			 link->conversing->tail + SMALL_BATCH);
-	for (unsigned int left = link->channel_count; left; left--) {
-		if (++link->next_reader >= link->channel_count)
+	for (unsigned int left = link->ring_pair_count; left; left--) {
+		if (++link->next_reader >= link->ring_pair_count)
 			link->next_reader = 0;
 
-		struct channel *channel = link->channels[link->next_reader];
-		struct reader *reader = &channel->reader;
+		struct ring_pair *pair = link->ring_pairs[link->next_reader];
+		struct reader *reader = &pair->reader;
 
 		if (unlikely(delivery->now >= reader->gives_up_at) && inner_is_empty)
 			reader->gives_up_at = NEVER;
 		if (likely(!reader_has_unread(reader)))
 			continue;
-		read_ring(delivery, channel, true);
+		read_ring(delivery, pair, true);
 		give_back(reader);
 		if (delivery->packets >= LINK_BATCH)
 			return;
@@ -360,8 +360,8 @@ unsigned int memory_link_receive(struct link *base, uint64_t now, link_receiver 
 	unsigned int ordinary =
 		looks ? link_receive(link->inner, now, take_ordinary, &delivery) : 0;
 
-	for (unsigned int i = 0; delivery.emptied_rings && i < link->channel_count; i++)
-		give_back(&link->channels[i]->reader);
+	for (unsigned int i = 0; delivery.emptied_rings && i < link->ring_pair_count; i++)
+		give_back(&link->ring_pairs[i]->reader);
 	read_rings(&delivery, looks && ordinary < LINK_BATCH);
 	if (looks && ordinary + delivery.packets < LINK_BATCH && !delivery.more_may_wait &&
 	    !delivery.met_barrier)
@@ -378,8 +378,8 @@ uint64_t memory_link_rest(struct link *base)
 	struct memory_link *link = memory_link_of(base);
 	uint64_t deadline = NEVER;
 
-	for (unsigned int i = 0; i < link->channel_count; i++) {
-		struct reader *reader = &link->channels[i]->reader;
+	for (unsigned int i = 0; i < link->ring_pair_count; i++) {
+		struct reader *reader = &link->ring_pairs[i]->reader;
 
 		/* A full barrier: either the writer sees this, or the reader sees its records. */
 		if (!__atomic_load_n(&reader->ends->wants_wakeup, __ATOMIC_SEQ_CST))

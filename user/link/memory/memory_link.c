@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Opening and closing the link and its channels, and following the device. */
+/* Opening and closing the link and its ring pairs, and following the device. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -7,83 +7,83 @@
 #include "base/apart.h"
 #include "link/memory/private.h"
 
-static struct channel *make_channel(const struct xroce_channel *terms,
-				    struct channel_memory *memory, bool writes, bool reads)
+static struct ring_pair *make_ring_pair(const struct xroce_ring_pair *terms,
+					struct ring_pair_memory *memory, bool writes, bool reads)
 {
-	struct channel *channel = allocate_apart(sizeof(*channel));
+	struct ring_pair *pair = allocate_apart(sizeof(*pair));
 
-	if (!channel) {
+	if (!pair) {
 		munmap(memory, sizeof(*memory));
 		return NULL;
 	}
-	*channel = (struct channel){
+	*pair = (struct ring_pair){
 		.reader = { &memory->ends[reads], memory->bytes[reads], .gives_up_at = NEVER },
 		.writer = { &memory->ends[writes], memory->bytes[writes], .needs_barrier = true,
 			    .full_since = NEVER },
 		.terms = *terms,
 		.memory = memory,
 	};
-	list_init(&channel->writer.in_batch);
-	return channel;
+	list_init(&pair->writer.in_batch);
+	return pair;
 }
 
-struct channel *channel_open(const struct xroce_channel *terms, void *memory)
+struct ring_pair *ring_pair_open(const struct xroce_ring_pair *terms, void *memory)
 {
-	return make_channel(terms, memory, terms->side, !terms->side);
+	return make_ring_pair(terms, memory, terms->side, !terms->side);
 }
 
 /* It leaves the contents, for a peer that has yet to read them and for the parent of a fork. */
-static void channel_close(struct channel *channel)
+static void ring_pair_close(struct ring_pair *pair)
 {
-	munmap(channel->memory, sizeof(*channel->memory));
-	free(channel);
+	munmap(pair->memory, sizeof(*pair->memory));
+	free(pair);
 }
 
-void channel_discard(struct channel *channel)
+void ring_pair_discard(struct ring_pair *pair)
 {
-	if (!channel)
+	if (!pair)
 		return;
-	madvise(channel->memory, sizeof(*channel->memory), MADV_REMOVE);
-	channel_close(channel);
+	madvise(pair->memory, sizeof(*pair->memory), MADV_REMOVE);
+	ring_pair_close(pair);
 }
 
-void memory_link_add(struct memory_link *link, struct channel *channel)
+void memory_link_add(struct memory_link *link, struct ring_pair *pair)
 {
-	link->by_slot[xroce_peer_slot(channel->terms.peer)] = channel;
-	link->channels[link->channel_count++] = channel;
+	link->by_slot[xroce_peer_slot(pair->terms.peer)] = pair;
+	link->ring_pairs[link->ring_pair_count++] = pair;
 	/* The link's thread may be asleep already. */
-	__atomic_store_n(&channel->reader.ends->wants_wakeup, true, __ATOMIC_RELAXED);
-	__atomic_store_n(&channel->reader.ends->is_read, true, __ATOMIC_RELEASE);
+	__atomic_store_n(&pair->reader.ends->wants_wakeup, true, __ATOMIC_RELAXED);
+	__atomic_store_n(&pair->reader.ends->is_read, true, __ATOMIC_RELEASE);
 }
 
 bool memory_link_hasten(struct memory_link *link, uint32_t slot)
 {
-	const struct channel *channel = link->by_slot[slot];
+	const struct ring_pair *pair = link->by_slot[slot];
 	unsigned int index = 0;
 
-	if (!channel || !reader_has_unread(&channel->reader))
+	if (!pair || !reader_has_unread(&pair->reader))
 		return false;
-	while (link->channels[index] != channel)
+	while (link->ring_pairs[index] != pair)
 		index++;
-	link->next_reader = (index ?: link->channel_count) - 1;
+	link->next_reader = (index ?: link->ring_pair_count) - 1;
 	return true;
 }
 
-struct channel *memory_link_remove(struct memory_link *link, uint32_t slot)
+struct ring_pair *memory_link_remove(struct memory_link *link, uint32_t slot)
 {
-	struct channel *channel = link->by_slot[slot], **place = link->channels;
+	struct ring_pair *pair = link->by_slot[slot], **place = link->ring_pairs;
 
-	if (!channel)
+	if (!pair)
 		return NULL;
-	while (*place != channel)
+	while (*place != pair)
 		place++;
-	*place = link->channels[--link->channel_count];
+	*place = link->ring_pairs[--link->ring_pair_count];
 	link->by_slot[slot] = NULL;
-	list_remove(&channel->writer.in_batch);
-	if (link->refusing == &channel->writer)
+	list_remove(&pair->writer.in_batch);
+	if (link->refusing == &pair->writer)
 		link->refusing = NULL;
 	link->conversing = NULL;
-	return channel;
+	return pair;
 }
 
 bool memory_link_has_own_packets(const struct memory_link *link)
@@ -112,27 +112,27 @@ static void configure(struct link *base, const struct xroce_device_info *device)
 			link->gids[link->gid_count++] = device->gids[i];
 	for (unsigned int i = 0; i < XROCE_MAX_FORMER_GIDS && device->former_gids[i].type; i++)
 		link->gids[link->gid_count++] = device->former_gids[i];
-	for (unsigned int i = 0; i < link->channel_count; i++)
-		reader_check_path(link, &link->channels[i]->reader);
+	for (unsigned int i = 0; i < link->ring_pair_count; i++)
+		reader_check_path(link, &link->ring_pairs[i]->reader);
 }
 
 static void close_link(struct link *base)
 {
 	struct memory_link *link = memory_link_of(base);
 
-	for (unsigned int i = 0; i < link->channel_count; i++)
-		channel_close(link->channels[i]);
+	for (unsigned int i = 0; i < link->ring_pair_count; i++)
+		ring_pair_close(link->ring_pairs[i]);
 	link_close(link->inner);
 	free(link);
 }
 
-static struct channel *make_own_channel(const struct xroce_directory *directory)
+static struct ring_pair *make_own_ring_pair(const struct xroce_directory *directory)
 {
-	struct xroce_channel terms = { directory->self, directory->wakeup_qpn, arc4random(), 0 };
-	void *memory = mmap(NULL, sizeof(struct channel_memory), PROT_READ | PROT_WRITE,
+	struct xroce_ring_pair terms = { directory->self, directory->wakeup_qpn, arc4random(), 0 };
+	void *memory = mmap(NULL, sizeof(struct ring_pair_memory), PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	return memory == MAP_FAILED ? NULL : make_channel(&terms, memory, 0, 0);
+	return memory == MAP_FAILED ? NULL : make_ring_pair(&terms, memory, 0, 0);
 }
 
 struct memory_link *memory_link_wrap(struct link *inner, const struct memory_link_lane *lane)
@@ -145,7 +145,7 @@ struct memory_link *memory_link_wrap(struct link *inner, const struct memory_lin
 					     .deadline = memory_link_deadline,
 					     .rest = memory_link_rest };
 	struct memory_link *link = calloc(1, sizeof(*link));
-	struct channel *own = link ? make_own_channel(lane->directory) : NULL;
+	struct ring_pair *own = link ? make_own_ring_pair(lane->directory) : NULL;
 
 	if (!own) {
 		link_close(inner);

@@ -2,7 +2,7 @@
 /*
  * The stage of a lane that sorts packets by where their QPs are. What stays on the device goes
  * through shared memory, and all else through the ordinary link. That one also takes whatever finds
- * no channel or no room, everything during a capture, and the wake-ups: empty packets that wake a
+ * no ring pair or no room, everything during a capture, and the wake-ups: empty packets that wake a
  * reader or mark a change of link.
  */
 #pragma once
@@ -10,7 +10,7 @@
 #include "base/table.h"
 #include "link/link.h"
 
-struct channel;
+struct ring_pair;
 struct memory_link;
 
 /* What the stage knows of its lane. The functions run within a batch, and must not wait. */
@@ -30,9 +30,9 @@ struct memory_link *memory_link_wrap(struct link *inner, const struct memory_lin
 struct link *memory_link_as_link(struct memory_link *link);
 
 /* These two take their time, and need not be serialized. memory is mapped, and is taken over. */
-struct channel *channel_open(const struct xroce_channel *terms, void *memory);
+struct ring_pair *ring_pair_open(const struct xroce_ring_pair *terms, void *memory);
 /* For one whose peer has ended, or NULL. Frees its pages even if that peer keeps them mapped. */
-void channel_discard(struct channel *channel);
+void ring_pair_discard(struct ring_pair *pair);
 
 /* The rest is serialized like any call on the link. */
 
@@ -50,11 +50,11 @@ void memory_link_show_misaddressed(struct memory_link *link, link_receiver *rece
 bool memory_link_heard_only_rings(const struct memory_link *link);
 
 /* The peer's slot must have none. */
-void memory_link_add(struct memory_link *link, struct channel *channel);
-/* Whether the slot's channel holds packets. If so, the next batch begins with it. */
+void memory_link_add(struct memory_link *link, struct ring_pair *pair);
+/* Whether the slot's ring pair holds packets. If so, the next batch begins with it. */
 bool memory_link_hasten(struct memory_link *link, uint32_t slot);
-/* Returns the slot's channel, or NULL. */
-struct channel *memory_link_remove(struct memory_link *link, uint32_t slot);
+/* Returns the slot's ring pair, or NULL. */
+struct ring_pair *memory_link_remove(struct memory_link *link, uint32_t slot);
 
 /* A lookup request for the daemon. False if there is none. */
 bool memory_link_take_lookup(struct memory_link *link, struct xroce_lookup *wanted);

@@ -85,15 +85,15 @@ static int transmit_inner(struct memory_link *link, const struct tx_packet *pack
 	return link_transmit(link->inner, packet);
 }
 
-static int send_wakeup(struct memory_link *link, const struct channel *channel,
+static int send_wakeup(struct memory_link *link, const struct ring_pair *pair,
 		       const struct path *path, uint32_t barrier)
 {
 	struct tx_packet wakeup = { { .opcode = ROCE_UC | ROCE_WRITE_ONLY,
 				      .pkey = ROCE_DEFAULT_PKEY,
-				      .dest_qp = channel->terms.wakeup_qpn,
+				      .dest_qp = pair->terms.wakeup_qpn,
 				      .address =
 					      (uint64_t)link->lane.directory->self << 32 | barrier,
-				      .rkey = channel->terms.secret },
+				      .rkey = pair->terms.secret },
 				    .path = path };
 	int error = transmit_inner(link, &wakeup);
 
@@ -102,10 +102,10 @@ static int send_wakeup(struct memory_link *link, const struct channel *channel,
 }
 
 /* The wake-up follows what the ordinary link has carried, and the reader waits for it. */
-static int write_barrier(struct memory_link *link, struct channel *channel, const struct path *path)
+static int write_barrier(struct memory_link *link, struct ring_pair *pair, const struct path *path)
 {
-	struct writer *writer = &channel->writer;
-	int error = send_wakeup(link, channel, path, writer->barrier + 1);
+	struct writer *writer = &pair->writer;
+	int error = send_wakeup(link, pair, path, writer->barrier + 1);
 
 	if (error)
 		return error;
@@ -166,11 +166,11 @@ static void touch(void *argument)
 }
 
 /* Not behind a barrier, where it might wait for longer than the batch lasts. */
-static bool may_borrow(const struct memory_link *link, const struct channel *channel,
+static bool may_borrow(const struct memory_link *link, const struct ring_pair *pair,
 		       const struct tx_packet *packet)
 {
-	return channel == link->own && packet->lends_payload && packet->payload_count == 1 &&
-	       packet->length && channel->reader.barrier == channel->writer.barrier;
+	return pair == link->own && packet->lends_payload && packet->payload_count == 1 &&
+	       packet->length && pair->reader.barrier == pair->writer.barrier;
 }
 
 /* The flush sends the wake-up. */
@@ -182,10 +182,10 @@ static void add_timed_barrier(struct writer *writer, struct record *record, uint
 	writer->owes_wakeup = true;
 }
 
-static void describe(const struct memory_link *link, struct channel *channel,
+static void describe(const struct memory_link *link, struct ring_pair *pair,
 		     const struct tx_packet *packet, struct record *record)
 {
-	struct writer *writer = &channel->writer;
+	struct writer *writer = &pair->writer;
 
 	record->kind = RECORD_PACKET;
 	record->flags = (packet->spoil_icrc ? RECORD_BAD_ICRC : 0) |
@@ -193,8 +193,7 @@ static void describe(const struct memory_link *link, struct channel *channel,
 	record->length = packet->length;
 	record->barrier = writer->barrier;
 	packet_write_headers(packet, record->headers);
-	if (unlikely(*link->lane.now - writer->barrier_at > BARRIER_INTERVAL) &&
-	    channel != link->own)
+	if (unlikely(*link->lane.now - writer->barrier_at > BARRIER_INTERVAL) && pair != link->own)
 		add_timed_barrier(writer, record, *link->lane.now);
 }
 
@@ -211,21 +210,21 @@ static int write_loan(const struct memory_link *link, const struct tx_packet *pa
 	return 0;
 }
 
-static bool may_stream(const struct memory_link *link, const struct channel *channel,
+static bool may_stream(const struct memory_link *link, const struct ring_pair *pair,
 		       const struct tx_packet *packet)
 {
 	return packet->length >= LEAST_STREAMED_PAYLOAD && packet->payload_count == 1 &&
-	       channel->writer.head - channel->writer.start >= STREAM_BYTES &&
-	       channel != link->own && streaming_pays();
+	       pair->writer.head - pair->writer.start >= STREAM_BYTES && pair != link->own &&
+	       streaming_pays();
 }
 
-static int write_packet(const struct memory_link *link, struct channel *channel,
+static int write_packet(const struct memory_link *link, struct ring_pair *pair,
 			const struct tx_packet *packet)
 {
-	struct writer *writer = &channel->writer;
+	struct writer *writer = &pair->writer;
 	struct record *record = next_place(writer, packet->length);
 	struct gathering gathering = { packet, (uint8_t *)(record + 1) };
-	bool streams = may_stream(link, channel, packet);
+	bool streams = may_stream(link, pair, packet);
 
 	writer->has_streamed |= streams;
 	if (packet->length && !user_memory_try(streams ? stream : gather, &gathering,
@@ -234,10 +233,10 @@ static int write_packet(const struct memory_link *link, struct channel *channel,
 	if (streams) {
 		struct record draft = { 0 };
 
-		describe(link, channel, packet, &draft);
+		describe(link, pair, packet, &draft);
 		stream_lines(record, &draft, sizeof(draft));
 	} else {
-		describe(link, channel, packet, record);
+		describe(link, pair, packet, record);
 	}
 	writer->head += record_size(packet->length);
 	return 0;
@@ -251,10 +250,10 @@ static void publish(struct writer *writer)
 	__atomic_store_n(&writer->ends->head, writer->head, __ATOMIC_RELEASE);
 }
 
-static int write_to_ring(struct memory_link *link, struct channel *channel,
+static int write_to_ring(struct memory_link *link, struct ring_pair *pair,
 			 const struct tx_packet *packet)
 {
-	struct writer *writer = &channel->writer;
+	struct writer *writer = &pair->writer;
 
 	join_batch(link, writer);
 	if (unlikely(!has_room(writer))) {
@@ -269,21 +268,20 @@ static int write_to_ring(struct memory_link *link, struct channel *channel,
 	if (begins_run)
 		start_over_if_empty(writer);
 
-	int error =
-		unlikely(writer->needs_barrier) ? write_barrier(link, channel, packet->path) : 0;
+	int error = unlikely(writer->needs_barrier) ? write_barrier(link, pair, packet->path) : 0;
 
 	if (error)
 		return error;
 	if (memcmp(&writer->path, packet->path, sizeof(writer->path)) != 0)
 		write_path(writer, packet->path);
-	error = may_borrow(link, channel, packet) ? write_loan(link, packet)
-						  : write_packet(link, channel, packet);
+	error = may_borrow(link, pair, packet) ? write_loan(link, packet)
+					       : write_packet(link, pair, packet);
 	link->link.counters->sent_by_memory += !error;
 	/* The reader need not wait for the rest of the batch, or for the transport's bookkeeping.
 	 */
-	if ((begins_run && !writer->has_streamed) || channel == link->own)
+	if ((begins_run && !writer->has_streamed) || pair == link->own)
 		publish(writer);
-	if (channel == link->own) {
+	if (pair == link->own) {
 		writer->announced = writer->head;
 		link->has_own_packets = true;
 	}
@@ -325,25 +323,25 @@ static void end_run(struct writer *writer)
 int memory_link_transmit(struct link *base, const struct tx_packet *packet)
 {
 	struct memory_link *link = memory_link_of(base);
-	struct channel *channel =
-		packet->path->local ? memory_link_find_channel(link, packet) : NULL;
+	struct ring_pair *pair =
+		packet->path->local ? memory_link_find_ring_pair(link, packet) : NULL;
 
-	if (!channel)
+	if (!pair)
 		return transmit_inner(link, packet);
-	if (likely(takes_packets(link, &channel->writer)))
-		return write_to_ring(link, channel, packet);
+	if (likely(takes_packets(link, &pair->writer)))
+		return write_to_ring(link, pair, packet);
 	/* The reader must find the records when this packet comes, which may be at once. */
-	end_run(&channel->writer);
+	end_run(&pair->writer);
 	/*
 	 * If the last barrier's wake-up was lost, this packet would overtake the records behind it.
 	 */
-	if (!channel->writer.needs_barrier && channel->writer.barrier) {
-		int error = send_wakeup(link, channel, packet->path, channel->writer.barrier);
+	if (!pair->writer.needs_barrier && pair->writer.barrier) {
+		int error = send_wakeup(link, pair, packet->path, pair->writer.barrier);
 
 		if (error)
 			return error;
 	}
-	channel->writer.needs_barrier = true;
+	pair->writer.needs_barrier = true;
 	return transmit_inner(link, packet);
 }
 
@@ -354,14 +352,14 @@ void memory_link_flush(struct link *base, uint64_t now)
 	link->retry_at = link->refused ? now + RETRY_INTERVAL : NEVER;
 	link->refused = false;
 	list_for_each(struct writer, writer, &link->batch, in_batch) {
-		struct channel *channel = container_of(writer, struct channel, writer);
+		struct ring_pair *pair = container_of(writer, struct ring_pair, writer);
 
-		if (unlikely(link->sweep_at == NEVER) && channel != link->own)
+		if (unlikely(link->sweep_at == NEVER) && pair != link->own)
 			link->sweep_at = now + SWEEP_INTERVAL;
 		end_run(writer);
 		if (unlikely(writer->owes_wakeup))
 			writer->owes_wakeup =
-				send_wakeup(link, channel, &writer->path, writer->barrier);
+				send_wakeup(link, pair, &writer->path, writer->barrier);
 		if (!writer->owes_wakeup)
 			list_remove(&writer->in_batch);
 	}

@@ -43,11 +43,11 @@ struct reader {
 	struct rx_packet packet; /* with what the path gives */
 };
 
-struct channel {
+struct ring_pair {
 	struct reader reader;
 	struct writer writer;
-	struct xroce_channel terms;
-	struct channel_memory *memory;
+	struct xroce_ring_pair terms;
+	struct ring_pair_memory *memory;
 };
 
 enum {
@@ -84,10 +84,10 @@ struct memory_link {
 	uint64_t sweep_at; /* NEVER while no shared ring has pages */
 	const struct reader *conversing; /* the last that had records, if they were few */
 
-	struct channel *own; /* from the process to itself */
-	unsigned int channel_count, next_reader;
-	struct channel *channels[XROCE_MAX_PORTS + 1]; /* its own is the first */
-	struct channel *by_slot[XROCE_MAX_PORTS];
+	struct ring_pair *own; /* from the process to itself */
+	unsigned int ring_pair_count, next_reader;
+	struct ring_pair *ring_pairs[XROCE_MAX_PORTS + 1]; /* its own is the first */
+	struct ring_pair *by_slot[XROCE_MAX_PORTS];
 
 	bool is_usable, is_on_xdp, is_private;
 	uint8_t mac[ETH_ALEN];
@@ -106,8 +106,11 @@ struct memory_link {
 
 #define memory_link_of(pointer) container_of(pointer, struct memory_link, link)
 
-/* The channel to the packet's destination, or NULL, in which case it may make a lookup request. */
-struct channel *memory_link_find_channel(struct memory_link *link, const struct tx_packet *packet);
+/*
+ * The ring pair to the packet's destination, or NULL, in which case it may make a lookup request.
+ */
+struct ring_pair *memory_link_find_ring_pair(struct memory_link *link,
+					     const struct tx_packet *packet);
 /* The peer that the daemon has named as the QP's holder, or 0. */
 uint32_t memory_link_find_holder(const struct memory_link *link, uint32_t qpn);
 

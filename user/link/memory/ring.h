@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * A channel is a ring each way, in memory that two processes share. Neither trusts the other: each
- * keeps its own position, and takes from the other's only what it has checked.
+ * A ring pair has one ring for each direction, in memory that two processes share. Neither trusts
+ * the other: each keeps its own position, and takes from the other's only what it has checked.
  */
 #pragma once
 
@@ -53,13 +53,14 @@ struct ring_ends {
 	uint32_t wants_wakeup; /* set by a reader that goes to sleep, and cleared by the writer */
 };
 
-struct channel_memory {
+struct ring_pair_memory {
 	struct ring_ends ends[2];
 	_Alignas(4096) uint8_t bytes[2][XROCE_RING_SIZE];
 };
 
 _Static_assert(sizeof(struct record) == RECORD_ALIGNMENT, "a record is a cache line");
-_Static_assert(sizeof(struct channel_memory) == XROCE_CHANNEL_SIZE, "the daemon makes this much");
+_Static_assert(sizeof(struct ring_pair_memory) == XROCE_RING_PAIR_SIZE,
+	       "the daemon makes this much");
 
 /* With what follows it. */
 static inline uint32_t record_size(uint32_t length)

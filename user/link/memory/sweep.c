@@ -21,8 +21,8 @@ void memory_link_sweep(struct memory_link *link, uint64_t now)
 {
 	uint64_t next = NEVER;
 
-	for (unsigned int i = 1; i < link->channel_count; i++) {
-		struct writer *writer = &link->channels[i]->writer;
+	for (unsigned int i = 1; i < link->ring_pair_count; i++) {
+		struct writer *writer = &link->ring_pairs[i]->writer;
 
 		if (has_pages(writer) && is_idle(writer)) {
 			madvise(writer->bytes, XROCE_RING_SIZE, MADV_REMOVE);
@@ -31,8 +31,8 @@ void memory_link_sweep(struct memory_link *link, uint64_t now)
 			return;
 		}
 	}
-	for (unsigned int i = 1; i < link->channel_count; i++) {
-		struct writer *writer = &link->channels[i]->writer;
+	for (unsigned int i = 1; i < link->ring_pair_count; i++) {
+		struct writer *writer = &link->ring_pairs[i]->writer;
 
 		writer->swept_head = writer->head;
 		if (has_pages(writer))

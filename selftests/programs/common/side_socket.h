@@ -5,10 +5,10 @@
 #include <stddef.h>
 
 /* Connects to the server, or with NULL, waits for one client. */
-int side_channel_open(const char *server, const char *port);
+int side_socket_open(const char *server, const char *port);
 
-void side_channel_send(int fd, const void *message, size_t size);
-void side_channel_receive(int fd, void *message, size_t size);
+void side_socket_send(int fd, const void *message, size_t size);
+void side_socket_receive(int fd, void *message, size_t size);
 
 /* Returns when the other side has called it too. */
-void side_channel_meet(int fd);
+void side_socket_meet(int fd);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "side_channel.h"
+#include "side_socket.h"
 
 #include <err.h>
 #include <errno.h>
@@ -34,7 +34,7 @@ static void connect_soon(int fd, const struct addrinfo *address, const char *ser
 	}
 }
 
-int side_channel_open(const char *server, const char *port)
+int side_socket_open(const char *server, const char *port)
 {
 	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *address;
 	int error = getaddrinfo(server ? server : "::", port, &hints, &address);
@@ -54,22 +54,22 @@ int side_channel_open(const char *server, const char *port)
 	return fd;
 }
 
-void side_channel_send(int fd, const void *message, size_t size)
+void side_socket_send(int fd, const void *message, size_t size)
 {
 	if (send(fd, message, size, MSG_NOSIGNAL) != (ssize_t)size)
 		errx(1, "the other side has gone");
 }
 
-void side_channel_receive(int fd, void *message, size_t size)
+void side_socket_receive(int fd, void *message, size_t size)
 {
 	if (recv(fd, message, size, MSG_WAITALL) != (ssize_t)size)
 		errx(1, "the other side has gone");
 }
 
-void side_channel_meet(int fd)
+void side_socket_meet(int fd)
 {
 	char token = 0;
 
-	side_channel_send(fd, &token, 1);
-	side_channel_receive(fd, &token, 1);
+	side_socket_send(fd, &token, 1);
+	side_socket_receive(fd, &token, 1);
 }

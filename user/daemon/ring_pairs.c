@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/channels.h"
+#include "daemon/ring_pairs.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -15,7 +15,7 @@
 #include "daemon/session.h"
 #include "daemon/shared_memory.h"
 
-/* A channel that one of its two processes has yet to take. */
+/* A ring pair that one of its two processes has yet to take. */
 struct offer {
 	struct table_entry entry;
 	int fd;
@@ -28,10 +28,10 @@ static const struct session *session_in[XROCE_MAX_PORTS];
 
 static bool has_asked(uint32_t asker, uint32_t other)
 {
-	return isset(saved->channels[asker], other);
+	return isset(saved->ring_pairs[asker], other);
 }
 
-static bool have_channel(uint32_t one, uint32_t other)
+static bool have_ring_pair(uint32_t one, uint32_t other)
 {
 	return has_asked(one, other) || has_asked(other, one);
 }
@@ -72,7 +72,7 @@ static int make_offer(uint32_t one, uint32_t other)
 	offer->fd = -1;
 	offer->secret = arc4random();
 
-	int error = shared_memory_create("xroce-channel", XROCE_CHANNEL_SIZE, &offer->fd);
+	int error = shared_memory_create("xroce-channel", XROCE_RING_PAIR_SIZE, &offer->fd);
 
 	if (error)
 		end_offer(offer);
@@ -87,30 +87,30 @@ static void tell(uint32_t slot, uint32_t peer_slot, uint32_t peer)
 	session_signal(session_in[slot]);
 }
 
-static int open_channel(const struct port *asker, const struct port *other,
-			struct xroce_reply *reply)
+static int open_ring_pair(const struct port *asker, const struct port *other,
+			  struct xroce_reply *reply)
 {
 	uid_t uid = asker->record.peer.uid;
 
-	if (!quota_take(uid, QUOTA_CHANNELS, 1))
-		return quota_refuse(reply, QUOTA_CHANNELS);
+	if (!quota_take(uid, QUOTA_RING_PAIRS, 1))
+		return quota_refuse(reply, QUOTA_RING_PAIRS);
 
 	int error = make_offer(asker->slot, other->slot);
 
 	if (error) {
-		quota_give(uid, QUOTA_CHANNELS, 1);
+		quota_give(uid, QUOTA_RING_PAIRS, 1);
 		return refuse(reply, error, "the daemon could not share memory: %s",
 			      strerror(error));
 	}
-	setbit(saved->channels[asker->slot], other->slot);
+	setbit(saved->ring_pairs[asker->slot], other->slot);
 	/* The asker looks by itself once it has the reply. */
 	directory_set_peer(asker, other->slot, other->record.number);
 	tell(other->slot, asker->slot, asker->record.number);
 	return 0;
 }
 
-int channel_look_up(const struct port *port, const struct xroce_lookup *wanted,
-		    struct xroce_reply *reply)
+int ring_pair_look_up(const struct port *port, const struct xroce_lookup *wanted,
+		      struct xroce_reply *reply)
 {
 	const struct port *other = port_by_id(qpn_holder(wanted->dest_qp));
 
@@ -125,18 +125,19 @@ int channel_look_up(const struct port *port, const struct xroce_lookup *wanted,
 		return refuse(reply, ENOENT, "no other process of this user holds QP number %#x",
 			      wanted->dest_qp);
 
-	int error = have_channel(port->slot, other->slot) ? 0 : open_channel(port, other, reply);
+	int error =
+		have_ring_pair(port->slot, other->slot) ? 0 : open_ring_pair(port, other, reply);
 
 	if (error)
 		return error;
 	directory_list_qp(port, wanted->dest_qp, other);
 	if (wanted->source_qp)
 		directory_list_qp(other, wanted->source_qp, port);
-	reply->channel.peer = other->record.number;
+	reply->ring_pair.peer = other->record.number;
 	return 0;
 }
 
-int channel_take(const struct port *port, uint32_t peer, struct xroce_reply *reply, int *fd)
+int ring_pair_take(const struct port *port, uint32_t peer, struct xroce_reply *reply, int *fd)
 {
 	uint32_t slot = xroce_peer_slot(peer), side = port->slot > slot;
 	struct offer *offer = find_offer(port->slot, slot);
@@ -146,8 +147,8 @@ int channel_take(const struct port *port, uint32_t peer, struct xroce_reply *rep
 	*fd = dup(offer->fd);
 	if (*fd < 0)
 		return refuse(reply, errno, "the daemon is out of descriptors");
-	reply->channel =
-		(struct xroce_channel){ peer, saved->ports[slot].wakeup_qpn, offer->secret, side };
+	reply->ring_pair = (struct xroce_ring_pair){ peer, saved->ports[slot].wakeup_qpn,
+						     offer->secret, side };
 	reply->fds_are_optional = true;
 	offer->taken[side] = true;
 	if (offer->taken[!side])
@@ -156,7 +157,7 @@ int channel_take(const struct port *port, uint32_t peer, struct xroce_reply *rep
 }
 
 /* A process that has outlived a daemon may have missed the end of some peers. */
-void channels_attach(const struct session *session)
+void ring_pairs_attach(const struct session *session)
 {
 	const struct port *port = session->port;
 
@@ -164,37 +165,38 @@ void channels_attach(const struct session *session)
 	session_in[port->slot] = session;
 	for (uint32_t slot = 0; slot < XROCE_MAX_PORTS; slot++)
 		directory_set_peer(port, slot,
-				   have_channel(port->slot, slot) ? saved->ports[slot].number : 0);
+				   have_ring_pair(port->slot, slot) ? saved->ports[slot].number
+								    : 0);
 }
 
-void channels_close_all(const struct port *port)
+void ring_pairs_close_all(const struct port *port)
 {
 	session_in[port->slot] = NULL;
 	directory_detach(port);
 	for (uint32_t slot = 0; slot < XROCE_MAX_PORTS; slot++) {
-		if (!have_channel(port->slot, slot))
+		if (!have_ring_pair(port->slot, slot))
 			continue;
 
 		uint32_t asker = has_asked(port->slot, slot) ? port->slot : slot;
 
-		quota_give(saved->ports[asker].peer.uid, QUOTA_CHANNELS, 1);
-		clrbit(saved->channels[port->slot], slot);
-		clrbit(saved->channels[slot], port->slot);
+		quota_give(saved->ports[asker].peer.uid, QUOTA_RING_PAIRS, 1);
+		clrbit(saved->ring_pairs[port->slot], slot);
+		clrbit(saved->ring_pairs[slot], port->slot);
 		end_offer(find_offer(port->slot, slot));
 		tell(slot, port->slot, 0);
 	}
 }
 
-void channels_adopt(void)
+void ring_pairs_adopt(void)
 {
 	for (uint32_t asker = 0; asker < XROCE_MAX_PORTS; asker++) {
 		for (uint32_t other = 0; other < XROCE_MAX_PORTS; other++) {
 			if (!has_asked(asker, other))
 				continue;
 			if (saved->ports[asker].id && saved->ports[other].id)
-				quota_adopt(saved->ports[asker].peer.uid, QUOTA_CHANNELS, 1);
+				quota_adopt(saved->ports[asker].peer.uid, QUOTA_RING_PAIRS, 1);
 			else
-				clrbit(saved->channels[asker], other);
+				clrbit(saved->ring_pairs[asker], other);
 		}
 	}
 }
