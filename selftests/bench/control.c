@@ -268,7 +268,7 @@ static void *serve_rdma(void *unused)
 	return unused;
 }
 
-static void watch(int epoll, int fd)
+static void add_to_epoll(int epoll, int fd)
 {
 	done(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN, { .fd = fd } }));
 }
@@ -284,7 +284,7 @@ static void serve(void)
 	done(setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)));
 	done(bind(listener, address_of("0.0.0.0", PORT), sizeof(struct sockaddr_in)));
 	done(listen(listener, CROWD));
-	watch(epoll, listener);
+	add_to_epoll(epoll, listener);
 	for (struct epoll_event event;;) {
 		if (epoll_wait(epoll, &event, 1, -1) < 1)
 			continue;
@@ -295,7 +295,7 @@ static void serve(void)
 
 		int fd = accept(listener, NULL, NULL);
 
-		watch(epoll, fd);
+		add_to_epoll(epoll, fd);
 		send(fd, "", 1, MSG_NOSIGNAL);
 	}
 }

@@ -32,7 +32,7 @@ static bool has_exited(int pidfd, int milliseconds)
 
 static void stop(const struct device *device)
 {
-	/* A daemon in another PID namespace cannot be watched. */
+	/* A daemon in another PID namespace cannot be waited for. */
 	int process = pidfd_open(daemon_pid(device->fd), 0);
 
 	device_call(device, (struct xroce_request){ .op = XROCE_OP_STOP }, NULL);

@@ -50,7 +50,7 @@ struct backend {
 	/* Any interface but the device's own. An ifindex of 0 means that some may have gone. */
 	void (*interface_gone)(uint32_t ifindex);
 	/* Finishes a route that may lead beyond the device. Returns as resolve_route(). */
-	int (*find_way)(const struct xroce_gid *source, struct xroce_route *route);
+	int (*find_route)(const struct xroce_gid *source, struct xroce_route *route);
 	/* A group's members, once the port has joined or left. */
 	int (*set_group)(const uint8_t *gid, const struct xroce_group *members,
 			 const struct port *port);

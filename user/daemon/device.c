@@ -21,7 +21,7 @@ struct xroce_device_info device;
 static struct {
 	void (*changed)(void);
 	struct mnl_socket *socket;
-	struct watch events, retry;
+	struct loop_source events, retry;
 	bool stale;
 } monitor;
 
@@ -134,7 +134,7 @@ static int note_event(const struct nlmsghdr *message, __attribute__((unused)) vo
 	return MNL_CB_OK;
 }
 
-static void follow_interface(__attribute__((unused)) struct watch *watch)
+static void follow_interface(__attribute__((unused)) struct loop_source *source)
 {
 	char buffer[NETLINK_BUFFER_SIZE] __attribute__((aligned(NLMSG_ALIGNTO)));
 	const struct xroce_device_info before = device;
@@ -151,7 +151,7 @@ static void follow_interface(__attribute__((unused)) struct watch *watch)
 		return;
 	monitor.stale = refresh() != 0;
 	if (monitor.stale && !device.removed)
-		watch_deadline(&monitor.retry, clock_now() + 100 * MILLISECOND, follow_interface);
+		loop_on_deadline(&monitor.retry, clock_now() + 100 * MILLISECOND, follow_interface);
 	if (memcmp(&before, &device, sizeof(device)) != 0)
 		device_announce();
 }
@@ -171,7 +171,7 @@ int device_start(void (*changed)(void))
 	monitor.socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (!monitor.socket || mnl_socket_bind(monitor.socket, groups, MNL_SOCKET_AUTOPID))
 		return errno;
-	watch_readable(&monitor.events, mnl_socket_get_fd(monitor.socket), follow_interface);
+	loop_on_readable(&monitor.events, mnl_socket_get_fd(monitor.socket), follow_interface);
 
 	memcpy(device.gids, saved->gids, sizeof(device.gids));
 	memcpy(device.former_gids, saved->former_gids, sizeof(device.former_gids));
@@ -185,8 +185,8 @@ int device_start(void (*changed)(void))
 
 void device_stop(void)
 {
-	watch_stop(&monitor.events);
-	watch_stop(&monitor.retry);
+	loop_remove(&monitor.events);
+	loop_remove(&monitor.retry);
 }
 
 int device_find_interface(struct interface *interface)

@@ -17,7 +17,7 @@
 
 struct fault_counts fault_counts;
 
-static struct watch timer;
+static struct loop_source timer;
 
 int faults_start(void)
 {
@@ -66,7 +66,7 @@ static bool advance(struct xroce_fault_rule *rule, uint64_t now)
 	return true;
 }
 
-static void review_later(struct watch *watch);
+static void review_later(struct loop_source *source);
 
 static bool review(void)
 {
@@ -81,11 +81,11 @@ static bool review(void)
 		changed |= advance(rule, now);
 		next = MIN(next, next_look(rule));
 	}
-	watch_deadline(&timer, next, review_later);
+	loop_on_deadline(&timer, next, review_later);
 	return changed;
 }
 
-static void review_later(__attribute__((unused)) struct watch *watch)
+static void review_later(__attribute__((unused)) struct loop_source *source)
 {
 	if (review())
 		announce_rules();
@@ -101,12 +101,12 @@ void faults_adopt(void)
 void faults_review_soon(__attribute__((unused)) void *context)
 {
 	if (device.fault_count && !device.removed)
-		watch_deadline(&timer, 0, review_later);
+		loop_on_deadline(&timer, 0, review_later);
 }
 
 void faults_stop(void)
 {
-	watch_stop(&timer);
+	loop_remove(&timer);
 }
 
 static bool is_sound(const struct xroce_fault_rule *rule)

@@ -33,10 +33,10 @@ enum {
 static uint64_t rest = SHORTEST_REST, next_test_at;
 /* The QP whose path was tested last. */
 static struct xroce_qp_stats witness;
-static struct watch retest_timer;
+static struct loop_source retest_timer;
 static unsigned int retest_tries;
 
-static void retest(struct watch *watch);
+static void retest(struct loop_source *source);
 
 /* Responses that are sent again have no counter, so a request that comes again stands for some. */
 static uint64_t resent(const struct xroce_qp_counters *counters)
@@ -49,7 +49,7 @@ static void set_verdict(bool split)
 {
 	if (split) {
 		retest_tries = 0;
-		watch_deadline(&retest_timer, clock_now() + VERDICT_LIFE, retest);
+		loop_on_deadline(&retest_timer, clock_now() + VERDICT_LIFE, retest);
 	}
 	if (split == device.splits_gso)
 		return;
@@ -85,19 +85,19 @@ static int test_path(const struct xroce_qp_stats *qp)
 }
 
 /* One peer's word slows every user, so it holds only while that peer bears it out. */
-static void retest(struct watch *watch)
+static void retest(struct loop_source *source)
 {
 	if (device.removed)
 		return;
 	if (device.fault_count) {
-		watch_deadline(watch, clock_now() + VERDICT_LIFE, retest);
+		loop_on_deadline(source, clock_now() + VERDICT_LIFE, retest);
 		return;
 	}
 
 	int error = test_path(&witness);
 
 	if (error == EAGAIN && ++retest_tries < RETEST_TRIES)
-		watch_deadline(watch, clock_now() + SECOND, retest);
+		loop_on_deadline(source, clock_now() + SECOND, retest);
 	else if (error)
 		set_verdict(false);
 }

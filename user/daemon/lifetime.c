@@ -22,7 +22,7 @@ enum {
 
 struct hold {
 	struct list node;
-	struct watch watch;
+	struct loop_source source;
 	pid_t pid;
 	int pidfd;
 };
@@ -31,11 +31,11 @@ static struct list holds = { &holds, &holds };
 static unsigned int idle_looks;
 static struct listener runs;
 
-static void end_hold(struct watch *watch)
+static void end_hold(struct loop_source *source)
 {
-	struct hold *hold = container_of(watch, struct hold, watch);
+	struct hold *hold = container_of(source, struct hold, source);
 
-	watch_stop(watch);
+	loop_remove(source);
 	close(hold->pidfd);
 	list_remove(&hold->node);
 	free(hold);
@@ -54,7 +54,7 @@ void lifetime_hold(pid_t pid)
 		return;
 	}
 	hold->pid = pid;
-	watch_readable(&hold->watch, hold->pidfd, end_hold);
+	loop_on_readable(&hold->source, hold->pidfd, end_hold);
 	list_append(&holds, &hold->node);
 }
 

@@ -216,15 +216,15 @@ static void announce_readiness(bool is_successor)
 	release_starter(is_successor ? "" : device.name);
 }
 
-static void note_signal(__attribute__((unused)) struct watch *watch)
+static void note_signal(__attribute__((unused)) struct loop_source *source)
 {
 	is_signalled = true;
 	succession_request();
 }
 
-static void keep_up(struct watch *watch)
+static void keep_up(struct loop_source *source)
 {
-	watch_deadline(watch, clock_now() + UPKEEP_INTERVAL, keep_up);
+	loop_on_deadline(source, clock_now() + UPKEEP_INTERVAL, keep_up);
 	backend->keep_up();
 	is_idle = lifetime_is_over(server_has_clients() || succession_has_standby());
 }
@@ -281,8 +281,8 @@ static void await_turn(const char *const *options)
 static int run(void)
 {
 	static const int endings[] = { SIGTERM, SIGINT, SIGHUP };
-	static struct watch watches[ARRAY_SIZE(endings)];
-	static struct watch upkeep;
+	static struct loop_source sources[ARRAY_SIZE(endings)];
+	static struct loop_source upkeep;
 	sigset_t held;
 
 	/* One that comes during the start waits, so that it too leaves the interface as it was. */
@@ -299,12 +299,12 @@ static int run(void)
 	if (error)
 		return EXIT_FAILURE;
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-		watch_signal(&watches[i], endings[i], note_signal);
+		loop_on_signal(&sources[i], endings[i], note_signal);
 	sigprocmask(SIG_UNBLOCK, &held, NULL);
 
 	announce_readiness(is_successor);
 	if (!daemon_options.is_private)
-		watch_deadline(&upkeep, clock_now() + UPKEEP_INTERVAL, keep_up);
+		loop_on_deadline(&upkeep, clock_now() + UPKEEP_INTERVAL, keep_up);
 	while (daemon_should_run() && !is_idle && (!is_signalled || succession_has_standby())) {
 		if (succession_is_due())
 			give_way();
@@ -313,7 +313,7 @@ static int run(void)
 	lifetime_refuse_runs();
 	if (device.removed)
 		log_error(0, "%s has gone, and %s with it", device.ifname, device.name);
-	watch_stop(&upkeep);
+	loop_remove(&upkeep);
 	daemon_stop();
 	return EXIT_SUCCESS;
 }

@@ -41,9 +41,9 @@ static struct test {
 	struct xroce_path_test result;
 } test;
 
-static struct watch timer;
+static struct loop_source timer;
 
-static void step(struct watch *watch);
+static void step(struct loop_source *source);
 
 static void send_group(uint8_t size, bool with_gso)
 {
@@ -66,8 +66,9 @@ static void send_round(void)
 	}
 	own_link_configure(false);
 	test.round++;
-	watch_deadline(&timer,
-		       clock_now() + (test.round < XROCE_TEST_ROUNDS ? ROUND_GAP : PATIENCE), step);
+	loop_on_deadline(&timer,
+			 clock_now() + (test.round < XROCE_TEST_ROUNDS ? ROUND_GAP : PATIENCE),
+			 step);
 }
 
 static void start_second_stage(void)
@@ -96,7 +97,7 @@ static void finish(void)
 	done(test.context, device.removed ? NULL : &test.result);
 }
 
-static void step(__attribute__((unused)) struct watch *watch)
+static void step(__attribute__((unused)) struct loop_source *source)
 {
 	if (!device.removed && test.round < XROCE_TEST_ROUNDS)
 		send_round();
@@ -126,7 +127,7 @@ void path_test_take_answer(const struct echo *echo)
 	test.result.peer_is_xroce = !echo->refused;
 	if (test.round == XROCE_TEST_ROUNDS && id.round == XROCE_TEST_ROUNDS - 1 &&
 	    id.size >= test.first_size)
-		watch_deadline(&timer, clock_now() + STRAGGLING, step);
+		loop_on_deadline(&timer, clock_now() + STRAGGLING, step);
 }
 
 int path_test_start(const struct xroce_device_info *info, uint32_t sgid_index, const uint8_t *dgid,

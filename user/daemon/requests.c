@@ -226,24 +226,24 @@ static void count(struct call *call)
 
 static void stop_waiting(struct client *client)
 {
-	watch_stop(&client->timer);
+	loop_remove(&client->timer);
 	client_reply_late(client, &(struct xroce_reply){ .fault_id = client->fault_id }, NULL);
 }
 
-static void await_hearers(struct watch *timer)
+static void await_hearers(struct loop_source *timer)
 {
 	struct client *client = container_of(timer, struct client, timer);
 
 	if (sessions_have_heard() || clock_now() > client->waits_until)
 		stop_waiting(client);
 	else
-		watch_deadline(timer, clock_now() + HEARING_POLL_INTERVAL, await_hearers);
+		loop_on_deadline(timer, clock_now() + HEARING_POLL_INTERVAL, await_hearers);
 }
 
 /* It has hung up, or has its next request. */
-static void note_impatience(struct watch *watch)
+static void note_impatience(struct loop_source *source)
 {
-	stop_waiting(container_of(watch, struct client, watch));
+	stop_waiting(container_of(source, struct client, source));
 }
 
 /* A test's next step counts on the rule. A process that is stopped hears when it wakes. */
@@ -253,9 +253,9 @@ static void reply_once_heard(struct call *call)
 
 	client->fault_id = call->reply.fault_id;
 	client->waits_until = clock_now() + SECOND / 2;
-	watch_deadline(&client->timer, 0, await_hearers);
-	watch_readable(&client->watch, client->connection->fd, note_impatience);
-	call->next = REPLY_BY_WATCH;
+	loop_on_deadline(&client->timer, 0, await_hearers);
+	loop_on_readable(&client->source, client->connection->fd, note_impatience);
+	call->next = REPLY_FROM_LOOP;
 }
 
 static void add_fault(struct call *call)

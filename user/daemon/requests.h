@@ -6,14 +6,14 @@
 #include "daemon/core/connection.h"
 #include "daemon/core/loop.h"
 
-/* While a job works on its request, a client is not watched, and so not closed. */
+/* While a job works on its request, a client is out of the event loop, and so not closed. */
 struct client {
 	struct list node;
 	struct connection *connection;
-	struct watch watch;
+	struct loop_source source;
 	struct session *session;
 	/* For a reply that waits until the sessions have heard of a rule. */
-	struct watch timer;
+	struct loop_source timer;
 	uint32_t fault_id;
 	uint64_t waits_until;
 	bool capturing;
@@ -30,7 +30,7 @@ struct call {
 	enum {
 		REPLY_NOW,
 		REPLY_LATER,
-		REPLY_BY_WATCH,
+		REPLY_FROM_LOOP,
 		STOP_THE_DAEMON,
 		HAND_TO_CM,
 		HAND_TO_SUCCESSION

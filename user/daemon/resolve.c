@@ -96,7 +96,7 @@ int resolve_route(const struct xroce_device_info *info, uint32_t sgid_index, con
 		memcpy(route->dmac, info->mac, sizeof(route->dmac));
 	else if (gid_is_multicast(dgid))
 		multicast_mac(route->dmac, dgid);
-	return backend->find_way(source, route);
+	return backend->find_route(source, route);
 }
 
 void resolve_explain(const struct xroce_device_info *info, uint32_t index, int error,

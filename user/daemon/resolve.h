@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The way from one of a served device's GIDs to a peer. Neither call waits for the network. */
+/* The route from one of a served device's GIDs to a peer. Neither call waits for the network. */
 #pragma once
 
 #include "base/gid.h"

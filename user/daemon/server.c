@@ -27,12 +27,12 @@ static struct list clients = { &clients, &clients }, stoppers = { &stoppers, &st
 static struct list strangers = { &strangers, &strangers };
 static struct listener listeners[XROCE_MAX_HOSTS * XROCE_MAX_RAILS];
 
-static void serve(struct watch *watch);
+static void serve(struct loop_source *source);
 
 static void forget_client(struct client *client)
 {
-	watch_stop(&client->watch);
-	watch_stop(&client->timer);
+	loop_remove(&client->source);
+	loop_remove(&client->timer);
 	list_remove(&client->node);
 	free(client);
 }
@@ -67,7 +67,7 @@ void client_reply_late(void *context, struct xroce_reply *reply, const struct fd
 	struct client *client = context;
 
 	if (send_reply(client, reply, fds))
-		watch_readable(&client->watch, client->connection->fd, serve);
+		loop_on_readable(&client->source, client->connection->fd, serve);
 }
 
 static bool admit(struct client *client, const struct xroce_request *request)
@@ -93,9 +93,9 @@ static void hand_on(struct call *call)
 }
 
 /* One request at a time, so that a flood takes no more than its turn. */
-static void serve(struct watch *watch)
+static void serve(struct loop_source *source)
 {
-	struct client *client = container_of(watch, struct client, watch);
+	struct client *client = container_of(source, struct client, source);
 	struct connection *connection = client->connection;
 	struct call call = { .client = client };
 	size_t size = sizeof(call.request);
@@ -124,8 +124,8 @@ static void serve(struct watch *watch)
 		protocol_answer(connection->fd, &call.reply, NULL);
 		close_client(client, &call.received);
 	} else if (call.next == REPLY_LATER) {
-		watch_stop(watch);
-	} else if (call.next != REPLY_BY_WATCH && send_reply(client, &call.reply, &call.fds) &&
+		loop_remove(source);
+	} else if (call.next != REPLY_FROM_LOOP && send_reply(client, &call.reply, &call.fds) &&
 		   call.next != REPLY_NOW) {
 		hand_on(&call);
 	}
@@ -168,7 +168,7 @@ void server_add(unsigned int index, int fd)
 	if (client->is_stranger)
 		make_room_for_stranger();
 	list_append(client->is_stranger ? &strangers : &clients, &client->node);
-	watch_readable(&client->watch, fd, serve);
+	loop_on_readable(&client->source, fd, serve);
 	if (client->is_stranger && !strangers_may_have_pass())
 		turn_away(client);
 }
@@ -196,22 +196,22 @@ bool server_is_asked_to_stop(void)
 void server_wind_down(void)
 {
 	uint64_t deadline = clock_now() + SECOND / 2;
-	struct watch timeout = { 0 };
+	struct loop_source timeout = { 0 };
 
 	for (unsigned int i = 0; i < served_count; i++)
 		listener_stop(&listeners[i]);
 	list_for_each(struct client, client, &strangers, node)
 		close_client(client, NULL);
 	while (!sessions_have_heard() && clock_now() < deadline) {
-		watch_deadline(&timeout, clock_now() + HEARING_POLL_INTERVAL, watch_stop);
+		loop_on_deadline(&timeout, clock_now() + HEARING_POLL_INTERVAL, loop_remove);
 		loop_turn(true);
 	}
-	watch_stop(&timeout);
+	loop_remove(&timeout);
 
-	/* Those that are not watched wait for a job. */
+	/* Those that are out of the event loop wait for a job. */
 	while (!list_empty(&clients)) {
 		list_for_each(struct client, client, &clients, node)
-			if (client->watch.handler)
+			if (client->source.handler)
 				close_client(client, NULL);
 		if (!list_empty(&clients))
 			loop_turn(true);

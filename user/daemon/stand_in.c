@@ -34,7 +34,7 @@ enum {
 
 static unsigned int held_processes;
 
-#define session_of(pointer) container_of(pointer, struct session, stand_in.watch)
+#define session_of(pointer) container_of(pointer, struct session, stand_in.source)
 
 static unsigned int list_sockets(const struct port *port, struct pollfd sockets[MOST_SOCKETS])
 {
@@ -141,23 +141,23 @@ static void set_stalled_looks(struct stand_in *self, unsigned int looks)
 
 static void disarm(struct stand_in *self)
 {
-	watch_stop(&self->watch);
+	loop_remove(&self->source);
 	if (self->alarm >= 0)
 		close(self->alarm);
 	self->alarm = -1;
 }
 
-static void look(struct watch *watch);
+static void look(struct loop_source *source);
 
 /* A busy process is looked at now and then. Waiting on its sockets would cost each packet a
  * wake-up. */
-static void wake(struct watch *watch)
+static void wake(struct loop_source *source)
 {
-	struct stand_in *self = &session_of(watch)->stand_in;
+	struct stand_in *self = &session_of(source)->stand_in;
 
 	disarm(self);
 	self->idle_looks = 0;
-	watch_deadline(watch, clock_now() + STAND_IN_PERIOD, look);
+	loop_on_deadline(source, clock_now() + STAND_IN_PERIOD, look);
 }
 
 /* With EPOLLOUT, an edge is reported even if the process has taken the packet by then. */
@@ -178,7 +178,7 @@ static bool sleep_until_a_packet(struct session *session)
 		disarm(self);
 		return false;
 	}
-	watch_readable(&self->watch, self->alarm, wake);
+	loop_on_readable(&self->source, self->alarm, wake);
 	return true;
 }
 
@@ -215,9 +215,9 @@ static bool is_stopped(const struct session *session)
 	       task_is_stopped(session->peer.pid);
 }
 
-static void look(struct watch *watch)
+static void look(struct loop_source *source)
 {
-	struct session *session = session_of(watch);
+	struct session *session = session_of(source);
 	struct stand_in *self = &session->stand_in;
 	bool ran = has_counted_more(session), stalled = !ran && packets_wait(session->port);
 
@@ -237,7 +237,7 @@ static void look(struct watch *watch)
 	if (is_held(self) && own_link && !daemon_options.no_stand_ins)
 		answer_for_process(session);
 	if (self->idle_looks < LOOKS_UNTIL_IDLE || !sleep_until_a_packet(session))
-		watch_deadline(watch, clock_now() + STAND_IN_PERIOD, look);
+		loop_on_deadline(source, clock_now() + STAND_IN_PERIOD, look);
 }
 
 static bool is_behind(const struct session *session)
@@ -261,7 +261,7 @@ bool stand_in_sees_backlog(const struct port *port)
 void stand_in_start(struct session *session)
 {
 	session->stand_in = (struct stand_in){ .alarm = -1 };
-	wake(&session->stand_in.watch);
+	wake(&session->stand_in.source);
 }
 
 void stand_in_stop(struct session *session)

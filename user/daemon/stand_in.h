@@ -10,7 +10,7 @@
 struct session;
 
 struct stand_in {
-	struct watch watch;
+	struct loop_source source;
 	int alarm; /* while the process is idle, an epoll set of its sockets; otherwise -1 */
 	struct totals totals; /* at the last look */
 	unsigned int idle_looks, stalled_looks;

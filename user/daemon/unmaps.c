@@ -34,7 +34,7 @@ struct unmaps {
 	uint32_t reads;
 	unsigned int stalled_looks;
 	bool has_moved; /* an event, at the last of them */
-	struct watch watch;
+	struct loop_source source;
 	struct job job;
 };
 
@@ -121,14 +121,14 @@ static void start_job(struct unmaps *self, void (*work)(struct job *), void (*do
 	job_start_impatient(&self->job, work, done);
 }
 
-static void look(struct watch *watch);
+static void look(struct loop_source *source);
 
 /* A client can leave an event there for ever, and each look at it takes a thread. */
 static void look_later(struct unmaps *self)
 {
 	bool is_stuck = !self->has_moved && self->stalled_looks > LOOKS_AT_A_HIDDEN_READER;
 
-	watch_deadline(&self->watch, clock_now() + (is_stuck ? SECOND : LOOK_PERIOD), look);
+	loop_on_deadline(&self->source, clock_now() + (is_stuck ? SECOND : LOOK_PERIOD), look);
 }
 
 static void after_moving(struct job *job)
@@ -153,9 +153,9 @@ static bool has_read_more(struct unmaps *self)
 	       self->reads != before;
 }
 
-static void wake(struct watch *watch)
+static void wake(struct loop_source *source)
 {
-	struct unmaps *self = container_of(watch, struct unmaps, watch);
+	struct unmaps *self = container_of(source, struct unmaps, source);
 
 	has_read_more(self);
 	self->stalled_looks = 0;
@@ -163,14 +163,14 @@ static void wake(struct watch *watch)
 }
 
 /* A busy process is looked at now and then, so that not each of its events wakes the daemon. */
-static void look(struct watch *watch)
+static void look(struct loop_source *source)
 {
-	struct unmaps *self = container_of(watch, struct unmaps, watch);
+	struct unmaps *self = container_of(source, struct unmaps, source);
 
 	if (has_read_more(self)) {
-		wake(watch);
+		wake(source);
 	} else if (!has_event(self, 0)) {
-		watch_readable(watch, self->userfault, wake);
+		loop_on_readable(source, self->userfault, wake);
 	} else if ((self->stats = fcntl(self->session->stats, F_DUPFD_CLOEXEC, 0)) < 0) {
 		look_later(self);
 	} else {
@@ -223,7 +223,7 @@ void unmaps_start(struct fd_list *fds, struct xroce_reply *refusal)
 	unmaps_stop(session);
 	*self = (struct unmaps){ session, session->peer, fds->fds[--fds->count], .stats = -1 };
 	session->unmaps = self;
-	watch_readable(&self->watch, self->userfault, wake);
+	loop_on_readable(&self->source, self->userfault, wake);
 }
 
 void unmaps_stop(struct session *session)
@@ -234,7 +234,7 @@ void unmaps_stop(struct session *session)
 		return;
 	session->unmaps = NULL;
 	self->session = NULL;
-	watch_stop(&self->watch);
+	loop_remove(&self->source);
 	if (self->stats < 0)
 		start_job(self, close_userfault, forget);
 }

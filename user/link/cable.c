@@ -37,7 +37,7 @@ struct queue {
 	int64_t turn_left;
 };
 
-struct way {
+struct direction {
 	struct queue queues[QUEUES];
 	unsigned int count; /* that have ever been used */
 };
@@ -49,7 +49,7 @@ struct cable {
 	const uint64_t *now;
 	uint8_t mac[ETH_ALEN];
 	struct pool pool;
-	struct way out, in;
+	struct direction out, in;
 	uint64_t room_at; /* for a sender that was refused, or NEVER */
 	uint64_t stuck_until; /* the inner link had no room */
 	bool hurries, releases;
@@ -63,19 +63,20 @@ struct delivery {
 
 #define cable_of(pointer) container_of(pointer, struct cable, link)
 
-static struct queue *find_queue(struct way *way, uint32_t rules, struct xroce_spot peer)
+static struct queue *find_queue(struct direction *direction, uint32_t rules, struct xroce_spot peer)
 {
 	struct queue *vacant = NULL;
 
-	for (struct queue *each = way->queues; each < way->queues + way->count; each++) {
+	for (struct queue *each = direction->queues; each < direction->queues + direction->count;
+	     each++) {
 		if (each->first && each->rules == rules &&
 		    !memcmp(&each->peer, &peer, sizeof(peer)))
 			return each;
 		vacant = vacant ?: each->first ? NULL : each;
 	}
-	if (!vacant && way->count == QUEUES)
-		return &way->queues[QUEUES - 1];
-	vacant = vacant ?: &way->queues[way->count++];
+	if (!vacant && direction->count == QUEUES)
+		return &direction->queues[QUEUES - 1];
+	vacant = vacant ?: &direction->queues[direction->count++];
 	*vacant = (struct queue){ .rules = rules, .peer = peer };
 	return vacant;
 }
@@ -88,19 +89,20 @@ static void enqueue(struct queue *queue, struct held_packet *held)
 }
 
 /* The one whose first packet is due first, or NULL. */
-static struct queue *earliest(const struct way *way)
+static struct queue *earliest(const struct direction *direction)
 {
 	const struct queue *best = NULL;
 
-	for (const struct queue *each = way->queues; each < way->queues + way->count; each++)
+	for (const struct queue *each = direction->queues;
+	     each < direction->queues + direction->count; each++)
 		if (each->first && (!best || each->first->due < best->first->due))
 			best = each;
 	return (struct queue *)best;
 }
 
-static uint64_t next_due(const struct way *way)
+static uint64_t next_due(const struct direction *direction)
 {
-	const struct queue *queue = earliest(way);
+	const struct queue *queue = earliest(direction);
 
 	return queue ? queue->first->due : NEVER;
 }
@@ -323,9 +325,10 @@ bool cable_is_needed(const struct fault_rules *rules)
 }
 
 /* What a rule held goes with the rule. */
-static void release_orphans(struct way *way, uint32_t slots)
+static void release_orphans(struct direction *direction, uint32_t slots)
 {
-	for (struct queue *queue = way->queues; queue < way->queues + way->count; queue++)
+	for (struct queue *queue = direction->queues; queue < direction->queues + direction->count;
+	     queue++)
 		for (struct held_packet *held = queue->first; held && queue->rules & ~slots;
 		     held = held->next)
 			held->due = 0;

@@ -27,7 +27,7 @@ static int open_cm(struct cma_device *device, struct xroce_reply *reply)
 	if (error)
 		return refuse(error, "%s: %s", device->name, reply->reason);
 	device->fd = descriptor_hide(device->fd);
-	return cma_watch(device);
+	return cma_start_monitoring(device);
 }
 
 static int reach_daemon(struct cma_device *device)
@@ -42,7 +42,7 @@ static int reach_daemon(struct cma_device *device)
 static void lose_daemon(struct cma_device *device, bool for_good)
 {
 	log_debug(for_good ? "%s has been removed" : "the daemon of %s has died", device->name);
-	cma_unwatch(device);
+	cma_stop_monitoring(device);
 	device->removed = for_good;
 	device->lost_at = clock_now();
 	cma_claims_lost(device);

@@ -165,8 +165,8 @@ void cma_unlock(void);
 void cma_await_acknowledgement(void);
 void cma_announce_acknowledgement(void);
 /* Has the thread read from the device's socket. */
-int cma_watch(struct cma_device *device);
-void cma_unwatch(struct cma_device *device);
+int cma_start_monitoring(struct cma_device *device);
+void cma_stop_monitoring(struct cma_device *device);
 /* Has the thread look after devices and neighbours soon, and then for as long as they need it. */
 void cma_wake(void);
 /* Has the thread scan whenever a device may have come up. */

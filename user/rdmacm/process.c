@@ -24,7 +24,7 @@ struct process {
 	pthread_mutex_t lock;
 	pthread_cond_t acknowledged;
 	int epoll, timer, folder;
-	bool expects_devices, watches_folder;
+	bool expects_devices, monitors_folder;
 	uint64_t scan_until;
 	uint64_t pause;
 };
@@ -117,11 +117,11 @@ static int add_source(int fd, void *tag)
 	return fd < 0 || epoll_ctl(process.epoll, EPOLL_CTL_ADD, fd, &event) ? errno : 0;
 }
 
-static void watch_folder(void)
+static void monitor_folder(void)
 {
 	char path[PROTOCOL_PATH_SIZE];
 
-	process.watches_folder =
+	process.monitors_folder =
 		!protocol_directory(path) &&
 		inotify_add_watch(process.folder, path, IN_CREATE | IN_MOVED_TO) >= 0;
 }
@@ -140,7 +140,7 @@ void cma_expect_new_devices(void)
 		return;
 	}
 	process.expects_devices = true;
-	watch_folder();
+	monitor_folder();
 }
 
 /* Daemons keep other files there too. The folder itself goes with the last device. */
@@ -160,7 +160,7 @@ static void note_folder_changes(void)
 		at += sizeof(*change) + change->len;
 		if (!may_be_new_device(change))
 			continue;
-		watch_folder();
+		monitor_folder();
 		process.scan_until = clock_now() + SCAN_TIME;
 		cma_wake();
 	}
@@ -169,8 +169,8 @@ static void note_folder_changes(void)
 /* True while it should be called again. */
 static bool look_for_devices(uint64_t now)
 {
-	if (process.expects_devices && !process.watches_folder) {
-		watch_folder();
+	if (process.expects_devices && !process.monitors_folder) {
+		monitor_folder();
 		process.scan_until = now + SCAN_TIME;
 	}
 	if (!process.scan_until)
@@ -264,11 +264,11 @@ static void forget_lost_descriptors(void)
 	process.epoll = -1;
 	close_once(&process.timer);
 	close_once(&process.folder);
-	process.expects_devices = process.watches_folder = false;
+	process.expects_devices = process.monitors_folder = false;
 	process.pause = 0;
 }
 
-int cma_watch(struct cma_device *device)
+int cma_start_monitoring(struct cma_device *device)
 {
 	forget_lost_descriptors();
 
@@ -281,7 +281,7 @@ int cma_watch(struct cma_device *device)
 	return error;
 }
 
-void cma_unwatch(struct cma_device *device)
+void cma_stop_monitoring(struct cma_device *device)
 {
 	if (device->fd >= 0 && !descriptor_is_lost(process.epoll))
 		epoll_ctl(process.epoll, EPOLL_CTL_DEL, device->fd, NULL);

@@ -47,7 +47,7 @@ static void wake_control_thread(const struct device *device, uint64_t news)
 		syscall(SYS_write, device->control_wakeup, &news, sizeof(news));
 }
 
-/* It must watch other descriptors, look for the next daemon, or wait for an overdue reply. */
+/* It must wait on other descriptors, look for the next daemon, or wait for an overdue reply. */
 void client_tell_control_thread(const struct device *device)
 {
 	wake_control_thread(device, CONTROL_SESSION);
@@ -91,7 +91,7 @@ static void resume(struct lane_session *lane_session)
 	struct device *device = lane_session->device;
 	const struct link *link = lane_session->lane.pump.link;
 	struct xroce_reply *reply = &lane_session->session.reply;
-	/* The daemon watches them for a stopped process, and takes several only from root. */
+	/* The daemon monitors them for a stopped process, and takes several only from root. */
 	unsigned int count =
 		link && device->is_direct && !geteuid() ? link->traits.socket_count : !!link;
 

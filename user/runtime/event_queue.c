@@ -50,7 +50,7 @@ static void begin_generation(void)
 	sleepers = 0;
 }
 
-static __attribute__((constructor)) void watch_forks(void)
+static __attribute__((constructor)) void register_fork_handlers(void)
 {
 	pthread_atfork(NULL, NULL, begin_generation);
 }
@@ -103,7 +103,7 @@ int event_queue_fd(const struct event_queue *queue)
 	return queue->fd;
 }
 
-/* Each call wakes a reader, and gives an edge-triggered watcher an edge. */
+/* Each call wakes a reader, and makes an edge for an edge-triggered epoll. */
 static void make_readable(struct event_queue *queue)
 {
 	static const struct itimerspec long_ago = { .it_value.tv_nsec = 1 };

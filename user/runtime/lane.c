@@ -119,13 +119,13 @@ static void set_alarm(struct lane *lane, uint64_t time)
 }
 
 /* Out of the set and not merely muted, so that an arriving packet calls nobody. */
-static void watch_link(struct lane *lane, bool watches)
+static void listen_to_link(struct lane *lane, bool listens)
 {
 	const struct link_traits *traits = &lane->pump.link->traits;
 
-	lane->watches_link = watches;
+	lane->listens_to_link = listens;
 	for (unsigned int i = 0; i < traits->socket_count; i++)
-		epoll_ctl(lane->epoll, watches ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, traits->sockets[i],
+		epoll_ctl(lane->epoll, listens ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, traits->sockets[i],
 			  &(struct epoll_event){ .events = EPOLLIN });
 }
 
@@ -134,8 +134,8 @@ void lane_leave(struct lane *lane)
 	const struct policy *policy = &lane->pump.policy;
 
 	if (likely(lane->pump.link && !lane->stopping)) {
-		if (unlikely(lane->watches_link != pump_watches_link(&lane->pump)))
-			watch_link(lane, !lane->watches_link);
+		if (unlikely(lane->listens_to_link != pump_listens_to_link(&lane->pump)))
+			listen_to_link(lane, !lane->listens_to_link);
 		if (unlikely(lane->alarm_at != policy->alarm_at))
 			set_alarm(lane, policy->alarm_at);
 	}

@@ -30,7 +30,7 @@ struct lane {
 	/* What wakes the thread, and how the kernel was last told to. */
 	int epoll, alarm;
 	uint64_t alarm_at;
-	bool watches_link;
+	bool listens_to_link;
 
 	uint64_t next_audit; /* of whether the program has closed the descriptors; NEVER if none is
 				open */

@@ -147,7 +147,7 @@ static bool may_spin(const struct policy *policy, uint64_t now)
 unsigned int policy_waited(struct policy *policy, uint64_t now)
 {
 	pay_for_spin(policy, now);
-	/* The link has been watched until now. */
+	/* The thread has listened to the link until now. */
 	if (policy->state != PROGRAM_DRIVES)
 		policy->received_at = now;
 	policy->calls = 0;
@@ -242,7 +242,7 @@ void policy_schedule(struct policy *policy, uint64_t deadline)
 }
 
 /* In a stream the thread is awake anyway, and each packet's sender would pay for calling it. */
-bool policy_watches_link(const struct policy *policy)
+bool policy_listens_to_link(const struct policy *policy)
 {
 	return policy->state == THREAD_SLEEPS ||
 	       (policy->state == THREAD_RUNS && policy->received_at < policy->woke_at + 2 * SPIN);

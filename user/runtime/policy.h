@@ -89,4 +89,4 @@ enum policy_step policy_turn_ended(struct policy *policy, uint64_t now, bool wor
 
 /* Sets alarm_at, after any of the above. deadline: when there is work though no packet comes. */
 void policy_schedule(struct policy *policy, uint64_t deadline);
-bool policy_watches_link(const struct policy *policy);
+bool policy_listens_to_link(const struct policy *policy);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Moves packets between an engine and a link, as the policy says. The caller serializes calls, sets
- * the engine's time before each, and afterwards heeds the policy's alarm and pump_watches_link().
+ * the engine's time before each, and afterwards heeds the policy's alarm and
+ * pump_listens_to_link().
  */
 #pragma once
 
@@ -55,9 +56,9 @@ static inline bool pump_is_deaf(const struct pump *pump)
 	return unlikely(pump->engine->now < pump->deaf_until);
 }
 
-static inline bool pump_watches_link(const struct pump *pump)
+static inline bool pump_listens_to_link(const struct pump *pump)
 {
-	return policy_watches_link(&pump->policy) && !pump_is_deaf(pump);
+	return policy_listens_to_link(&pump->policy) && !pump_is_deaf(pump);
 }
 
 void pump_receive(void *pump, const struct rx_packet *packet);

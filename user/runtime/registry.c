@@ -215,7 +215,7 @@ static void after_fork_in_child(void)
 }
 
 /* Early, so that before_fork() runs after the handlers of code that calls verbs under its locks. */
-__attribute__((constructor(101))) static void watch_forks(void)
+__attribute__((constructor(101))) static void register_fork_handlers(void)
 {
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }

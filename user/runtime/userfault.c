@@ -387,7 +387,7 @@ static void forget_in_child(void)
 	set_source(&overheard, -1);
 }
 
-__attribute__((constructor(101))) static void watch_forks(void)
+__attribute__((constructor(101))) static void register_fork_handlers(void)
 {
 	pthread_atfork(NULL, NULL, forget_in_child);
 }

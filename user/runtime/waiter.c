@@ -10,15 +10,14 @@ static __attribute__((noinline)) void sleep_on_link(struct lane *lane,
 						    const struct event_queue *queue, uint64_t until)
 {
 	const struct link_traits *link = &lane->pump.link->traits;
-	struct pollfd watched[2 + XROCE_MAX_DIRECT_QUEUES] = { { event_queue_fd(queue), POLLIN,
-								 0 } };
+	struct pollfd fds[2 + XROCE_MAX_DIRECT_QUEUES] = { { event_queue_fd(queue), POLLIN, 0 } };
 	struct timespec limit = to_timespec(until - lane->engine.now);
 	unsigned long count = 1 + link->socket_count;
 
 	for (unsigned int i = 1; i < count; i++)
-		watched[i] = (struct pollfd){ link->sockets[i - 1], POLLIN, 0 };
+		fds[i] = (struct pollfd){ link->sockets[i - 1], POLLIN, 0 };
 	lane_leave(lane);
-	syscall(SYS_ppoll, watched, count, &limit, NULL, 0UL);
+	syscall(SYS_ppoll, fds, count, &limit, NULL, 0UL);
 }
 
 /* From within. True if an event has come, and the policy still has this thread in charge. */

@@ -41,7 +41,7 @@ static bool is_in_covering_design(const struct cell *cell)
 
 	/* A READ's trip is always signalled. Without signals, a polled WRITE's hardly ever polls.
 	 */
-	if (trip && (cell->operation == OP_READ || cell_watches_memory(cell)))
+	if (trip && (cell->operation == OP_READ || cell_polls_memory(cell)))
 		return true;
 	return cell->signal_all == (cell->operation + cell->wait + trip) % 2;
 }

@@ -55,7 +55,7 @@ static inline uint32_t cell_depth(const struct cell *cell)
 }
 
 /* A polling program sees a WRITE in its memory. One that sleeps needs an immediate to wake it. */
-static inline bool cell_watches_memory(const struct cell *cell)
+static inline bool cell_polls_memory(const struct cell *cell)
 {
 	return cell->operation == OP_WRITE && cell->wait == WAIT_POLL;
 }

@@ -25,7 +25,7 @@ static int listener;
 static struct connection {
 	const struct cell *cell;
 	int fd, epoll;
-	uint32_t watched;
+	uint32_t monitored;
 	bool nagle;
 } c;
 
@@ -53,9 +53,9 @@ static void await_socket(uint32_t events)
 	if (c.cell->wait == WAIT_BLOCK ||
 	    (c.cell->wait == WAIT_POLL && c.cell->shape == SHAPE_TRIP))
 		return;
-	if (c.watched != events)
+	if (c.monitored != events)
 		done(epoll_ctl(c.epoll, EPOLL_CTL_MOD, c.fd, &event));
-	c.watched = events;
+	c.monitored = events;
 	while (epoll_wait(c.epoll, &event, 1, c.cell->wait == WAIT_POLL ? 0 : -1) < 1)
 		;
 }
@@ -150,7 +150,7 @@ static void tcp_open(const struct cell *cell)
 {
 	struct epoll_event event = { .events = EPOLLIN };
 
-	c = (struct connection){ .cell = cell, .epoll = epoll_create1(0), .watched = EPOLLIN };
+	c = (struct connection){ .cell = cell, .epoll = epoll_create1(0), .monitored = EPOLLIN };
 	side_socket_meet(end->side_socket);
 	if (end->server) {
 		c.fd = socket(AF_INET, SOCK_STREAM, 0);

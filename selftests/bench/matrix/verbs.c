@@ -54,7 +54,7 @@ static enum ibv_wr_opcode opcode(void)
 		return IBV_WR_RDMA_READ;
 	if (c.cell->operation != OP_WRITE)
 		return IBV_WR_SEND;
-	if (c.cell->shape == SHAPE_TRIP && !cell_watches_memory(c.cell))
+	if (c.cell->shape == SHAPE_TRIP && !cell_polls_memory(c.cell))
 		return IBV_WR_RDMA_WRITE_WITH_IMM;
 	return IBV_WR_RDMA_WRITE;
 }
@@ -145,7 +145,7 @@ static void post(uint32_t size, bool last)
 /* Each end of a round trip takes turns at these two. */
 static void speak(bool last)
 {
-	if (cell_watches_memory(c.cell))
+	if (cell_polls_memory(c.cell))
 		end->outgoing[c.cell->size - 1] = c.posted + 1;
 	post(c.cell->size, last);
 	if (c.cell->signal_all || last)
@@ -156,7 +156,7 @@ static void listen_to_peer(void)
 {
 	const volatile uint8_t *last_byte = &end->incoming[c.cell->size - 1];
 
-	if (!cell_watches_memory(c.cell)) {
+	if (!cell_polls_memory(c.cell)) {
 		await_receive();
 		return;
 	}

@@ -192,7 +192,7 @@ STORY(simultaneous_disconnect_and_time_wait)
 	rdma_ack_cm_event(event);
 }
 
-/* The test watches the requests that wait, and the counter of those that were dropped. */
+/* The test monitors the requests that wait, and the counter of those that were dropped. */
 STORY(backlog)
 {
 	struct rdma_cm_id *listener = listen_on(servers, host, 0, 3);

@@ -115,17 +115,17 @@ static void expect_an_edge_for_each_event(struct channel channel)
 	close(epoll);
 }
 
-TEST(an_edge_triggered_watcher_wakes_for_each_async_event)
+TEST(an_edge_triggered_epoll_wakes_for_each_async_event)
 {
 	expect_an_edge_for_each_event(async_channel());
 }
 
-TEST(an_edge_triggered_watcher_wakes_for_each_completion_event)
+TEST(an_edge_triggered_epoll_wakes_for_each_completion_event)
 {
 	expect_an_edge_for_each_event(completion_channel());
 }
 
-TEST(an_edge_triggered_watcher_wakes_for_each_cm_event)
+TEST(an_edge_triggered_epoll_wakes_for_each_cm_event)
 {
 	expect_an_edge_for_each_event(cm_channel());
 	rdma_destroy_event_channel(cm_events);
@@ -155,7 +155,7 @@ TEST(no_channel_is_ever_writable)
 }
 
 /* The kernel lets a file wake only 500 nested epoll sets, so channels cannot be such sets. */
-TEST(one_epoll_set_watches_600_channels)
+TEST(one_epoll_set_takes_600_channels)
 {
 	struct ibv_comp_channel *channels[600];
 	int epoll = epoll_create1(0);

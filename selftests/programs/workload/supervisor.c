@@ -39,7 +39,7 @@ static unsigned long lives, connections, stops, long_stops, kills;
 static struct {
 	unsigned int progress;
 	uint64_t since;
-} watched[MAX_CONNECTIONS];
+} monitored[MAX_CONNECTIONS];
 
 #define TOTAL(field) total(&board->threads->totals.field)
 
@@ -237,15 +237,15 @@ static unsigned int tend_connections(bool replace)
 			if (!replace)
 				continue;
 			begin_connection(connection);
-			watched[i].since = now();
-		} else if (progress != watched[i].progress) {
-			watched[i].since = now();
-		} else if (overdue(watched[i].since)) {
+			monitored[i].since = now();
+		} else if (progress != monitored[i].progress) {
+			monitored[i].since = now();
+		} else if (overdue(monitored[i].since)) {
 			describe_connection(connection);
 			give_up("a hang: connection %u has stood still for %lu s",
 				connection->plan.number, options->patience);
 		}
-		watched[i].progress = progress;
+		monitored[i].progress = progress;
 		open++;
 	}
 	return open;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The process that plans connections, and that starts, stops, kills and watches the workers. */
+/* The process that plans connections, and that starts, stops, kills and monitors the workers. */
 #pragma once
 
 #include "board.h"

@@ -33,8 +33,8 @@ int log_error(int error, UNUSED const char *format, ...)
 	return error;
 }
 
-void watch_deadline(UNUSED struct watch *watch, UNUSED uint64_t deadline,
-		    UNUSED void (*handler)(struct watch *))
+void loop_on_deadline(UNUSED struct loop_source *source, UNUSED uint64_t deadline,
+		      UNUSED void (*handler)(struct loop_source *))
 {
 }
 

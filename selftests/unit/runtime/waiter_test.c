@@ -54,7 +54,7 @@ static void event_that_comes_without_a_packet_ends_the_wait_at_once(void **state
 	in_first_turn = raise_event;
 	assert_ptr_equal(event_queue_pop(queue, NULL, NULL), &event);
 	assert_int_equal(turns, 1);
-	assert_true(pump_watches_link(&lane.pump));
+	assert_true(pump_listens_to_link(&lane.pump));
 	event_queue_destroy(queue);
 }
 
@@ -79,7 +79,7 @@ static void handler_that_jumps_out_of_a_wait_leaves_the_queue_usable(void **stat
 		event_queue_pop(queue, NULL, NULL);
 		fail();
 	}
-	assert_true(pump_watches_link(&lane.pump));
+	assert_true(pump_listens_to_link(&lane.pump));
 
 	raise_event();
 	assert_int_equal(poll(&(struct pollfd){ event_queue_fd(queue), POLLIN, 0 }, 1, 10000), 1);

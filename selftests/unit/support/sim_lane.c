@@ -227,7 +227,7 @@ bool program_wait(struct lanes *lanes, struct sim_lane *lane, const struct cq *c
 
 static bool packets_would_wake(const struct sim_lane *lane)
 {
-	return policy_watches_link(&lane->pump.policy) && lane->wire.taken != lane->wire.arrived;
+	return policy_listens_to_link(&lane->pump.policy) && lane->wire.taken != lane->wire.arrived;
 }
 
 static void run_thread(struct sim_lane *lane, uint64_t now)

@@ -17,7 +17,7 @@ struct cm_agent {
 	struct cm manager;
 	struct table bindings; /* of service ports */
 	struct list clients;
-	struct watch timer;
+	struct loop_source timer;
 	bool awaits_clients; /* that a fault rule has dismissed */
 };
 

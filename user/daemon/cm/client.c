@@ -95,8 +95,8 @@ void cm_client_close(struct cm_client *client)
 		cm_id_destroy(id);
 	list_for_each(struct unsent_event, unsent, &client->unsent_events, of_client)
 		free_unsent(unsent);
-	watch_stop(&client->readable);
-	watch_stop(&client->writable);
+	loop_remove(&client->readable);
+	loop_remove(&client->writable);
 	connection_close(client->connection);
 	table_free(&client->handles);
 	list_remove(&client->node);
@@ -120,9 +120,9 @@ static bool try_send(struct cm_client *client, const struct xroce_cm_event *even
 	return error != EAGAIN;
 }
 
-static void send_unsent(struct watch *watch)
+static void send_unsent(struct loop_source *source)
 {
-	struct cm_client *client = container_of(watch, struct cm_client, writable);
+	struct cm_client *client = container_of(source, struct cm_client, writable);
 
 	list_for_each(struct unsent_event, unsent, &client->unsent_events, of_client) {
 		if (!try_send(client, &unsent->event))
@@ -131,7 +131,7 @@ static void send_unsent(struct watch *watch)
 			client->reply_unsent = false;
 		free_unsent(unsent);
 	}
-	watch_stop(watch);
+	loop_remove(source);
 }
 
 void cm_client_post(struct cm_client *client, struct cm_id *id, const struct xroce_cm_event *event)
@@ -146,7 +146,7 @@ void cm_client_post(struct cm_client *client, struct cm_id *id, const struct xro
 		return;
 	}
 	if (list_empty(&client->unsent_events))
-		watch_writable(&client->writable, client->connection->fd, send_unsent);
+		loop_on_writable(&client->writable, client->connection->fd, send_unsent);
 	unsent->event = *event;
 	list_append(&client->unsent_events, &unsent->of_client);
 	list_init(&unsent->of_id);

@@ -39,8 +39,8 @@ struct cm_client {
 	struct cm_agent *agent;
 	struct connection *connection;
 	struct list node;
-	struct watch readable;
-	struct watch writable;
+	struct loop_source readable;
+	struct loop_source writable;
 	struct list ids;
 	struct table handles;
 	uint32_t last_handle;

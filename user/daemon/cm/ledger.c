@@ -40,7 +40,7 @@ static struct table by_local_id;
 static struct list unused = { &unused, &unused };
 /* An earlier daemon's, which nobody has registered with this one. */
 static struct list unclaimed = { &unclaimed, &unclaimed };
-static struct watch next_look;
+static struct loop_source next_look;
 
 static struct entry *entry_of(const struct handle *handle)
 {
@@ -127,14 +127,14 @@ static void disconnect(struct handle *handle)
 		cm_release(&cm_agents->manager, connection, clock_now());
 }
 
-static void disconnect_ownerless(struct watch *watch)
+static void disconnect_ownerless(struct loop_source *source)
 {
 	list_for_each(struct handle, handle, &unclaimed, node)
 		if (!cm_daemon->process_has_port(entry_of(handle)->process))
 			disconnect(handle);
 	cm_agent_flush(cm_agents);
-	watch_deadline(watch, list_empty(&unclaimed) ? NEVER : clock_now() + LOOK_INTERVAL,
-		       disconnect_ownerless);
+	loop_on_deadline(source, list_empty(&unclaimed) ? NEVER : clock_now() + LOOK_INTERVAL,
+			 disconnect_ownerless);
 }
 
 int ledger_start(void)
@@ -158,5 +158,5 @@ int ledger_start(void)
 
 void ledger_stop(void)
 {
-	watch_stop(&next_look);
+	loop_remove(&next_look);
 }

@@ -5,14 +5,14 @@
 #include "daemon/cm/agent.h"
 
 static struct link *qp1_link;
-static struct watch frames, link_timer;
+static struct loop_source frames, link_timer;
 static uint32_t next_psn;
 
-static void expire(struct watch *timer);
+static void expire(struct loop_source *timer);
 
 void cm_agent_set_timer(struct cm_agent *agent)
 {
-	watch_deadline(&agent->timer, cm_deadline(&agent->manager), expire);
+	loop_on_deadline(&agent->timer, cm_deadline(&agent->manager), expire);
 }
 
 /* A private network's packets all stay here. */
@@ -80,7 +80,7 @@ void cm_qp1_send(void *context, const struct cm_peer *peer, enum cm_attribute at
 	struct path_options options = { .sl = peer->sl, .traffic_class = peer->traffic_class };
 	struct xroce_route route;
 
-	/* A DREQ may come days after the last answer, and the way may have changed. */
+	/* A DREQ may come days after the last answer, and the route may have changed. */
 	if (route_to(context, peer, attribute == CM_DREQ, &route))
 		send_datagram(&route, options, mad, CM_MAD_SIZE);
 }
@@ -145,7 +145,7 @@ static void receive_packet(void *context, const struct rx_packet *packet)
 	cm_agent_set_timer(agent);
 }
 
-static void take_frames(__attribute__((unused)) struct watch *watch)
+static void take_frames(__attribute__((unused)) struct loop_source *source)
 {
 	link_receive(qp1_link, clock_now(), receive_packet, NULL);
 	cm_qp1_flush();
@@ -155,11 +155,11 @@ void cm_qp1_flush(void)
 {
 	link_flush(qp1_link, clock_now());
 	if (cm_agent_count)
-		watch_deadline(&link_timer, link_deadline(qp1_link), take_frames);
+		loop_on_deadline(&link_timer, link_deadline(qp1_link), take_frames);
 }
 
 /* The link may hold the answers. */
-static void expire(struct watch *timer)
+static void expire(struct loop_source *timer)
 {
 	struct cm_agent *agent = container_of(timer, struct cm_agent, timer);
 
@@ -177,13 +177,13 @@ void cm_agent_flush(struct cm_agent *agent)
 void cm_qp1_start(struct link *link)
 {
 	qp1_link = link;
-	watch_readable(&frames, link->traits.sockets[0], take_frames);
+	loop_on_readable(&frames, link->traits.sockets[0], take_frames);
 }
 
 void cm_qp1_stop(void)
 {
 	link_hurry(qp1_link);
 	link_flush(qp1_link, clock_now());
-	watch_stop(&frames);
-	watch_stop(&link_timer);
+	loop_remove(&frames);
+	loop_remove(&link_timer);
 }

@@ -41,9 +41,9 @@ static bool execute_commands(struct cm_client *client)
 	return !client->broken;
 }
 
-static void serve(struct watch *watch)
+static void serve(struct loop_source *source)
 {
-	struct cm_client *client = container_of(watch, struct cm_client, readable);
+	struct cm_client *client = container_of(source, struct cm_client, readable);
 	struct cm_agent *agent = client->agent;
 
 	if (!execute_commands(client))
@@ -64,7 +64,7 @@ void cm_service_accept(struct connection *connection)
 	list_init(&client->ids);
 	list_init(&client->unsent_events);
 	list_append(&client->agent->clients, &client->node);
-	watch_readable(&client->readable, connection->fd, serve);
+	loop_on_readable(&client->readable, connection->fd, serve);
 }
 
 static uint32_t random_number(void *context)
@@ -135,7 +135,7 @@ void cm_service_stop(void)
 		return;
 	for (struct cm_agent *agent = cm_agents; agent < cm_agents + cm_agent_count; agent++) {
 		dismiss_clients(agent, false);
-		watch_stop(&agent->timer);
+		loop_remove(&agent->timer);
 		cm_free(&agent->manager);
 	}
 	cm_qp1_stop();

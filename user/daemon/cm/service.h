@@ -8,7 +8,7 @@
 
 /*
  * The link is on the daemon's port, which gets what is sent to QP 1. The daemon opens, configures
- * and closes it; the connection manager watches its socket, receives, sends and flushes. With
+ * and closes it; the connection manager waits on its socket, receives, sends and flushes. With
  * adopted, this daemon follows one that died, whose clients may still be running. The devices stay
  * current, and other calls name one by its index.
  */

@@ -32,6 +32,6 @@ int connection_receive(struct connection *connection, void *message, size_t *siz
 /* When any client last connected or sent something. */
 uint64_t connections_last_heard(void);
 
-/* Stop its watches first. Frees it, and gives back its share of QUOTA_CONNECTIONS. */
+/* Remove its loop sources first. Frees it, and gives back its share of QUOTA_CONNECTIONS. */
 void connection_close(struct connection *connection);
 void connection_close_with(struct connection *connection, const struct fd_list *fds);

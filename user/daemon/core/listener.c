@@ -7,22 +7,22 @@
 
 #include "base/clock.h"
 
-static void listen_again(struct watch *watch);
+static void listen_again(struct loop_source *source);
 
-static void accept_one(struct watch *watch)
+static void accept_one(struct loop_source *source)
 {
-	struct listener *listener = container_of(watch, struct listener, watch);
+	struct listener *listener = container_of(source, struct listener, source);
 	int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
 	if (fd >= 0)
 		listener->take(listener, fd);
 	else if (errno != EAGAIN)
-		watch_deadline(watch, clock_now() + 100 * MILLISECOND, listen_again);
+		loop_on_deadline(source, clock_now() + 100 * MILLISECOND, listen_again);
 }
 
-static void listen_again(struct watch *watch)
+static void listen_again(struct loop_source *source)
 {
-	watch_readable(watch, container_of(watch, struct listener, watch)->fd, accept_one);
+	loop_on_readable(source, container_of(source, struct listener, source)->fd, accept_one);
 }
 
 void listener_start(struct listener *listener, int fd, void (*take)(struct listener *, int fd))
@@ -30,12 +30,12 @@ void listener_start(struct listener *listener, int fd, void (*take)(struct liste
 	listener_stop(listener);
 	listener->fd = fd;
 	listener->take = take;
-	listen_again(&listener->watch);
+	listen_again(&listener->source);
 }
 
 void listener_stop(struct listener *listener)
 {
-	watch_stop(&listener->watch);
+	loop_remove(&listener->source);
 	if (listener->take)
 		close(listener->fd);
 	listener->take = NULL;

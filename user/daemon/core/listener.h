@@ -6,7 +6,7 @@
 
 /* It starts zeroed. */
 struct listener {
-	struct watch watch;
+	struct loop_source source;
 	int fd;
 	void (*take)(struct listener *listener, int fd); /* gets each new socket, non-blocking */
 };

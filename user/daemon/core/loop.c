@@ -14,46 +14,47 @@ static struct event_base *base;
 static struct {
 	unsigned int running;
 	int wakeup;
-	struct watch watch;
+	struct loop_source source;
 	pthread_mutex_t lock;
 	struct job *finished; /* under the lock */
 } jobs = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static void fire(__attribute__((unused)) int fd, __attribute__((unused)) short what, void *context)
 {
-	struct watch *watch = context;
+	struct loop_source *source = context;
 
-	watch->handler(watch);
+	source->handler(source);
 }
 
-static void start(struct watch *watch, int fd, short what, const struct timeval *timeout,
-		  void (*handler)(struct watch *))
+static void start(struct loop_source *source, int fd, short what, const struct timeval *timeout,
+		  void (*handler)(struct loop_source *))
 {
-	watch_stop(watch);
-	watch->handler = handler;
-	event_assign(&watch->event, base, fd, what, fire, watch);
-	event_add(&watch->event, timeout);
+	loop_remove(source);
+	source->handler = handler;
+	event_assign(&source->event, base, fd, what, fire, source);
+	event_add(&source->event, timeout);
 }
 
-void watch_readable(struct watch *watch, int fd, void (*handler)(struct watch *))
+void loop_on_readable(struct loop_source *source, int fd, void (*handler)(struct loop_source *))
 {
-	start(watch, fd, EV_READ | EV_PERSIST, NULL, handler);
+	start(source, fd, EV_READ | EV_PERSIST, NULL, handler);
 }
 
-void watch_writable(struct watch *watch, int fd, void (*handler)(struct watch *))
+void loop_on_writable(struct loop_source *source, int fd, void (*handler)(struct loop_source *))
 {
-	start(watch, fd, EV_WRITE | EV_PERSIST, NULL, handler);
+	start(source, fd, EV_WRITE | EV_PERSIST, NULL, handler);
 }
 
-void watch_signal(struct watch *watch, int signal, void (*handler)(struct watch *))
+void loop_on_signal(struct loop_source *source, int signal, void (*handler)(struct loop_source *))
 {
-	start(watch, signal, EV_SIGNAL | EV_PERSIST, NULL, handler);
+	start(source, signal, EV_SIGNAL | EV_PERSIST, NULL, handler);
 }
 
-void watch_deadline(struct watch *watch, uint64_t deadline, void (*handler)(struct watch *))
+void loop_on_deadline(struct loop_source *source, uint64_t deadline,
+		      void (*handler)(struct loop_source *))
 {
 	if (deadline == NEVER) {
-		watch_stop(watch);
+		loop_remove(source);
 		return;
 	}
 
@@ -62,14 +63,14 @@ void watch_deadline(struct watch *watch, uint64_t deadline, void (*handler)(stru
 	struct timeval timeout;
 
 	TIMESPEC_TO_TIMEVAL(&timeout, &delay);
-	start(watch, -1, 0, &timeout, handler);
+	start(source, -1, 0, &timeout, handler);
 }
 
-void watch_stop(struct watch *watch)
+void loop_remove(struct loop_source *source)
 {
-	if (watch->handler)
-		event_del(&watch->event);
-	watch->handler = NULL;
+	if (source->handler)
+		event_del(&source->event);
+	source->handler = NULL;
 }
 
 static void *run_job(void *context)
@@ -85,7 +86,7 @@ static void *run_job(void *context)
 	return NULL;
 }
 
-static void collect_jobs(__attribute__((unused)) struct watch *watch)
+static void collect_jobs(__attribute__((unused)) struct loop_source *source)
 {
 	eventfd_t count;
 
@@ -169,7 +170,7 @@ int loop_open(void)
 	jobs.wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (jobs.wakeup < 0)
 		return errno;
-	watch_readable(&jobs.watch, jobs.wakeup, collect_jobs);
+	loop_on_readable(&jobs.source, jobs.wakeup, collect_jobs);
 	return 0;
 }
 

@@ -6,20 +6,24 @@
 
 #include "base/util.h"
 
-/* Embed it, and find its owner with container_of(). A handler may stop and free its watch. */
-struct watch {
+/*
+ * Something that the loop waits for. Embed it, and find its owner with container_of(). A handler
+ * may remove and free its source.
+ */
+struct loop_source {
 	struct event event;
-	void (*handler)(struct watch *watch);
+	void (*handler)(struct loop_source *source);
 };
 
-/* Level-triggered. Call these on a watch that is zeroed, stopped or running. */
-void watch_readable(struct watch *watch, int fd, void (*handler)(struct watch *));
-void watch_writable(struct watch *watch, int fd, void (*handler)(struct watch *));
-void watch_signal(struct watch *watch, int signal, void (*handler)(struct watch *));
-/* Fires once, at a time of clock_now(). NEVER stops it. */
-void watch_deadline(struct watch *watch, uint64_t deadline, void (*handler)(struct watch *));
-/* Must come before its descriptor is closed. Harmless on a zeroed or stopped watch. */
-void watch_stop(struct watch *watch);
+/* Level-triggered. Call these on a source that is zeroed, removed or active. */
+void loop_on_readable(struct loop_source *source, int fd, void (*handler)(struct loop_source *));
+void loop_on_writable(struct loop_source *source, int fd, void (*handler)(struct loop_source *));
+void loop_on_signal(struct loop_source *source, int signal, void (*handler)(struct loop_source *));
+/* Fires once, at a time of clock_now(). NEVER removes it. */
+void loop_on_deadline(struct loop_source *source, uint64_t deadline,
+		      void (*handler)(struct loop_source *));
+/* Must come before its descriptor is closed. Harmless on a zeroed or removed source. */
+void loop_remove(struct loop_source *source);
 
 /* Something that may block: work() gets a thread of its own, then done() runs in the loop. */
 struct job {

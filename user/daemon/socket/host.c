@@ -57,14 +57,14 @@ static bool is_hosts_address(const struct xroce_gid *gid)
 	return bound;
 }
 
-int host_find_way(const struct xroce_gid *source, struct xroce_route *route)
+int host_find_route(const struct xroce_gid *source, struct xroce_route *route)
 {
 	bool scoped = gid_is_link_local(route->sgid) || gid_is_link_local(route->dgid);
 	struct interface interface;
 	struct next_hop hop;
 
 	if (device.network.hosts)
-		return network_find_way(source, route);
+		return network_find_route(source, route);
 	if (route->local)
 		return 0;
 	if (gid_is_multicast(route->dgid)) {

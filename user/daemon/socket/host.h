@@ -4,6 +4,6 @@
 
 #include "xroce/device.h"
 
-/* As the backend's refresh() and find_way(). */
+/* As the backend's refresh() and find_route(). */
 int host_refresh(void);
-int host_find_way(const struct xroce_gid *source, struct xroce_route *route);
+int host_find_route(const struct xroce_gid *source, struct xroce_route *route);

@@ -116,7 +116,7 @@ int network_find_source(const struct xroce_device_info *info, const uint8_t *dgi
 	return 0;
 }
 
-int network_find_way(const struct xroce_gid *source, struct xroce_route *route)
+int network_find_route(const struct xroce_gid *source, struct xroce_route *route)
 {
 	route->local = true;
 	route->mtu = XROCE_MAX_MTU;

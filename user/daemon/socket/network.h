@@ -11,7 +11,7 @@ int network_start(void);
 void network_describe(struct xroce_device_info *info, struct xroce_spot spot);
 int network_listen(void);
 
-/* As resolve_source() and the backend's find_way(). */
+/* As resolve_source() and the backend's find_route(). */
 int network_find_source(const struct xroce_device_info *info, const uint8_t *dgid,
 			uint32_t *sgid_index);
-int network_find_way(const struct xroce_gid *source, struct xroce_route *route);
+int network_find_route(const struct xroce_gid *source, struct xroce_route *route);

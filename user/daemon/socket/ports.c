@@ -27,7 +27,7 @@ static struct {
 	uint32_t sender_udp_ports[STEERING_SLOTS];
 } * shared;
 
-static struct watch vacant[STEERING_SLOTS];
+static struct loop_source vacant[STEERING_SLOTS];
 static struct capture_ring *capture;
 
 /* -1 if no port has had the slot yet. */
@@ -37,15 +37,15 @@ static int socket_of(uint32_t slot)
 }
 
 /* Peers go on sending to a process that has ended. */
-static void discard_datagrams(struct watch *watch)
+static void discard_datagrams(struct loop_source *source)
 {
 	if (own_bare_link)
-		socket_link_drain(own_bare_link, socket_of(watch - vacant), clock_now());
+		socket_link_drain(own_bare_link, socket_of(source - vacant), clock_now());
 }
 
 static void vacate(uint32_t slot)
 {
-	watch_readable(&vacant[slot], socket_of(slot), discard_datagrams);
+	loop_on_readable(&vacant[slot], socket_of(slot), discard_datagrams);
 }
 
 static int add_sockets(uint32_t count)
@@ -117,7 +117,7 @@ int socket_ports_start(void)
 void socket_ports_stop(void)
 {
 	for (uint32_t slot = 0; slot < STEERING_SLOTS; slot++)
-		watch_stop(&vacant[slot]);
+		loop_remove(&vacant[slot]);
 }
 
 /* An orphan's process has no connection to lose, but it alone keeps its sending socket open. */
@@ -194,7 +194,7 @@ static int connect_port(struct port *port)
 	note_identity(port);
 	/* Its last process may have ended while no daemon knew of its groups. */
 	udp_socket_hear_multicast(port_socket(port), false);
-	watch_stop(&vacant[port->slot]);
+	loop_remove(&vacant[port->slot]);
 	return 0;
 }
 

@@ -58,7 +58,7 @@ static int enlist(uint64_t rank, struct xroce_reply *reply)
 	return error;
 }
 
-static void take_descriptors(__attribute__((unused)) struct watch *watch)
+static void take_descriptors(__attribute__((unused)) struct loop_source *source)
 {
 	struct fd_list fds;
 	char byte;
@@ -72,9 +72,9 @@ static void take_descriptors(__attribute__((unused)) struct watch *watch)
 		store_put(store_count(), fds.fds[i]);
 }
 
-static void keep_up(struct watch *watch)
+static void keep_up(struct loop_source *source)
 {
-	watch_deadline(watch, clock_now() + UPKEEP_INTERVAL, keep_up);
+	loop_on_deadline(source, clock_now() + UPKEEP_INTERVAL, keep_up);
 	if (lifetime_of_standby_is_over())
 		state = NOT_NEEDED;
 }
@@ -97,22 +97,22 @@ static bool has_whole_store(void)
 static void follow_leader(const struct xroce_enlistment *enlistment, void (*ready)(void))
 {
 	uint64_t ready_at = enlistment->will_take_over ? clock_now() + TAKEOVER_PATIENCE : 0;
-	struct watch messages = { 0 }, upkeep = { 0 };
+	struct loop_source messages = { 0 }, upkeep = { 0 };
 
 	state = STANDING_BY;
 	while (state == STANDING_BY && !has_whole_store())
 		take_descriptors(NULL);
 	if (state == STANDING_BY)
 		succession_note_enlistment(enlistment->term);
-	watch_readable(&messages, leader, take_descriptors);
-	watch_deadline(&upkeep, clock_now() + UPKEEP_INTERVAL, keep_up);
+	loop_on_readable(&messages, leader, take_descriptors);
+	loop_on_deadline(&upkeep, clock_now() + UPKEEP_INTERVAL, keep_up);
 	while (state == STANDING_BY) {
 		if (clock_now() >= ready_at)
 			ready();
 		loop_turn(true);
 	}
-	watch_stop(&messages);
-	watch_stop(&upkeep);
+	loop_remove(&messages);
+	loop_remove(&upkeep);
 	close(leader);
 }
 

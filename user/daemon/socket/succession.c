@@ -18,7 +18,7 @@
 struct standby {
 	struct list node;
 	struct connection *connection;
-	struct watch hangup;
+	struct loop_source hangup;
 	uint64_t rank;
 	uint32_t stored_count;
 };
@@ -27,7 +27,7 @@ static struct list standbys = { &standbys, &standbys };
 static struct succession *shared;
 static uint64_t own_rank, wanted_since;
 static bool is_requested;
-static struct watch next_look;
+static struct loop_source next_look;
 
 /* Unlike flock(), these belong to the process and not to the copies of the descriptor. */
 static bool set_lock(short type, uint32_t start, uint32_t length)
@@ -111,11 +111,11 @@ static void publish_best_rank(void)
 	shared->best_rank = best;
 }
 
-static void drop(struct watch *hangup)
+static void drop(struct loop_source *hangup)
 {
 	struct standby *standby = container_of(hangup, struct standby, hangup);
 
-	watch_stop(hangup);
+	loop_remove(hangup);
 	list_remove(&standby->node);
 	connection_close(standby->connection);
 	free(standby);
@@ -156,7 +156,7 @@ void succession_add_standby(struct connection *connection, const struct xroce_st
 	standby->rank = request->rank;
 	standby->stored_count = request->stored_count;
 	list_append(&standbys, &standby->node);
-	watch_readable(&standby->hangup, connection->fd, drop);
+	loop_on_readable(&standby->hangup, connection->fd, drop);
 	publish_best_rank();
 	succession_share_store();
 }
@@ -176,7 +176,7 @@ bool succession_is_due(void)
 	uint64_t now = clock_now();
 
 	wanted_since = wanted_since ?: now;
-	watch_deadline(&next_look, now + LULL, watch_stop);
+	loop_on_deadline(&next_look, now + LULL, loop_remove);
 	return now > wanted_since + PATIENCE || now > connections_last_heard() + LULL;
 }
 

@@ -28,8 +28,8 @@
 #include "daemon/xdp/programs.h"
 #include "daemon/xdp/queue_filters.h"
 #include "daemon/xdp/state_file.h"
-#include "daemon/xdp/way.h"
-#include "daemon/xdp/way_watch.h"
+#include "daemon/xdp/next_hop.h"
+#include "daemon/xdp/next_hop_monitor.h"
 #include "host/ethtool.h"
 #include "host/xdp/program.h"
 #include "link/xdp/xdp_link.h"
@@ -75,7 +75,7 @@ static int prepare(void)
 	error = drop_privileges();
 	if (error)
 		return error;
-	error = xdp_ports_start() ?: way_watch_start();
+	error = xdp_ports_start() ?: next_hop_monitor_start();
 	if (error)
 		return log_error(error, "cannot start: %s", strerror(error));
 	xdp_capture_forget();
@@ -154,7 +154,7 @@ static void close_to_clients(void)
 {
 	char path[PROTOCOL_PATH_SIZE];
 
-	way_watch_stop();
+	next_hop_monitor_stop();
 	if (state_is_in_place() && !protocol_path(path, device.name, ".sock"))
 		unlink(path);
 }
@@ -167,14 +167,14 @@ static int refresh(void)
 	if (error)
 		return error;
 	device_describe(&interface);
-	way_follow_interface(&interface);
+	next_hop_follow_interface(&interface);
 	error = gids_refresh(&interface, NULL);
 	programs_set_addresses(&device);
 	memcpy(programs.config->mac, device.mac, sizeof(device.mac));
 	programs.config->mtu = interface.mtu;
 	programs.config->priority_tag = daemon_options.priority_tag;
 	programs.config->ifindex = device.ifindex;
-	way_watch_doubt_all();
+	next_hop_monitor_invalidate_all();
 	return error ?: members_follow(&interface) ?: queue_filters_follow();
 }
 
@@ -219,7 +219,7 @@ const struct backend xdp_backend = {
 	.restore = attachment_undo,
 	.refresh = refresh,
 	.interface_gone = xdp_ports_forget_gone,
-	.find_way = xdp_find_way,
+	.find_route = xdp_find_route,
 	.set_group = hub_set_group,
 	.start_capture = xdp_capture_start,
 	.stop_capture = xdp_capture_stop,

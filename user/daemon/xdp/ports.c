@@ -20,7 +20,7 @@
 #include "daemon/xdp/port_build.h"
 #include "daemon/xdp/programs.h"
 #include "daemon/xdp/state_file.h"
-#include "daemon/xdp/way.h"
+#include "daemon/xdp/next_hop.h"
 #include "host/ethtool.h"
 #include "host/xdp/veth.h"
 #include "link/xdp/sockets.h"
@@ -31,7 +31,7 @@ static int home_namespace;
 /* Deleted ports whose sockets, and so whose locked memory, some process still holds. */
 static struct list retired = { &retired, &retired };
 static uint64_t last_retirement;
-static struct watch sweep;
+static struct loop_source sweep;
 
 static uint64_t locked_mib(const struct port *port)
 {
@@ -44,7 +44,8 @@ static struct xroce_port_layout layout(const struct port *port)
 		.uses_gso = port->record.uses_gso,
 		.direct_queues = port->record.direct_queues,
 		.zero_copy = port->record.direct_queues && daemon_options.zero_copy_queues,
-		.keeps_gso_whole = way_is_virtual() && programs.config->relay_ifindex,
+		.keeps_gso_whole =
+			next_hop_is_over_virtual_link() && programs.config->relay_ifindex,
 	};
 }
 
@@ -101,16 +102,16 @@ static void free_if_released(struct port *port)
 }
 
 /* The kernel does not tell when a socket goes, so look, ever more rarely. */
-static void sweep_retired(struct watch *watch)
+static void sweep_retired(struct loop_source *source)
 {
 	list_for_each(struct port, port, &retired, retired)
 		free_if_released(port);
 
 	uint64_t now = clock_now();
 
-	watch_deadline(watch,
-		       list_empty(&retired) ? NEVER : 2 * now - last_retirement + SECOND / 10,
-		       sweep_retired);
+	loop_on_deadline(source,
+			 list_empty(&retired) ? NEVER : 2 * now - last_retirement + SECOND / 10,
+			 sweep_retired);
 }
 
 static int admit(struct port *port, bool direct, struct xroce_reply *refusal)
@@ -197,7 +198,7 @@ static void release(struct port *port)
 	free_if_released(port);
 	last_retirement = clock_now();
 	if (!list_empty(&retired))
-		watch_deadline(&sweep, last_retirement + SECOND / 10, sweep_retired);
+		loop_on_deadline(&sweep, last_retirement + SECOND / 10, sweep_retired);
 }
 
 static uint32_t pick_qpn(__attribute__((unused)) const struct port *port, uint32_t random)

@@ -8,7 +8,7 @@
 #include "host/route.h"
 
 /* What an answer rested on. The hop's ifindex is 0 if no neighbour had a part in it. */
-struct way {
+struct used_hop {
 	uint8_t dgid[GID_SIZE];
 	struct {
 		uint32_t ifindex;
@@ -17,9 +17,9 @@ struct way {
 	} hop;
 };
 
-int way_watch_start(void);
-void way_watch_stop(void);
+int next_hop_monitor_start(void);
+void next_hop_monitor_stop(void);
 
-void way_watch_add(const struct way *way);
+void next_hop_monitor_add(const struct used_hop *used);
 /* The device's own end has changed. */
-void way_watch_doubt_all(void);
+void next_hop_monitor_invalidate_all(void);

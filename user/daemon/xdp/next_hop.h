@@ -5,7 +5,7 @@
 #include "xroce/device.h"
 #include "host/interface.h"
 
-int xdp_find_way(const struct xroce_gid *source, struct xroce_route *route);
+int xdp_find_route(const struct xroce_gid *source, struct xroce_route *route);
 
-void way_follow_interface(const struct interface *interface);
-bool way_is_virtual(void);
+void next_hop_follow_interface(const struct interface *interface);
+bool next_hop_is_over_virtual_link(void);

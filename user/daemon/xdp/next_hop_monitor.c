@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/xdp/way_watch.h"
+#include "daemon/xdp/next_hop_monitor.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -12,35 +12,35 @@
 #define SHORTEST_EDITION (50 * MILLISECOND)
 
 enum {
-	MOST_WAYS = 4096
+	MOST_HOPS = 4096
 };
 
 static struct {
 	struct mnl_socket *socket;
-	struct watch events, next_edition;
+	struct loop_source events, next_edition;
 	uint64_t last_edition_at;
 	/* Those given out in this edition. With too many to list, any change counts. */
 	bool overflowed;
 	unsigned int count;
-	struct way ways[MOST_WAYS];
+	struct used_hop hops[MOST_HOPS];
 } self;
 
-void way_watch_add(const struct way *way)
+void next_hop_monitor_add(const struct used_hop *used)
 {
-	for (const struct way *known = self.ways; known < self.ways + self.count; known++)
-		if (!memcmp(known->dgid, way->dgid, GID_SIZE) &&
-		    known->hop.ifindex == way->hop.ifindex &&
-		    !memcmp(known->hop.gid, way->hop.gid, GID_SIZE) &&
-		    !memcmp(known->hop.mac, way->hop.mac, sizeof(way->hop.mac)))
+	for (const struct used_hop *known = self.hops; known < self.hops + self.count; known++)
+		if (!memcmp(known->dgid, used->dgid, GID_SIZE) &&
+		    known->hop.ifindex == used->hop.ifindex &&
+		    !memcmp(known->hop.gid, used->hop.gid, GID_SIZE) &&
+		    !memcmp(known->hop.mac, used->hop.mac, sizeof(used->hop.mac)))
 			return;
-	if (self.count == MOST_WAYS)
+	if (self.count == MOST_HOPS)
 		self.overflowed = true;
 	else
-		self.ways[self.count++] = *way;
+		self.hops[self.count++] = *used;
 }
 
-/* The clients' questions fill the list again, without the ways that nobody uses any more. */
-static void start_edition(__attribute__((unused)) struct watch *watch)
+/* The clients' questions fill the list again, without the next hops that nobody uses any more. */
+static void start_edition(__attribute__((unused)) struct loop_source *source)
 {
 	self.last_edition_at = clock_now();
 	self.count = 0;
@@ -49,20 +49,20 @@ static void start_edition(__attribute__((unused)) struct watch *watch)
 	device_announce();
 }
 
-void way_watch_doubt_all(void)
+void next_hop_monitor_invalidate_all(void)
 {
 	if (self.count && self.socket)
-		watch_deadline(&self.next_edition,
-			       MAX(clock_now(), self.last_edition_at + SHORTEST_EDITION),
-			       start_edition);
+		loop_on_deadline(&self.next_edition,
+				 MAX(clock_now(), self.last_edition_at + SHORTEST_EDITION),
+				 start_edition);
 }
 
 /* mac is NULL for one that has gone, of whose changes the kernel would no longer tell. */
 static bool hop_has_changed(uint32_t ifindex, const uint8_t *gid, const uint8_t *mac)
 {
-	for (const struct way *way = self.ways; way < self.ways + self.count; way++)
-		if (way->hop.ifindex == ifindex && !memcmp(way->hop.gid, gid, GID_SIZE) &&
-		    (!mac || memcmp(way->hop.mac, mac, sizeof(way->hop.mac)) != 0))
+	for (const struct used_hop *used = self.hops; used < self.hops + self.count; used++)
+		if (used->hop.ifindex == ifindex && !memcmp(used->hop.gid, gid, GID_SIZE) &&
+		    (!mac || memcmp(used->hop.mac, mac, sizeof(used->hop.mac)) != 0))
 			return true;
 	return false;
 }
@@ -92,8 +92,8 @@ static bool route_matters(const struct nlmsghdr *message)
 
 	if (!route_parse_prefix(message, &prefix))
 		return false;
-	for (const struct way *way = self.ways; way < self.ways + self.count; way++)
-		if (prefix_holds(&prefix, way->dgid))
+	for (const struct used_hop *used = self.hops; used < self.hops + self.count; used++)
+		if (prefix_holds(&prefix, used->dgid))
 			return true;
 	return self.overflowed;
 }
@@ -120,11 +120,11 @@ static bool matters(const struct nlmsghdr *message)
 static int note_event(const struct nlmsghdr *message, __attribute__((unused)) void *context)
 {
 	if (self.count && matters(message))
-		way_watch_doubt_all();
+		next_hop_monitor_invalidate_all();
 	return MNL_CB_OK;
 }
 
-static void read_events(__attribute__((unused)) struct watch *watch)
+static void read_events(__attribute__((unused)) struct loop_source *source)
 {
 	char buffer[NETLINK_BUFFER_SIZE] __attribute__((aligned(NLMSG_ALIGNTO)));
 	ssize_t size = mnl_socket_recvfrom(self.socket, buffer, sizeof(buffer));
@@ -132,10 +132,10 @@ static void read_events(__attribute__((unused)) struct watch *watch)
 	if (size > 0)
 		mnl_cb_run(buffer, size, 0, 0, note_event, NULL);
 	else if (errno != EAGAIN) /* events were lost */
-		way_watch_doubt_all();
+		next_hop_monitor_invalidate_all();
 }
 
-int way_watch_start(void)
+int next_hop_monitor_start(void)
 {
 	const unsigned int groups = RTMGRP_LINK | RTMGRP_NEIGH | RTMGRP_IPV4_ROUTE |
 				    RTMGRP_IPV6_ROUTE | RTMGRP_IPV4_RULE |
@@ -146,14 +146,14 @@ int way_watch_start(void)
 	self.socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (!self.socket || mnl_socket_bind(self.socket, groups, MNL_SOCKET_AUTOPID))
 		return errno;
-	watch_readable(&self.events, mnl_socket_get_fd(self.socket), read_events);
+	loop_on_readable(&self.events, mnl_socket_get_fd(self.socket), read_events);
 	return 0;
 }
 
-void way_watch_stop(void)
+void next_hop_monitor_stop(void)
 {
-	watch_stop(&self.events);
-	watch_stop(&self.next_edition);
+	loop_remove(&self.events);
+	loop_remove(&self.next_edition);
 	if (self.socket)
 		mnl_socket_close(self.socket);
 	self.socket = NULL;

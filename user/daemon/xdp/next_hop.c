@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/xdp/way.h"
+#include "daemon/xdp/next_hop.h"
 
 #include <errno.h>
 #include <linux/rtnetlink.h>
 
 #include "daemon/device.h"
 #include "daemon/options.h"
-#include "daemon/xdp/way_watch.h"
+#include "daemon/xdp/next_hop_monitor.h"
 
 /* Reverses the derivation of GID 0, so that a peer needs no such address. */
 static bool mac_from_gid(uint8_t *mac, const uint8_t *gid)
@@ -20,7 +20,7 @@ static bool mac_from_gid(uint8_t *mac, const uint8_t *gid)
 }
 
 /* Another interface of this host ignores an ARP request from the host's own address. */
-static bool mac_of_sibling(struct xroce_route *route, struct way *way)
+static bool mac_of_sibling(struct xroce_route *route, struct used_hop *used)
 {
 	struct interface sibling;
 	struct next_hop owner;
@@ -29,24 +29,25 @@ static bool mac_of_sibling(struct xroce_route *route, struct way *way)
 	    interface_query(owner.ifindex, &sibling) || !sibling.ethernet)
 		return false;
 	memcpy(route->dmac, sibling.mac, sizeof(route->dmac));
-	way->hop.ifindex = sibling.ifindex;
+	used->hop.ifindex = sibling.ifindex;
 	return true;
 }
 
 /* Only there can a frame meet generic XDP with no wire in between, which makes routing it pay. */
 static bool on_virtual_link;
 
-void way_follow_interface(const struct interface *interface)
+void next_hop_follow_interface(const struct interface *interface)
 {
 	on_virtual_link = interface_suits_generic_xdp(interface);
 }
 
-bool way_is_virtual(void)
+bool next_hop_is_over_virtual_link(void)
 {
 	return on_virtual_link;
 }
 
-static int find_mac(const struct xroce_gid *source, struct xroce_route *route, struct way *way)
+static int find_mac(const struct xroce_gid *source, struct xroce_route *route,
+		    struct used_hop *used)
 {
 	const uint8_t *dgid = route->dgid;
 	struct next_hop hop, matched;
@@ -60,28 +61,28 @@ static int find_mac(const struct xroce_gid *source, struct xroce_route *route, s
 		if (route_find_next_hop(source->raw, dgid, source->ifindex, RTM_F_FIB_MATCH,
 					&matched))
 			return ENETUNREACH;
-		if (mac_of_sibling(route, way))
+		if (mac_of_sibling(route, used))
 			return 0;
 	}
 	route->routed = on_virtual_link && hop.ifindex == device.ifindex && !route->tagged &&
 			!route->roce_v1;
-	way->hop.ifindex = hop.ifindex = source->ifindex;
-	memcpy(way->hop.gid, hop.gid, GID_SIZE);
+	used->hop.ifindex = hop.ifindex = source->ifindex;
+	memcpy(used->hop.gid, hop.gid, GID_SIZE);
 	return route_find_neighbour(&hop, route->dmac);
 }
 
-int xdp_find_way(const struct xroce_gid *source, struct xroce_route *route)
+int xdp_find_route(const struct xroce_gid *source, struct xroce_route *route)
 {
-	struct way way = { 0 };
+	struct used_hop used = { 0 };
 
 	route->tagged = source->vlan || daemon_options.priority_tag;
 
-	int error = find_mac(source, route, &way);
+	int error = find_mac(source, route, &used);
 
-	memcpy(way.dgid, route->dgid, GID_SIZE);
-	memcpy(way.hop.mac, route->dmac, sizeof(way.hop.mac));
+	memcpy(used.dgid, route->dgid, GID_SIZE);
+	memcpy(used.hop.mac, route->dmac, sizeof(used.hop.mac));
 	/* After a failure too, since whoever keeps an old path wants to hear of a new one. */
 	if (error != EAGAIN)
-		way_watch_add(&way);
+		next_hop_monitor_add(&used);
 	return error;
 }
