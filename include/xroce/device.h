@@ -44,7 +44,7 @@ struct xroce_device_info {
 	struct xroce_network network;
 	struct xroce_spot spot; /* in that */
 	/* By fault rules. */
-	__u8 is_held_down;
+	__u8 is_forced_down;
 	__u8 is_unplugged; /* it shows as removed, but its daemon goes on, and it may come back */
 	__u8 moved_gid; /* the index that GID 1's address has instead, or 0 */
 	__u8 gid_moves; /* counts the changes of that, so that no short one goes unseen */

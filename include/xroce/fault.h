@@ -13,7 +13,7 @@ enum xroce_fault_action {
 	XROCE_FAULT_DROP,
 	XROCE_FAULT_CORRUPT, /* the ICRC */
 	XROCE_FAULT_DUPLICATE,
-	XROCE_FAULT_REORDER, /* held until the next packet has passed, or for 10 ms */
+	XROCE_FAULT_REORDER, /* delayed until the next packet has passed, or for 10 ms */
 	/* On the cable. They add up. */
 	XROCE_FAULT_CUT,
 	XROCE_FAULT_DELAY,

@@ -28,7 +28,7 @@
 	X(rcvd_seq_err, "Sequence error NAKs received")                                        \
 	X(rcvd_rnr_err, "RNR NAKs received")                                                   \
 	X(send_rnr_err, "RNR NAKs sent")                                                       \
-	X(rcvd_stand_ins, "Times that a daemon said that the peer's process is held")          \
+	X(rcvd_stand_ins, "Times that a daemon said that the peer's process is stopped")       \
 	X(retry_exceeded_err, "Work requests that ran out of retries")                         \
 	X(retry_rnr_exceeded_err, "Work requests that ran out of RNR retries")                 \
 	X(req_cqe_error, "Send work requests that failed, flushes aside")                      \
@@ -61,7 +61,7 @@
 	X(rcvd_trains, "Trains that arrived whole, and were taken apart")                          \
 	X(forwarded_pkts, "Packets passed on to the process or lane that has their QP")            \
 	X(held_acks, "ACKs that waited for the program's reply")                                   \
-	X(sent_stand_ins, "Packets that the daemon sent for a process that was held")              \
+	X(sent_stand_ins, "Packets that the daemon sent for a process that was stopped")           \
 	X(sent_path_tests, "Packets that the daemon sent to test a path, or to answer a test")     \
 	X(inherited_acks, "Delayed ACKs that the daemon sent for a process that had ended")
 

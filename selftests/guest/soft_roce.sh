@@ -3,8 +3,8 @@
 # xroce against Linux's Soft-RoCE, each as the client and as the server.
 # timeout: 200
 
-# shellcheck source=selftests/lib/holding.sh
-source "$ROOT/selftests/lib/holding.sh"
+# shellcheck source=selftests/lib/stopping.sh
+source "$ROOT/selftests/lib/stopping.sh"
 
 # Soft-RoCE drops a packet with a wrong ICRC without counting it, so only the sums can tell.
 expect_nothing_lost() {

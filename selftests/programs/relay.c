@@ -28,20 +28,20 @@ struct frame {
 	uint8_t bytes[];
 };
 
-static TAILQ_HEAD(frames, frame) held = TAILQ_HEAD_INITIALIZER(held);
+static TAILQ_HEAD(frames, frame) delayed = TAILQ_HEAD_INITIALIZER(delayed);
 static uint64_t least, most;
 
-static void hold(struct frame *frame)
+static void delay_packet(struct frame *frame)
 {
-	struct frame *before = TAILQ_LAST(&held, frames);
+	struct frame *before = TAILQ_LAST(&delayed, frames);
 
 	frame->due = clock_now() + (least + lrand48() % (most - least + 1)) * MICROSECOND;
 	while (before && before->due > frame->due)
 		before = TAILQ_PREV(before, frames, link);
 	if (before)
-		TAILQ_INSERT_AFTER(&held, before, frame, link);
+		TAILQ_INSERT_AFTER(&delayed, before, frame, link);
 	else
-		TAILQ_INSERT_HEAD(&held, frame, link);
+		TAILQ_INSERT_HEAD(&delayed, frame, link);
 }
 
 static void take_frames(int entry, int exit)
@@ -65,7 +65,7 @@ static void take_frames(int entry, int exit)
 		memcpy(frame->bytes, bytes, padded);
 		frame->exit = exit;
 		frame->length = padded;
-		hold(frame);
+		delay_packet(frame);
 	}
 }
 
@@ -73,12 +73,12 @@ static void take_frames(int entry, int exit)
 static struct timespec release_frames(void)
 {
 	uint64_t now = clock_now();
-	struct frame *frame = TAILQ_FIRST(&held), *next;
+	struct frame *frame = TAILQ_FIRST(&delayed), *next;
 
 	for (; frame && frame->due <= now; frame = next) {
 		next = TAILQ_NEXT(frame, link);
 		send(frame->exit, frame->bytes, frame->length, 0);
-		TAILQ_REMOVE(&held, frame, link);
+		TAILQ_REMOVE(&delayed, frame, link);
 		free(frame);
 	}
 	return frame ? (struct timespec){ .tv_nsec = frame->due - now }

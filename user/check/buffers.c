@@ -332,7 +332,7 @@ void check_deregistration(struct ibv_mr *mr)
 	sends_visit(device_of(mr), check_region_user, &destruction);
 	/* The mistake is known now, and the program should get as far as it does on most days. */
 	if (destruction.meets_unsent)
-		clock_sleep(2 * LONGEST_HOLD);
+		clock_sleep(2 * LONGEST_DELAY);
 }
 
 static void check_ah_user(struct queue *queue, uint32_t index, void *context)

@@ -3,7 +3,7 @@
 
 #include "check/arming.h"
 #include "check/buffers.h"
-#include "check/holds.h"
+#include "check/delays.h"
 #include "check/incidents.h"
 #include "check/poison.h"
 #include "check/timing.h"
@@ -87,7 +87,7 @@ static void receive(void *context, const struct rx_packet *packet)
 	if (has_poison() && packet->flags & (IS_READ | IS_ATOMIC | IS_ATOMIC_WRITE) &&
 	    !(packet->flags & IS_RESPONSE))
 		poison_lift_receives();
-	if (packet->headers.opcode != (ROCE_RC | ROCE_ACK) || !hold_last_ack(pump->engine, packet))
+	if (packet->headers.opcode != (ROCE_RC | ROCE_ACK) || !delay_last_ack(pump->engine, packet))
 		pump_receive(context, packet);
 }
 

@@ -4,7 +4,7 @@
 #include "check/arming.h"
 #include "check/buffers.h"
 #include "check/calls.h"
-#include "check/holds.h"
+#include "check/delays.h"
 #include "check/polling.h"
 #include "check/posting.h"
 #include "check/timing.h"
@@ -50,7 +50,7 @@ static void adopt_qp(struct ibv_qp *ibv)
 	tracked->receives.cq = qp->recv_cq ? tracked_cq_of(qp->recv_cq) : NULL;
 	queue_start(&tracked->sends, qp->sq.max_sge);
 	queue_start(&tracked->receives, qp->rq.max_sge);
-	list_init(&tracked->hold);
+	list_init(&tracked->delay);
 	tracked->end =
 		(struct xroce_qp_end){ private_network.id, ibv->qp_num, .type = ibv->qp_type };
 
@@ -86,7 +86,7 @@ static void adopt_cq(struct ibv_cq *ibv, const struct ibv_cq_init_attr_ex *attr)
 	tracked->cq = &cq_of(ibv)->cq;
 	tracked->wc_flags = attr->wc_flags;
 	tracked->channel = (struct tracked_channel *)tracked_find(TYPE_CHANNEL, ibv->channel);
-	list_init(&tracked->holds);
+	list_init(&tracked->delays);
 	list_init(&tracked->stalled);
 	cq_of(ibv)->object.tracked = &tracked->tracked;
 	polling_take_over_cq(&cq_of(ibv)->extended);
@@ -166,9 +166,9 @@ static void note_modified_qp(const struct call *call)
 }
 
 /* An adapter has sent what was posted long before such a call takes effect. */
-static void await_hold(const struct call *call)
+static void await_delay(const struct call *call)
 {
-	hold_await_end(tracked_qp(call_pointer(call, 0)));
+	delay_await_end(tracked_qp(call_pointer(call, 0)));
 }
 
 static void list_queues(struct tracked_qp *qp, bool are_listed)
@@ -183,7 +183,7 @@ static void prepare_destroying_qp(const struct call *call)
 	struct ibv_qp *ibv = call_pointer(call, 0);
 	struct tracked_qp *tracked = tracked_qp(ibv);
 
-	await_hold(call);
+	await_delay(call);
 	arming_raise_spare_event(ibv->send_cq);
 	arming_raise_spare_event(ibv->recv_cq);
 	list_queues(tracked, false);
@@ -265,7 +265,7 @@ static const struct steps {
 	{ "ibv_ack_cq_events", NULL, note_acks, NULL },
 	{ "ibv_dereg_mr", prepare_deregistering, NULL, NULL },
 	{ "ibv_destroy_ah", prepare_destroying_ah, NULL, NULL },
-	{ "ibv_modify_qp", await_hold, note_modified_qp, NULL },
+	{ "ibv_modify_qp", await_delay, note_modified_qp, NULL },
 	{ "ibv_destroy_qp", prepare_destroying_qp, NULL, keep_qp },
 	{ "ibv_destroy_srq", prepare_destroying_srq, NULL, keep_srq },
 	{ "ibv_destroy_cq", prepare_destroying_cq, NULL, NULL },

@@ -5,7 +5,7 @@
 #include "check/arming.h"
 #include "check/buffers.h"
 #include "check/poison.h"
-#include "check/holds.h"
+#include "check/delays.h"
 #include "check/timing.h"
 #include "trace/trace.h"
 #include "verbs/poll.h"
@@ -124,8 +124,8 @@ static const struct completion *pop(struct cq *cq)
 
 	if (unlikely(tracked->armed_with_completions))
 		arming_note_poll(tracked);
-	if (!cq->count && !list_empty(&tracked->holds))
-		holds_note_empty_poll(tracked);
+	if (!cq->count && !list_empty(&tracked->delays))
+		delays_note_empty_poll(tracked);
 	if (!cq->count || is_late(tracked))
 		return NULL;
 	tracked->shown = *cq_pop(cq);

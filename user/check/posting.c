@@ -3,7 +3,7 @@
 
 #include "check/buffers.h"
 #include "check/calls.h"
-#include "check/holds.h"
+#include "check/delays.h"
 #include "runtime/adapter.h"
 #include "verbs/post.h"
 
@@ -12,7 +12,7 @@ static PER_THREAD struct stack *poster;
 
 void posting_reset(struct tracked_qp *qp)
 {
-	list_remove(&qp->hold);
+	list_remove(&qp->delay);
 	queue_retire_all(&qp->sends);
 	queue_retire_all(&qp->receives);
 }
@@ -161,7 +161,7 @@ static int enqueue_sends(struct qp *qp, struct ibv_send_wr *wr, struct ibv_send_
 	       !refusal && report_full_queue(queue))
 		wr = all_or_none ? wr : *bad_wr;
 	if (qp->requester.cursor == first && first != qp->sq.ring.tail)
-		hold_sends(tracked);
+		delay_sends(tracked);
 	if (error != ENOMEM || !refusal)
 		return error;
 	/* The true reason has been given. */

@@ -35,7 +35,7 @@ struct tracked_cq {
 	uint64_t wc_flags;
 	uint32_t sends, receives; /* that will complete here, and have not been polled */
 	struct completion shown; /* the last, with its undefined fields poisoned */
-	struct list holds; /* QPs whose hold ends with its polls */
+	struct list delays; /* QPs whose delay ends with its polls */
 	uint64_t lateness; /* of the next completion */
 	uint64_t last_event_at;
 	uint64_t spare_event_at; /* when a completion was polled while it was armed; 0 after an
@@ -70,11 +70,11 @@ struct queue {
 struct tracked_qp {
 	struct tracked tracked;
 	struct queue sends, receives;
-	struct list hold; /* on its send CQ's list */
-	uint64_t held_until;
-	bool is_settling; /* see hold_await_end() */
-	enum expense hold_expense;
-	unsigned int polls_to_hold;
+	struct list delay; /* on its send CQ's list */
+	uint64_t delayed_until;
+	bool is_settling; /* see delay_await_end() */
+	enum expense delay_expense;
+	unsigned int polls_to_delay;
 	struct xroce_qp_end end;
 };
 

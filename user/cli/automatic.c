@@ -103,7 +103,7 @@ static void announce(const struct xroce_device_info *info, bool is_new)
 {
 	const char *trouble = "";
 
-	if (info->is_held_down || info->is_unplugged)
+	if (info->is_forced_down || info->is_unplugged)
 		trouble = text_format("a fault rule has %s %s; `xroce fault clear` ends that.",
 				      info->is_unplugged ? "removed" : "taken down", info->name);
 	else if (outage_is_hidden(info))

@@ -41,7 +41,7 @@ struct cm_peer {
 };
 
 enum cm_state {
-	CM_HELD, /* a request that waits for its listener, and has no owner yet */
+	CM_DEFERRED, /* a request that waits for its listener, and has no owner yet */
 	CM_REQ_SENT,
 	CM_REQ_RECEIVED,
 	CM_REP_SENT,
@@ -78,14 +78,14 @@ struct cm_connection {
 	struct list timer;
 	struct cm_orphans *orphanage;
 	struct list orphan;
-	uint8_t last_sent[CM_MAD_SIZE]; /* in CM_HELD, the request */
+	uint8_t last_sent[CM_MAD_SIZE]; /* in CM_DEFERRED, the request */
 };
 
 enum {
 	CM_ADMITTED = 0,
 	/* The request is dropped, and its sender is asked to keep trying. */
 	CM_BUSY = -1,
-	/* Nobody listens, but somebody may be about to. The request is held for a moment. */
+	/* Nobody listens, but somebody may be about to. The request is deferred for a moment. */
 	CM_EARLY = -2,
 };
 
@@ -134,7 +134,7 @@ struct cm {
 	struct list timers[CM_TIMEOUT_CODES];
 	struct cm_orphans disconnecting;
 	struct cm_orphans closed;
-	struct cm_orphans held;
+	struct cm_orphans deferred;
 };
 
 void cm_init(struct cm *cm, const struct cm_hooks *hooks, void *context);
@@ -143,7 +143,7 @@ void cm_free(struct cm *cm);
 
 void cm_receive(struct cm *cm, const struct cm_peer *from, const uint8_t *mad, size_t size,
 		uint64_t now);
-/* Offers the held requests to the admit hook again. */
+/* Offers the deferred requests to the admit hook again. */
 void cm_listener_added(struct cm *cm, uint64_t now);
 /* When cm_expire() must next be called, or NEVER. */
 uint64_t cm_deadline(const struct cm *cm);

@@ -77,7 +77,7 @@ int cm_restore(struct cm *cm, const struct cm_peer *peer, const struct xroce_cm_
 	struct cm_connection *repeated = cm_find_by_remote_id(cm, peer, identity->remote_id);
 
 	/* The peer has asked again, before the owner was back. */
-	if (repeated && repeated->state == CM_HELD)
+	if (repeated && repeated->state == CM_DEFERRED)
 		cm_conn_free(cm, repeated);
 	if (table_find(&cm->by_local_id, identity->local_id) ||
 	    cm_find_by_remote_id(cm, peer, identity->remote_id) ||

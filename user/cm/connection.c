@@ -8,7 +8,7 @@
 enum {
 	MAX_DISCONNECTING_ORPHANS = 65536,
 	MAX_CLOSED_ORPHANS = 1024,
-	MAX_HELD_REQUESTS = 1024,
+	MAX_DEFERRED_REQUESTS = 1024,
 };
 
 void cm_init(struct cm *cm, const struct cm_hooks *hooks, void *context)
@@ -17,7 +17,7 @@ void cm_init(struct cm *cm, const struct cm_hooks *hooks, void *context)
 			   .context = context,
 			   .disconnecting.limit = MAX_DISCONNECTING_ORPHANS,
 			   .closed.limit = MAX_CLOSED_ORPHANS,
-			   .held.limit = MAX_HELD_REQUESTS };
+			   .deferred.limit = MAX_DEFERRED_REQUESTS };
 	for (size_t i = 0; i < ARRAY_SIZE(cm->hash_keys); i++) {
 		cm->hash_keys[i] = (uint64_t)hooks->random(context) << 32;
 		cm->hash_keys[i] |= hooks->random(context);
@@ -26,7 +26,7 @@ void cm_init(struct cm *cm, const struct cm_hooks *hooks, void *context)
 		list_init(&cm->timers[i]);
 	list_init(&cm->disconnecting.list);
 	list_init(&cm->closed.list);
-	list_init(&cm->held.list);
+	list_init(&cm->deferred.list);
 }
 
 static void free_orphans(struct cm *cm, struct cm_orphans *orphans)
@@ -39,7 +39,7 @@ void cm_free(struct cm *cm)
 {
 	free_orphans(cm, &cm->disconnecting);
 	free_orphans(cm, &cm->closed);
-	free_orphans(cm, &cm->held);
+	free_orphans(cm, &cm->deferred);
 	table_free(&cm->by_local_id);
 	table_free(&cm->by_remote_id);
 	table_free(&cm->by_remote_qpn);

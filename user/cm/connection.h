@@ -19,7 +19,7 @@ enum {
 	CM_FIRST_SIDR_RETRY = 18,
 
 	/* perftest -R connects while its server is still on the way to rdma_listen(). */
-	CM_HOLD = 17,
+	CM_DEFERRAL = 17,
 	CM_MAX_TIMEWAIT = 20,
 	/* A released connection answers duplicates for as long as our own retries would last. */
 	CM_LINGER = 23,

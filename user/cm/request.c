@@ -56,7 +56,7 @@ static struct cm_connection *open_connection(const struct arrival *in,
 		cm_conn_free(in->cm, connection);
 		return NULL;
 	}
-	connection->state = CM_HELD;
+	connection->state = CM_DEFERRED;
 	connection->service = service;
 	connection->identity.service_id = request->service_id;
 	connection->identity.transaction = request->transaction;
@@ -78,7 +78,8 @@ static void ask_to_keep_trying(const struct arrival *in)
 					     .service_timeout = CM_RESPONSE_TIMEOUT });
 }
 
-static enum outcome admit(const struct arrival *in, struct cm_connection *connection, bool may_hold)
+static enum outcome admit(const struct arrival *in, struct cm_connection *connection,
+			  bool may_defer)
 {
 	struct cm *cm = in->cm;
 	int admission = cm->hooks->admit(cm->context, connection, &in->message);
@@ -89,11 +90,11 @@ static enum outcome admit(const struct arrival *in, struct cm_connection *connec
 									     : CM_REQ_RECEIVED);
 		return HANDLED;
 	}
-	if (admission == CM_EARLY && may_hold) {
+	if (admission == CM_EARLY && may_defer) {
 		if (!connection->orphanage) {
 			cm_build(&in->message, connection->last_sent);
-			cm_conn_file(connection, &cm->held);
-			cm_conn_set_timer(cm, connection, CM_HOLD, in->now);
+			cm_conn_file(connection, &cm->deferred);
+			cm_conn_set_timer(cm, connection, CM_DEFERRAL, in->now);
 		}
 		return HANDLED;
 	}
@@ -125,25 +126,26 @@ enum outcome cm_on_request(const struct arrival *in)
 		return HANDLED;
 	}
 	connection = open_connection(in, service);
-	return connection ? admit(in, connection, cm->held.count < cm->held.limit) : BUSY;
+	return connection ? admit(in, connection, cm->deferred.count < cm->deferred.limit) : BUSY;
 }
 
-static void admit_held(struct cm *cm, struct cm_connection *connection, bool may_hold, uint64_t now)
+static void admit_deferred(struct cm *cm, struct cm_connection *connection, bool may_defer,
+			   uint64_t now)
 {
 	struct cm_peer from = connection->peer;
 	struct arrival in = { .cm = cm, .from = &from, .now = now };
 
 	cm_parse(&in.message, connection->last_sent, CM_MAD_SIZE);
-	cm->counters.cm_drop_busy += admit(&in, connection, may_hold) == BUSY;
+	cm->counters.cm_drop_busy += admit(&in, connection, may_defer) == BUSY;
 }
 
-void cm_end_hold(struct cm *cm, struct cm_connection *connection, uint64_t now)
+void cm_end_deferral(struct cm *cm, struct cm_connection *connection, uint64_t now)
 {
-	admit_held(cm, connection, false, now);
+	admit_deferred(cm, connection, false, now);
 }
 
 void cm_listener_added(struct cm *cm, uint64_t now)
 {
-	list_for_each(struct cm_connection, connection, &cm->held.list, orphan)
-		admit_held(cm, connection, true, now);
+	list_for_each(struct cm_connection, connection, &cm->deferred.list, orphan)
+		admit_deferred(cm, connection, true, now);
 }

@@ -5,5 +5,5 @@
 #include "cm/arrival.h"
 
 enum outcome cm_on_request(const struct arrival *in);
-/* Admits or refuses a held request. */
-void cm_end_hold(struct cm *cm, struct cm_connection *connection, uint64_t now);
+/* Admits or refuses a deferred request. */
+void cm_end_deferral(struct cm *cm, struct cm_connection *connection, uint64_t now);

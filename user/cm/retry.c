@@ -25,8 +25,8 @@ static void expire(struct cm *cm, struct cm_connection *connection, uint64_t now
 {
 	if (connection->state == CM_CLOSED) {
 		cm_conn_free(cm, connection);
-	} else if (connection->state == CM_HELD) {
-		cm_end_hold(cm, connection, now);
+	} else if (connection->state == CM_DEFERRED) {
+		cm_end_deferral(cm, connection, now);
 	} else if (connection->state == CM_TIMEWAIT) {
 		cm_conn_enter(connection, CM_CLOSED);
 		cm_conn_notify(cm, connection, XROCE_CM_TIMEWAIT_OVER, 0, NULL);

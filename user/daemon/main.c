@@ -283,13 +283,13 @@ static int run(void)
 	static const int endings[] = { SIGTERM, SIGINT, SIGHUP };
 	static struct loop_source sources[ARRAY_SIZE(endings)];
 	static struct loop_source upkeep;
-	sigset_t held;
+	sigset_t blocked;
 
 	/* One that comes during the start waits, so that it too leaves the interface as it was. */
-	sigemptyset(&held);
+	sigemptyset(&blocked);
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-		sigaddset(&held, endings[i]);
-	sigprocmask(SIG_BLOCK, &held, NULL);
+		sigaddset(&blocked, endings[i]);
+	sigprocmask(SIG_BLOCK, &blocked, NULL);
 
 	bool is_successor = store_count();
 	int error = daemon_start();
@@ -300,7 +300,7 @@ static int run(void)
 		return EXIT_FAILURE;
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
 		loop_on_signal(&sources[i], endings[i], note_signal);
-	sigprocmask(SIG_UNBLOCK, &held, NULL);
+	sigprocmask(SIG_UNBLOCK, &blocked, NULL);
 
 	announce_readiness(is_successor);
 	if (!daemon_options.is_private)

@@ -40,7 +40,7 @@ static void apply_rules(struct xroce_device_info *info, struct saved_device *kep
 		if (rule->phase != XROCE_FAULT_IN_FORCE ||
 		    !xroce_spots_include(&rule->devices, info->spot))
 			continue;
-		info->is_held_down |= rule->action == XROCE_FAULT_PORT_DOWN;
+		info->is_forced_down |= rule->action == XROCE_FAULT_PORT_DOWN;
 		info->is_unplugged |= rule->action == XROCE_FAULT_REMOVE && !device.removed;
 		if (rule->action == XROCE_FAULT_GID_CHANGE)
 			move_gid(info);
@@ -48,9 +48,9 @@ static void apply_rules(struct xroce_device_info *info, struct saved_device *kep
 	kept->gid_moves += info->moved_gid != kept->moved_gid;
 	kept->moved_gid = info->moved_gid;
 	info->gid_moves = kept->gid_moves;
-	kept->forced_changes += info->is_held_down != kept->forced_changes % 2;
+	kept->forced_changes += info->is_forced_down != kept->forced_changes % 2;
 	info->carrier_changes += kept->forced_changes;
-	info->has_carrier &= !info->is_held_down && !info->is_unplugged;
+	info->has_carrier &= !info->is_forced_down && !info->is_unplugged;
 	info->removed |= info->is_unplugged;
 }
 

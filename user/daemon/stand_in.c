@@ -20,11 +20,11 @@
 
 enum {
 	/* In a row, a STAND_IN_PERIOD apart. */
-	LOOKS_UNTIL_HELD = 2,
+	LOOKS_UNTIL_STAND_IN = 2,
 	LOOKS_UNTIL_STOPPED = 64,
 	LOOKS_UNTIL_IDLE = 8,
 
-	/* What all held processes together may cost the loop each period, in slots read. */
+	/* What all stopped processes together may cost the loop each period, in slots read. */
 	BUDGET = XROCE_MAX_QP,
 	PACKET_COST = 16,
 	SLOTS_PER_READ = 16,
@@ -32,7 +32,7 @@ enum {
 	MOST_SOCKETS = 1 + XROCE_MAX_DIRECT_QUEUES
 };
 
-static unsigned int held_processes;
+static unsigned int stopped_processes;
 
 #define session_of(pointer) container_of(pointer, struct session, stand_in.source)
 
@@ -94,7 +94,7 @@ static void answer(struct session *session)
 	uint32_t used = MIN(read_word(session, offsetof(struct xroce_client_stats, slots_used)),
 			    XROCE_MAX_QP);
 	uint32_t *slot = &session->stand_in.next_slot;
-	int share = (int)MAX(BUDGET / held_processes, 1);
+	int share = (int)MAX(BUDGET / stopped_processes, 1);
 	struct xroce_qp_stats qps[SLOTS_PER_READ];
 
 	for (uint32_t left = used, count; left && share > 0; left -= count) {
@@ -118,25 +118,25 @@ static void answer(struct session *session)
 }
 
 /* Packets for the QPs of its process's idle lanes may be among those that wait at its port. */
-static void answer_for_process(struct session *held)
+static void answer_for_process(struct session *stopped)
 {
 	list_for_each(struct session, session, &sessions, node)
-		if (session == held || (session->stand_in.idle_looks &&
-					ports_are_of_one_process(held->port, session->port)))
+		if (session == stopped || (session->stand_in.idle_looks &&
+					   ports_are_of_one_process(stopped->port, session->port)))
 			answer(session);
 	cm_qp1_flush();
 }
 
-static bool is_held(const struct stand_in *self)
+static bool seems_stopped(const struct stand_in *self)
 {
-	return self->stalled_looks >= LOOKS_UNTIL_HELD;
+	return self->stalled_looks >= LOOKS_UNTIL_STAND_IN;
 }
 
 static void set_stalled_looks(struct stand_in *self, unsigned int looks)
 {
-	held_processes -= is_held(self);
+	stopped_processes -= seems_stopped(self);
 	self->stalled_looks = MIN(looks, LOOKS_UNTIL_STOPPED);
-	held_processes += is_held(self);
+	stopped_processes += seems_stopped(self);
 }
 
 static void disarm(struct stand_in *self)
@@ -224,17 +224,17 @@ static void look(struct loop_source *source)
 	if (ran)
 		gso_monitor_review(session, &self->totals);
 	/* One that runs may not know yet that the program has closed its descriptors. */
-	if (stalled && self->stalled_looks == LOOKS_UNTIL_HELD - 1)
+	if (stalled && self->stalled_looks == LOOKS_UNTIL_STAND_IN - 1)
 		session_signal(session);
 	set_stalled_looks(self, stalled ? self->stalled_looks + 1 : 0);
 	self->idle_looks = ran || stalled ? 0 : self->idle_looks + 1;
-	if (is_held(self) && has_died(session)) {
+	if (seems_stopped(self) && has_died(session)) {
 		stand_in_stop(session);
 		return;
 	}
-	if (is_held(self) && has_further_lanes(session) && is_stopped(session))
+	if (seems_stopped(self) && has_further_lanes(session) && is_stopped(session))
 		directory_count_stop(session->port);
-	if (is_held(self) && own_link && !daemon_options.no_stand_ins)
+	if (seems_stopped(self) && own_link && !daemon_options.no_stand_ins)
 		answer_for_process(session);
 	if (self->idle_looks < LOOKS_UNTIL_IDLE || !sleep_until_a_packet(session))
 		loop_on_deadline(source, clock_now() + STAND_IN_PERIOD, look);

@@ -21,8 +21,8 @@ enum {
 	QUEUES = 64
 };
 
-struct held_packet {
-	struct held_packet *next;
+struct delayed_packet {
+	struct delayed_packet *next;
 	uint64_t due;
 	struct kept_packet copy;
 };
@@ -31,7 +31,7 @@ struct held_packet {
 struct queue {
 	uint32_t rules; /* a bit for each, by its slot */
 	struct xroce_spot peer;
-	struct held_packet *first, *last;
+	struct delayed_packet *first, *last;
 	/* Its sender's last turn at a rate. */
 	uint64_t turn_begins;
 	int64_t turn_left;
@@ -81,11 +81,11 @@ static struct queue *find_queue(struct direction *direction, uint32_t rules, str
 	return vacant;
 }
 
-static void enqueue(struct queue *queue, struct held_packet *held)
+static void enqueue(struct queue *queue, struct delayed_packet *delayed)
 {
-	held->next = NULL;
-	*(queue->first ? &queue->last->next : &queue->first) = held;
-	queue->last = held;
+	delayed->next = NULL;
+	*(queue->first ? &queue->last->next : &queue->first) = delayed;
+	queue->last = delayed;
 }
 
 /* The one whose first packet is due first, or NULL. */
@@ -109,10 +109,10 @@ static uint64_t next_due(const struct direction *direction)
 
 static void dequeue(struct cable *self, struct queue *queue)
 {
-	struct held_packet *held = queue->first;
+	struct delayed_packet *delayed = queue->first;
 
-	queue->first = held->next;
-	pool_give(&self->pool, held);
+	queue->first = delayed->next;
+	pool_give(&self->pool, delayed);
 }
 
 static void lose(struct cable *self)
@@ -156,19 +156,19 @@ static void take_arrival(void *context, const struct rx_packet *packet)
 		return;
 	}
 
-	struct held_packet *held = crossing.is_lost || crossing.backlog > LONGEST_BACKLOG
-					   ? NULL
-					   : pool_take(&self->pool);
+	struct delayed_packet *delayed = crossing.is_lost || crossing.backlog > LONGEST_BACKLOG
+						 ? NULL
+						 : pool_take(&self->pool);
 
-	if (held && keep_rx(&held->copy, packet)) {
-		held->due = cable_rules_book(self->rules, &crossing);
+	if (delayed && keep_rx(&delayed->copy, packet)) {
+		delayed->due = cable_rules_book(self->rules, &crossing);
 		enqueue(find_queue(&self->in, slots_of(self->rules, crossing.subject.hit),
 				   crossing.subject.peer.spot),
-			held);
+			delayed);
 		return;
 	}
-	if (held)
-		pool_give(&self->pool, held);
+	if (delayed)
+		pool_give(&self->pool, delayed);
 	lose(self);
 }
 
@@ -213,7 +213,8 @@ static bool has_turn(struct queue *queue, const struct crossing *crossing)
 	return queue->turn_left > 0;
 }
 
-static int hold(struct cable *self, const struct tx_packet *packet, struct crossing *crossing)
+static int delay_packet(struct cable *self, const struct tx_packet *packet,
+			struct crossing *crossing)
 {
 	struct queue *queue = find_queue(&self->out, slots_of(self->rules, crossing->subject.hit),
 					 crossing->subject.peer.spot);
@@ -224,22 +225,22 @@ static int hold(struct cable *self, const struct tx_packet *packet, struct cross
 		return ENOSPC;
 	}
 
-	struct held_packet *held = pool_take(&self->pool);
+	struct delayed_packet *delayed = pool_take(&self->pool);
 
-	if (!held) {
+	if (!delayed) {
 		lose(self);
 		return 0;
 	}
-	if (!keep_tx(&held->copy, packet)) {
-		pool_give(&self->pool, held);
+	if (!keep_tx(&delayed->copy, packet)) {
+		pool_give(&self->pool, delayed);
 		return EFAULT;
 	}
-	held->due = cable_rules_book(self->rules, crossing);
+	delayed->due = cable_rules_book(self->rules, crossing);
 	/* An ACK takes no time to speak of at any rate, and its sender may be about to end. */
 	if (!packet->length && packet->path->local)
-		held->due = *self->now;
+		delayed->due = *self->now;
 	queue->turn_left -= (int64_t)crossing->duration;
-	enqueue(queue, held);
+	enqueue(queue, delayed);
 	return 0;
 }
 
@@ -258,7 +259,7 @@ static int transmit(struct link *link, const struct tx_packet *packet)
 	if (crossing.is_lost)
 		lose(self);
 	else if (crossing.subject.hit)
-		error = hold(self, packet, &crossing);
+		error = delay_packet(self, packet, &crossing);
 	else
 		error = link_transmit(self->inner, packet);
 	if (error)
@@ -324,14 +325,14 @@ bool cable_is_needed(const struct fault_rules *rules)
 	return has_rule(rules, XROCE_FAULT_CUT, XROCE_FAULT_CQ_FATAL);
 }
 
-/* What a rule held goes with the rule. */
+/* What a rule has delayed goes with the rule. */
 static void release_orphans(struct direction *direction, uint32_t slots)
 {
 	for (struct queue *queue = direction->queues; queue < direction->queues + direction->count;
 	     queue++)
-		for (struct held_packet *held = queue->first; held && queue->rules & ~slots;
-		     held = held->next)
-			held->due = 0;
+		for (struct delayed_packet *delayed = queue->first;
+		     delayed && queue->rules & ~slots; delayed = delayed->next)
+			delayed->due = 0;
 }
 
 static void configure(struct link *link, const struct xroce_device_info *device)
@@ -382,7 +383,7 @@ struct link *cable_wrap(struct link *inner, const struct fault_rules *rules, con
 	self->inner = inner;
 	self->rules = rules;
 	self->now = now;
-	self->pool.item_size = sizeof(struct held_packet);
+	self->pool.item_size = sizeof(struct delayed_packet);
 	self->room_at = NEVER;
 	return &self->link;
 }

@@ -12,7 +12,7 @@
 
 static inline bool outage_is_hidden(const struct xroce_device_info *info)
 {
-	return info->automatic && !info->has_carrier && !info->removed && !info->is_held_down &&
+	return info->automatic && !info->has_carrier && !info->removed && !info->is_forced_down &&
 	       info->ifindex != LOOPBACK_IFINDEX;
 }
 

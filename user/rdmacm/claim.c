@@ -78,7 +78,7 @@ void cma_release_claims(struct cma_id *id, const struct cma_device *except)
 	list_for_each(struct cma_claim, claim, &id->claims, of_id)
 		if (claim->device != except)
 			cma_claim_remove(claim);
-	/* Last, since a disconnect may come and be held while a claim is removed. */
+	/* Last, since a disconnect may come and be deferred while a claim is removed. */
 	list_remove(&id->waiting);
 }
 

@@ -137,7 +137,7 @@ static void on_news(struct cma_id *id, const struct xroce_cm_event *news)
 		cma_post(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
 		break;
 	case XROCE_CM_DISCONNECTED:
-		if (news->status || !cma_hold_disconnect(id))
+		if (news->status || !cma_defer_disconnect(id))
 			cma_disconnected(id, -(int)news->status);
 		break;
 	case XROCE_CM_TIMEWAIT_OVER:

@@ -98,7 +98,7 @@ struct cma_id {
 	struct list waiting;
 	struct stopwatch resolving;
 	uint64_t patience;
-	uint64_t held_until;
+	uint64_t deferred_until;
 
 	struct xroce_cm_address source;
 	struct xroce_cm_address destination;
@@ -279,14 +279,14 @@ void cma_forget_neighbours(void);
 void cma_dispatch(struct cma_device *device, const struct xroce_cm_event *event);
 void cma_disconnected(struct cma_id *id, int status);
 
-/* held_disconnect.c */
+/* deferred_disconnect.c */
 /* For the peer's disconnect. False if the program can have the event now. */
-bool cma_hold_disconnect(struct cma_id *id);
-/* Posts the event, if one is held. */
+bool cma_defer_disconnect(struct cma_id *id);
+/* Posts the event, if one is deferred. */
 void cma_release_disconnect(struct cma_id *id);
-/* Returns when the first of those that are still held is due, or NEVER. */
-uint64_t cma_poll_held_disconnects(uint64_t now);
-void cma_forget_held_disconnects(void);
+/* Returns when the first of those that are still deferred is due, or NEVER. */
+uint64_t cma_poll_deferred_disconnects(uint64_t now);
+void cma_forget_deferred_disconnects(void);
 
 /* connect.c */
 /* Sends id->offer, with XROCE_CM_CONNECT or XROCE_CM_ACCEPT. */

@@ -84,7 +84,7 @@ static void start_afresh(void)
 	cma_devices = NULL;
 	cma_forget_wildcards();
 	cma_forget_neighbours();
-	cma_forget_held_disconnects();
+	cma_forget_deferred_disconnects();
 	cma_generation++;
 	pthread_setcancelstate(cancel_state, NULL);
 }
@@ -187,9 +187,10 @@ static void do_chores(void)
 	uint64_t now = clock_now();
 
 	process.pause = MIN(2 * process.pause, DEVICE_PAUSE);
-	uint64_t next = cma_poll_neighbours(now), hold_ends = cma_poll_held_disconnects(now);
+	uint64_t next = cma_poll_neighbours(now),
+		 deferral_ends = cma_poll_deferred_disconnects(now);
 
-	next = MIN(next, hold_ends);
+	next = MIN(next, deferral_ends);
 	if (next != NEVER)
 		next = MIN(next, now + MIN(process.pause, NEIGHBOUR_PAUSE));
 	if (cma_recover_devices())

@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/descriptors.h"
-#include "runtime/held_signals.h"
+#include "runtime/deferred_signals.h"
 #include "runtime/log.h"
 #include "runtime/policy.h"
 
@@ -196,7 +196,7 @@ static int work_for_events(struct event_queue *queue, bool is_futile)
 	if (is_futile || !__atomic_load_n(&queue->source, __ATOMIC_RELAXED))
 		return 0;
 
-	uint64_t mask = signals_hold();
+	uint64_t mask = signals_defer();
 
 	do_work(queue);
 

@@ -25,7 +25,9 @@ typedef bool event_taken(struct list *event, void *result);
 void event_queue_push(struct event_queue *queue, struct list *event, event_added *added,
 		      int detail);
 
-/* What one thread at a time does instead of blocking, for a short time and with signals held. */
+/*
+ * What one thread at a time does instead of blocking, for a short time and with signals deferred.
+ */
 typedef void event_work(void *source, const struct event_queue *queue);
 
 /* Names what the next waiter works on. Clearing it waits for one that is at work. */

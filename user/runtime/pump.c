@@ -34,7 +34,7 @@ void pump_configure(struct pump *pump, const struct xroce_device_info *device)
 {
 	link_configure(pump->link, device);
 	pump->engine->window = pump->link->traits.window;
-	/* Packets that a fault rule held may be free now. */
+	/* Packets that a fault rule delayed may be free now. */
 	policy_schedule(&pump->policy, MAX(link_deadline(pump->link), pump->engine->now));
 }
 

@@ -186,7 +186,7 @@ static bool receive_stand_in(struct qp *qp, const struct rx_packet *packet)
 	int32_t ahead = psn_distance(requester->oldest, expected);
 
 	if (ahead >= 0 && ahead <= requester->unused - requester->oldest)
-		recovery_peer_is_held(qp);
+		recovery_peer_is_stopped(qp);
 	/* An empty READ's true response looks the same, but for its PSN. */
 	return !(packet->flags & IS_READ) ||
 	       psn_distance(requester->oldest, packet->headers.psn) < 0;

@@ -12,7 +12,7 @@
 /* Adapters have such a floor too. A software peer cannot answer while it is off its CPU. */
 #define SHORTEST_TIMEOUT (16 * MILLISECOND)
 /* A process that runs gets to its timers well within this, however busy its link. */
-#define HELD_AFTER (20 * MILLISECOND)
+#define STOPPED_AFTER (20 * MILLISECOND)
 /* Once the daemon has seen a backlog: until the QP asks again, and until the engine probes again.
  */
 #define BACKLOG_INTERVAL (250 * MILLISECOND)
@@ -92,12 +92,12 @@ void recovery_stop(struct qp *qp)
 }
 
 /* Whether a timer is so overdue that the process cannot have been running. */
-static bool was_held(const struct qp *qp)
+static bool was_stopped(const struct qp *qp)
 {
 	const struct recovery *recovery = &qp->requester.recovery;
 	uint64_t due = MIN(recovery->probe_at, recovery->timeout_at);
 
-	return due < qp->engine->now && qp->engine->now - due > HELD_AFTER;
+	return due < qp->engine->now && qp->engine->now - due > STOPPED_AFTER;
 }
 
 void recovery_time_packet(struct qp *qp, int64_t psn)
@@ -121,7 +121,7 @@ static void stop_timing(struct qp *qp)
 	uint64_t now = qp->engine->now, time = now - recovery->timed_at;
 
 	recovery->timed_at = 0;
-	if (was_held(qp))
+	if (was_stopped(qp))
 		return;
 	if (recovery->timed_twice) {
 		round_trip_bounded(trip, time);
@@ -292,7 +292,7 @@ static void excuse_peer(struct qp *qp)
 }
 
 /* The requests wait in the peer's link, unless it was full. A probe finds out once it goes on. */
-void recovery_peer_is_held(struct qp *qp)
+void recovery_peer_is_stopped(struct qp *qp)
 {
 	struct recovery *recovery = &qp->requester.recovery;
 
@@ -363,7 +363,7 @@ void recovery_timer_expired(struct qp *qp)
 	 * The request may not have left, or its answer found the link full. Only once, so that a
 	 * process that is always late still notices a dead peer.
 	 */
-	if (was_held(qp) && recovery->excused_psn != requester->oldest) {
+	if (was_stopped(qp) && recovery->excused_psn != requester->oldest) {
 		recovery->excused_psn = requester->oldest;
 		recovery->probe_at = now;
 		restart_timeout(qp);

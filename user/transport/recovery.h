@@ -36,7 +36,8 @@ struct recovery {
 	uint64_t probe_at, timeout_at; /* NEVER while no answer is awaited */
 	uint64_t lossy_until; /* probes come sooner until then */
 	uint64_t rnr_until; /* 0 when not waiting */
-	int64_t excused_psn; /* its timeout was started again because this process had been held */
+	/* Its timeout was started again because this process had been stopped. */
+	int64_t excused_psn;
 	uint8_t doubt; /* enum doubt */
 
 	/* One packet at a time measures the round trip. */
@@ -65,8 +66,8 @@ void recovery_start_timers(struct qp *qp);
 void recovery_progressed(struct qp *qp);
 void recovery_gap_named(struct qp *qp, int64_t psn);
 void recovery_wait_for_receiver(struct qp *qp, uint8_t timer_code);
-/* The peer's daemon says that the process lives, and is held. */
-void recovery_peer_is_held(struct qp *qp);
+/* The peer's daemon says that the process lives, and is stopped. */
+void recovery_peer_is_stopped(struct qp *qp);
 void recovery_timer_expired(struct qp *qp);
 
 bool recovery_has_work(const struct qp *qp);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * While a process is held, as by a debugger, the daemon stands in for its responders. It reads none
- * of the requests. It only sends, again and again, a packet that makes the requester wait.
+ * While a process is stopped, as by a debugger, the daemon stands in for its responders. It reads
+ * none of the requests. It only sends, again and again, a packet that makes the requester wait.
  *
  * That is an RNR NAK, unless it would use up the requester's rnr_retry. Then it is an empty READ
  * response from the distant past, which Soft-RoCE drops but restarts its timeout for. Both have

@@ -130,8 +130,8 @@ test_endpoints_take_as_many_descriptors_as_in_linux() {
 test_a_disconnect_does_not_overtake_the_last_completion() {
 	xroce_hosts
 	stories a "$(ipv4 a)" a_disconnect_waits_for_the_next_poll \
-		a_disconnect_comes_though_no_poll_does a_held_disconnect_crosses_the_programs_own \
-		a_held_disconnect_outlives_the_qp_and_goes_with_the_id a_poll_ends_the_hold_early \
+		a_disconnect_comes_though_no_poll_does a_deferred_disconnect_crosses_the_programs_own \
+		a_deferred_disconnect_outlives_the_qp_and_goes_with_the_id a_poll_ends_the_deferral_early \
 		an_id_is_destroyed_as_its_disconnect_comes
 }
 

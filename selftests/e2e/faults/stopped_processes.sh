@@ -4,8 +4,8 @@
 # timeout: 240
 # slow under emulation
 
-# shellcheck source=selftests/lib/holding.sh
-source "$ROOT/selftests/lib/holding.sh"
+# shellcheck source=selftests/lib/stopping.sh
+source "$ROOT/selftests/lib/stopping.sh"
 
 # check
 test_every_kind_of_request_waits_for_a_stopped_process() {
@@ -74,7 +74,7 @@ test_a_peer_that_counts_rnr_naks_gets_none() {
 
 test_rdma_cm_knows_the_peers_rnr_retry() {
 	xroce_hosts
-	verbs a "$PROGRAMS/held" asked "$(ipv4 a)"
+	verbs a "$PROGRAMS/stopped_server" asked "$(ipv4 a)"
 }
 
 test_a_process_that_dies_is_noticed_though_a_child_has_its_descriptors() {
@@ -82,7 +82,7 @@ test_a_process_that_dies_is_noticed_though_a_child_has_its_descriptors() {
 
 	xroce_hosts
 	for scene in before orphan; do
-		stop_held_server b "$scene"
+		start_stopped_server b "$scene"
 		wait_until counter_is b rcvd_stand_ins -gt "$(counter b rcvd_stand_ins)"
 		stop server
 		TIME_LIMIT=10 exit_status client && fail 'the client succeeded'
@@ -98,7 +98,7 @@ test_the_daemon_answers_another_user_only_for_the_processs_own_qps() {
 	share_build
 	run_servers_with nobody xroce run --
 	outlast_stop a before
-	stop_held_server a forged
+	start_stopped_server a forged
 	before=$(counter a sent_stand_ins)
 	TIME_LIMIT=10 exit_status client && fail 'the client succeeded'
 	expect_match 'transport retry counter exceeded' "$(output client)"
@@ -108,7 +108,7 @@ test_the_daemon_answers_another_user_only_for_the_processs_own_qps() {
 test_without_stand_ins_only_the_same_hosts_peers_wait() {
 	xroce_hosts 1500 --no-stand-ins
 	outlast_stop a before
-	stop_held_server b before
+	start_stopped_server b before
 	TIME_LIMIT=10 exit_status client && fail 'the client succeeded'
 	expect_match 'transport retry counter exceeded' "$(output client)"
 	expect_counter a sent_stand_ins -eq 0
@@ -137,7 +137,7 @@ hold_target_in_a_move() {
 	halt "$(daemon_pid a)"
 	kill -USR1 "${PID[target]}"
 	wait_until daemon_has_a_request
-	hold target
+	stop_process target
 	kill -CONT "$(daemon_pid a)"
 }
 
@@ -171,7 +171,7 @@ daemon_sleeps() {
 
 test_the_daemon_rests_once_nothing_waits() {
 	xroce_hosts
-	stop_held_server b before
+	start_stopped_server b before
 	wait_until counter_is a sent_stand_ins -gt 0
 	# Its daemon too, which would otherwise stand in for it.
 	halt "${PID[client]}" "$(daemon_pid b)"

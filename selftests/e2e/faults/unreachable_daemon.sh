@@ -64,9 +64,9 @@ test_down_kills_a_daemon_that_a_debugger_holds() {
 	spawn debugger a python3 -uc "import ctypes, os
 assert ctypes.CDLL(None).ptrace(16, $DAEMON, 0, 0) == 0
 os.wait()
-print('held')
+print('stopped')
 os.wait()"
-	wait_for_output debugger held
+	wait_for_output debugger stopped
 	on a xroce down xroce0 2>"$WORK/down.log"
 	expect_match 'being killed' "$(<"$WORK/down.log")"
 	expect_gone

@@ -5,8 +5,8 @@
 # slow under emulation
 # both links
 
-# shellcheck source=selftests/lib/holding.sh
-source "$ROOT/selftests/lib/holding.sh"
+# shellcheck source=selftests/lib/stopping.sh
+source "$ROOT/selftests/lib/stopping.sh"
 
 # A stream's first packets take the ordinary link, and so may any that meet a full ring.
 expect_memory_link() {

@@ -4,8 +4,8 @@
 # both links
 # slow under emulation
 
-# shellcheck source=selftests/lib/holding.sh
-source "$ROOT/selftests/lib/holding.sh"
+# shellcheck source=selftests/lib/stopping.sh
+source "$ROOT/selftests/lib/stopping.sh"
 
 # A socket has 32,768 numbers, and its next process goes on with them.
 test_a_qp_number_comes_back_late() {
@@ -25,7 +25,7 @@ write_after_a_dead_writer() {
 	for dead in 1 2; do
 		alive=$((3 - dead)) host=${*:dead + 1:1}
 		start_shared_word "$@"
-		hold target
+		stop_process target
 		write_word "$dead"
 		wait_until counter_is "$host" rcvd_stand_ins -gt $(($(counter "$host" rcvd_stand_ins) + 1))
 		stop "writer$dead"
@@ -63,13 +63,13 @@ test_a_stopped_process_with_two_lanes_takes_the_acks_of_dead_peers() {
 
 	xroce_hosts
 	start_shared_word 2 b b
-	hold writer1
-	hold writer2
+	stop_process writer1
+	stop_process writer2
 	written=$(counter b rx_write_requests)
 	kill -USR2 "${PID[target]}"
 	wait_for_output target posted
 	wait_until counter_is a rcvd_stand_ins -ge 4
-	hold target
+	stop_process target
 	kill -CONT "${PID[writer1]}" "${PID[writer2]}"
 	expect_counter b rx_write_requests -eq $((written + 2))
 	wait_until counter_is a sent_stand_ins -gt $(($(counter a sent_stand_ins) + 4))

@@ -91,5 +91,5 @@ test_a_filter_that_matches_no_test_fails() {
 	expect_failure "no test matches 'nothing_at_all'" "$ROOT/selftests/run" -l unit/ nothing_at_all
 	expect_failure "no test matches 'nothing\*'" "$PROGRAMS/verbs_api" 'nothing*'
 	expect_failure 'no story' "$PROGRAMS/cm_cases" 192.0.2.1 nothing
-	expect_failure "no case called 'nothing'" "$PROGRAMS/held" nothing
+	expect_failure "no case called 'nothing'" "$PROGRAMS/stopped_server" nothing
 }

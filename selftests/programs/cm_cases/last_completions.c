@@ -77,7 +77,7 @@ STORY(a_disconnect_waits_for_the_next_poll)
 }
 
 /* One of many tries is quick even on a slow machine, unless they all last the whole hold. */
-STORY(a_poll_ends_the_hold_early)
+STORY(a_poll_ends_the_deferral_early)
 {
 	bool early = false;
 
@@ -102,7 +102,7 @@ STORY(a_disconnect_comes_though_no_poll_does)
 	check(polls(ending.cq));
 }
 
-STORY(a_held_disconnect_crosses_the_programs_own)
+STORY(a_deferred_disconnect_crosses_the_programs_own)
 {
 	struct ending ending = miss_last_message(true);
 
@@ -112,7 +112,7 @@ STORY(a_held_disconnect_crosses_the_programs_own)
 	expect_one_disconnect(ending);
 }
 
-STORY(a_held_disconnect_outlives_the_qp_and_goes_with_the_id)
+STORY(a_deferred_disconnect_outlives_the_qp_and_goes_with_the_id)
 {
 	struct ending ending = miss_last_message(true);
 

@@ -28,9 +28,9 @@ static int tear_down(NO_STATE)
 	return 0;
 }
 
-static size_t bytes_held(const struct neighbour *from, const struct neighbour *to)
+static size_t resident_bytes(const struct neighbour *from, const struct neighbour *to)
 {
-	size_t page = getpagesize(), held = 0;
+	size_t page = getpagesize(), total = 0;
 	unsigned char resident[XROCE_RING_SIZE / 4096];
 	uint8_t *ring = from->ring_pairs[neighbour_index(to)]->bytes[ring_side(from, to)];
 
@@ -43,8 +43,8 @@ static size_t bytes_held(const struct neighbour *from, const struct neighbour *t
 		mincore((void *)roundup((uintptr_t)ring, page), XROCE_RING_SIZE - page, resident),
 		0);
 	for (size_t i = 0; i < XROCE_RING_SIZE / page - 1; i++)
-		held += (resident[i] & 1) * page;
-	return held;
+		total += (resident[i] & 1) * page;
+	return total;
 }
 
 static void send_burst(struct neighbour *from, struct neighbour *to)
@@ -81,9 +81,9 @@ static void idle_rings_are_freed_and_serve_again(NO_STATE)
 		send_burst(a, c);
 		expect_all_to_arrive(a, b);
 		expect_all_to_arrive(a, c);
-		assert_in_range(bytes_held(a, b), XROCE_RING_SIZE / 2, XROCE_RING_SIZE);
+		assert_in_range(resident_bytes(a, b), XROCE_RING_SIZE / 2, XROCE_RING_SIZE);
 		let_time_pass(a, 2 * SECOND);
-		assert_int_equal(bytes_held(a, b) + bytes_held(a, c), 0);
+		assert_int_equal(resident_bytes(a, b) + resident_bytes(a, c), 0);
 		assert_true(link_deadline(a->link) == NEVER);
 	}
 }
@@ -94,7 +94,7 @@ static void ring_of_a_stopped_reader_is_kept_until_it_has_been_read(NO_STATE)
 	let_time_pass(a, 60 * SECOND);
 	expect_all_to_arrive(a, b);
 	let_time_pass(a, SECOND);
-	assert_int_equal(bytes_held(a, b), 0);
+	assert_int_equal(resident_bytes(a, b), 0);
 }
 
 static void freeing_a_ring_spares_the_one_that_comes_back(NO_STATE)
@@ -102,7 +102,7 @@ static void freeing_a_ring_spares_the_one_that_comes_back(NO_STATE)
 	neighbours_introduce(b, a);
 	send_burst(b, a);
 	let_time_pass(a, 2 * SECOND);
-	assert_int_equal(bytes_held(a, b), 0);
+	assert_int_equal(resident_bytes(a, b), 0);
 	expect_all_to_arrive(b, a);
 }
 
@@ -114,8 +114,8 @@ static void ring_in_use_keeps_its_pages(NO_STATE)
 		let_time_pass(a, SECOND / 2);
 		neighbour_send(a, b, 8);
 	}
-	assert_in_range(bytes_held(a, b), XROCE_RING_SIZE / 2, XROCE_RING_SIZE);
-	assert_int_equal(bytes_held(a, c), 0);
+	assert_in_range(resident_bytes(a, b), XROCE_RING_SIZE / 2, XROCE_RING_SIZE);
+	assert_int_equal(resident_bytes(a, c), 0);
 }
 
 #define story(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

@@ -228,7 +228,7 @@ void cm_pair_release_all(struct cm_pair *pair)
 static bool is_empty(const struct cm *cm)
 {
 	return !cm->by_local_id.count && !cm->by_remote_id.count && !cm->by_remote_qpn.count &&
-	       !cm->closed.count && !cm->held.count && !cm->disconnecting.count &&
+	       !cm->closed.count && !cm->deferred.count && !cm->disconnecting.count &&
 	       cm_deadline(cm) == NEVER;
 }
 

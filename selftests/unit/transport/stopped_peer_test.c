@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* A requester whose peer is held, or that was held itself. */
+/* A requester whose peer is stopped, or that was stopped itself. */
 #include "unit/support/pair.h"
 #include "transport/stand_in.h"
 
@@ -19,7 +19,7 @@ static bool hold_b(struct fabric *fabric, const struct rx_packet *packet)
 	return !(packet->flags & IS_RESPONSE);
 }
 
-static void held_peer_uses_up_no_retry_of_either_kind(void **state)
+static void stopped_peer_uses_up_no_retry_of_either_kind(void **state)
 {
 	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_SEND, IBV_WR_RDMA_WRITE,
 						      IBV_WR_RDMA_READ,
@@ -42,7 +42,7 @@ static void held_peer_uses_up_no_retry_of_either_kind(void **state)
 	}
 }
 
-static void peer_may_be_held_in_the_middle_of_a_read(void **state)
+static void peer_may_be_stopped_in_the_middle_of_a_read(void **state)
 {
 	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
 
@@ -120,8 +120,8 @@ static void process_that_is_always_late_still_notices_a_dead_peer(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		pair_test(held_peer_uses_up_no_retry_of_either_kind),
-		pair_test(peer_may_be_held_in_the_middle_of_a_read),
+		pair_test(stopped_peer_uses_up_no_retry_of_either_kind),
+		pair_test(peer_may_be_stopped_in_the_middle_of_a_read),
 		pair_test(stand_in_completes_nothing_and_one_of_another_connection_is_ignored),
 		pair_test(own_pause_uses_up_no_retry),
 		pair_test(own_pause_is_no_round_trip),

@@ -12,14 +12,14 @@
 #include "verbs/objects.h"
 
 /* For a program that polls no more. It outlasts a cgroup's usual period of throttling. */
-#define LONGEST_HOLD (200 * MILLISECOND)
+#define LONGEST_DEFERRAL (200 * MILLISECOND)
 
 /* Oldest first. */
-static struct list held = { &held, &held };
+static struct list deferred = { &deferred, &deferred };
 
-void cma_forget_held_disconnects(void)
+void cma_forget_deferred_disconnects(void)
 {
-	list_init(&held);
+	list_init(&deferred);
 }
 
 /* By its number, since the program may have made the QP itself, or destroyed id->qp. */
@@ -29,15 +29,15 @@ static bool is_too_early(const struct cma_id *id, bool takes_in)
 					 takes_in);
 }
 
-bool cma_hold_disconnect(struct cma_id *id)
+bool cma_defer_disconnect(struct cma_id *id)
 {
 	if (id->synchronous || (id->state != CMA_CONNECTED && id->state != CMA_ACCEPTING) ||
 	    !is_too_early(id, true))
 		return false;
 	id->state = CMA_DISCONNECTED;
 	id->disconnect_unseen = true;
-	id->held_until = clock_now() + LONGEST_HOLD;
-	list_append(&held, &id->waiting);
+	id->deferred_until = clock_now() + LONGEST_DEFERRAL;
+	list_append(&deferred, &id->waiting);
 	cma_wake();
 	return true;
 }
@@ -50,10 +50,12 @@ void cma_release_disconnect(struct cma_id *id)
 	id->disconnect_unseen = !cma_post(id, RDMA_CM_EVENT_DISCONNECTED, 0);
 }
 
-uint64_t cma_poll_held_disconnects(uint64_t now)
+uint64_t cma_poll_deferred_disconnects(uint64_t now)
 {
-	list_for_each(struct cma_id, id, &held, waiting)
-		if (now >= id->held_until || !is_too_early(id, false))
+	list_for_each(struct cma_id, id, &deferred, waiting)
+		if (now >= id->deferred_until || !is_too_early(id, false))
 			cma_release_disconnect(id);
-	return list_empty(&held) ? NEVER : list_first(&held, struct cma_id, waiting)->held_until;
+	return list_empty(&deferred)
+		       ? NEVER
+		       : list_first(&deferred, struct cma_id, waiting)->deferred_until;
 }

@@ -1,20 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
-# Holding a process. PAUSE is for how many seconds, which must outlast its peer's retries.
+# Stopping a process. PAUSE is for how many seconds, which must outlast its peer's retries.
 
 is_stopped() {
 	[[ $(<"/proc/${PID[$1]}/stat") == *') T '* ]]
 }
 
-# stop_held_server CLIENT_HOST ARGUMENT...: starts the program "held", with its server on a.
-stop_held_server() {
-	start_pair a "$1" "$PROGRAMS/held" "${@:2}"
+# start_stopped_server CLIENT_HOST ARGUMENT...: starts "stopped_server", with its server on a.
+start_stopped_server() {
+	start_pair a "$1" "$PROGRAMS/stopped_server" "${@:2}"
 	wait_while_running server is_stopped server
 }
 
 # outlast_stop CLIENT_HOST ARGUMENT...: the client waits for the server, and both end well.
 outlast_stop() {
-	stop_held_server "$@"
+	start_stopped_server "$@"
 	sleep "${PAUSE:-2}"
 	! has_exited client || fail 'the client did not wait'
 	kill -CONT "${PID[server]}"
@@ -22,7 +22,7 @@ outlast_stop() {
 }
 
 # debugger SECONDS: sets DEBUGGER to what runs a command under gdb, in all-stop mode. It breaks at
-# the 50th post, and holds the program once that has left. So the peer's next request gets no answer.
+# the 50th post, and stops the program once that has left. So the peer's next request gets no answer.
 debugger() {
 	local post
 
@@ -37,7 +37,7 @@ debugger() {
 		-ex delete -ex continue -ex 'quit $_exitcode' --args)
 }
 
-hold() {
+stop_process() {
 	halt "${PID[$1]}"
 }
 

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 /* Returns the thread's mask, for the other two. */
-uint64_t signals_hold(void);
+uint64_t signals_defer(void);
 /* Whether a read would have failed with EINTR for one of the signals that wait. */
 bool signals_would_interrupt(uint64_t programs_mask);
 void signals_release(uint64_t programs_mask);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "runtime/held_signals.h"
+#include "runtime/deferred_signals.h"
 
 #include <signal.h>
 #include <sys/syscall.h>
@@ -20,7 +20,7 @@ static uint64_t mask_signals(int how, uint64_t signals)
 	return before;
 }
 
-uint64_t signals_hold(void)
+uint64_t signals_defer(void)
 {
 	return mask_signals(SIG_BLOCK, ~FAULT_SIGNALS);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * held [-q QPS] [-r RNR_RETRY] [-t TIMEOUT] SCENE [SERVER]: the server stops itself with SIGSTOP,
- * and whoever runs it sends SIGCONT or SIGKILL. The client works on any verbs device. Its retry_cnt
- * is 6, since Soft-RoCE takes 7 to mean for ever.
+ * stopped_server [-q QPS] [-r RNR_RETRY] [-t TIMEOUT] SCENE [SERVER]: the server stops itself with
+ * SIGSTOP, and whoever runs it sends SIGCONT or SIGKILL. The client works on any verbs device. Its
+ * retry_cnt is 6, since Soft-RoCE takes 7 to mean for ever.
  *
  *   before   Then the client posts a SEND, a WRITE, a READ or an atomic on each QP.
  *   midway   It stops in the middle of a long READ's responses.
