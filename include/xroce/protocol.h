@@ -75,7 +75,7 @@ enum xroce_op {
 	XROCE_OP_COUNTERS,
 	/*
 	 * Takes .standby and gives .enlistment, on an automatic device. The connection then
-	 * carries the descriptors that it lacks; see daemon/socket/succession.h.
+	 * carries the descriptors that it lacks; see daemon/socket/handover.h.
 	 */
 	XROCE_OP_STAND_BY,
 	/* Gives .pass to the owner of a socket device. */

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "programs/common/cm_crowd.h"
+#include "programs/common/cm_many.h"
 
 static const char usage[] =
 	"usage: control serve\n"
@@ -21,7 +21,7 @@ static const char usage[] =
 
 enum {
 	PORT = 18517,
-	CROWD = 1000,
+	MANY = 1000,
 	REGION = 4096
 };
 
@@ -41,8 +41,8 @@ struct stack {
 static struct rdma_event_channel *channel;
 static struct ibv_pd *pd;
 static struct ibv_cq *cq;
-static struct rdma_cm_id *ids[CROWD];
-static int sockets[CROWD];
+static struct rdma_cm_id *ids[MANY];
+static int sockets[MANY];
 static struct stack rdma, tcp;
 
 static void make_qp(void)
@@ -199,9 +199,9 @@ static struct times connect_one(const struct stack *stack)
 	return connect_at_once(stack, 1);
 }
 
-static struct times connect_crowd(const struct stack *stack)
+static struct times connect_many(const struct stack *stack)
 {
-	return connect_at_once(stack, CROWD);
+	return connect_at_once(stack, MANY);
 }
 
 static const struct step {
@@ -212,7 +212,7 @@ static const struct step {
 	{ pin_same_page, { "register" } },
 	{ pin_new_page, { "register_new_mapping", "unmap" } },
 	{ connect_one, { "connect", "disconnect" } },
-	{ connect_crowd, { "connect_among_1000", "disconnect_among_1000" } },
+	{ connect_many, { "connect_among_1000", "disconnect_among_1000" } },
 	{ run_process, { "start_and_connect", "exit" } },
 };
 
@@ -283,7 +283,7 @@ static void serve(void)
 	done(pthread_create(&thread, NULL, serve_rdma, NULL));
 	done(setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)));
 	done(bind(listener, address_of("0.0.0.0", PORT), sizeof(struct sockaddr_in)));
-	done(listen(listener, CROWD));
+	done(listen(listener, MANY));
 	add_to_epoll(epoll, listener);
 	for (struct epoll_event event;;) {
 		if (epoll_wait(epoll, &event, 1, -1) < 1)
@@ -305,7 +305,7 @@ static void allow_many_descriptors(void)
 	struct rlimit limit;
 
 	done(getrlimit(RLIMIT_NOFILE, &limit));
-	limit.rlim_cur = MAX(limit.rlim_cur, 2 * CROWD);
+	limit.rlim_cur = MAX(limit.rlim_cur, 2 * MANY);
 	done(setrlimit(RLIMIT_NOFILE, &limit));
 }
 

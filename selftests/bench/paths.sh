@@ -66,28 +66,28 @@ measure_distance() {
 	take distant_tcp iperf --omit 2 --time 2
 }
 
-set_up_crowd() {
+set_up_senders() {
 	bridged_hosts 4296 a b
 	start_xroce
 }
 
-# crowd NAME SENDERS: each is a process, and the start counts too.
-crowd() {
+# run_senders NAME SENDERS: each is a process, and the start counts too.
+run_senders() {
 	local sent resent
 
 	sent=$(counter b sent_pkts) resent=$(counter b retransmitted_pkts)
 	run_servers_with xroce run --
 	run_clients_with xroce run --
-	TIME_LIMIT=180 pair a b "$PROGRAMS/crowd" "$2" 10
+	TIME_LIMIT=180 pair a b "$PROGRAMS/many_senders" "$2" 10
 	sample "$1_bw" "$(result 1)"
 	sent=$(($(counter b sent_pkts) - sent)) resent=$(($(counter b retransmitted_pkts) - resent))
 	sample "$1_resent" "$(jq -n "10000 * $resent / $sent | round / 100")"
 }
 
 # First the receiver's ring is what fills, and then a switch's queue.
-measure_crowd() {
-	crowd crowd 100
+measure_senders() {
+	run_senders senders 100
 	limit_rate a 1gbit
-	crowd limited_crowd 100
+	run_senders limited_senders 100
 	on switch tc qdisc delete dev to-a root
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "programs/common/cm_crowd.h"
+#include "programs/common/cm_many.h"
 
 static const char usage[] =
 	"usage: cm_load listen ADDRESS [COUNT]  accept connections, until COUNT have ended\n"

@@ -12,7 +12,7 @@
 #include "cmdline/text.h"
 
 enum {
-	/* Then the keeper looks for signals, however much the programs have to say. */
+	/* Then the supervisor looks for signals, however much the programs have to say. */
 	MESSAGES_AT_ONCE = 4096
 };
 

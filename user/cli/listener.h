@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The sockets on which a run's keeper hears from the library in its programs. */
+/* The sockets on which a run's supervisor hears from the library in its programs. */
 #pragma once
 
 #include "base/list.h"

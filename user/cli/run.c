@@ -12,7 +12,7 @@
 #include "cli/check/ends.h"
 #include "cli/check/suppressions.h"
 #include "cli/commands.h"
-#include "cli/keeper.h"
+#include "cli/supervisor.h"
 #include "cli/network.h"
 #include "cli/report.h"
 #include "cli/trace_file.h"
@@ -137,11 +137,11 @@ static void choose_adapter(const char *word)
 static void provide_devices(const char *const *options, bool checks)
 {
 	const char *trace = options[OPTION_TRACE];
-	struct keeper_duties duties = { .makes_network = plan_network(options, checks),
-					.summarizes = options[OPTION_SUMMARY],
-					.checks = checks,
-					.ends_trace_file =
-						trace && xroce_trace_is_timeline(trace) };
+	struct supervisor_duties duties = { .makes_network = plan_network(options, checks),
+					    .summarizes = options[OPTION_SUMMARY],
+					    .checks = checks,
+					    .ends_trace_file =
+						    trace && xroce_trace_is_timeline(trace) };
 
 	if (options[OPTION_DIRECT] && private_network.host)
 		usage_error("--direct needs XDP, which a private network does not use.");
@@ -158,7 +158,7 @@ static void provide_devices(const char *const *options, bool checks)
 	if (trace)
 		trace_file_begin(trace);
 	if (duties.makes_network || duties.summarizes || duties.checks || duties.ends_trace_file)
-		keeper_run(duties);
+		supervisor_run(duties);
 	else if (!options[OPTION_DIRECT])
 		automatic_provide_device();
 }

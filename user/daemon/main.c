@@ -31,7 +31,7 @@
 #include "daemon/server.h"
 #include "daemon/socket/owner.h"
 #include "daemon/socket/standby.h"
-#include "daemon/socket/succession.h"
+#include "daemon/socket/handover.h"
 #include "daemon/store.h"
 #include "daemon/xdp/attachment.h"
 #include "daemon/xdp/takedown.h"
@@ -219,21 +219,21 @@ static void announce_readiness(bool is_successor)
 static void note_signal(__attribute__((unused)) struct loop_source *source)
 {
 	is_signalled = true;
-	succession_request();
+	handover_request();
 }
 
 static void keep_up(struct loop_source *source)
 {
 	loop_on_deadline(source, clock_now() + UPKEEP_INTERVAL, keep_up);
 	backend->keep_up();
-	is_idle = lifetime_is_over(server_has_clients() || succession_has_standby());
+	is_idle = lifetime_is_over(server_has_clients() || handover_has_standby());
 }
 
 /* The device goes on without this daemon, which starts again as a standby unless it was to end. */
 __attribute__((noreturn)) static void give_way(void)
 {
 	jobs_finish();
-	succession_step_down();
+	handover_step_down();
 	/* Not by its path, where an upgrade may have put one that would misread the store. */
 	if (!is_signalled)
 		execl("/proc/self/exe", program_invocation_name, "--automatic", "--hold",
@@ -305,8 +305,8 @@ static int run(void)
 	announce_readiness(is_successor);
 	if (!daemon_options.is_private)
 		loop_on_deadline(&upkeep, clock_now() + UPKEEP_INTERVAL, keep_up);
-	while (daemon_should_run() && !is_idle && (!is_signalled || succession_has_standby())) {
-		if (succession_is_due())
+	while (daemon_should_run() && !is_idle && (!is_signalled || handover_has_standby())) {
+		if (handover_is_due())
 			give_way();
 		loop_turn(true);
 	}

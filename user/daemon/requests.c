@@ -20,7 +20,7 @@
 #include "daemon/resolve.h"
 #include "daemon/served.h"
 #include "daemon/session.h"
-#include "daemon/socket/succession.h"
+#include "daemon/socket/handover.h"
 #include "daemon/strangers.h"
 #include "daemon/unmaps.h"
 
@@ -303,8 +303,8 @@ static void stand_by(struct call *call)
 		refuse(&call->reply, EINVAL, "only your own device of `xroce run` takes standbys");
 		return;
 	}
-	call->reply.enlistment = succession_answer(&call->request.standby);
-	call->next = HAND_TO_SUCCESSION;
+	call->reply.enlistment = handover_answer(&call->request.standby);
+	call->next = HAND_TO_HANDOVER;
 }
 
 static void give_pass(struct call *call)

@@ -33,7 +33,7 @@ struct call {
 		REPLY_FROM_LOOP,
 		STOP_THE_DAEMON,
 		HAND_TO_CM,
-		HAND_TO_SUCCESSION
+		HAND_TO_HANDOVER
 	} next;
 };
 

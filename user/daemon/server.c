@@ -15,7 +15,7 @@
 #include "daemon/requests.h"
 #include "daemon/served.h"
 #include "daemon/session.h"
-#include "daemon/socket/succession.h"
+#include "daemon/socket/handover.h"
 #include "daemon/strangers.h"
 
 enum {
@@ -89,7 +89,7 @@ static void hand_on(struct call *call)
 	if (call->next == HAND_TO_CM)
 		cm_service_accept(connection);
 	else
-		succession_add_standby(connection, &call->request.standby);
+		handover_add_standby(connection, &call->request.standby);
 }
 
 /* One request at a time, so that a flood takes no more than its turn. */

@@ -8,7 +8,7 @@
 #include "base/util.h"
 
 enum stored {
-	STORED_SUCCESSION,
+	STORED_HANDOVER,
 	STORED_STATE,
 	STORED_PORTS,
 	STORED_FAULT_COUNTS,

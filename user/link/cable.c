@@ -200,7 +200,10 @@ static bool may_wait(const struct tx_packet *packet)
 	return packet->length && packet->local_qp != ROCE_CM_QPN;
 }
 
-/* Turns are shorter on a crowded cable, whose backlog would otherwise grow with its senders. */
+/*
+ * Turns are shorter on a cable with many senders, whose backlog would otherwise grow with their
+ * number.
+ */
 static bool has_turn(struct queue *queue, const struct crossing *crossing)
 {
 	uint64_t now = crossing->subject.now;

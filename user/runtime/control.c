@@ -130,13 +130,13 @@ static void open_asked_lanes(struct device *device)
 	}
 }
 
-static void tend_crowding(struct lane_session *lane_session)
+static void tend_contention(struct lane_session *lane_session)
 {
 	struct lane *lane = &lane_session->lane;
 
 	lock_take(&lane->lock);
 
-	bool is_reported = lane->crowding.is_reported;
+	bool is_reported = lane->contention.is_reported;
 
 	lock_release(&lane->lock);
 	if (!is_reported)
@@ -146,7 +146,7 @@ static void tend_crowding(struct lane_session *lane_session)
 			lane_session->device->owner->relieve(lane_session);
 
 	lane_enter(lane);
-	crowding_answer(&lane->crowding, lane->engine.now, relieved);
+	contention_answer(&lane->contention, lane->engine.now, relieved);
 	lane_leave(lane);
 }
 
@@ -176,7 +176,7 @@ static void *run(void *argument)
 		open_asked_lanes(device);
 		for_each_lane_session(lane_session, device) {
 			peers_tend(lane_session);
-			tend_crowding(lane_session);
+			tend_contention(lane_session);
 		}
 		pthread_setcancelstate(cancel_state, NULL);
 	}

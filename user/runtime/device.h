@@ -16,7 +16,7 @@ struct device_owner {
 	void (*changed)(struct device *device, const struct xroce_device_info *before);
 	/* For the control thread, with no lock. False while a neighbour is being asked for. */
 	bool (*follow_routes)(struct device *device);
-	/* Likewise. Takes one thread's QPs off a crowded lane, and says whether it could. */
+	/* Likewise. Takes one thread's QPs off a contended lane, and says whether it could. */
 	bool (*relieve)(struct lane_session *lane_session);
 	struct engine_ops events; /* as lane_init() takes them */
 };

@@ -176,7 +176,7 @@ struct lane *lane_enter_polling(const struct cq *cq, struct poller *poller)
 	}
 	failed_tries = 0;
 	lane_keep_time(lane);
-	if (crowding_note_poll(&lane->crowding, poller, this_thread, lane->engine.now) &&
+	if (contention_note_poll(&lane->contention, poller, this_thread, lane->engine.now) &&
 	    lane->pump.link)
 		lane->call_control(lane);
 	pump_polled(&lane->pump, cq);
@@ -381,7 +381,7 @@ int lane_start(struct lane *lane, struct link *link, struct memory_link *memory,
 	if (memory)
 		memory_link_show_misaddressed(memory, note_misaddressed, &lane->engine);
 	lane->call_control = call_control;
-	lane->crowding = (struct crowding){ 0 };
+	lane->contention = (struct contention){ 0 };
 	lane->next_audit = 0;
 	lane_leave(lane);
 	return 0;

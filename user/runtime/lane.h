@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "runtime/crowding.h"
+#include "runtime/contention.h"
 #include "runtime/lock.h"
 #include "runtime/pump.h"
 #include "runtime/thread.h"
@@ -20,12 +20,12 @@ struct lane {
 	struct engine_ops ops;
 	const struct link_kind *kind;
 	struct pump pump;
-	struct crowding crowding;
+	struct contention contention;
 	bool has_waiter; /* see waiter.h */
 	bool shares_cpu; /* more lanes are in use than there are CPUs */
 	unsigned int empty_polls; /* in a row */
 	bool has_doubts; /* see recovery_list_doubts() */
-	void (*call_control)(struct lane *lane); /* for those, or to report the crowding */
+	void (*call_control)(struct lane *lane); /* for those, or to report the contention */
 
 	/* What wakes the thread, and how the kernel was last told to. */
 	int epoll, alarm;

@@ -133,14 +133,14 @@ static void receive_response(struct qp *qp, const struct rx_packet *packet, int6
 	struct requester *requester = &qp->requester;
 
 	if (psn > requester->oldest) {
-		stash_keep(&qp->engine->stash_pool, &requester->responses, requester->oldest,
-			   packet, qp->engine->now);
+		reorder_buffer_keep(&qp->engine->reorder_pool, &requester->responses,
+				    requester->oldest, packet, qp->engine->now);
 		return;
 	}
 	take_response(qp, packet);
-	while ((packet = stash_peek(&requester->responses, requester->oldest)) &&
+	while ((packet = reorder_buffer_peek(&requester->responses, requester->oldest)) &&
 	       !psn_distance(requester->oldest, packet->headers.psn)) {
-		stash_drop_first(&requester->responses);
+		reorder_buffer_drop_first(&requester->responses);
 		take_response(qp, packet);
 	}
 }

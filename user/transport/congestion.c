@@ -142,8 +142,9 @@ static uint64_t increase(const struct congestion *cc)
 	uint64_t most = cwnd / 16;
 
 	/*
-	 * Behind a full queue each packet gained is one lost, so the ramp limits a crowd's losses.
-	 * But it favours large windows, and shares converge only if a part of the gain is additive.
+	 * Behind a full queue each packet gained is one lost, so the ramp limits the losses of many
+	 * senders. But it favours large windows, and shares converge only if a part of the gain is
+	 * additive.
 	 */
 	if (cc->rtt_above && cc->rtt > NOISE)
 		most = MAX((uint64_t)doubling * cc->since_loss / RAMP_PACKETS,

@@ -14,7 +14,11 @@
 enum {
 	WINDOW_INITIAL = 4,
 	WIN_THRESH =
-		15, /* a smaller window makes no queue to speak of, but may be one of a crowd */
+		/*
+		 * A smaller window makes no queue to speak of, but may belong to one of many
+		 * senders.
+		 */
+		15,
 	WINDOW_SHORT_PATH = 256 /* the most, unless the path is long */
 };
 

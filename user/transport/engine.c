@@ -35,14 +35,14 @@ void engine_init(struct engine *engine, const struct engine_ops *ops, struct tab
 	list_init(&engine->parked.sending);
 	list_init(&engine->parked.replying);
 	list_init(&engine->parked.acknowledging);
-	stash_pool_init(&engine->stash_pool);
+	reorder_pool_init(&engine->reorder_pool);
 	engine->replies.item_size = sizeof(struct replies);
 	timer_wheel_init(&engine->timers);
 }
 
 void engine_free(struct engine *engine)
 {
-	stash_pool_free(&engine->stash_pool);
+	reorder_pool_free(&engine->reorder_pool);
 	pool_free(&engine->replies);
 	table_free(&engine->qps);
 	table_free(&engine->xrc_srqs);

@@ -10,7 +10,7 @@
 #include "base/table.h"
 #include "transport/congestion.h"
 #include "transport/explain.h"
-#include "transport/stash.h"
+#include "transport/reorder_buffer.h"
 #include "transport/timer.h"
 #include "xroce/stats.h"
 
@@ -81,7 +81,7 @@ struct engine {
 	uint64_t no_qp_quiet_until; /* see explain_no_qp() */
 
 	/* Reserved as QPs are made, since nothing that moves packets may allocate. */
-	struct stash_pool stash_pool;
+	struct reorder_pool reorder_pool;
 	struct pool replies;
 	struct timer_wheel timers;
 };

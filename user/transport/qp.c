@@ -51,7 +51,7 @@ int qps_reserve(struct engine *engine, uint32_t more)
 {
 	if (table_reserve(&engine->qps, engine->qps.count + more))
 		return engine_refuse(engine, ENOMEM, "no memory for the QP");
-	if (stash_pool_reserve(&engine->stash_pool))
+	if (reorder_pool_reserve(&engine->reorder_pool))
 		return engine_refuse(engine, ENOMEM, "no memory for packets that come early");
 	if (pool_reserve(&engine->replies, engine->qps.count + more))
 		return engine_refuse(engine, ENOMEM, "no memory for the QP's responses");
@@ -130,7 +130,7 @@ void qp_reset(struct qp *qp)
 
 	list_remove(&qp->replying_link);
 	list_remove(&qp->acknowledging_link);
-	stash_clear(&responder->requests);
+	reorder_buffer_clear(&responder->requests);
 	replies_forget(qp);
 	*responder = (struct responder){ .receive = responder->receive, .syndrome = SYNDROME_ACK };
 	list_init(&responder->requests.packets);
@@ -144,7 +144,7 @@ void qp_enter_error(struct qp *qp)
 	qp->attr.sq_draining = false;
 	send_queue_flush(qp);
 	receive_flush(qp);
-	stash_clear(&qp->responder.requests);
+	reorder_buffer_clear(&qp->responder.requests);
 	/* A gap or a missing receive no longer matters, but what was executed is still
 	 * acknowledged. */
 	if (qp->responder.syndrome <= NAK_SEQUENCE)

@@ -34,8 +34,8 @@ void qp_move(struct qp *qp, struct engine *to, struct xroce_qp_stats *stats)
 	struct engine *from = qp->engine;
 
 	/* A pool may drop early packets at any time. */
-	stash_clear(&qp->requester.responses);
-	stash_clear(&qp->responder.requests);
+	reorder_buffer_clear(&qp->requester.responses);
+	reorder_buffer_clear(&qp->responder.requests);
 	move_replies(&qp->responder, from, to);
 	move_timer(&qp->timer, from, to);
 	change_line(&qp->sending_link, &to->sending);

@@ -429,7 +429,7 @@ static int repair(struct qp *qp)
 	int64_t oldest = requester->oldest, end = oldest + 1;
 
 	if (operations[wqe->opcode].answered) {
-		const struct rx_packet *kept = stash_peek(&requester->responses, end);
+		const struct rx_packet *kept = reorder_buffer_peek(&requester->responses, end);
 
 		end = read_part_end(wqe, oldest);
 		if (kept)

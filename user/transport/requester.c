@@ -29,7 +29,7 @@ void requester_stop(struct qp *qp)
 	requester->unassigned = requester->unused;
 	requester->paced_until = 0;
 	requester_discharge(qp, 0);
-	stash_clear(&requester->responses);
+	reorder_buffer_clear(&requester->responses);
 	list_remove(&qp->sending_link);
 	recovery_stop(qp);
 }

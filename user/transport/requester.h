@@ -48,7 +48,7 @@ struct requester {
 
 	struct recovery recovery;
 	struct congestion congestion;
-	struct stash responses;
+	struct reorder_buffer responses;
 };
 
 static inline bool starts_read_part(const struct send_wqe *wqe, int64_t psn)

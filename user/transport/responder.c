@@ -82,7 +82,7 @@ static bool run_expected(struct qp *qp, const struct rx_packet *packet)
 	if (result.outcome == NO_RECEIVE) {
 		qp_count(qp, send_rnr_err);
 		explain_drop(qp, packet, result.cause);
-		stash_clear(&responder->requests);
+		reorder_buffer_clear(&responder->requests);
 		responder->nak_missed_before = 0;
 		refuse_with(qp, SYNDROME_RNR | qp->attr.min_rnr_timer);
 		return false;
@@ -110,12 +110,12 @@ static void run_kept(struct qp *qp)
 	uint64_t resent_from = responder->expected;
 	const struct rx_packet *kept;
 
-	while ((kept = stash_peek(&responder->requests, responder->expected))) {
+	while ((kept = reorder_buffer_peek(&responder->requests, responder->expected))) {
 		if (psn_distance(responder->expected, kept->headers.psn)) {
 			report_gap(qp, resent_from);
 			return;
 		}
-		stash_drop_first(&responder->requests);
+		reorder_buffer_drop_first(&responder->requests);
 		if (!run_expected(qp, kept))
 			return;
 	}
@@ -137,8 +137,8 @@ static void receive_early(struct qp *qp, const struct rx_packet *packet, uint32_
 		return;
 	if (may_have_wrong_psn(responder, ahead))
 		explain_drop(qp, packet, CAUSE_PSN_AHEAD);
-	stash_keep(&qp->engine->stash_pool, &responder->requests, responder->expected, packet,
-		   qp->engine->now);
+	reorder_buffer_keep(&qp->engine->reorder_pool, &responder->requests, responder->expected,
+			    packet, qp->engine->now);
 	report_gap(qp, responder->expected);
 }
 

@@ -59,7 +59,7 @@ struct responder {
 	uint64_t next_cnp_at;
 
 	struct replies *replies;
-	struct stash requests;
+	struct reorder_buffer requests;
 };
 
 /* How a request ended. The failures are NAK syndromes. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Which lane an object is on. Those of a thread domain begin on that one's lane. The others begin
- * on the first, and when threads crowd there, each takes its families to one of its own.
+ * on the first, and when threads contend for it, each takes its families to one of its own.
  */
 #pragma once
 

@@ -55,12 +55,12 @@ test_the_window_grows_on_a_round_trip_of_20_ms() {
 	TIME_LIMIT=60 wait_while_running client window_is_above b 512
 }
 
-test_a_crowd_of_senders_gets_through_a_rate_limit() {
+test_many_senders_get_through_a_rate_limit() {
 	slow_under_emulation
 	bridged_hosts 4296 a b
 	start_xroce
 	limit_rate a 500mbit 128kb
-	pair a b "$PROGRAMS/crowd" 40 2
+	pair a b "$PROGRAMS/many_senders" 40 2
 	expect_counter b retransmitted_pkts -gt 0
 	expect_counter a rcvd_msgs -gt 40
 }

@@ -10,8 +10,8 @@ keep_devices() {
 
 	use_socket_link
 	for host; do
-		spawn "keeper-$host" "$host" xroce run -- sleep 1000
-		wait_for_output "keeper-$host" started
+		spawn "sleeper-$host" "$host" xroce run -- sleep 1000
+		wait_for_output "sleeper-$host" started
 	done
 }
 

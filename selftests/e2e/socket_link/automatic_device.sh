@@ -135,7 +135,7 @@ test_programs_meet_on_a_host_without_a_network() {
 		loopback_pair ibv_ud_pingpong -g "$gid" -e -n 20
 	done
 	loopback_pair ib_write_bw -n 50
-	spawn keeper a xroce run -- sleep 100
+	spawn sleeper a xroce run -- sleep 100
 	rping_pair a a 127.0.0.1
 	start_listener listener a xroce run -- "$PROGRAMS/datagram" -j 239.1.2.3
 	verbs a "$PROGRAMS/datagram" -g 1 -i 1 239.1.2.3 0xffffff
@@ -165,8 +165,8 @@ test_another_user_gets_a_device_of_their_own_without_the_port() {
 	expect_counter a rcvd_pkts -eq 0
 	expect_failure 'reaches only this host' as 1001 run -- env XROCE_LOG=debug \
 		"$PROGRAMS/datagram" -g 1 "$(ipv4 b)" 5
-	spawn keeper a "${SERVER_RUN[@]}" sleep 100
-	wait_for_output keeper 4791
+	spawn sleeper a "${SERVER_RUN[@]}" sleep 100
+	wait_for_output sleeper 4791
 	expect_failure '^FAIL +UDP port' as 1001 doctor xroce0 "$(ipv4 b)"
 }
 

@@ -19,17 +19,17 @@ ping_pong() {
 
 test_511_processes_fit_linuxs_default_limits_and_the_next_is_told() {
 	lone_host
-	spawn crowd a prlimit --nofile=1024:4096 xroce run -- "$PROGRAMS/occupy" 600
-	TIME_LIMIT=120 wait_for_output crowd 'have a QP'
-	expect_match '^511 have a QP' "$(output crowd)"
-	expect_match 'xroce0 is full: 511 processes' "$(output crowd)"
+	spawn many a prlimit --nofile=1024:4096 xroce run -- "$PROGRAMS/occupy" 600
+	TIME_LIMIT=120 wait_for_output many 'have a QP'
+	expect_match '^511 have a QP' "$(output many)"
+	expect_match 'xroce0 is full: 511 processes' "$(output many)"
 }
 
 test_a_daemon_that_is_out_of_descriptors_says_so() {
 	lone_host
-	spawn crowd a prlimit --nofile=64 xroce run -- "$PROGRAMS/occupy" 100
-	wait_for_output crowd 'have a QP'
-	expect_match 'daemon .*ulimit -n. is 64' "$(output crowd)"
+	spawn many a prlimit --nofile=64 xroce run -- "$PROGRAMS/occupy" 100
+	wait_for_output many 'have a QP'
+	expect_match 'daemon .*ulimit -n. is 64' "$(output many)"
 	expect "$(device_status a .state)" = '"ACTIVE"'
 }
 

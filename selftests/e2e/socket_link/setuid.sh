@@ -20,8 +20,8 @@ test_a_server_that_detaches_and_gives_up_root_finds_the_device() {
 
 test_it_talks_to_roots_programs_through_shared_memory_and_rdma_cm() {
 	roots_host
-	spawn keeper a xroce run -- sleep 100
-	wait_for_output keeper started
+	spawn sleeper a xroce run -- sleep 100
+	wait_for_output sleeper started
 	run_servers_with xroce run -- as-user 1001
 	serve server a ibv_rc_pingpong -g 1 -e -n 1000000000
 	spawn client a xroce run -- ibv_rc_pingpong -g 1 -e -n 1000000000 127.0.0.1

@@ -47,7 +47,7 @@ test_every_cpu_that_receives_reaches_the_port() {
 test_senders_on_several_cpus_do_not_overflow_a_port() {
 	(($(nproc) > 1)) || skip 'it takes two CPUs'
 	hardware_hosts
-	pair a b "$PROGRAMS/crowd" 4 3
+	pair a b "$PROGRAMS/many_senders" 4 3
 	expect_counter a rcvd_pkts -gt 1024
 	expect_counter a port_drop_queue_full -eq 0
 }

@@ -12,7 +12,7 @@ enum {
 	/* Long enough for the peer to send its message again. */
 	STOP_US = 150000,
 	/* More than a socket has room for events. */
-	CROWD = 600,
+	MANY = 600,
 	ANY_QP = 0,
 };
 
@@ -91,10 +91,10 @@ STORY(both_sides_stop_at_each_step)
 	}
 }
 
-static void serve_a_crowd(void)
+static void serve_many(void)
 {
 	then_stop(listen_on(servers, host, PORT, 0));
-	for (int established = 0; established < CROWD;) {
+	for (int established = 0; established < MANY;) {
 		struct rdma_cm_event *event = next_event(servers);
 
 		if (event->event == RDMA_CM_EVENT_ESTABLISHED)
@@ -107,14 +107,14 @@ static void serve_a_crowd(void)
 
 STORY(requests_pile_up_for_a_stopped_listener)
 {
-	pid_t server = start(serve_a_crowd);
+	pid_t server = start(serve_many);
 
 	check(await_stop(server));
-	for (int i = 0; i < CROWD; i++)
+	for (int i = 0; i < MANY; i++)
 		done(rdma_connect(resolve(new_id(clients, RDMA_PS_TCP), host, PORT),
 				  &(struct rdma_conn_param){ .qp_num = ANY_QP }));
 	done(kill(server, SIGCONT));
-	for (int i = 0; i < CROWD; i++)
+	for (int i = 0; i < MANY; i++)
 		done(rdma_establish(pass_event(clients, RDMA_CM_EVENT_CONNECT_RESPONSE)));
 	check(!await_stop(server));
 }

@@ -75,7 +75,7 @@ static void probes_stay_prompt_where_no_round_trip_can_be_measured(NO_STATE)
 }
 
 /* With 17% loss, half of the packets are up to 100 ms late, and the rest come at once. */
-static void a_path_that_lets_packets_by_is_not_taken_for_a_crowd(NO_STATE)
+static void a_path_that_lets_packets_by_is_not_taken_for_many_senders(NO_STATE)
 {
 	struct xroce_qp_counters totals = { 0 };
 
@@ -87,7 +87,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(probes_stay_prompt_where_no_round_trip_can_be_measured),
-		cmocka_unit_test(a_path_that_lets_packets_by_is_not_taken_for_a_crowd),
+		cmocka_unit_test(a_path_that_lets_packets_by_is_not_taken_for_many_senders),
 		cmocka_unit_test(engines_keep_their_promises_on_bad_links),
 	};
 

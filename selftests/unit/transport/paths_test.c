@@ -163,7 +163,7 @@ static void standing_queue_is_never_taken_for_distance(NO_STATE)
 	}
 }
 
-static void random_loss_is_not_taken_for_a_crowd(NO_STATE)
+static void random_loss_is_not_taken_for_many_senders(NO_STATE)
 {
 	struct bottleneck_settings settings = { .senders = 1,
 						.round_trip = 30 * MICROSECOND,
@@ -174,7 +174,7 @@ static void random_loss_is_not_taken_for_a_crowd(NO_STATE)
 	assert_above(after(settings, 0, SECOND / 4).utilization, 0.6);
 }
 
-static void reordering_is_not_taken_for_a_crowd(NO_STATE)
+static void reordering_is_not_taken_for_many_senders(NO_STATE)
 {
 	struct bottleneck_settings settings = { .senders = 1,
 						.round_trip = 9 * MILLISECOND,
@@ -257,8 +257,8 @@ int main(void)
 		cmocka_unit_test(one_loss_on_a_long_path_costs_one_retransmission),
 		cmocka_unit_test(path_that_grows_longer_is_filled_again),
 		cmocka_unit_test(standing_queue_is_never_taken_for_distance),
-		cmocka_unit_test(random_loss_is_not_taken_for_a_crowd),
-		cmocka_unit_test(reordering_is_not_taken_for_a_crowd),
+		cmocka_unit_test(random_loss_is_not_taken_for_many_senders),
+		cmocka_unit_test(reordering_is_not_taken_for_many_senders),
 		cmocka_unit_test(senders_get_similar_shares),
 		cmocka_unit_test(hundreds_of_senders_share_a_ring),
 		cmocka_unit_test(hundreds_of_senders_share_a_switchs_queue),

@@ -20,7 +20,7 @@
 #include "daemon/socket/network.h"
 #include "daemon/socket/owner.h"
 #include "daemon/socket/ports.h"
-#include "daemon/socket/succession.h"
+#include "daemon/socket/handover.h"
 #include "daemon/store.h"
 #include "link/socket/socket_link.h"
 #include "link/socket/sockets.h"
@@ -72,7 +72,7 @@ static struct {
 
 static int keep_state(void)
 {
-	int error = succession_start();
+	int error = handover_start();
 
 	if (!error)
 		kept = store_map(STORED_STATE, "xroce-state", sizeof(*kept));
@@ -153,7 +153,7 @@ static void close_to_clients(void)
 {
 	/* The standbys' copies would keep it listening. */
 	shutdown(store_get(STORED_LISTENER), SHUT_RDWR);
-	succession_end();
+	handover_end();
 }
 
 /* The next daemon may start as soon as it has the place, and needs the UDP port. */

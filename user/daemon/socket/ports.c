@@ -12,7 +12,7 @@
 #include "daemon/core/refusal.h"
 #include "daemon/options.h"
 #include "daemon/own_link.h"
-#include "daemon/socket/succession.h"
+#include "daemon/socket/handover.h"
 #include "daemon/store.h"
 #include "link/capture_ring.h"
 #include "link/socket/encap.h"
@@ -56,7 +56,7 @@ static int add_sockets(uint32_t count)
 		if (error)
 			return error;
 		store_put(STORED_SOCKETS + slot, fd);
-		succession_share_store();
+		handover_share_store();
 		vacate(slot);
 	}
 	return 0;
@@ -146,7 +146,7 @@ static int admit(struct port *port, bool direct, struct xroce_reply *refusal)
 		return refuse(refusal, EOPNOTSUPP,
 			      "direct mode needs XDP, and %s uses UDP sockets; drop --direct",
 			      saved->name);
-	if (socket_of(port->slot) < 0 && !succession_lets_store_grow())
+	if (socket_of(port->slot) < 0 && !handover_lets_store_grow())
 		return refuse(refusal, EAGAIN, "the new daemon waits for its standbys");
 	return 0;
 }

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "daemon/core/loop.h"
 #include "daemon/lifetime.h"
-#include "daemon/socket/succession.h"
+#include "daemon/socket/handover.h"
 #include "daemon/state.h"
 #include "daemon/store.h"
 #include "host/confinement.h"
@@ -33,7 +33,7 @@ static bool await_answer(void)
 	struct pollfd answer = { .fd = leader, .events = POLLIN };
 
 	while (store_count() && poll(&answer, 1, PAUSE / MILLISECOND) < 1)
-		if (!succession_is_locked())
+		if (!handover_is_locked())
 			return false;
 	return true;
 }
@@ -80,18 +80,18 @@ static void keep_up(struct loop_source *source)
 }
 
 /* With no store, it reads as one that is incomplete. */
-static struct succession read_succession(void)
+static struct handover read_handover(void)
 {
-	struct succession succession;
+	struct handover handover;
 
-	if (pread(store_get(STORED_SUCCESSION), &succession, sizeof(succession), 0) < 0)
-		return (struct succession){ .stored_count = UINT32_MAX };
-	return succession;
+	if (pread(store_get(STORED_HANDOVER), &handover, sizeof(handover), 0) < 0)
+		return (struct handover){ .stored_count = UINT32_MAX };
+	return handover;
 }
 
 static bool has_whole_store(void)
 {
-	return store_count() >= read_succession().stored_count;
+	return store_count() >= read_handover().stored_count;
 }
 
 static void follow_leader(const struct xroce_enlistment *enlistment, void (*ready)(void))
@@ -103,7 +103,7 @@ static void follow_leader(const struct xroce_enlistment *enlistment, void (*read
 	while (state == STANDING_BY && !has_whole_store())
 		take_descriptors(NULL);
 	if (state == STANDING_BY)
-		succession_note_enlistment(enlistment->term);
+		handover_note_enlistment(enlistment->term);
 	loop_on_readable(&messages, leader, take_descriptors);
 	loop_on_deadline(&upkeep, clock_now() + UPKEEP_INTERVAL, keep_up);
 	while (state == STANDING_BY) {
@@ -118,19 +118,18 @@ static void follow_leader(const struct xroce_enlistment *enlistment, void (*read
 
 static bool take_over(uint64_t rank)
 {
-	uint64_t head_start_ends =
-		rank < read_succession().best_rank ? clock_now() + HEAD_START : 0;
+	uint64_t head_start_ends = rank < read_handover().best_rank ? clock_now() + HEAD_START : 0;
 
-	while (clock_now() < head_start_ends && !succession_is_locked() &&
-	       !read_succession().device_has_ended)
+	while (clock_now() < head_start_ends && !handover_is_locked() &&
+	       !read_handover().device_has_ended)
 		clock_sleep(PAUSE);
 
-	bool has_lock = succession_take_lock();
+	bool has_lock = handover_take_lock();
 
 	/* A socket that only some standbys got would take the place of the successor's next. */
-	store_close(read_succession().stored_count);
+	store_close(read_handover().stored_count);
 	/* Only under the lock are these final. */
-	if (read_succession().device_has_ended)
+	if (read_handover().device_has_ended)
 		state = NOT_NEEDED;
 	if (state != NOT_NEEDED && (!has_lock || has_whole_store()))
 		return has_lock;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Waiting to take over the automatic device; see succession.h. */
+/* Waiting to take over the automatic device; see handover.h. */
 #pragma once
 
 #include "base/util.h"

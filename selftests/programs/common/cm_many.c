@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "programs/common/cm_crowd.h"
+#include "programs/common/cm_many.h"
 
 static void give_shared_qp(struct rdma_cm_id *id)
 {

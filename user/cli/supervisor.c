@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "cli/keeper.h"
+#include "cli/supervisor.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -50,7 +50,7 @@ __attribute__((noreturn)) static void end_as(int status)
 	exit(shell_status(status));
 }
 
-/* What the first process tells the keeper. */
+/* What the first process tells the supervisor. */
 struct relayed_signal {
 	int number;
 	bool was_for_group; /* as far as can be told */
@@ -67,8 +67,8 @@ static struct relayed_signal relayed(const struct signalfd_siginfo *info)
 	return signal;
 }
 
-/* The keeper ends by giving the wait status, and then a byte if it is to live on. */
-__attribute__((noreturn)) static void stand_for_program(pid_t keeper, int line,
+/* The supervisor ends by giving the wait status, and then a byte if it is to live on. */
+__attribute__((noreturn)) static void stand_for_program(pid_t supervisor, int line,
 							const sigset_t *passed)
 {
 	struct pollfd sources[] = { { line, POLLIN, 0 },
@@ -78,7 +78,7 @@ __attribute__((noreturn)) static void stand_for_program(pid_t keeper, int line,
 
 	while (poll(sources, ARRAY_SIZE(sources), -1) < 0 || !sources[0].revents) {
 		if (!sources[1].revents || read(sources[1].fd, &info, sizeof(info)) < 0 ||
-		    (pid_t)info.ssi_pid == keeper)
+		    (pid_t)info.ssi_pid == supervisor)
 			continue;
 
 		struct relayed_signal signal = relayed(&info);
@@ -88,13 +88,13 @@ __attribute__((noreturn)) static void stand_for_program(pid_t keeper, int line,
 
 	ssize_t size = recv(line, &status, sizeof(status), 0);
 
-	/* The keeper left a signal unread, and its word comes after this error. */
+	/* The supervisor left a signal unread, and its word comes after this error. */
 	if (size < 0)
 		size = recv(line, &status, sizeof(status), 0);
 	if (size <= 0)
-		waitpid(keeper, &status, 0);
+		waitpid(supervisor, &status, 0);
 	else if (!recv(line, &info, 1, 0))
-		waitpid(keeper, NULL, 0);
+		waitpid(supervisor, NULL, 0);
 	end_as(status);
 }
 
@@ -107,7 +107,7 @@ static void outlast_descendants(int signal)
 }
 
 struct run {
-	struct keeper_duties duties;
+	struct supervisor_duties duties;
 	pid_t first, program, daemon; /* the last is 0 if there is none */
 	pid_t group; /* the first's, which the program starts in */
 	int line;
@@ -209,10 +209,10 @@ __attribute__((noreturn)) static void keep(struct run *run)
 	exit(EXIT_SUCCESS);
 }
 
-static void start_program(int line, struct keeper_duties duties)
+static void start_program(int line, struct supervisor_duties duties)
 {
 	struct run run = { .duties = duties, .first = getppid(), .group = getpgrp(), .line = line };
-	pid_t keeper = getpid();
+	pid_t supervisor = getpid();
 	sigset_t all;
 
 	sigprocmask(SIG_SETMASK, &callers_mask, NULL);
@@ -231,13 +231,13 @@ static void start_program(int line, struct keeper_duties duties)
 	if (run.program)
 		keep(&run);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if (getppid() != keeper)
+	if (getppid() != supervisor)
 		exit(EXIT_FAILURE);
 	signal(SIGCHLD, callers_way_with_children);
 	sigprocmask(SIG_SETMASK, &callers_mask, NULL);
 }
 
-void keeper_run(struct keeper_duties duties)
+void supervisor_run(struct supervisor_duties duties)
 {
 	sigset_t passed;
 	int line[2];
@@ -248,10 +248,10 @@ void keeper_run(struct keeper_duties duties)
 	callers_way_with_children = signal(SIGCHLD, SIG_DFL);
 	require(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, line));
 
-	pid_t keeper = (pid_t)require(fork());
+	pid_t supervisor = (pid_t)require(fork());
 
-	close(line[!!keeper]);
-	if (keeper)
-		stand_for_program(keeper, line[0], &passed);
+	close(line[!!supervisor]);
+	if (supervisor)
+		stand_for_program(supervisor, line[0], &passed);
 	start_program(line[1], duties);
 }

@@ -2,7 +2,7 @@
 /*
  * Many processes WRITE to one, each through one QP with perftest's timeout.
  *
- *   crowd SENDERS SECONDS [SERVER]
+ *   many_senders SENDERS SECONDS [SERVER]
  *
  * The client starts the senders, which begin together and wait for events, so that they need few
  * cores. It prints the Gb/s of all, and then the smallest and the largest share.
@@ -168,7 +168,7 @@ static void run_senders(int side_socket, long senders, uint64_t duration)
 int main(int argc, char **argv)
 {
 	if (argc < 3)
-		errx(2, "usage: crowd SENDERS SECONDS [SERVER]");
+		errx(2, "usage: many_senders SENDERS SECONDS [SERVER]");
 
 	long senders = strtol(argv[1], NULL, 10);
 	int side_socket = side_socket_open(argv[3], "18515");

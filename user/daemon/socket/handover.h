@@ -8,10 +8,10 @@
 #include "daemon/core/connection.h"
 
 /*
- * In STORED_SUCCESSION. Whoever has the lock on that file's byte 0 serves the device. A standby
+ * In STORED_HANDOVER. Whoever has the lock on that file's byte 0 serves the device. A standby
  * shares a lock on byte N, where N is the term of the last daemon that it has enlisted with.
  */
-struct succession {
+struct handover {
 	uint64_t waiting_since; /* for standbys of earlier terms, or 0 */
 	uint64_t best_rank; /* of the standbys */
 	uint32_t term; /* counts the daemons that have served */
@@ -20,30 +20,30 @@ struct succession {
 };
 
 /* False if another process has the lock. */
-bool succession_take_lock(void);
+bool handover_take_lock(void);
 /* The caller, which has served, is a standby from here on. */
-void succession_step_down(void);
-void succession_note_enlistment(uint32_t term);
+void handover_step_down(void);
+void handover_note_enlistment(uint32_t term);
 /* By another process. */
-bool succession_is_locked(void);
+bool handover_is_locked(void);
 
 /* Returns 0 or an errno value. */
-int succession_start(void);
+int handover_start(void);
 
-struct xroce_enlistment succession_answer(const struct xroce_standby *request);
+struct xroce_enlistment handover_answer(const struct xroce_standby *request);
 /* Takes over a connection whose XROCE_OP_STAND_BY has been answered. */
-void succession_add_standby(struct connection *connection, const struct xroce_standby *request);
-bool succession_has_standby(void);
+void handover_add_standby(struct connection *connection, const struct xroce_standby *request);
+bool handover_has_standby(void);
 
 /* False while a standby has yet to enlist again: it could not take over if it lacked anything. */
-bool succession_lets_store_grow(void);
+bool handover_lets_store_grow(void);
 /* Call it once the store has grown, and before any process depends on that. */
-void succession_share_store(void);
+void handover_share_store(void);
 
 /* Ask after each turn of the loop. True when the daemon should leave the device to a standby. */
-bool succession_is_due(void);
+bool handover_is_due(void);
 /* Makes it due soon if there is a standby, whatever its rank. */
-void succession_request(void);
+void handover_request(void);
 
 /* No standby is to carry on. */
-void succession_end(void);
+void handover_end(void);

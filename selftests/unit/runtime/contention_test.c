@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "runtime/crowding.h"
+#include "runtime/contention.h"
 #include "unit/support/unit.h"
 
 static const char threads[2];
-static struct crowding crowding;
+static struct contention contention;
 static struct poller pollers[2];
 static uint64_t now;
 
 static int reset(NO_STATE)
 {
-	crowding = (struct crowding){ 0 };
+	contention = (struct contention){ 0 };
 	pollers[0] = pollers[1] = (struct poller){ 0 };
 	now = 1000 * SECOND;
 	return 0;
@@ -23,13 +23,13 @@ static int take_turns(uint64_t duration, uint64_t slice, uint64_t gap, bool shar
 	for (uint64_t end = now + duration; now < end; now += gap) {
 		int who = now / slice % 2;
 
-		reports += crowding_note_poll(&crowding, &pollers[share_a_cq ? 0 : who],
-					      &threads[who], now);
+		reports += contention_note_poll(&contention, &pollers[share_a_cq ? 0 : who],
+						&threads[who], now);
 	}
 	return reports;
 }
 
-static void one_thread_is_no_crowd(NO_STATE)
+static void one_thread_is_no_contention(NO_STATE)
 {
 	assert_int_equal(take_turns(3 * SECOND, NEVER, 10 * MICROSECOND, false), 0);
 }
@@ -65,18 +65,18 @@ static void reports_that_change_nothing_slow_to_one_a_second(NO_STATE)
 	while (now < 1020 * SECOND) {
 		if (!take_turns(MILLISECOND, MILLISECOND, 10 * MICROSECOND, true))
 			continue;
-		crowding_answer(&crowding, now, false);
+		contention_answer(&contention, now, false);
 		reports++;
 	}
 	assert_in_range(reports, 19, 23);
-	crowding_answer(&crowding, now, true);
+	contention_answer(&contention, now, true);
 	assert_int_equal(take_turns(30 * MILLISECOND, MILLISECOND, 10 * MICROSECOND, true), 1);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup(one_thread_is_no_crowd, reset),
+		cmocka_unit_test_setup(one_thread_is_no_contention, reset),
 		cmocka_unit_test_setup(threads_that_seldom_poll_or_seldom_meet_are_none_either,
 				       reset),
 		cmocka_unit_test_setup(busy_threads_are_reported_once_and_own_their_cqs, reset),

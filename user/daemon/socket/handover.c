@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/socket/succession.h"
+#include "daemon/socket/handover.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +24,7 @@ struct standby {
 };
 
 static struct list standbys = { &standbys, &standbys };
-static struct succession *shared;
+static struct handover *shared;
 static uint64_t own_rank, wanted_since;
 static bool is_requested;
 static struct loop_source next_look;
@@ -34,42 +34,42 @@ static bool set_lock(short type, uint32_t start, uint32_t length)
 {
 	struct flock lock = { .l_type = type, .l_start = start, .l_len = length };
 
-	return !fcntl(store_get(STORED_SUCCESSION), F_SETLK, &lock);
+	return !fcntl(store_get(STORED_HANDOVER), F_SETLK, &lock);
 }
 
 static bool others_lock(uint32_t start, uint32_t length)
 {
 	struct flock lock = { .l_type = F_WRLCK, .l_start = start, .l_len = length };
 
-	return length && !fcntl(store_get(STORED_SUCCESSION), F_GETLK, &lock) &&
+	return length && !fcntl(store_get(STORED_HANDOVER), F_GETLK, &lock) &&
 	       lock.l_type != F_UNLCK;
 }
 
-bool succession_take_lock(void)
+bool handover_take_lock(void)
 {
 	return set_lock(F_WRLCK, 0, 1);
 }
 
-bool succession_is_locked(void)
+bool handover_is_locked(void)
 {
 	return others_lock(0, 1);
 }
 
-void succession_note_enlistment(uint32_t term)
+void handover_note_enlistment(uint32_t term)
 {
 	set_lock(F_RDLCK, term, 1);
 	set_lock(F_UNLCK, 0, term);
 }
 
-void succession_step_down(void)
+void handover_step_down(void)
 {
-	succession_note_enlistment(shared->term);
+	handover_note_enlistment(shared->term);
 }
 
-int succession_start(void)
+int handover_start(void)
 {
-	shared = store_map(STORED_SUCCESSION, "xroce-succession", sizeof(*shared));
-	if (!shared || !succession_take_lock())
+	shared = store_map(STORED_HANDOVER, "xroce-succession", sizeof(*shared));
+	if (!shared || !handover_take_lock())
 		return errno;
 	/* A wait goes on from one daemon to the next only if the standby is still missing. */
 	if (shared->waiting_since && !others_lock(1, shared->term - 1))
@@ -80,13 +80,13 @@ int succession_start(void)
 	return 0;
 }
 
-struct xroce_enlistment succession_answer(const struct xroce_standby *request)
+struct xroce_enlistment handover_answer(const struct xroce_standby *request)
 {
 	return (struct xroce_enlistment){ .will_take_over = request->rank > own_rank,
 					  .term = shared->term };
 }
 
-bool succession_lets_store_grow(void)
+bool handover_lets_store_grow(void)
 {
 	if (!others_lock(1, shared->term - 1)) {
 		shared->waiting_since = 0;
@@ -97,7 +97,7 @@ bool succession_lets_store_grow(void)
 	return clock_now() - shared->waiting_since > PATIENCE;
 }
 
-bool succession_has_standby(void)
+bool handover_has_standby(void)
 {
 	return !list_empty(&standbys);
 }
@@ -137,14 +137,14 @@ static void bring_up_to_date(struct standby *standby)
 	}
 }
 
-void succession_share_store(void)
+void handover_share_store(void)
 {
 	list_for_each(struct standby, standby, &standbys, node)
 		bring_up_to_date(standby);
 	shared->stored_count = store_count();
 }
 
-void succession_add_standby(struct connection *connection, const struct xroce_standby *request)
+void handover_add_standby(struct connection *connection, const struct xroce_standby *request)
 {
 	struct standby *standby = calloc(1, sizeof(*standby));
 
@@ -158,17 +158,17 @@ void succession_add_standby(struct connection *connection, const struct xroce_st
 	list_append(&standbys, &standby->node);
 	loop_on_readable(&standby->hangup, connection->fd, drop);
 	publish_best_rank();
-	succession_share_store();
+	handover_share_store();
 }
 
-void succession_request(void)
+void handover_request(void)
 {
 	is_requested = true;
 }
 
-bool succession_is_due(void)
+bool handover_is_due(void)
 {
-	if (!succession_has_standby() || !(is_requested || shared->best_rank > own_rank)) {
+	if (!handover_has_standby() || !(is_requested || shared->best_rank > own_rank)) {
 		wanted_since = 0;
 		return false;
 	}
@@ -180,7 +180,7 @@ bool succession_is_due(void)
 	return now > wanted_since + PATIENCE || now > connections_last_heard() + LULL;
 }
 
-void succession_end(void)
+void handover_end(void)
 {
 	shared->device_has_ended = true;
 	list_for_each(struct standby, standby, &standbys, node)

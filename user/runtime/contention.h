@@ -15,7 +15,7 @@ struct poller {
 };
 
 /* Of a lane. */
-struct crowding {
+struct contention {
 	const void *thread; /* the last that polled */
 	uint64_t since;
 	uint64_t polls, changes; /* of the thread */
@@ -23,21 +23,22 @@ struct crowding {
 	bool is_reported;
 };
 
-bool crowding_note_change(struct crowding *crowding, const void *thread, uint64_t now);
+bool contention_note_change(struct contention *contention, const void *thread, uint64_t now);
 
-/* True when somebody should look into it, and then not again before crowding_answer(). */
-static inline bool crowding_note_poll(struct crowding *crowding, struct poller *poller,
-				      const void *thread, uint64_t now)
+/* True when somebody should look into it, and then not again before contention_answer(). */
+static inline bool contention_note_poll(struct contention *contention, struct poller *poller,
+					const void *thread, uint64_t now)
 {
 	if (unlikely(poller->thread != thread))
 		*poller = (struct poller){ thread, now, now, 0 };
 	poller->polled_at = now;
-	crowding->polls++;
-	return unlikely(crowding->thread != thread) && crowding_note_change(crowding, thread, now);
+	contention->polls++;
+	return unlikely(contention->thread != thread) &&
+	       contention_note_change(contention, thread, now);
 }
 
 /* The more reports in a row change nothing, the longer the next one waits. */
-void crowding_answer(struct crowding *crowding, uint64_t now, bool relieved);
+void contention_answer(struct contention *contention, uint64_t now, bool relieved);
 
 /* Whether the CQ has been polled of late, and whether by one thread alone. */
 bool poller_is_active(const struct poller *poller, uint64_t now);
