@@ -343,7 +343,7 @@ int xroce_label(struct __sk_buff *skb)
 	skb->tstamp = 0;
 	__builtin_memcpy(macs, label.dmac, ETH_ALEN);
 	__builtin_memcpy(macs + ETH_ALEN, config->mac, ETH_ALEN);
-	macs[ETH_ALEN] |= label.way == XROCE_MAC_ROUTED;
+	macs[ETH_ALEN] |= label.forwarding == XROCE_MAC_ROUTED;
 	/* The destination port stands for the source port. An unfinished checksum covers neither.
 	 */
 	if (load_bytes(skb, udp + offsetof(struct udp_header, dest_port), ports, sizeof(*ports)) ||
@@ -351,8 +351,8 @@ int xroce_label(struct __sk_buff *skb)
 	    bpf_skb_store_bytes(skb, 0, macs, sizeof(macs), 0) ||
 	    !shape_gso_buffer(skb, config->relay_ifindex))
 		return TC_ACT_SHOT;
-	if (label.way & XROCE_LABEL_TAGGED &&
-	    bpf_skb_vlan_push(skb, bpf_htons(ETH_P_8021Q), label.way & ~XROCE_LABEL_TAGGED))
+	if (label.forwarding & XROCE_LABEL_TAGGED &&
+	    bpf_skb_vlan_push(skb, bpf_htons(ETH_P_8021Q), label.forwarding & ~XROCE_LABEL_TAGGED))
 		return TC_ACT_SHOT;
 	return TC_ACT_OK;
 }

@@ -42,7 +42,7 @@ struct xroce_device_info {
 	__u8 automatic; /* `xroce run` made it; it picks its interface, and ends by itself */
 	__u8 local_only; /* its sockets could not have RoCE's UDP port */
 	struct xroce_network network;
-	struct xroce_spot spot; /* in that */
+	struct xroce_position position; /* in that */
 	/* By fault rules. */
 	__u8 is_forced_down;
 	__u8 is_unplugged; /* it shows as removed, but its daemon goes on, and it may come back */

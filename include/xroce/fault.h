@@ -68,7 +68,7 @@ struct xroce_fault_rule {
 	__u32 qpn; /* the local QP or the packet's destination QP; 0 for any */
 	__u16 cm_attribute; /* the attribute ID of a CM message; 0 for any packet */
 	__u16 call; /* enum xroce_call */
-	struct xroce_spots devices, peers; /* in a private network */
+	struct xroce_position_set devices, peers; /* in a private network */
 	__u8 peer_gid[16]; /* elsewhere; zero for any */
 
 	/* Which matches it picks. Each is 0 when unused, and they combine. */

@@ -13,43 +13,46 @@ struct xroce_network {
 };
 
 /* Which of a network's devices. Hosts count from 1, and rails from 0. */
-struct xroce_spot {
+struct xroce_position {
 	__u8 host, rail;
 };
 
 /* Its GUID and GID 0 come from this, and so end as its address 127.0.RAIL.HOST does. */
-#define XROCE_PRIVATE_MAC(spot)                          \
-	{                                                \
-		2, 'x', 'r', 0, (spot).rail, (spot).host \
+#define XROCE_PRIVATE_MAC(position)                              \
+	{                                                        \
+		2, 'x', 'r', 0, (position).rail, (position).host \
 	}
 
-static inline unsigned int xroce_spot_index(struct xroce_network network, struct xroce_spot spot)
+static inline unsigned int xroce_position_index(struct xroce_network network,
+						struct xroce_position position)
 {
-	return spot.host ? (spot.host - 1) * network.rails + spot.rail : 0;
+	return position.host ? (position.host - 1) * network.rails + position.rail : 0;
 }
 
 /* The device whose address this is, if it is anybody's. The machine's own are host 1's. */
-static inline struct xroce_spot xroce_spot_of(struct xroce_network network, const __u8 *gid)
+static inline struct xroce_position xroce_position_of(struct xroce_network network, const __u8 *gid)
 {
 	static const __u8 ipv4[] = { [10] = 0xff, 0xff, 127, 0 };
 	static const __u8 link_local[] = { 0xfe, 0x80, [8] = 0, 'x', 'r', 0xff, 0xfe, 0 };
-	struct xroce_spot spot = { gid[15], gid[14] };
+	struct xroce_position position = { gid[15], gid[14] };
 
 	if ((!__builtin_memcmp(gid, ipv4, sizeof(ipv4)) ||
 	     !__builtin_memcmp(gid, link_local, sizeof(link_local))) &&
-	    spot.host && spot.host <= network.hosts && spot.rail < network.rails)
-		return spot;
-	return (struct xroce_spot){ !!network.hosts, 0 };
+	    position.host && position.host <= network.hosts && position.rail < network.rails)
+		return position;
+	return (struct xroce_position){ !!network.hosts, 0 };
 }
 
 /* A bit for each host, from host 1, and for each rail. Either is 0 for all. */
-struct xroce_spots {
+struct xroce_position_set {
 	__u64 hosts;
 	__u64 rails;
 };
 
-static inline int xroce_spots_include(const struct xroce_spots *spots, struct xroce_spot spot)
+static inline int xroce_position_set_has(const struct xroce_position_set *positions,
+					 struct xroce_position position)
 {
-	return (!spots->hosts || (spot.host && spots->hosts >> (spot.host - 1) & 1)) &&
-	       (!spots->rails || spots->rails >> spot.rail & 1);
+	return (!positions->hosts ||
+		(position.host && positions->hosts >> (position.host - 1) & 1)) &&
+	       (!positions->rails || positions->rails >> position.rail & 1);
 }

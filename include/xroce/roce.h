@@ -123,8 +123,8 @@ enum {
 union xroce_label {
 	struct {
 		__u8 dmac[6];
-		__u16 way; /* XROCE_LABEL_TAGGED with a tag's priority and VLAN, or
-			      XROCE_MAC_ROUTED, or 0 */
+		/* XROCE_LABEL_TAGGED with a priority and VLAN, or XROCE_MAC_ROUTED, or 0. */
+		__u16 forwarding;
 	};
 	__u64 word;
 };

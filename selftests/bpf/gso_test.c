@@ -132,7 +132,7 @@ static void the_label_makes_the_frame_that_the_process_means(UNUSED void **state
 {
 	for_each_network(NETWORK_IPV6) {
 		for (int round = 0; round < 4; round++) {
-			union xroce_label label = { .way = round & 1 ? ROUTED : 0 };
+			union xroce_label label = { .forwarding = round & 1 ? ROUTED : 0 };
 
 			build_whole_gso_buffer((struct recipe){ .network = network,
 								.outgoing = true,
@@ -142,7 +142,7 @@ static void the_label_makes_the_frame_that_the_process_means(UNUSED void **state
 			memcpy(label.dmac, frame.bytes, ETH_ALEN);
 			programs.config->relay_ifindex = round & 2 ? rig.own_port : 0;
 			assert_int_equal(run_label(label).action, TC_ACT_OK);
-			frame.bytes[ETH_ALEN] |= label.way;
+			frame.bytes[ETH_ALEN] |= label.forwarding;
 			assert_memory_equal(result.bytes, frame.bytes, frame.size);
 		}
 	}

@@ -57,8 +57,8 @@ static void describe_qp(struct xroce_qp_end *end, const char *state, const char 
 	end->type = field(fields, "type=", IBV_QPT_RC);
 	end->max_rd_atomic = field(fields, "reads=", 1);
 	end->max_dest_rd_atomic = field(fields, "serves=", 1);
-	network_gid(end->sgid, (struct xroce_spot){ field(fields, "sgid=", 1), 0 });
-	network_gid(end->dgid, (struct xroce_spot){ field(fields, "dgid=", 1), 0 });
+	network_gid(end->sgid, (struct xroce_position){ field(fields, "sgid=", 1), 0 });
+	network_gid(end->dgid, (struct xroce_position){ field(fields, "dgid=", 1), 0 });
 }
 
 /* Only the fields that choose what is done with it make sense. */

@@ -10,32 +10,33 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-struct landing {
+struct fault_handling {
 	const struct iovec *pieces;
 	size_t count;
 	sigjmp_buf jump;
 };
 
-static __thread struct landing *volatile landing __attribute__((tls_model("initial-exec")));
+static __thread struct fault_handling *volatile current_handling
+	__attribute__((tls_model("initial-exec")));
 
 /* The signal mask is not saved, which would take a system call; SA_NODEFER leaves it as it was. */
 #define RETURN_FALSE_ON_FAULT(touched, touched_count, statement) \
 	do {                                                     \
-		struct landing here;                             \
+		struct fault_handling here;                      \
                                                                  \
 		here.pieces = (touched);                         \
 		here.count = (touched_count);                    \
 		if (sigsetjmp(here.jump, 0))                     \
 			return false;                            \
-		landing = &here;                                 \
+		current_handling = &here;                        \
 		__atomic_signal_fence(__ATOMIC_SEQ_CST);         \
 		statement;                                       \
 		__atomic_signal_fence(__ATOMIC_SEQ_CST);         \
-		landing = NULL;                                  \
+		current_handling = NULL;                         \
 	} while (0)
 
 /* Any other fault is the program's, in a signal handler that has interrupted the copy. */
-static bool is_expected(const struct landing *target, const void *address)
+static bool is_expected(const struct fault_handling *target, const void *address)
 {
 	for (size_t i = 0; target && i < target->count; i++)
 		if ((uintptr_t)address - (uintptr_t)target->pieces[i].iov_base <
@@ -57,10 +58,10 @@ static void handle_fault(int layer, int signal_number, siginfo_t *info, void *co
 {
 	const struct sigaction *next = &displaced[signal_number == SIGBUS][layer];
 	bool is_fault = info->si_code > 0;
-	struct landing *target = landing;
+	struct fault_handling *target = current_handling;
 
 	if (is_fault && is_expected(target, info->si_addr)) {
-		landing = NULL;
+		current_handling = NULL;
 		siglongjmp(target->jump, 1);
 	}
 	if (next->sa_handler == SIG_IGN && !is_fault)

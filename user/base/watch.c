@@ -187,7 +187,7 @@ struct watch *watch_create(uintptr_t start, size_t length, bool on_demand)
 
 	if (!watch)
 		return NULL;
-	watch->doubtful = watch->probed = watch->on_demand = on_demand;
+	watch->needs_check = watch->probed = watch->on_demand = on_demand;
 	watch->pages = (struct interval){ pages.start, .end = pages.end };
 
 	struct holding holding = lock();
@@ -302,14 +302,14 @@ bool watch_overlaps(uintptr_t start, size_t length)
 	return found;
 }
 
-static void cast_doubt(struct interval *pages, void *context)
+static void require_check(struct interval *pages, void *context)
 {
 	struct watch *watch = container_of(pages, struct watch, pages);
 	const struct change *change = context;
 
 	if (change->loss == LOSS_MPROTECT)
 		store(watch->probed, true);
-	store(watch->doubtful, true);
+	store(watch->needs_check, true);
 }
 
 static void mark_lost(struct interval *pages, void *context)
@@ -324,7 +324,7 @@ static void mark_lost(struct interval *pages, void *context)
 		if (!watch->losses[page - pages->start])
 			__atomic_store_n(&watch->losses[page - pages->start], change->loss,
 					 __ATOMIC_RELAXED);
-	store(watch->doubtful, true);
+	store(watch->needs_check, true);
 }
 
 static struct span await_gates(struct span span, uint64_t patience)
@@ -356,7 +356,7 @@ static struct change *publish(enum loss loss, struct pages pages, int protection
 	store(change->serial, ++state->serial);
 	store(state->changing, state->changing | UINT64_C(1) << index);
 	if (loss)
-		intervals_visit(state->watches, pages.start, pages.end, cast_doubt, change);
+		intervals_visit(state->watches, pages.start, pages.end, require_check, change);
 	return change;
 }
 

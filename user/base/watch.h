@@ -32,7 +32,7 @@ enum loss {
 const char *loss_text(enum loss loss);
 
 struct watch {
-	bool doubtful; /* until this is set, there is nothing to check */
+	bool needs_check; /* until this is set, there is nothing to check */
 	bool probed; /* the kernel is asked before each access */
 	bool on_demand; /* it names addresses, whatever is mapped there */
 	uint64_t serial;
@@ -89,12 +89,15 @@ static inline void watch_reach_for(uintptr_t start, size_t length)
 		watch_reenter_gate(gate_step_out());
 }
 
-static inline bool watch_is_doubtful(const struct watch *watch)
+static inline bool watch_needs_check(const struct watch *watch)
 {
-	return watch && __atomic_load_n(&watch->doubtful, __ATOMIC_SEQ_CST);
+	return watch && __atomic_load_n(&watch->needs_check, __ATOMIC_SEQ_CST);
 }
 
-/* From inside a gate, for a part of a doubtful watch. LOSS_NONE holds until the gate is left. */
+/*
+ * From inside a gate, for a part of a watch that needs checking. LOSS_NONE holds until the gate is
+ * left.
+ */
 enum loss watch_check(const struct watch *watch, uintptr_t start, size_t length, bool writes);
 
 bool watch_any(void);

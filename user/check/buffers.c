@@ -19,7 +19,7 @@ void *locate(struct engine *engine, const struct ibv_sge *sge, uint32_t rights)
 	const struct region *region = region_find(engine, sge->lkey);
 	uintptr_t start;
 
-	return region && !(rights & ~region->key.access) && !watch_is_doubtful(region->watch) &&
+	return region && !(rights & ~region->key.access) && !watch_needs_check(region->watch) &&
 			       region_locate(region, sge->addr, sge->length, &start)
 		       ? (void *)start
 		       : NULL;

@@ -54,7 +54,7 @@ static const char *way_to_free_the_port(const char *device)
 	return strcmp(driver, "bnxt_en") ? NULL : "`sudo modprobe -r bnxt_re`";
 }
 
-static void add_rival(struct rivals *rivals, const char *device, const char *interface)
+static void add_rival(struct port_conflicts *conflicts, const char *device, const char *interface)
 {
 	const char *shown = printable(device), *way = way_to_free_the_port(device), *advice;
 	/* Only Soft-RoCE has this file. */
@@ -77,8 +77,9 @@ static void add_rival(struct rivals *rivals, const char *device, const char *int
 			"The RoCE adapter %s may take UDP port 4791 on %s. If nothing from "
 			"other hosts reaches xroce, unload its RDMA driver.",
 			shown, interface);
-	rivals->advice = rivals->advice ? text_format("%s %s", rivals->advice, advice) : advice;
-	rivals->take_the_port |= is_adapter && way;
+	conflicts->advice =
+		conflicts->advice ? text_format("%s %s", conflicts->advice, advice) : advice;
+	conflicts->take_the_port |= is_adapter && way;
 }
 
 static bool is_part(const char *name, const struct interface *interface,
@@ -91,9 +92,9 @@ static bool is_part(const char *name, const struct interface *interface,
 }
 
 /* An adapter whose RoCE is off has no GID, and one that speaks iWARP is an RNIC. */
-struct rivals adapters_find_rivals(const struct interface *interface)
+struct port_conflicts adapters_find_conflicts(const struct interface *interface)
 {
-	struct rivals rivals = { 0 };
+	struct port_conflicts conflicts = { 0 };
 	struct members members;
 	glob_t found = { 0 };
 
@@ -107,8 +108,8 @@ struct rivals adapters_find_rivals(const struct interface *interface)
 		    sscanf(found.gl_pathv[i], KERNEL_DEVICES "/%63[^/]", device) == 1 &&
 		    !strstr(first_line(text_format(KERNEL_DEVICES "/%s/node_type", device)),
 			    "RNIC"))
-			add_rival(&rivals, device, printable(name));
+			add_rival(&conflicts, device, printable(name));
 	}
 	globfree(&found);
-	return rivals;
+	return conflicts;
 }

@@ -4,9 +4,9 @@
 
 #include "host/interface.h"
 
-struct rivals {
+struct port_conflicts {
 	const char *advice; /* NULL if there is none */
 	bool take_the_port; /* before XDP or a socket sees the packets */
 };
 
-struct rivals adapters_find_rivals(const struct interface *interface);
+struct port_conflicts adapters_find_conflicts(const struct interface *interface);

@@ -29,7 +29,7 @@ static struct xroce_reply change_rules(const struct arguments *arguments,
 }
 
 /* Whether the rule is for some of these devices, by name. Every rule is for no choice at all. */
-static bool names_any(const struct xroce_fault_rule *rule, struct xroce_spots chosen)
+static bool names_any(const struct xroce_fault_rule *rule, struct xroce_position_set chosen)
 {
 	return (!chosen.hosts || chosen.hosts & (rule->devices.hosts | rule->peers.hosts)) &&
 	       (!chosen.rails || chosen.rails & rule->devices.rails);
@@ -38,7 +38,7 @@ static bool names_any(const struct xroce_fault_rule *rule, struct xroce_spots ch
 /* Prints the rule with this id, or for 0 those that the options choose. */
 static void show_rules(const struct arguments *arguments, uint32_t id)
 {
-	struct xroce_spots chosen = rule_parse_devices(arguments);
+	struct xroce_position_set chosen = rule_parse_devices(arguments);
 	const struct device *device = device_with_rules(arguments);
 	struct json_object *report = report_require(device), *shown = json_object_new_array();
 
@@ -63,7 +63,7 @@ static void show_rules(const struct arguments *arguments, uint32_t id)
 static void clear_rules(const struct arguments *arguments)
 {
 	struct xroce_request request = { .op = XROCE_OP_CLEAR_FAULT };
-	struct xroce_spots chosen = rule_parse_devices(arguments);
+	struct xroce_position_set chosen = rule_parse_devices(arguments);
 
 	if (arguments->count > 1)
 		request.fault_id = parse_number("clear", arguments->operands[1], 1, UINT32_MAX);

@@ -73,8 +73,8 @@ struct json_object *report_fetch(const struct device *device)
 		 state.device.is_unplugged  ? "REMOVED"
 		 : state.device.has_carrier ? "ACTIVE"
 					    : "DOWN");
-	if (state.device.spot.host)
-		add_number(report, "host", state.device.spot.host);
+	if (state.device.position.host)
+		add_number(report, "host", state.device.position.host);
 	add_number(report, "mtu", state.device.mtu);
 	add_number(report, "daemon_pid", daemon_pid(device->fd));
 	json_object_object_add(report, "gids", describe_gids(&state.device));

@@ -101,17 +101,17 @@ static uint64_t parse_hosts(const char *what, const char *text)
 	return hosts;
 }
 
-struct xroce_spots rule_parse_devices(const struct arguments *arguments)
+struct xroce_position_set rule_parse_devices(const struct arguments *arguments)
 {
 	const char *host = arguments->options[FAULT_OPTION_HOST];
 	const char *device = arguments->options[FAULT_OPTION_DEVICE], *names[XROCE_MAX_RAILS];
-	struct xroce_spots spots = { .hosts = host ? parse_hosts("--host", host) : 0 };
+	struct xroce_position_set positions = { .hosts = host ? parse_hosts("--host", host) : 0 };
 
 	for (unsigned int rail = 0; rail < private_network.size.rails; rail++)
 		names[rail] = text_format(NETWORK_DEVICE_FORMAT, rail);
 	if (device && private_network.host)
-		spots.rails = 1U << choose("device", device, names, private_network.size.rails);
-	return spots;
+		positions.rails = 1U << choose("device", device, names, private_network.size.rails);
+	return positions;
 }
 
 static void parse_peer(struct xroce_fault_rule *rule, const char *text)
@@ -129,14 +129,15 @@ static void parse_peer(struct xroce_fault_rule *rule, const char *text)
 		usage_error("--peer takes an IPv4 or IPv6 address%s, not \"%s\".",
 			    private_network.host ? " or hosts' numbers" : "", printable(text));
 
-	struct xroce_spot spot = xroce_spot_of(private_network.size, gid);
+	struct xroce_position position = xroce_position_of(private_network.size, gid);
 
 	if (!private_network.host || gid_is_multicast(gid))
 		memcpy(rule->peer_gid, gid, GID_SIZE);
-	else if (spot.host && gid[GID_SIZE - 1] == spot.host && gid[GID_SIZE - 2] == spot.rail &&
-		 (gid_is_link_local(gid) || ipv4.s_addr == network_address(spot)))
-		rule->peers =
-			(struct xroce_spots){ UINT64_C(1) << (spot.host - 1), 1U << spot.rail };
+	else if (position.host && gid[GID_SIZE - 1] == position.host &&
+		 gid[GID_SIZE - 2] == position.rail &&
+		 (gid_is_link_local(gid) || ipv4.s_addr == network_address(position)))
+		rule->peers = (struct xroce_position_set){ UINT64_C(1) << (position.host - 1),
+							   1U << position.rail };
 	else
 		usage_error("no host of this network has the address %s.", printable(text));
 }

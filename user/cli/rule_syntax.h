@@ -74,4 +74,4 @@ extern const char *const direction_names[XROCE_FAULT_TX | XROCE_FAULT_RX];
 unsigned int rule_choose_action(const char *word, const char *const *further, unsigned int count);
 struct xroce_fault_rule rule_parse(unsigned int action, const struct arguments *arguments);
 /* What --host and --device name, in a private network. */
-struct xroce_spots rule_parse_devices(const struct arguments *arguments);
+struct xroce_position_set rule_parse_devices(const struct arguments *arguments);

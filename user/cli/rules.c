@@ -41,8 +41,8 @@ static void add_ends(struct json_object *entry, const struct xroce_fault_rule *r
 			 text_format(NETWORK_DEVICE_FORMAT, __builtin_ctzll(rule->devices.rails)));
 	memcpy(gid, rule->peer_gid, GID_SIZE);
 	if (rule->peers.hosts && rule->peers.rails)
-		network_gid(gid, (struct xroce_spot){ 1 + __builtin_ctzll(rule->peers.hosts),
-						      __builtin_ctzll(rule->peers.rails) });
+		network_gid(gid, (struct xroce_position){ 1 + __builtin_ctzll(rule->peers.hosts),
+							  __builtin_ctzll(rule->peers.rails) });
 	if (!gid_is_unspecified(gid))
 		add_text(entry, "peer", gid_text(gid));
 	else if (rule->peers.hosts)

@@ -98,10 +98,10 @@ static void warn_of_adapters(uint32_t ifindex)
 	if (interface_query(ifindex, &interface))
 		return;
 
-	struct rivals rivals = adapters_find_rivals(&interface);
+	struct port_conflicts conflicts = adapters_find_conflicts(&interface);
 
-	if (rivals.take_the_port)
-		notice("%s", rivals.advice);
+	if (conflicts.take_the_port)
+		notice("%s", conflicts.advice);
 }
 
 /* Only the one that has the UDP port gets packets from the network. */

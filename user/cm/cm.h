@@ -71,7 +71,7 @@ struct cm_connection {
 	bool has_remote_qpn;
 	uint16_t last_attribute;
 	uint64_t deadline;
-	uint64_t patient_until; /* as an MRA asked */
+	uint64_t waits_until; /* as an MRA asked */
 	struct table_entry by_local_id;
 	struct table_entry by_remote_id;
 	struct table_entry by_remote_qpn;

@@ -91,7 +91,7 @@ static enum outcome on_mra(const struct arrival *in)
 					   connection->state != CM_REP_SENT)))
 		return UNEXPECTED;
 	/* Retries go on, since nothing else would bring back a lost REJ. */
-	connection->patient_until = in->now + cm_duration(in->message.service_timeout);
+	connection->waits_until = in->now + cm_duration(in->message.service_timeout);
 	connection->retries_left = CM_MAX_RETRIES;
 	return HANDLED;
 }

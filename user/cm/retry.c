@@ -30,7 +30,7 @@ static void expire(struct cm *cm, struct cm_connection *connection, uint64_t now
 	} else if (connection->state == CM_TIMEWAIT) {
 		cm_conn_enter(connection, CM_CLOSED);
 		cm_conn_notify(cm, connection, XROCE_CM_TIMEWAIT_OVER, 0, NULL);
-	} else if (connection->retries_left || now < connection->patient_until) {
+	} else if (connection->retries_left || now < connection->waits_until) {
 		connection->retries_left -= connection->retries_left > 0;
 		cm->counters.cm_retries++;
 		cm_conn_set_timer(cm, connection, MIN(connection->interval + 1, CM_LAST_RETRY),

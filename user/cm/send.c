@@ -48,7 +48,7 @@ void cm_conn_ask(struct cm *cm, struct cm_connection *connection, struct cm_mess
 {
 	connection->state = state;
 	connection->retries_left = CM_MAX_RETRIES;
-	connection->patient_until = 0;
+	connection->waits_until = 0;
 	cm_conn_set_timer(cm, connection,
 			  state == CM_SIDR_SENT ? CM_FIRST_SIDR_RETRY : CM_FIRST_RETRY, now);
 	cm_conn_send(cm, connection, message);

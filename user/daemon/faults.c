@@ -62,7 +62,7 @@ static bool advance(struct xroce_fault_rule *rule, uint64_t now)
 	rule->starts_at = now;
 	/* Processes count the QPs and CQs that they strike. */
 	for (unsigned int i = 0; i < served_count && rule->action < XROCE_FAULT_QP_FATAL; i++)
-		count->hits += xroce_spots_include(&rule->devices, served[i].spot);
+		count->hits += xroce_position_set_has(&rule->devices, served[i].position);
 	return true;
 }
 
@@ -187,9 +187,9 @@ bool faults_sever(unsigned int one, unsigned int other, uint32_t qpn)
 	struct fault_subject subject = { .opcode = ROCE_RC | ROCE_ACK,
 					 .dest_qp = qpn,
 					 .now = clock_now(),
-					 .own = { served[one].gids[1].raw, served[one].spot },
+					 .own = { served[one].gids[1].raw, served[one].position },
 					 .peer = { served[other].gids[1].raw,
-						   served[other].spot } };
+						   served[other].position } };
 
 	fault_rules_configure(&rules, &device);
 	for (subject.direction = XROCE_FAULT_TX; subject.direction <= XROCE_FAULT_RX;

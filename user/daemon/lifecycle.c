@@ -39,9 +39,9 @@ static void device_changed(void)
 	cm_service_device_changed();
 }
 
-static void *map_cm_ledger(size_t size)
+static void *map_saved_connections(size_t size)
 {
-	return store_map(STORED_CM_LEDGER, "xroce-connections", size);
+	return store_map(STORED_CM_CONNECTIONS, "xroce-connections", size);
 }
 
 static int start_services(bool adopted)
@@ -52,7 +52,7 @@ static int start_services(bool adopted)
 						 .gid_priority_to_sl = gid_priority_to_sl,
 						 .qpn_belongs_to = qpn_belongs_to,
 						 .process_has_port = process_has_port,
-						 .map_ledger = map_cm_ledger,
+						 .map_saved_connections = map_saved_connections,
 						 .echo_answered = path_test_take_answer };
 	int error = loop_open();
 

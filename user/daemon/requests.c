@@ -21,7 +21,7 @@
 #include "daemon/served.h"
 #include "daemon/session.h"
 #include "daemon/socket/handover.h"
-#include "daemon/strangers.h"
+#include "daemon/other_users.h"
 #include "daemon/unmaps.h"
 
 enum needs {
@@ -377,8 +377,8 @@ static int check_request(struct call *call, size_t size)
 		return refuse(reply, EPERM, "only root may do that; use sudo");
 	/* Whoever holds one of its sockets could steer them all. */
 	if (needs == NEEDS_FRESH_CONNECTION && !backend->serves_everyone &&
-	    uid != daemon_options.owner && !client->is_stranger)
-		return refuse_stranger(reply);
+	    uid != daemon_options.owner && !client->is_other_user)
+		return refuse_other_user(reply);
 	if (needs == NEEDS_FRESH_CONNECTION && (client->session || client->capturing))
 		return refuse(reply, EISCONN, "the connection is already in use");
 	if ((needs == NEEDS_SESSION || needs == NEEDS_PORT) && !client->session)

@@ -17,7 +17,7 @@ struct client {
 	uint32_t fault_id;
 	uint64_t waits_until;
 	bool capturing;
-	bool is_stranger; /* another user's, on a socket device. Each request needs the pass. */
+	bool is_other_user; /* another user's, on a socket device. Each request needs the pass. */
 };
 
 struct call {

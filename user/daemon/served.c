@@ -38,7 +38,7 @@ static void apply_rules(struct xroce_device_info *info, struct saved_device *kep
 		const struct xroce_fault_rule *rule = &info->faults[i];
 
 		if (rule->phase != XROCE_FAULT_IN_FORCE ||
-		    !xroce_spots_include(&rule->devices, info->spot))
+		    !xroce_position_set_has(&rule->devices, info->position))
 			continue;
 		info->is_forced_down |= rule->action == XROCE_FAULT_PORT_DOWN;
 		info->is_unplugged |= rule->action == XROCE_FAULT_REMOVE && !device.removed;
@@ -62,12 +62,13 @@ void served_update(void)
 		served[i] = device;
 		if (rails)
 			network_describe(&served[i],
-					 (struct xroce_spot){ 1 + i / rails, i % rails });
+					 (struct xroce_position){ 1 + i / rails, i % rails });
 		apply_rules(&served[i], &saved->devices[i]);
 	}
 }
 
 const struct xroce_device_info *served_at(const uint8_t *gid)
 {
-	return &served[xroce_spot_index(device.network, xroce_spot_of(device.network, gid))];
+	return &served[xroce_position_index(device.network,
+					    xroce_position_of(device.network, gid))];
 }

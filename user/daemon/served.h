@@ -9,7 +9,7 @@
 #include "base/util.h"
 #include "xroce/device.h"
 
-/* By xroce_spot_index(). */
+/* By xroce_position_index(). */
 extern struct xroce_device_info *served;
 extern unsigned int served_count;
 

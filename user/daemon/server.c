@@ -16,15 +16,15 @@
 #include "daemon/served.h"
 #include "daemon/session.h"
 #include "daemon/socket/handover.h"
-#include "daemon/strangers.h"
+#include "daemon/other_users.h"
 
 enum {
-	MOST_STRANGERS = 128
+	MOST_OTHER_USERS = 128
 };
 
 static struct list clients = { &clients, &clients }, stoppers = { &stoppers, &stoppers };
 /* Those that have yet to show a pass. */
-static struct list strangers = { &strangers, &strangers };
+static struct list other_users = { &other_users, &other_users };
 static struct listener listeners[XROCE_MAX_HOSTS * XROCE_MAX_RAILS];
 
 static void serve(struct loop_source *source);
@@ -72,9 +72,9 @@ void client_reply_late(void *context, struct xroce_reply *reply, const struct fd
 
 static bool admit(struct client *client, const struct xroce_request *request)
 {
-	if (!client->is_stranger)
+	if (!client->is_other_user)
 		return true;
-	if (!stranger_has_pass(request))
+	if (!other_user_has_pass(request))
 		return false;
 	list_remove(&client->node);
 	list_append(&clients, &client->node);
@@ -111,7 +111,7 @@ static void serve(struct loop_source *source)
 	bool is_admitted = admit(client, &call.request);
 
 	if (!is_admitted)
-		refuse_stranger(&call.reply);
+		refuse_other_user(&call.reply);
 	else
 		request_execute(&call, error ? 0 : size);
 	if (call.next == STOP_THE_DAEMON) {
@@ -136,20 +136,23 @@ static void turn_away(struct client *client)
 {
 	struct xroce_reply reply = { 0 };
 
-	refuse_stranger(&reply);
+	refuse_other_user(&reply);
 	if (send_reply(client, &reply, NULL))
 		close_client(client, NULL);
 }
 
-/* The oldest goes, so that idle strangers can neither use up descriptors nor keep others out. */
-static void make_room_for_stranger(void)
+/*
+ * The oldest goes, so that idle connections of other users can neither use up descriptors nor keep
+ * others out.
+ */
+static void make_room_for_other_user(void)
 {
 	unsigned int count = 0;
 
-	list_for_each(struct client, client, &strangers, node)
+	list_for_each(struct client, client, &other_users, node)
 		count++;
-	if (count == MOST_STRANGERS)
-		turn_away(list_first(&strangers, struct client, node));
+	if (count == MOST_OTHER_USERS)
+		turn_away(list_first(&other_users, struct client, node));
 }
 
 void server_add(unsigned int index, int fd)
@@ -164,12 +167,12 @@ void server_add(unsigned int index, int fd)
 	}
 	connection->peer.device = index;
 	client->connection = connection;
-	client->is_stranger = is_stranger(connection);
-	if (client->is_stranger)
-		make_room_for_stranger();
-	list_append(client->is_stranger ? &strangers : &clients, &client->node);
+	client->is_other_user = is_other_user(connection);
+	if (client->is_other_user)
+		make_room_for_other_user();
+	list_append(client->is_other_user ? &other_users : &clients, &client->node);
 	loop_on_readable(&client->source, fd, serve);
-	if (client->is_stranger && !strangers_may_have_pass())
+	if (client->is_other_user && !other_users_may_have_pass())
 		turn_away(client);
 }
 
@@ -200,7 +203,7 @@ void server_wind_down(void)
 
 	for (unsigned int i = 0; i < served_count; i++)
 		listener_stop(&listeners[i]);
-	list_for_each(struct client, client, &strangers, node)
+	list_for_each(struct client, client, &other_users, node)
 		close_client(client, NULL);
 	while (!sessions_have_heard() && clock_now() < deadline) {
 		loop_on_deadline(&timeout, clock_now() + HEARING_POLL_INTERVAL, loop_remove);

@@ -16,7 +16,7 @@
 #include "daemon/qpn.h"
 #include "daemon/session.h"
 #include "transport/stand_in.h"
-#include "wire/hearsay.h"
+#include "wire/untrusted.h"
 
 enum {
 	/* In a row, a STAND_IN_PERIOD apart. */
@@ -79,7 +79,8 @@ static bool answer_for(const struct xroce_qp_stats *qp, const struct peer *peer)
 	packet.headers.dest_qp = qp->dest_qpn;
 	memcpy(&path, qp->path, sizeof(path));
 	/* The user's own processes on this host ask instead. */
-	if ((path.local && qpn_belongs_to(qp->dest_qpn, peer->uid)) || !hearsay_is_sound(&packet))
+	if ((path.local && qpn_belongs_to(qp->dest_qpn, peer->uid)) ||
+	    !untrusted_packet_is_sound(&packet))
 		return true;
 	if (link_transmit(own_link, &packet))
 		return false;

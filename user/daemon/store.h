@@ -13,8 +13,8 @@ enum stored {
 	STORED_PORTS,
 	STORED_FAULT_COUNTS,
 	STORED_CAPTURE,
-	STORED_CM_LEDGER,
-	STORED_PLACE,
+	STORED_CM_CONNECTIONS,
+	STORED_LOCK_SOCKET,
 	STORED_LISTENER,
 	/* And on, by slot. Only these are added once the device is open. */
 	STORED_SOCKETS

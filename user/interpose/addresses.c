@@ -40,11 +40,11 @@ EXPORT int getifaddrs(struct ifaddrs **list)
 	entries->real = *list;
 	while (count--) {
 		struct entry *entry = &entries[count];
-		struct xroce_spot spot = { private_network.host, count };
+		struct xroce_position position = { private_network.host, count };
 
-		snprintf(entry->name, sizeof(entry->name), LABEL_FORMAT, spot.rail);
+		snprintf(entry->name, sizeof(entry->name), LABEL_FORMAT, position.rail);
 		entry->address =
-			(struct sockaddr_in){ AF_INET, .sin_addr = { network_address(spot) } };
+			(struct sockaddr_in){ AF_INET, .sin_addr = { network_address(position) } };
 		entry->netmask =
 			(struct sockaddr_in){ AF_INET, .sin_addr = { htonl(IN_CLASSC_NET) } };
 		entry->public =

@@ -30,7 +30,7 @@ struct delayed_packet {
 /* Those of one peer that the same rules delay. They keep their order, whatever the jitter. */
 struct queue {
 	uint32_t rules; /* a bit for each, by its slot */
-	struct xroce_spot peer;
+	struct xroce_position peer;
 	struct delayed_packet *first, *last;
 	/* Its sender's last turn at a rate. */
 	uint64_t turn_begins;
@@ -63,7 +63,8 @@ struct delivery {
 
 #define cable_of(pointer) container_of(pointer, struct cable, link)
 
-static struct queue *find_queue(struct direction *direction, uint32_t rules, struct xroce_spot peer)
+static struct queue *find_queue(struct direction *direction, uint32_t rules,
+				struct xroce_position peer)
 {
 	struct queue *vacant = NULL;
 
@@ -163,7 +164,7 @@ static void take_arrival(void *context, const struct rx_packet *packet)
 	if (delayed && keep_rx(&delayed->copy, packet)) {
 		delayed->due = cable_rules_book(self->rules, &crossing);
 		enqueue(find_queue(&self->in, slots_of(self->rules, crossing.subject.hit),
-				   crossing.subject.peer.spot),
+				   crossing.subject.peer.position),
 			delayed);
 		return;
 	}
@@ -220,7 +221,7 @@ static int delay_packet(struct cable *self, const struct tx_packet *packet,
 			struct crossing *crossing)
 {
 	struct queue *queue = find_queue(&self->out, slots_of(self->rules, crossing->subject.hit),
-					 crossing->subject.peer.spot);
+					 crossing->subject.peer.position);
 
 	if (!has_turn(queue, crossing) && may_wait(packet)) {
 		self->room_at =

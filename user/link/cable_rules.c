@@ -32,7 +32,8 @@ static bool is_spared(const struct xroce_fault_rule *rule, const struct fault_su
 {
 	return xroce_fault_is_on_cable(rule->action) &&
 	       !rule->devices.hosts != !rule->peers.hosts &&
-	       !memcmp(&subject->own.spot, &subject->peer.spot, sizeof(subject->own.spot));
+	       !memcmp(&subject->own.position, &subject->peer.position,
+		       sizeof(subject->own.position));
 }
 
 static unsigned int sides_that_fit(const struct xroce_fault_rule *rule,
@@ -52,9 +53,9 @@ static bool touches_dead_device(const struct xroce_fault_rule *rule,
 	const struct fault_subject *subject = &crossing->subject;
 
 	return rule->phase == XROCE_FAULT_IN_FORCE && rule->action <= XROCE_FAULT_REMOVE &&
-	       (xroce_spots_include(&rule->devices, subject->own.spot) ||
-		(subject->peer.spot.host &&
-		 xroce_spots_include(&rule->devices, subject->peer.spot)));
+	       (xroce_position_set_has(&rule->devices, subject->own.position) ||
+		(subject->peer.position.host &&
+		 xroce_position_set_has(&rule->devices, subject->peer.position)));
 }
 
 /* The daemon takes a moment to see the count, and a short test must not be over by then. */
@@ -78,7 +79,8 @@ static __u64 *busy_until(const struct fault_rules *rules, const struct crossing 
 			 uint32_t index, unsigned int side)
 {
 	const struct xroce_fault_rule *rule = &rules->rules[index];
-	unsigned int device = xroce_spot_index(rules->network, end_at(crossing, side)->spot);
+	unsigned int device =
+		xroce_position_index(rules->network, end_at(crossing, side)->position);
 
 	if (rule->action != XROCE_FAULT_RATE || !(crossing->subject.hit >> index & 1) ||
 	    !(crossing->sides[index] & side))

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "link/wrapper.h"
-#include "wire/hearsay.h"
+#include "wire/untrusted.h"
 
 enum {
 	MOST_DELAYED = 64,
@@ -224,7 +224,7 @@ unsigned int delayed_acks_send(const struct xroce_delayed_acks *copy, struct lin
 		struct tx_packet packet = packet_of(&table->acks[__builtin_ctzll(left)]);
 
 		sent += is_ack(packet.headers.opcode, packet.headers.syndrome) &&
-			hearsay_is_sound(&packet) && !link_transmit(link, &packet);
+			untrusted_packet_is_sound(&packet) && !link_transmit(link, &packet);
 	}
 	return sent;
 }

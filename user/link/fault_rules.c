@@ -14,7 +14,7 @@ void fault_rules_configure(struct fault_rules *rules, const struct xroce_device_
 	rules->count = device->fault_count;
 	memcpy(rules->rules, device->faults, sizeof(rules->rules));
 	rules->network = device->network;
-	rules->spot = device->spot;
+	rules->position = device->position;
 }
 
 bool fault_fits_packet(const struct xroce_fault_rule *rule, const struct fault_subject *subject)
@@ -31,8 +31,8 @@ bool fault_fits_packet(const struct xroce_fault_rule *rule, const struct fault_s
 bool fault_fits_ends(const struct xroce_fault_rule *rule, const struct fault_end *own,
 		     const struct fault_end *peer)
 {
-	return xroce_spots_include(&rule->devices, own->spot) &&
-	       xroce_spots_include(&rule->peers, peer->spot) &&
+	return xroce_position_set_has(&rule->devices, own->position) &&
+	       xroce_position_set_has(&rule->peers, peer->position) &&
 	       (gid_is_unspecified(rule->peer_gid) ||
 		(peer->gid && !memcmp(rule->peer_gid, peer->gid, GID_SIZE)));
 }
@@ -132,9 +132,9 @@ void fault_take_back(const struct fault_rules *rules, const struct fault_subject
 int fault_pick_failure(const struct xroce_device_info *device, struct xroce_fault_counts *counts,
 		       enum xroce_fault_action action, uint16_t call, struct fault_subject *subject)
 {
-	subject->own.spot = device->spot;
+	subject->own.position = device->position;
 	if (subject->peer.gid)
-		subject->peer.spot = xroce_spot_of(device->network, subject->peer.gid);
+		subject->peer.position = xroce_position_of(device->network, subject->peer.gid);
 	for (uint32_t i = 0; i < device->fault_count; i++) {
 		const struct xroce_fault_rule *rule = &device->faults[i];
 

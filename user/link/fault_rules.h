@@ -17,7 +17,7 @@ struct fault_rules {
 	/* Has the daemon look at the counts. It must not wait. */
 	void (*tell_daemon)(void *context);
 	void *context;
-	struct xroce_spot spot; /* zero in the daemon, whose link serves all its devices */
+	struct xroce_position position; /* zero in the daemon, whose link serves all its devices */
 };
 
 /* A packet, or a work request as its first packet. */
@@ -30,7 +30,7 @@ struct fault_subject {
 	size_t length;
 	struct fault_end {
 		const uint8_t *gid; /* NULL if it is not known */
-		struct xroce_spot spot;
+		struct xroce_position position;
 	} own, peer;
 	uint64_t now;
 	/* A bit for each rule that has counted it, by its index. */

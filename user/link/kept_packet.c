@@ -40,12 +40,13 @@ bool keep_rx(struct kept_packet *kept, const struct rx_packet *packet)
 static void set_ends(const struct fault_rules *rules, struct fault_subject *subject,
 		     const uint8_t *own_gid, const uint8_t *peer_gid)
 {
-	subject->own = (struct fault_end){
-		own_gid, rules->spot.host ? rules->spot : xroce_spot_of(rules->network, own_gid)
-	};
+	subject->own =
+		(struct fault_end){ own_gid, rules->position.host
+						     ? rules->position
+						     : xroce_position_of(rules->network, own_gid) };
 	subject->peer = (struct fault_end){ .gid = peer_gid };
 	if (!gid_is_multicast(peer_gid))
-		subject->peer.spot = xroce_spot_of(rules->network, peer_gid);
+		subject->peer.position = xroce_position_of(rules->network, peer_gid);
 }
 
 struct fault_subject subject_of_tx(const struct fault_rules *rules, const struct tx_packet *packet,

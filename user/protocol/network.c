@@ -49,12 +49,12 @@ void network_device_name(char name[XROCE_NAME_SIZE], unsigned int rail)
 	snprintf(name, XROCE_NAME_SIZE, NETWORK_DEVICE_FORMAT, rail);
 }
 
-uint32_t network_address(struct xroce_spot spot)
+uint32_t network_address(struct xroce_position position)
 {
-	return htobe32(127U << 24 | spot.rail << 8 | spot.host);
+	return htobe32(127U << 24 | position.rail << 8 | position.host);
 }
 
-void network_gid(uint8_t *gid, struct xroce_spot spot)
+void network_gid(uint8_t *gid, struct xroce_position position)
 {
-	gid_from_ipv4(gid, &(uint32_t){ network_address(spot) });
+	gid_from_ipv4(gid, &(uint32_t){ network_address(position) });
 }

@@ -26,5 +26,5 @@ void network_hand_down(void);
 
 void network_device_name(char name[XROCE_NAME_SIZE], unsigned int rail);
 /* In network order. */
-uint32_t network_address(struct xroce_spot spot);
-void network_gid(uint8_t *gid, struct xroce_spot spot);
+uint32_t network_address(struct xroce_position position);
+void network_gid(uint8_t *gid, struct xroce_position position);

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "protocol/places.h"
+#include "protocol/socket_paths.h"
 #include "protocol/version.h"
 
 enum {

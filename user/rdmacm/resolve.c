@@ -114,7 +114,7 @@ static void replace_wildcard(struct cma_id *id, uint8_t *destination)
 	if (!address_is_wildcard(id->source.gid))
 		memcpy(destination, id->source.gid, GID_SIZE);
 	else if (gid_is_ipv4(destination) && private_network.host)
-		network_gid(destination, (struct xroce_spot){ private_network.host, 0 });
+		network_gid(destination, (struct xroce_position){ private_network.host, 0 });
 	else if (gid_is_ipv4(destination))
 		gid_from_ipv4(destination, &(__be32){ htonl(INADDR_LOOPBACK) });
 	else

@@ -12,7 +12,7 @@ static bool has_rule(const struct xroce_device_info *info, enum xroce_fault_acti
 {
 	for (uint32_t i = 0; i < info->fault_count; i++)
 		if (info->faults[i].action == action &&
-		    xroce_spots_include(&info->faults[i].devices, info->spot))
+		    xroce_position_set_has(&info->faults[i].devices, info->position))
 			return true;
 	return false;
 }

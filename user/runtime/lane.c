@@ -75,13 +75,13 @@ static void explain(struct engine *engine, const struct incident *incident)
 		log_failure("%s", incident->text);
 }
 
-static void note_doubt(struct engine *engine)
+static void note_timeout_check(struct engine *engine)
 {
 	struct lane *lane = lane_of_engine(engine);
 
-	if (!lane->has_doubts)
+	if (!lane->has_timeout_checks)
 		lane->call_control(lane);
-	lane->has_doubts = true;
+	lane->has_timeout_checks = true;
 }
 
 static bool is_vacant(struct engine *engine, uint32_t qpn)
@@ -102,7 +102,7 @@ void lane_init(struct lane *lane, const struct link_kind *kind, const struct eng
 	lane->ops.make_path = make_path;
 	lane->ops.random = draw_random;
 	lane->ops.explain = log_is_on() || summary_is_wanted() ? explain : NULL;
-	lane->ops.doubt = note_doubt;
+	lane->ops.check_timeout = note_timeout_check;
 	lane->ops.is_vacant = is_vacant;
 	engine_init(&lane->engine, &lane->ops, keys, &stats->link, &stats->total);
 	pump_init(&lane->pump, &lane->engine);

@@ -24,7 +24,7 @@ struct lane {
 	bool has_waiter; /* see waiter.h */
 	bool shares_cpu; /* more lanes are in use than there are CPUs */
 	unsigned int empty_polls; /* in a row */
-	bool has_doubts; /* see recovery_list_doubts() */
+	bool has_timeout_checks; /* see recovery_list_timeout_checks() */
 	void (*call_control)(struct lane *lane); /* for those, or to report the contention */
 
 	/* What wakes the thread, and how the kernel was last told to. */

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "runtime/client.h"
-#include "runtime/doubts.h"
+#include "runtime/timeout_checks.h"
 
 enum {
 	/* Enough for a ring of the smallest packets, and for a barrier whose wake-up was lost. */
@@ -128,5 +128,5 @@ void peers_tend(struct lane_session *lane_session)
 	while (serve_lookup(lane_session) && ++lookups < MOST_LOOKUPS);
 	if (lookups == MOST_LOOKUPS)
 		client_pass_on_lookups(lane_session);
-	doubts_tend(lane_session);
+	timeout_checks_tend(lane_session);
 }

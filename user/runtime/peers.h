@@ -6,6 +6,6 @@
 
 /*
  * Passes the link's lookup requests to the daemon, opens and closes ring pairs as the directory
- * says, and has doubts answered.
+ * says, and has the daemon check timeouts.
  */
 void peers_tend(struct lane_session *lane_session);

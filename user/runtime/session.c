@@ -15,7 +15,7 @@
 #define PATIENCE (30 * SECOND)
 #define PATIENCE_ONCE_STALLED SECOND
 
-struct errand {
+struct queued_request {
 	struct list link;
 	struct xroce_request request;
 };
@@ -135,14 +135,17 @@ static int attach(struct session *session, const char *path, enum xroce_op op,
 	return error;
 }
 
-static void forget_errands(struct session *session)
+static void forget_queued_requests(struct session *session)
 {
-	list_for_each(struct errand, errand, &session->errands, link)
-		free(errand);
-	list_init(&session->errands);
+	list_for_each(struct queued_request, queued, &session->queued_requests, link)
+		free(queued);
+	list_init(&session->queued_requests);
 }
 
-/* The next daemon learns from the stats and from new joins what the errands would have said. */
+/*
+ * The next daemon learns from the stats and from new joins what the queued requests would have
+ * said.
+ */
 void session_hang_up(struct session *session)
 {
 	if (session->socket < 0)
@@ -151,13 +154,13 @@ void session_hang_up(struct session *session)
 	descriptor_close(session->changed);
 	session->socket = session->changed = -1;
 	session->overdue = false;
-	forget_errands(session);
+	forget_queued_requests(session);
 }
 
 int session_open(struct session *session, const char *path)
 {
 	*session = (struct session){ -1, -1, .stats_fd = -1, .summary = -1 };
-	list_init(&session->errands);
+	list_init(&session->queued_requests);
 
 	int error = attach(session, path, XROCE_OP_OPEN_SESSION, NULL, &session->reply);
 
@@ -212,7 +215,7 @@ void session_close(struct session *session)
 void session_disown(struct session *session)
 {
 	/* Another thread may have been changing the list. */
-	list_init(&session->errands);
+	list_init(&session->queued_requests);
 	session_hang_up(session);
 	(void)mmap(session->stats, sizeof(*session->stats), PROT_READ | PROT_WRITE,
 		   MAP_PRIVATE | MAP_FIXED |
@@ -247,17 +250,19 @@ static int exchange(struct session *session, struct xroce_request *request,
 	return ETIMEDOUT;
 }
 
-static void add_errand(struct session *session, const struct xroce_request *request)
+static void add_queued_request(struct session *session, const struct xroce_request *request)
 {
-	struct errand *errand = malloc(sizeof(*errand));
+	struct queued_request *queued = malloc(sizeof(*queued));
 
-	if (!errand)
+	if (!queued)
 		return;
-	errand->request = *request;
-	list_append(&session->errands, &errand->link);
+	queued->request = *request;
+	list_append(&session->queued_requests, &queued->link);
 }
 
-/* Takes the overdue reply and runs the errands. Returns as session_call(), refusals aside. */
+/*
+ * Takes the overdue reply and runs the queued requests. Returns as session_call(), refusals aside.
+ */
 static int catch_up(struct session *session, uint64_t patience)
 {
 	struct xroce_reply *reply = &session->reply;
@@ -267,16 +272,18 @@ static int catch_up(struct session *session, uint64_t patience)
 			return ETIMEDOUT;
 		if (!take_reply(session, 0, reply, NULL) &&
 		    session->overdue_op == XROCE_OP_ALLOC_QPN)
-			add_errand(session, &(struct xroce_request){ .op = XROCE_OP_FREE_QPN,
-								     .qpn = reply->qpn });
+			add_queued_request(session,
+					   &(struct xroce_request){ .op = XROCE_OP_FREE_QPN,
+								    .qpn = reply->qpn });
 	}
-	while (!session->overdue && !list_empty(&session->errands)) {
-		struct errand *errand = list_first(&session->errands, struct errand, link);
+	while (!session->overdue && !list_empty(&session->queued_requests)) {
+		struct queued_request *queued =
+			list_first(&session->queued_requests, struct queued_request, link);
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a freed one has left the list. */
-		struct xroce_request request = errand->request;
+		struct xroce_request request = queued->request;
 
-		list_remove(&errand->link);
-		free(errand);
+		list_remove(&queued->link);
+		free(queued);
 		exchange(session, &request, reply, NULL, PATIENCE_ONCE_STALLED);
 	}
 	if (session->socket < 0)
@@ -312,7 +319,7 @@ void session_tell(struct session *session, const struct xroce_request *request)
 {
 	if (session->socket < 0)
 		return;
-	add_errand(session, request);
+	add_queued_request(session, request);
 	if (!session_is_stalled(session))
 		catch_up(session, PATIENCE_ONCE_STALLED);
 }

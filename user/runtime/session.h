@@ -23,7 +23,7 @@ struct session {
 	bool overdue; /* a reply is, and no other request may be sent before it has come */
 	enum xroce_op overdue_op;
 	bool gave_up_early; /* on it, which says little about the daemon */
-	struct list errands;
+	struct list queued_requests;
 	bool closing; /* set at any time, to cut a wait short */
 
 	/* For the call at hand, since a verb's caller may have little stack. */

@@ -39,9 +39,9 @@ struct engine_ops {
 	 * none is to fail.
 	 */
 	enum ibv_wc_status (*pick_status)(struct qp *qp, uint8_t opcode, const struct path *path);
-	/* A QP waits for recovery_answer_doubt(). NULL if nobody could answer. */
-	void (*doubt)(struct engine *engine);
-	/* Whether the answer to a doubt has shown that nobody holds this number. May be NULL. */
+	/* A QP waits for recovery_answer_timeout_check(). NULL if nobody could answer. */
+	void (*check_timeout)(struct engine *engine);
+	/* Whether the check of a timeout has shown that nobody holds this number. May be NULL. */
 	bool (*is_vacant)(struct engine *engine, uint32_t qpn);
 	/* For keys, which must be hard to guess. */
 	uint32_t (*random)(struct engine *engine);
@@ -77,7 +77,7 @@ struct engine {
 	uint32_t window; /* the most in_flight; the caller takes it from its link */
 	uint32_t wanted; /* the room that the first starved QP lacked */
 	struct base_rtts base_rtts;
-	uint64_t backlog_until; /* see recovery_answer_doubt() */
+	uint64_t backlog_until; /* see recovery_answer_timeout_check() */
 	uint64_t no_qp_quiet_until; /* see explain_no_qp() */
 
 	/* Reserved as QPs are made, since nothing that moves packets may allocate. */

@@ -79,7 +79,7 @@ static inline bool is_lost(const struct region *region, const void *bytes, size_
 			   uint32_t rights)
 {
 	watch_reach_for((uintptr_t)bytes, length);
-	return unlikely(watch_is_doubtful(region->watch)) && length &&
+	return unlikely(watch_needs_check(region->watch)) && length &&
 	       check_loss(region, bytes, length, rights);
 }
 
@@ -222,7 +222,7 @@ enum cause memory_find_fault(struct engine *engine, const struct sge_list *list,
 		const struct region *region = region_find(engine, sge->lkey);
 		enum cause cause = check_local_key(region, list, rights, sge->addr, part);
 
-		if (cause || list->count == 1 || watch_is_doubtful(region->watch))
+		if (cause || list->count == 1 || watch_needs_check(region->watch))
 			*faulty = sge;
 		if (cause)
 			return cause;

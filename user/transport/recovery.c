@@ -87,7 +87,7 @@ void recovery_stop(struct qp *qp)
 
 	recovery->probe_at = recovery->timeout_at = NEVER;
 	recovery->rnr_until = 0;
-	recovery->doubt = DOUBT_NONE;
+	recovery->timeout_check = TIMEOUT_UNCHECKED;
 	qp_update_timer(qp);
 }
 
@@ -172,7 +172,7 @@ void recovery_progressed(struct qp *qp)
 	recovery->repair_lands_at = 0;
 	recovery->retries = recovery->rnr_retries = recovery->probes = 0;
 	recovery->probe_due = recovery->after_rnr = false;
-	recovery->doubt = DOUBT_NONE;
+	recovery->timeout_check = TIMEOUT_UNCHECKED;
 	recovery->rnr_until = 0;
 	restart_timers(qp);
 }
@@ -244,7 +244,7 @@ static enum cause cause_of_silence(struct qp *qp)
 		return last;
 	if (last == CAUSE_WRONG_GID)
 		return CAUSE_ANSWERS_FROM_OTHER_GID;
-	if (requester->recovery.doubt == DOUBT_DISPELLED && ops->is_vacant &&
+	if (requester->recovery.timeout_check == TIMEOUT_CONFIRMED && ops->is_vacant &&
 	    ops->is_vacant(qp->engine, qp->attr.dest_qp_num))
 		return CAUSE_NO_PEER_QP;
 	return CAUSE_NO_ANSWER;
@@ -284,7 +284,7 @@ static void excuse_peer(struct qp *qp)
 
 	qp_count(qp, rcvd_stand_ins);
 	recovery->retries = 0;
-	recovery->doubt = DOUBT_NONE;
+	recovery->timeout_check = TIMEOUT_UNCHECKED;
 	recovery->timed_at = 0;
 	recovery->excused_psn = 0;
 	restart_timeout(qp);
@@ -304,44 +304,45 @@ void recovery_peer_is_stopped(struct qp *qp)
 }
 
 /* On a starved host, stand-ins and repeated packets would only add to the load. */
-static bool doubts_timeout(struct qp *qp)
+static bool starts_timeout_check(struct qp *qp)
 {
 	struct recovery *recovery = &qp->requester.recovery;
 
-	if (!qp->path.local || !qp->engine->ops->doubt || recovery->doubt == DOUBT_DISPELLED)
+	if (!qp->path.local || !qp->engine->ops->check_timeout ||
+	    recovery->timeout_check == TIMEOUT_CONFIRMED)
 		return false;
-	recovery->doubt = DOUBT_RAISED;
+	recovery->timeout_check = TIMEOUT_BEING_CHECKED;
 	restart_timeout(qp);
-	qp->engine->ops->doubt(qp->engine);
+	qp->engine->ops->check_timeout(qp->engine);
 	return true;
 }
 
-uint32_t recovery_list_doubts(const struct engine *engine, struct qp **qps, uint32_t most)
+uint32_t recovery_list_timeout_checks(const struct engine *engine, struct qp **qps, uint32_t most)
 {
 	uint32_t count = 0;
 
 	table_for_each(entry, &engine->qps) {
 		struct qp *qp = container_of(entry, struct qp, entry);
 
-		if (qp->requester.recovery.doubt == DOUBT_RAISED && count < most)
+		if (qp->requester.recovery.timeout_check == TIMEOUT_BEING_CHECKED && count < most)
 			qps[count++] = qp;
 	}
 	return count;
 }
 
-void recovery_answer_doubt(struct qp *qp, bool is_backlog)
+void recovery_answer_timeout_check(struct qp *qp, bool is_backlog)
 {
 	struct recovery *recovery = &qp->requester.recovery;
 	uint64_t now = qp->engine->now;
 
-	if (recovery->doubt != DOUBT_RAISED)
+	if (recovery->timeout_check != TIMEOUT_BEING_CHECKED)
 		return;
 	if (is_backlog) {
 		excuse_peer(qp);
 		recovery->timeout_at = MAX(recovery->timeout_at, now + BACKLOG_INTERVAL);
 		qp->engine->backlog_until = now + BACKLOG_MEMORY;
 	} else {
-		recovery->doubt = DOUBT_DISPELLED;
+		recovery->timeout_check = TIMEOUT_CONFIRMED;
 		recovery->timeout_at = now;
 	}
 	qp_update_timer(qp);
@@ -374,7 +375,7 @@ void recovery_timer_expired(struct qp *qp)
 		recovery->rnr_until = 0;
 		qp_wake_sending(qp);
 	} else if (now >= recovery->timeout_at) {
-		if (!doubts_timeout(qp))
+		if (!starts_timeout_check(qp))
 			time_out(qp);
 	} else if (now >= recovery->probe_at && host_is_starved(qp)) {
 		recovery->probe_at = qp->engine->backlog_until;

@@ -9,10 +9,10 @@ struct qp;
 struct send_wqe;
 
 /* Whether a timeout within the host is a loss, or the mark of a process that lacks CPU time. */
-enum doubt {
-	DOUBT_NONE,
-	DOUBT_RAISED,
-	DOUBT_DISPELLED
+enum timeout_check {
+	TIMEOUT_UNCHECKED,
+	TIMEOUT_BEING_CHECKED,
+	TIMEOUT_CONFIRMED
 };
 
 /* Only recovery.c writes it. PSNs are the requester's, where 0 means none. */
@@ -38,7 +38,7 @@ struct recovery {
 	uint64_t rnr_until; /* 0 when not waiting */
 	/* Its timeout was started again because this process had been stopped. */
 	int64_t excused_psn;
-	uint8_t doubt; /* enum doubt */
+	uint8_t timeout_check; /* enum timeout_check */
 
 	/* One packet at a time measures the round trip. */
 	bool timed_twice; /* it was sent again, and gives only a bound */
@@ -74,7 +74,7 @@ bool recovery_has_work(const struct qp *qp);
 /* Returns 0 or EAGAIN. */
 int recovery_transmit(struct qp *qp);
 
-/* Gives up to so many of the QPs that have called ops->doubt(), and returns their count. */
-uint32_t recovery_list_doubts(const struct engine *engine, struct qp **qps, uint32_t most);
+/* Gives up to so many of the QPs that have called ops->check_timeout(), and returns their count. */
+uint32_t recovery_list_timeout_checks(const struct engine *engine, struct qp **qps, uint32_t most);
 /* is_backlog: either end's process has packets that it has not got to. */
-void recovery_answer_doubt(struct qp *qp, bool is_backlog);
+void recovery_answer_timeout_check(struct qp *qp, bool is_backlog);

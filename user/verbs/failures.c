@@ -8,10 +8,10 @@ static bool is_target(const struct device *device, const struct xroce_fault_rule
 		      const struct qp *qp)
 {
 	const uint8_t *dgid = qp->attr.ah_attr.grh.dgid.raw;
-	struct fault_end own = { .spot = device->info.spot }, peer = { 0 };
+	struct fault_end own = { .position = device->info.position }, peer = { 0 };
 
 	if (qp->type != IBV_QPT_UD)
-		peer = (struct fault_end){ dgid, xroce_spot_of(device->info.network, dgid) };
+		peer = (struct fault_end){ dgid, xroce_position_of(device->info.network, dgid) };
 	return qp->state >= IBV_QPS_RTR && qp->state != IBV_QPS_ERR &&
 	       (!rule->qpn || rule->qpn == qp_number(qp)) && fault_fits_ends(rule, &own, &peer);
 }

@@ -3,7 +3,7 @@
 
 /* A CQ or an SRQ. */
 struct member {
-	struct kin *kin;
+	struct family_node *node;
 	struct engine **engine;
 	struct poller *poller; /* NULL for an SRQ */
 };
@@ -16,29 +16,30 @@ static void visit_members(struct device *device, member_visitor *visit, void *ar
 		list_for_each(struct object, each, &context->objects[OBJECT_CQ], link) {
 			struct verbs_cq *cq = container_of(each, struct verbs_cq, object);
 
-			visit((struct member){ &cq->kin, &cq->cq.engine, &cq->poller }, argument);
+			visit((struct member){ &cq->node, &cq->cq.engine, &cq->poller }, argument);
 		}
 		list_for_each(struct object, each, &context->objects[OBJECT_SRQ], link) {
 			struct verbs_srq *srq = container_of(each, struct verbs_srq, object);
 
-			visit((struct member){ &srq->kin, &srq->srq.queue.engine, NULL }, argument);
+			visit((struct member){ &srq->node, &srq->srq.queue.engine, NULL },
+			      argument);
 		}
 	}
 }
 
-static struct kin *kin_of_cq(const struct cq *cq)
+static struct family_node *family_node_of_cq(const struct cq *cq)
 {
-	return &container_of(cq, struct verbs_cq, cq)->kin;
+	return &container_of(cq, struct verbs_cq, cq)->node;
 }
 
-static struct kin *head_of(struct kin *kin)
+static struct family_node *head_of(struct family_node *node)
 {
-	for (; kin->head; kin = kin->head)
-		kin->head = kin->head->head ?: kin->head;
-	return kin;
+	for (; node->head; node = node->head)
+		node->head = node->head->head ?: node->head;
+	return node;
 }
 
-static void unite(struct kin *one, struct kin *other)
+static void unite(struct family_node *one, struct family_node *other)
 {
 	one = head_of(one);
 	other = head_of(other);
@@ -55,11 +56,11 @@ static void begin_alone(struct member member, void *argument)
 	const struct poller *poller = member.poller;
 	uint64_t now = *(uint64_t *)argument;
 
-	*member.kin = (struct kin){ 0 };
+	*member.node = (struct family_node){ 0 };
 	if (!poller || !poller_is_active(poller, now))
 		return;
-	member.kin->thread = poller->thread;
-	member.kin->stays = !poller_is_steady(poller, now) || now < poller->stays_until;
+	member.node->thread = poller->thread;
+	member.node->stays = !poller_is_steady(poller, now) || now < poller->stays_until;
 }
 
 /* An unreliable QP would lose packets on the way, and XRC finds its SRQs within one engine. */
@@ -74,64 +75,64 @@ static void find_families(struct device *device)
 		if (!qp->send_cq)
 			continue;
 
-		struct kin *kin = kin_of_cq(qp->send_cq);
+		struct family_node *node = family_node_of_cq(qp->send_cq);
 
 		if (qp->recv_cq)
-			unite(kin, kin_of_cq(qp->recv_cq));
+			unite(node, family_node_of_cq(qp->recv_cq));
 		if (qp->srq)
-			unite(kin, &container_of(qp->srq, struct verbs_srq, srq)->kin);
-		head_of(kin)->stays |= qp->type != IBV_QPT_RC;
+			unite(node, &container_of(qp->srq, struct verbs_srq, srq)->node);
+		head_of(node)->stays |= qp->type != IBV_QPT_RC;
 	}
 	list_for_each(struct context, context, &inventory_of(device)->contexts, link) {
 		list_for_each(struct object, each, &context->objects[OBJECT_SRQ], link) {
 			const struct verbs_srq *srq = container_of(each, struct verbs_srq, object);
 
 			if (srq->xrcd)
-				head_of(kin_of_cq(srq->srq.cq))->stays = true;
+				head_of(family_node_of_cq(srq->srq.cq))->stays = true;
 		}
 	}
 }
 
 /* Who polls on one lane. */
-struct census {
+struct lane_pollers {
 	const struct engine *engine;
 	const void *thread; /* one that could leave, or that asks whether it would be alone */
 	bool has_own, has_others;
 };
 
-static bool may_leave(const struct kin *head)
+static bool may_leave(const struct family_node *head)
 {
 	return head->thread && !head->stays;
 }
 
 static void find_leaver(struct member member, void *argument)
 {
-	struct census *census = argument;
+	struct lane_pollers *pollers = argument;
 
-	if (*member.engine == census->engine && may_leave(head_of(member.kin)))
-		census->thread = head_of(member.kin)->thread;
+	if (*member.engine == pollers->engine && may_leave(head_of(member.node)))
+		pollers->thread = head_of(member.node)->thread;
 }
 
 static void count_poller(struct member member, void *argument)
 {
-	struct census *census = argument;
+	struct lane_pollers *pollers = argument;
 
-	if (*member.engine != census->engine || !member.poller ||
-	    !poller_is_active(member.poller, census->engine->now))
+	if (*member.engine != pollers->engine || !member.poller ||
+	    !poller_is_active(member.poller, pollers->engine->now))
 		return;
-	if (member.poller->thread == census->thread &&
-	    poller_is_steady(member.poller, census->engine->now))
-		census->has_own = true;
+	if (member.poller->thread == pollers->thread &&
+	    poller_is_steady(member.poller, pollers->engine->now))
+		pollers->has_own = true;
 	else
-		census->has_others = true;
+		pollers->has_others = true;
 }
 
-static struct census take_census(struct lane_session *lane_session, const void *thread)
+static struct lane_pollers find_pollers(struct lane_session *lane_session, const void *thread)
 {
-	struct census census = { &lane_session->lane.engine, thread, false, false };
+	struct lane_pollers pollers = { &lane_session->lane.engine, thread, false, false };
 
-	visit_members(lane_session->device, count_poller, &census);
-	return census;
+	visit_members(lane_session->device, count_poller, &pollers);
+	return pollers;
 }
 
 /* Where the thread polls already, so that it has one link to look after. */
@@ -140,11 +141,11 @@ static struct lane_session *find_home(struct device *device, const void *thread)
 	struct lane_session *idle = NULL;
 
 	for_each_lane_session(lane_session, device) {
-		struct census census = take_census(lane_session, thread);
+		struct lane_pollers pollers = find_pollers(lane_session, thread);
 
-		if (census.has_others || !lane_session->lane.pump.link)
+		if (pollers.has_others || !lane_session->lane.pump.link)
 			continue;
-		if (census.has_own)
+		if (pollers.has_own)
 			return lane_session;
 		if (!idle && !lane_session->is_reserved)
 			idle = lane_session;
@@ -154,29 +155,29 @@ static struct lane_session *find_home(struct device *device, const void *thread)
 
 static void mark_if_threads(struct member member, void *argument)
 {
-	const struct census *census = argument;
-	const struct kin *head = head_of(member.kin);
+	const struct lane_pollers *pollers = argument;
+	const struct family_node *head = head_of(member.node);
 
-	member.kin->leaves = *member.engine == census->engine && may_leave(head) &&
-			     head->thread == census->thread;
+	member.node->leaves = *member.engine == pollers->engine && may_leave(head) &&
+			      head->thread == pollers->thread;
 }
 
 bool families_mark_one_thread(struct lane_session *lane_session, struct lane_session **home)
 {
-	struct census census = { .engine = &lane_session->lane.engine };
+	struct lane_pollers pollers = { .engine = &lane_session->lane.engine };
 
 	find_families(lane_session->device);
-	visit_members(lane_session->device, find_leaver, &census);
-	if (!census.thread || !take_census(lane_session, census.thread).has_others)
+	visit_members(lane_session->device, find_leaver, &pollers);
+	if (!pollers.thread || !find_pollers(lane_session, pollers.thread).has_others)
 		return false;
-	visit_members(lane_session->device, mark_if_threads, &census);
-	*home = find_home(lane_session->device, census.thread);
+	visit_members(lane_session->device, mark_if_threads, &pollers);
+	*home = find_home(lane_session->device, pollers.thread);
 	return true;
 }
 
 static void mark_if_on(struct member member, void *engine)
 {
-	member.kin->leaves = *member.engine == engine;
+	member.node->leaves = *member.engine == engine;
 }
 
 void families_mark_all(struct lane_session *lane_session)
@@ -186,7 +187,7 @@ void families_mark_all(struct lane_session *lane_session)
 
 static void hold_if_marked(struct member member, void *until)
 {
-	if (member.kin->leaves && member.poller)
+	if (member.node->leaves && member.poller)
 		member.poller->stays_until = *(uint64_t *)until;
 }
 
@@ -197,12 +198,12 @@ void families_hold(struct device *device, uint64_t until)
 
 bool qp_leaves(const struct qp *qp)
 {
-	return qp->send_cq && kin_of_cq(qp->send_cq)->leaves;
+	return qp->send_cq && family_node_of_cq(qp->send_cq)->leaves;
 }
 
 static void assign_if_marked(struct member member, void *to)
 {
-	if (member.kin->leaves)
+	if (member.node->leaves)
 		engine_assign(member.engine, to);
 }
 

@@ -99,8 +99,8 @@ struct channel {
 };
 
 /* A CQ's or an SRQ's place in its family. It holds for one survey, while the device is arranged. */
-struct kin {
-	struct kin *head; /* towards the one that speaks for the family; NULL in that one */
+struct family_node {
+	struct family_node *head; /* towards the one that speaks for the family; NULL in that one */
 	const void *thread; /* that polls one of its CQs, or NULL */
 	bool stays; /* several threads poll it, or a member cannot move */
 	bool leaves;
@@ -114,7 +114,7 @@ struct verbs_cq {
 	struct cq cq;
 	struct poller poller;
 	bool seems_empty; /* atomic; the last poll gave less than it was asked for */
-	struct kin kin;
+	struct family_node node;
 	struct object object;
 	struct event_source events, notifications;
 	struct notice notice;
@@ -128,7 +128,7 @@ struct verbs_cq {
 struct verbs_srq {
 	struct ibv_srq ibv;
 	struct srq srq;
-	struct kin kin;
+	struct family_node node;
 	struct object object;
 	struct event_source events;
 	struct ibv_xrcd *xrcd;

@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "base/descriptors.h"
-#include "protocol/places.h"
+#include "protocol/socket_paths.h"
 #include "runtime/device.h"
 #include "runtime/log.h"
 #include "wire/crc32.h"

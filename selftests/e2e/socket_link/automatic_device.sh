@@ -178,9 +178,9 @@ test_only_its_owner_can_use_it_and_root_only_look() {
 	place=$(on a xroce status --all --json | jq -r '.[0] | .folder + "/" + .name')
 	expect_match '^@xroce/[0-9]+/65534/xroce0$' "$place"
 	expect_failure 'no daemon is running .* for this user' as 1001 status
-	expect "$(on a as-user 1001 "$PROGRAMS/stranger" ask "$place")" = 'query: refused, session: refused, cm: refused'
-	expect "$(on a "$PROGRAMS/stranger" ask "$place")" = 'query: granted, session: refused, cm: refused'
-	expect "$(on a nobody "$PROGRAMS/stranger" ask "$place")" = 'query: granted, session: granted, cm: granted'
+	expect "$(on a as-user 1001 "$PROGRAMS/other_user" ask "$place")" = 'query: refused, session: refused, cm: refused'
+	expect "$(on a "$PROGRAMS/other_user" ask "$place")" = 'query: granted, session: refused, cm: refused'
+	expect "$(on a nobody "$PROGRAMS/other_user" ask "$place")" = 'query: granted, session: granted, cm: granted'
 }
 
 test_another_user_cannot_pose_as_it() {
@@ -190,7 +190,7 @@ test_another_user_cannot_pose_as_it() {
 	on a xroce up lo
 	place=$(on a xroce status --all --json | jq -r '.[0] | .folder + "/" + .name')
 	on a xroce down lo
-	spawn impostor a as-user 1001 "$PROGRAMS/stranger" pose "$place"
+	spawn impostor a as-user 1001 "$PROGRAMS/other_user" pose "$place"
 	wait_for_output impostor ready
 	expect_failure 'is taken, and not by a daemon' verbs a true
 	on a nobody env LD_PRELOAD="$WORK/build/libxroce.so" ibv_devices >"$WORK/devices.log"
@@ -251,7 +251,7 @@ test_a_full_backlog_does_not_hold_up_the_list_of_all() {
 	bare_host
 	on a xroce up lo
 	for i in 1 2 3 4; do
-		spawn "clog$i" a as-user 1001 "$PROGRAMS/stranger" clog "@xroce/1/1001/clog$i"
+		spawn "clog$i" a as-user 1001 "$PROGRAMS/other_user" clog "@xroce/1/1001/clog$i"
 		wait_for_output "clog$i" ready
 	done
 	expect_match 'xroce0 +lo ' "$(on a timeout 60 "$WORK/build/xroce" status --all)"

@@ -43,7 +43,7 @@ test_the_users_other_processes_stay_out() {
 	expect_failure 'No IB devices' on a as-user 1001 env "$preload" ibv_devinfo
 	expect_failure 'No IB devices' on a as-user 1001 env "$preload" XROCE_PASS=1-1 ibv_devinfo
 	place=$(on a xroce status --all --json | jq -r '.[0] | .folder + "/" + .name')
-	expect "$(on a as-user 1001 "$PROGRAMS/stranger" ask "$place")" = 'query: refused, session: refused, cm: refused'
+	expect "$(on a as-user 1001 "$PROGRAMS/other_user" ask "$place")" = 'query: refused, session: refused, cm: refused'
 }
 
 test_the_pass_is_not_shown_to_another_users_daemon() {
@@ -52,7 +52,7 @@ test_the_pass_is_not_shown_to_another_users_daemon() {
 	roots_host
 	on a xroce up lo
 	folder=$(on a xroce status --all --json | jq -r '.[0].folder')
-	spawn other a as-user 1001 "$PROGRAMS/stranger" pose "${folder%/*}/1001/xroce0"
+	spawn other a as-user 1001 "$PROGRAMS/other_user" pose "${folder%/*}/1001/xroce0"
 	wait_for_output other ready
 	verbs a xroce status --all
 	wait_for_output other came

@@ -51,7 +51,7 @@ static ssize_t send_bodies(int socket, const struct tx_packet *packet, size_t si
 	memcpy(&to.sin_addr, ip + 16, sizeof(to.sin_addr));
 	memcpy(label.dmac, header, ETH_ALEN);
 	if (packet->path->network_offset != ETH_HLEN)
-		label.way = XROCE_LABEL_TAGGED | load_be16(header + ETH_HLEN);
+		label.forwarding = XROCE_LABEL_TAGGED | load_be16(header + ETH_HLEN);
 	option = put(option, SOL_IP, IP_PKTINFO, &from, sizeof(from));
 	option = put(option, SOL_UDP, UDP_SEGMENT, &(uint16_t){ packet_body_size(packet) }, 2);
 	if (!is("unlabelled"))

@@ -29,7 +29,7 @@ static enum loss end_batch_at_the_memory(void)
 	enum loss loss = LOSS_NONE;
 
 	watch_reach_for((uintptr_t)memory, sizeof(memory));
-	if (watch_is_doubtful(watch))
+	if (watch_needs_check(watch))
 		loss = watch_check(watch, (uintptr_t)memory, sizeof(memory), true);
 	gate_leave(&gate);
 	return loss;

@@ -335,13 +335,13 @@ STORY(bad_paths_are_rejected_with_their_reasons)
 
 STORY(third_host_cannot_end_a_connection)
 {
-	struct cm_peer stranger = pair->b.peer;
+	struct cm_peer wrong_peer = pair->b.peer;
 
 	connect_both();
 	pair->drop_next[CM_DREQ] = 1;
 	disconnect(active);
-	stranger.remote_gid[15] = 99;
-	cm_receive(&pair->b.cm, &stranger, pair->last_sent[CM_DREQ], CM_MAD_SIZE, pair->now);
+	wrong_peer.remote_gid[15] = 99;
+	cm_receive(&pair->b.cm, &wrong_peer, pair->last_sent[CM_DREQ], CM_MAD_SIZE, pair->now);
 	expect_events("A", "QE");
 	assert_int_equal(pair->b.cm.counters.cm_drop_unexpected, 1);
 }

@@ -328,7 +328,7 @@ static void frame_from_this_host_cannot_pose_as_a_remote_peer(void **state)
 	assert_int_equal(pair->b.counters->rcvd_msgs, 1);
 }
 
-static void strangers_packets_are_counted_and_leave_the_qp_alone(void **state)
+static void a_wrong_peers_packets_are_counted_and_leave_the_qp_alone(void **state)
 {
 	struct pair *pair = connect_qps(*state, IBV_QPT_RC);
 	struct xroce_route route = pair->fabric.a.route;
@@ -531,7 +531,7 @@ int main(void)
 		pair_test(packets_that_do_not_fit_their_message_are_invalid),
 		pair_test(response_of_the_wrong_kind_is_a_bad_response),
 		pair_test(frame_from_this_host_cannot_pose_as_a_remote_peer),
-		pair_test(strangers_packets_are_counted_and_leave_the_qp_alone),
+		pair_test(a_wrong_peers_packets_are_counted_and_leave_the_qp_alone),
 		pair_test(uc_drops_a_bad_or_broken_message_and_takes_the_next),
 		pair_test(long_datagram_costs_one_receive_and_not_the_qp),
 		pair_test(refused_write_with_immediate_fails_its_receive),

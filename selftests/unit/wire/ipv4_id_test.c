@@ -36,7 +36,7 @@ static uint64_t seed = 1;
 /* The bits of a body that solving alone would miss. */
 static const uint32_t disguised[] = { 173 * NBBY + 3, 1834 * NBBY + 6 };
 
-static struct sender stranger(enum scheme scheme, uint16_t flags)
+static struct sender foreign_sender(enum scheme scheme, uint16_t flags)
 {
 	memset(&ids, 0, sizeof(ids));
 	return (struct sender){ .scheme = scheme, .flags = flags, .id = seeded_next(&seed) };
@@ -97,7 +97,7 @@ static bool arrives_flipped(struct sender *sender, uint32_t length, uint32_t bit
 
 static struct sender acquaintance(enum scheme scheme, uint16_t flags)
 {
-	struct sender sender = stranger(scheme, flags);
+	struct sender sender = foreign_sender(scheme, flags);
 
 	for (int i = 0; i < 32; i++)
 		assert_true(arrives(&sender, 0));
@@ -107,7 +107,7 @@ static struct sender acquaintance(enum scheme scheme, uint16_t flags)
 static void every_scheme_works_at_every_size_and_after_loss(NO_STATE)
 {
 	for (int kind = 0; kind < 2 * SCHEMES; kind++) {
-		struct sender sender = stranger(kind / 2, kind % 2 ? 0 : IP_DF);
+		struct sender sender = foreign_sender(kind / 2, kind % 2 ? 0 : IP_DF);
 
 		for (uint32_t length = 0; length <= XROCE_MAX_MTU; length += 4) {
 			for (int lost = 0; length % 256 == 0 && lost < 100; lost++)
@@ -174,7 +174,7 @@ static void a_disguised_flip_is_refused_at_every_size_in_every_scheme(NO_STATE)
 static void a_disguised_flip_is_refused_in_a_peers_first_packet(NO_STATE)
 {
 	for (int i = 0; i < 100 * SCHEMES; i++) {
-		struct sender sender = stranger(i % SCHEMES, IP_DF);
+		struct sender sender = foreign_sender(i % SCHEMES, IP_DF);
 
 		assert_false(arrives_flipped(&sender, 2048, disguised[i % 2]));
 		assert_true(arrives(&sender, 2048));
@@ -194,7 +194,7 @@ static void a_bit_that_always_flips_never_passes_where_ids_are_predictable(NO_ST
 
 static void a_packet_refused_by_bad_luck_passes_when_sent_again(NO_STATE)
 {
-	struct sender sender = stranger(COUNTER, IP_DF);
+	struct sender sender = foreign_sender(COUNTER, IP_DF);
 
 	/* It looks like one with ID 0 and a flipped bit. */
 	sender.id = 0x37b6 - 1;
@@ -202,7 +202,7 @@ static void a_packet_refused_by_bad_luck_passes_when_sent_again(NO_STATE)
 	assert_true(arrives(&sender, 1024));
 
 	for (enum scheme scheme = 0; scheme < SCHEMES; scheme++) {
-		sender = stranger(scheme, 0);
+		sender = foreign_sender(scheme, 0);
 		assert_false(arrives(&sender, 1024));
 		assert_true(arrives(&sender, 1024));
 	}
@@ -225,7 +225,7 @@ static void peers_do_not_disturb_each_other(NO_STATE)
 	static struct sender senders[100];
 
 	for (size_t i = 0; i < ARRAY_SIZE(senders); i++) {
-		senders[i] = stranger(i % SCHEMES, i % 2 ? 0 : IP_DF);
+		senders[i] = foreign_sender(i % SCHEMES, i % 2 ? 0 : IP_DF);
 		senders[i].port = i;
 	}
 	for (uint32_t round = 0; round < 50; round++)
@@ -236,7 +236,7 @@ static void peers_do_not_disturb_each_other(NO_STATE)
 static void the_flags_of_a_fragment_are_refused(NO_STATE)
 {
 	for (uint32_t flag = 1; flag <= IP_RF; flag <<= 1) {
-		struct sender sender = stranger(RANDOM, flag);
+		struct sender sender = foreign_sender(RANDOM, flag);
 
 		for (int i = 0; i < 8; i++)
 			assert_int_equal(arrives(&sender, 100), flag == IP_DF);

@@ -46,20 +46,20 @@ static void reject_interface(const char *name)
 	    did_you_mean(name, names, count), choices);
 }
 
-static void check_device(const struct patient *patient, const char *trouble)
+static void check_device(const struct doctor_target *target, const char *trouble)
 {
-	if (!patient->device) {
+	if (!target->device) {
 		if (*trouble)
 			finding(NOTE, "daemon", "%s", trouble);
 		else
 			finding(NOTE, "daemon",
 				"None runs on %1$s, so `xroce run` makes a device on UDP sockets. To keep "
 				"one, start it with `%2$s %1$s`.",
-				patient->shown,
-				patient->on_sockets ? "xroce up --sockets" : "sudo xroce up");
+				target->shown,
+				target->on_sockets ? "xroce up --sockets" : "sudo xroce up");
 		return;
 	}
-	struct json_object *report = report_require(patient->device);
+	struct json_object *report = report_require(target->device);
 	const char *gids = "";
 
 	if (strcmp(member_text(report, "xdp_mode"), "detached") != 0)
@@ -68,7 +68,7 @@ static void check_device(const struct patient *patient, const char *trouble)
 		finding(FAIL, "daemon",
 			"Something has detached its XDP program, so nothing arrives. Run "
 			"`sudo xroce down %1$s` and `sudo xroce up %1$s`.",
-			patient->shown);
+			target->shown);
 	for_each_element(gid, member(report, "gids"))
 		gids = text_format("%s%s%s is %s%s", gids, *gids ? ", " : "",
 				   member_text(gid, "index"), member_text(gid, "address"),
@@ -78,7 +78,7 @@ static void check_device(const struct patient *patient, const char *trouble)
 		finding(NOTE, "faults",
 			"Fault rules are spoiling packets on purpose. See `xroce fault list`, and "
 			"remove them with `%sxroce fault clear`.",
-			patient->on_sockets ? "" : "sudo ");
+			target->on_sockets ? "" : "sudo ");
 	json_object_put(report);
 }
 
@@ -88,38 +88,38 @@ static int doctor(const struct arguments *arguments)
 
 	const char *name = trimmed(arguments->operands[0]);
 	const struct device_list *list = devices_find(name);
-	struct patient patient = { .device = list->count ? list->devices : NULL };
-	uint32_t ifindex = patient.device ? patient.device->info.ifindex : if_nametoindex(name);
+	struct doctor_target target = { .device = list->count ? list->devices : NULL };
+	uint32_t ifindex = target.device ? target.device->info.ifindex : if_nametoindex(name);
 
-	if (!ifindex || interface_query(ifindex, &patient.interface))
+	if (!ifindex || interface_query(ifindex, &target.interface))
 		reject_interface(name);
-	patient.shown = printable(patient.interface.name);
+	target.shown = printable(target.interface.name);
 
-	patient.on_sockets = patient.device ? patient.device->info.link == XROCE_LINK_SOCKET
-					    : !WITH_XDP || arguments->options[OPTION_SOCKETS] ||
-						      !patient.interface.ethernet;
-	patient.has_peer = arguments->operands[1];
+	target.on_sockets = target.device ? target.device->info.link == XROCE_LINK_SOCKET
+					  : !WITH_XDP || arguments->options[OPTION_SOCKETS] ||
+						    !target.interface.ethernet;
+	target.has_peer = arguments->operands[1];
 
-	if (WITH_XDP && !patient.on_sockets && !check_kernel_for_xdp(&patient)) {
+	if (WITH_XDP && !target.on_sockets && !check_kernel_for_xdp(&target)) {
 		printf("\nXDP cannot run here. `xroce run` and `xroce up --sockets` use UDP sockets, which\n"
 		       "need none of that. Check them with `xroce doctor --sockets %s`.\n",
-		       patient.shown);
+		       target.shown);
 		return EXIT_FAILURE;
 	}
-	if (check_interface(&patient)) {
-		check_device(&patient, list->trouble);
+	if (check_interface(&target)) {
+		check_device(&target, list->trouble);
 		if (arguments->operands[1])
-			check_peer(&patient, trimmed(arguments->operands[1]));
+			check_peer(&target, trimmed(arguments->operands[1]));
 	}
 	if (any_check_failed())
 		printf("\nMend what is marked FAIL, and run this again.\n");
-	else if (patient.on_sockets)
-		printf("\nxroce can run on %s, with UDP sockets.\n", patient.shown);
+	else if (target.on_sockets)
+		printf("\nxroce can run on %s, with UDP sockets.\n", target.shown);
 	else if (geteuid())
 		printf("\nxroce can run on %s, as far as can be told without root.\n",
-		       patient.shown);
+		       target.shown);
 	else
-		printf("\nxroce can run on %s.\n", patient.shown);
+		printf("\nxroce can run on %s.\n", target.shown);
 	return any_check_failed() ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -7,56 +7,57 @@
 #include "cli/xdp/doctor_driver.h"
 #include "config.h"
 
-static void check_mtu(const struct patient *patient)
+static void check_mtu(const struct doctor_target *target)
 {
-	unsigned int mtu = active_mtu(patient->interface.mtu);
+	unsigned int mtu = active_mtu(target->interface.mtu);
 
-	if (patient->interface.mtu < mtu + XROCE_MTU_OVERHEAD)
+	if (target->interface.mtu < mtu + XROCE_MTU_OVERHEAD)
 		finding(FAIL, "MTU",
 			"%u is too small for any RoCE packet. Raise it with "
 			"`sudo ip link set dev %s mtu 1500`.",
-			patient->interface.mtu, patient->shown);
+			target->interface.mtu, target->shown);
 	else if (mtu < XROCE_MAX_MTU)
 		finding(NOTE, "MTU",
 			"%u gives RDMA MTU %u, and programs that ask for more are refused. For 4096, "
 			"which is faster, set this on every host and switch: "
 			"`sudo ip link set dev %s mtu 4296`.",
-			patient->interface.mtu, mtu, patient->shown);
+			target->interface.mtu, mtu, target->shown);
 	else
-		finding(FINE, "MTU", "%u gives RDMA MTU %u.", patient->interface.mtu, mtu);
+		finding(FINE, "MTU", "%u gives RDMA MTU %u.", target->interface.mtu, mtu);
 }
 
-static void check_kernel_devices(const struct patient *patient)
+static void check_kernel_devices(const struct doctor_target *target)
 {
-	struct rivals rivals = adapters_find_rivals(&patient->interface);
+	struct port_conflicts conflicts = adapters_find_conflicts(&target->interface);
 
-	if (rivals.advice)
-		finding(rivals.take_the_port ? FAIL : NOTE, "other RDMA", "%s", rivals.advice);
+	if (conflicts.advice)
+		finding(conflicts.take_the_port ? FAIL : NOTE, "other RDMA", "%s",
+			conflicts.advice);
 	else
 		finding(FINE, "other RDMA", "Neither Soft-RoCE nor a RoCE adapter uses it.");
 }
 
-bool check_interface(const struct patient *patient)
+bool check_interface(const struct doctor_target *target)
 {
-	if (interface_is_internal(patient->interface.name)) {
+	if (interface_is_internal(target->interface.name)) {
 		finding(FAIL, "interface",
 			"%s is a part of an xroce device. Choose the interface that leads to the peer.",
-			patient->shown);
+			target->shown);
 		return false;
 	}
-	if (patient->interface.running)
-		finding(FINE, "interface", "%s is %sEthernet, and up.", patient->shown,
-			patient->interface.ethernet ? "" : "not ");
+	if (target->interface.running)
+		finding(FINE, "interface", "%s is %sEthernet, and up.", target->shown,
+			target->interface.ethernet ? "" : "not ");
 	else
 		finding(FAIL, "interface",
 			"%1$s is down or has no carrier. Run `sudo ip link set dev %1$s up`, and "
 			"check the cable and its other end.",
-			patient->shown);
-	check_mtu(patient);
-	if (WITH_XDP && !patient->on_sockets)
-		check_interface_for_xdp(patient);
+			target->shown);
+	check_mtu(target);
+	if (WITH_XDP && !target->on_sockets)
+		check_interface_for_xdp(target);
 	else
-		check_sockets(patient);
-	check_kernel_devices(patient);
+		check_sockets(target);
+	check_kernel_devices(target);
 	return true;
 }

@@ -2,7 +2,7 @@
 /* The interface: its carrier and MTU, and who else has a claim on it. */
 #pragma once
 
-#include "cli/doctor/patient.h"
+#include "cli/doctor/target.h"
 
 /* False if the interface is of no use at all. */
-bool check_interface(const struct patient *patient);
+bool check_interface(const struct doctor_target *target);

@@ -25,15 +25,15 @@ struct remote {
 	int gid_index; /* of ours that reaches it, or -1 */
 };
 
-static void name_gid_index(const struct patient *patient, struct remote *peer,
+static void name_gid_index(const struct doctor_target *target, struct remote *peer,
 			   const uint8_t *source, const char *through)
 {
-	for (unsigned int i = 0; patient->device && i < XROCE_MAX_GIDS; i++) {
-		const struct xroce_gid *gid = &patient->device->info.gids[i];
+	for (unsigned int i = 0; target->device && i < XROCE_MAX_GIDS; i++) {
+		const struct xroce_gid *gid = &target->device->info.gids[i];
 
 		if (gid->type != XROCE_GID_ROCE_V2 || memcmp(gid->raw, source, GID_SIZE) != 0)
 			continue;
-		if (i < xroce_gid_table_length(&patient->device->info))
+		if (i < xroce_gid_table_length(&target->device->info))
 			finding(FINE, "GID",
 				"GID index %1$u is the one for %2$s. That is `-x %1$u` for perftest, and "
 				"`-g %1$u` for the ping-pongs.",
@@ -42,14 +42,14 @@ static void name_gid_index(const struct patient *patient, struct remote *peer,
 			finding(NOTE, "GID",
 				"The device has the GIDs of %1$s. Programs that use rdma_cm reach %2$s "
 				"all the same. For the others, run `xroce up %3$s` first.",
-				patient->shown, peer->shown, through);
+				target->shown, peer->shown, through);
 		peer->gid_index = (int)i;
 		return;
 	}
 }
 
 /* True if the peer is another host that the interface leads to. */
-static bool check_route(const struct patient *patient, struct remote *peer)
+static bool check_route(const struct doctor_target *target, struct remote *peer)
 {
 	struct sockaddr_in6 *ipv6 = (void *)peer->address->ai_addr;
 	struct interface out;
@@ -57,36 +57,36 @@ static bool check_route(const struct patient *patient, struct remote *peer)
 	uint32_t scope = 0;
 
 	if (!gid_is_ipv4(peer->gid) && IN6_IS_ADDR_LINKLOCAL(&ipv6->sin6_addr))
-		scope = ipv6->sin6_scope_id = ipv6->sin6_scope_id ?: patient->interface.ifindex;
+		scope = ipv6->sin6_scope_id = ipv6->sin6_scope_id ?: target->interface.ifindex;
 	if (route_find_next_hop(NULL, peer->gid, scope, 0, &hop) ||
 	    interface_query(hop.ifindex, &out)) {
 		finding(FAIL, "route",
 			"There is no route to %s. Give %s an address in the peer's subnet, or add a "
 			"route with `ip route add`.",
-			peer->shown, patient->shown);
+			peer->shown, target->shown);
 		return false;
 	}
 	if (out.ifindex == LOOPBACK_IFINDEX) {
 		finding(NOTE, "route",
 			"%s is this host, so there is no path to check. Both ends can be on one host "
 			"if they use an address of %s.",
-			peer->shown, patient->shown);
+			peer->shown, target->shown);
 		return false;
 	}
 	const char *through = printable(out.name);
 
-	if (out.ifindex != patient->interface.ifindex &&
-	    !(patient->device && patient->device->info.automatic) &&
-	    !(out.vlan && out.lower_ifindex == patient->interface.ifindex)) {
+	if (out.ifindex != target->interface.ifindex &&
+	    !(target->device && target->device->info.automatic) &&
+	    !(out.vlan && out.lower_ifindex == target->interface.ifindex)) {
 		finding(FAIL, "route",
 			"The route to %1$s goes through %2$s, not %3$s. Run xroce on %2$s, or use an "
 			"address that the peer has on %3$s's network.",
-			peer->shown, through, patient->shown);
+			peer->shown, through, target->shown);
 		return false;
 	}
 	finding(FINE, "route", "%s is on %s%s.", peer->shown, through,
 		hop.through_gateway ? text_format(", behind %s", gid_text(hop.gid)) : "");
-	name_gid_index(patient, peer, hop.source, through);
+	name_gid_index(target, peer, hop.source, through);
 	return true;
 }
 
@@ -114,9 +114,9 @@ static bool check_answer(const struct remote *peer, bool answers_roce)
 	return result == PROBE_ARRIVED;
 }
 
-static void check_path_mtu(const struct patient *patient, const struct remote *peer)
+static void check_path_mtu(const struct doctor_target *target, const struct remote *peer)
 {
-	unsigned int own = active_mtu(patient->interface.mtu), carried = own;
+	unsigned int own = active_mtu(target->interface.mtu), carried = own;
 
 	while (carried >= XROCE_MIN_MTU &&
 	       probe(peer->address, carried + XROCE_MTU_OVERHEAD) != PROBE_ARRIVED)
@@ -130,17 +130,17 @@ static void check_path_mtu(const struct patient *patient, const struct remote *p
 		finding(FAIL, "path MTU",
 			"The path carries no RDMA MTU, not even %u. Raise the peer's interface and every "
 			"hop to MTU %u.",
-			XROCE_MIN_MTU, patient->interface.mtu);
+			XROCE_MIN_MTU, target->interface.mtu);
 	else
 		finding(FAIL, "path MTU",
 			"%s has RDMA MTU %u, but the path carries %u at most. Raise the peer's "
 			"interface and every hop to MTU %u, or lower this one: "
 			"`sudo ip link set dev %s mtu %u`.",
-			patient->shown, own, carried, patient->interface.mtu, patient->shown,
+			target->shown, own, carried, target->interface.mtu, target->shown,
 			carried == 1024 ? 1500 : carried + XROCE_MTU_OVERHEAD);
 }
 
-void check_peer(const struct patient *patient, const char *name)
+void check_peer(const struct doctor_target *target, const char *name)
 {
 	const struct addrinfo hints = { .ai_socktype = SOCK_DGRAM };
 	struct remote peer = { .gid_index = -1 };
@@ -157,15 +157,15 @@ void check_peer(const struct patient *patient, const char *name)
 	}
 	address_to_gid(peer.gid, peer.address->ai_addr);
 	peer.shown = gid_text(peer.gid);
-	if (check_route(patient, &peer)) {
+	if (check_route(target, &peer)) {
 		bool answers_roce =
-			peer.gid_index >= 0 && check_roce(patient, peer.gid_index, peer.gid);
+			peer.gid_index >= 0 && check_roce(target, peer.gid_index, peer.gid);
 
-		if (!patient->device)
+		if (!target->device)
 			finding(NOTE, "RoCE",
 				"With a device up on both hosts, this sends real RoCE too.");
 		if (check_answer(&peer, answers_roce))
-			check_path_mtu(patient, &peer);
+			check_path_mtu(target, &peer);
 	}
 	freeaddrinfo(peer.address);
 }

@@ -2,6 +2,6 @@
 /* The route to a peer, and whether the largest packets get there. */
 #pragma once
 
-#include "cli/doctor/patient.h"
+#include "cli/doctor/target.h"
 
-void check_peer(const struct patient *patient, const char *name);
+void check_peer(const struct doctor_target *target, const char *name);

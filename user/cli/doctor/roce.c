@@ -65,7 +65,7 @@ static void judge_singles(const struct xroce_path_test *test)
 			tallies(test, false));
 }
 
-static void judge_gso(const struct patient *patient, const struct xroce_path_test *test)
+static void judge_gso(const struct doctor_target *target, const struct xroce_path_test *test)
 {
 	bool fail = false, lose = false;
 
@@ -75,7 +75,7 @@ static void judge_gso(const struct patient *patient, const struct xroce_path_tes
 	}
 	if (!fail)
 		finding(lose ? NOTE : FINE, "trains", "%s", tallies(test, true));
-	else if (patient->device->info.splits_gso)
+	else if (target->device->info.splits_gso)
 		finding(NOTE, "trains", "%s xroce has noticed, and splits them in software.",
 			tallies(test, true));
 	else
@@ -86,12 +86,12 @@ static void judge_gso(const struct patient *patient, const struct xroce_path_tes
 			tallies(test, true));
 }
 
-bool check_roce(const struct patient *patient, uint32_t sgid_index, const uint8_t *dgid)
+bool check_roce(const struct doctor_target *target, uint32_t sgid_index, const uint8_t *dgid)
 {
 	struct xroce_reply reply = { 0 };
 	struct xroce_path_test *test = &reply.path_test;
 
-	if (run_test(patient->device, sgid_index, dgid, &reply)) {
+	if (run_test(target->device, sgid_index, dgid, &reply)) {
 		finding(NOTE, "RoCE", "None was sent: %s.", printable(reply.reason));
 		return false;
 	}
@@ -102,7 +102,7 @@ bool check_roce(const struct patient *patient, uint32_t sgid_index, const uint8_
 			gid_text(dgid));
 		return false;
 	}
-	struct json_object *report = report_require(patient->device);
+	struct json_object *report = report_require(target->device);
 
 	finding(FINE, "RoCE", "%s answers, %s.", gid_text(dgid),
 		test->peer_is_xroce ? "and is xroce"
@@ -111,7 +111,7 @@ bool check_roce(const struct patient *patient, uint32_t sgid_index, const uint8_
 	qsort(test->sizes, test->size_count, sizeof(*test->sizes), by_payload);
 	judge_singles(test);
 	if (member_flag(report, "trains"))
-		judge_gso(patient, test);
+		judge_gso(target, test);
 	json_object_put(report);
 	return true;
 }

@@ -2,7 +2,7 @@
 /* What real RoCE packets, single and in GSO buffers, make of the path to a peer. */
 #pragma once
 
-#include "cli/doctor/patient.h"
+#include "cli/doctor/target.h"
 
 /* True if RoCE packets came back. The interface must have a device. */
-bool check_roce(const struct patient *patient, uint32_t sgid_index, const uint8_t *dgid);
+bool check_roce(const struct doctor_target *target, uint32_t sgid_index, const uint8_t *dgid);

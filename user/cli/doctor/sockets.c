@@ -8,19 +8,19 @@
 #include "link/socket/sockets.h"
 #include "xroce/roce.h"
 
-static void check_port(const struct patient *patient)
+static void check_port(const struct doctor_target *target)
 {
 	const char *holder = udp_port_holder();
 
-	if (patient->device && patient->device->info.local_only)
-		finding(patient->has_peer ? FAIL : NOTE, "UDP port",
+	if (target->device && target->device->info.local_only)
+		finding(target->has_peer ? FAIL : NOTE, "UDP port",
 			"%s Free the port, and start the device again.",
-			udp_port_trouble(patient->device->info.name));
-	else if (patient->device)
+			udp_port_trouble(target->device->info.name));
+	else if (target->device)
 		finding(FINE, "UDP port", "The device has port %d. A firewall must let it in.",
 			ROCE_UDP_PORT);
 	else if (holder)
-		finding(patient->has_peer ? FAIL : NOTE, "UDP port",
+		finding(target->has_peer ? FAIL : NOTE, "UDP port",
 			"%d is taken by %s, so a new device would reach only this host.",
 			ROCE_UDP_PORT, holder);
 	else
@@ -45,7 +45,7 @@ static void check_buffers(void)
 			granted / 2 >> 10, SOCKET_BUFFER);
 }
 
-void check_sockets(const struct patient *patient)
+void check_sockets(const struct doctor_target *target)
 {
 	struct interface loopback;
 
@@ -53,6 +53,6 @@ void check_sockets(const struct patient *patient)
 		finding(FAIL, "loopback",
 			"lo is down, so programs on this host cannot reach each other. Run "
 			"`sudo ip link set dev lo up`.");
-	check_port(patient);
+	check_port(target);
 	check_buffers();
 }

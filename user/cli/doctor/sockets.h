@@ -2,6 +2,6 @@
 /* What a device on UDP sockets needs, which is little. */
 #pragma once
 
-#include "cli/doctor/patient.h"
+#include "cli/doctor/target.h"
 
-void check_sockets(const struct patient *patient);
+void check_sockets(const struct doctor_target *target);

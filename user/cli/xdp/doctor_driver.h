@@ -2,6 +2,6 @@
 /* What XDP needs from the interface: its driver, its offloads, and a place for the program. */
 #pragma once
 
-#include "cli/doctor/patient.h"
+#include "cli/doctor/target.h"
 
-void check_interface_for_xdp(const struct patient *patient);
+void check_interface_for_xdp(const struct doctor_target *target);

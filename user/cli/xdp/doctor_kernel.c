@@ -101,18 +101,18 @@ static bool has_port_features(void)
 	return fine;
 }
 
-bool check_kernel_for_xdp(const struct patient *patient)
+bool check_kernel_for_xdp(const struct doctor_target *target)
 {
 	xdp_quiet_libraries();
 	if (!check_version())
 		return false;
 	if (geteuid()) {
 		finding(NOTE, "features", "Only root can try them: `sudo xroce doctor %s`.",
-			patient->shown);
+			target->shown);
 		return true;
 	}
 	/* A device that is up has shown the rest, and may have been started with more privilege. */
-	if (patient->device)
+	if (target->device)
 		return true;
 	if (capabilities_missing()) {
 		finding(FAIL, "features",

@@ -2,7 +2,7 @@
 /* What XDP needs from the kernel, found by its version and by trying it. */
 #pragma once
 
-#include "cli/doctor/patient.h"
+#include "cli/doctor/target.h"
 
 /* False if XDP cannot run on this host. */
-bool check_kernel_for_xdp(const struct patient *patient);
+bool check_kernel_for_xdp(const struct doctor_target *target);

@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "daemon/cm/ledger.h"
+#include "daemon/cm/saved_connections.h"
 #include "daemon/cm/port_spaces.h"
 #include "daemon/core/quota.h"
 
@@ -72,7 +72,7 @@ void cm_id_destroy(struct cm_id *id)
 	struct cm_client *client = id->client;
 
 	if (id->connection) {
-		ledger_note_release(id->connection);
+		saved_connections_note_release(id->connection);
 		cm_release(&client->agent->manager, id->connection, clock_now());
 	}
 	/* The process destroys these as it finds their listener gone. */

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "daemon/cm/client.h"
-#include "daemon/cm/ledger.h"
+#include "daemon/cm/saved_connections.h"
 #include "daemon/cm/port_spaces.h"
 #include "daemon/cm/privilege.h"
 
@@ -51,7 +51,7 @@ static int bind_id(struct call *call)
 	if (space != RDMA_PS_TCP && space != RDMA_PS_UDP && space != RDMA_PS_IB &&
 	    space != RDMA_PS_IPOIB)
 		return EPROTONOSUPPORT;
-	if (address_names_no_device(command->source.gid, call->agent->info->spot.host)) {
+	if (address_names_no_device(command->source.gid, call->agent->info->position.host)) {
 		memcpy(call->reply.source.gid, command->source.gid, GID_SIZE);
 	} else {
 		int gid_index = cm_gid_of_address(call->agent, &command->source);
@@ -219,7 +219,7 @@ static int accept_request(struct call *call)
 	int error = cm_accept(&call->agent->manager, call->id->connection, &call->command->offer,
 			      clock_now());
 
-	ledger_note(call->id);
+	saved_connections_note(call->id);
 	return error;
 }
 
@@ -252,7 +252,7 @@ static int restore(struct call *call)
 		id->port_space = command->port_space;
 	}
 	id->destination = command->destination;
-	ledger_note(id);
+	saved_connections_note(id);
 	call->reply.handle = id->handle.key;
 	return 0;
 }

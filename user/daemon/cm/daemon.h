@@ -19,7 +19,7 @@ struct cm_daemon {
 	bool (*qpn_belongs_to)(uint32_t qpn, uid_t uid);
 	bool (*process_has_port)(uint64_t process);
 	/* Memory that the automatic device's next daemon gets too. NULL with errno set. */
-	void *(*map_ledger)(size_t size);
+	void *(*map_saved_connections)(size_t size);
 	/* It shares QP 1 with the tests of paths. */
 	void (*echo_answered)(const struct echo *echo);
 };

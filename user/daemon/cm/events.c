@@ -2,7 +2,7 @@
 #include "daemon/cm/events.h"
 
 #include "daemon/cm/client.h"
-#include "daemon/cm/ledger.h"
+#include "daemon/cm/saved_connections.h"
 #include "daemon/cm/port_spaces.h"
 
 /* A program takes the annex for its peer's address, so it must be where the packets go. */
@@ -88,6 +88,6 @@ void cm_notify_owner(void *context, struct cm_connection *connection, enum xroce
 	if (offer)
 		event.offer = *offer;
 	if (type == XROCE_CM_ACCEPTED)
-		ledger_note(id);
+		saved_connections_note(id);
 	cm_client_post(id->client, id, &event);
 }

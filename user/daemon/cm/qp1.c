@@ -116,7 +116,7 @@ static void receive_packet(void *context, const struct rx_packet *packet)
 				.traffic_class = packet->traffic_class };
 	struct xroce_network network = cm_agents->info->network;
 	struct cm_agent *agent =
-		&cm_agents[xroce_spot_index(network, xroce_spot_of(network, packet->dgid))];
+		&cm_agents[xroce_position_index(network, xroce_position_of(network, packet->dgid))];
 	struct echo echo;
 
 	(void)context;

@@ -9,7 +9,7 @@
 #include "daemon/cm/client.h"
 #include "daemon/cm/commands.h"
 #include "daemon/cm/events.h"
-#include "daemon/cm/ledger.h"
+#include "daemon/cm/saved_connections.h"
 #include "daemon/cm/qp1.h"
 
 /* How long the clients of a dead daemon get to register their service ports and connections again.
@@ -109,7 +109,7 @@ int cm_service_start(const struct cm_daemon *daemon, const struct xroce_device_i
 					       .random = random_number,
 					       .admit = cm_admit_request,
 					       .notify = cm_notify_owner,
-					       .ended = ledger_forget };
+					       .ended = saved_connections_forget };
 
 	cm_daemon = daemon;
 	cm_agents = calloc(count, sizeof(*cm_agents));
@@ -126,7 +126,7 @@ int cm_service_start(const struct cm_daemon *daemon, const struct xroce_device_i
 	}
 	cm_qp1_start(link);
 	cm_service_device_changed();
-	return ledger_start();
+	return saved_connections_start();
 }
 
 void cm_service_stop(void)
@@ -139,6 +139,6 @@ void cm_service_stop(void)
 		cm_free(&agent->manager);
 	}
 	cm_qp1_stop();
-	ledger_stop();
+	saved_connections_stop();
 	cm_agent_count = 0;
 }

@@ -160,7 +160,7 @@ static void close_to_clients(void)
 static void restore(void)
 {
 	socket_ports_stop();
-	store_close(STORED_PLACE);
+	store_close(STORED_LOCK_SOCKET);
 }
 
 static int refresh(void)

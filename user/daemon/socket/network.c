@@ -11,7 +11,7 @@
 #include "daemon/socket/owner.h"
 #include "host/address.h"
 #include "protocol/network.h"
-#include "protocol/places.h"
+#include "protocol/socket_paths.h"
 
 /* The machine's, for tests that connect to its name, or to "localhost" by IPv6. */
 static struct xroce_gid aliases[XROCE_MAX_GIDS / 2];
@@ -25,11 +25,11 @@ static struct xroce_gid gid_of(const uint8_t *raw)
 	return gid;
 }
 
-static struct xroce_gid address_of(struct xroce_spot spot)
+static struct xroce_gid address_of(struct xroce_position position)
 {
 	uint8_t raw[GID_SIZE];
 
-	network_gid(raw, spot);
+	network_gid(raw, position);
 	return gid_of(raw);
 }
 
@@ -57,25 +57,25 @@ int network_start(void)
 	device_describe(&loopback);
 	device.network = private_network.size;
 	device.mtu = XROCE_MAX_MTU;
-	memcpy(device.mac, (uint8_t[])XROCE_PRIVATE_MAC(device.spot), sizeof(device.mac));
+	memcpy(device.mac, (uint8_t[])XROCE_PRIVATE_MAC(device.position), sizeof(device.mac));
 	/* Debian gives the machine's name this address. */
 	if (device.network.rails == 1)
-		aliases[alias_count++] = address_of((struct xroce_spot){ 1, 1 });
+		aliases[alias_count++] = address_of((struct xroce_position){ 1, 1 });
 	addresses_visit(add_alias, NULL);
 	return 0;
 }
 
-void network_describe(struct xroce_device_info *info, struct xroce_spot spot)
+void network_describe(struct xroce_device_info *info, struct xroce_position position)
 {
 	uint8_t link_local[GID_SIZE] = { 0xfe, 0x80 };
 
-	info->spot = spot;
-	network_device_name(info->name, spot.rail);
-	memcpy(info->mac, (uint8_t[])XROCE_PRIVATE_MAC(spot), sizeof(info->mac));
+	info->position = position;
+	network_device_name(info->name, position.rail);
+	memcpy(info->mac, (uint8_t[])XROCE_PRIVATE_MAC(position), sizeof(info->mac));
 	guid_from_mac(link_local + GID_SIZE / 2, info->mac);
 	info->gids[0] = gid_of(link_local);
-	info->gids[1] = address_of(spot);
-	if (!xroce_spot_index(info->network, spot))
+	info->gids[1] = address_of(position);
+	if (!xroce_position_index(info->network, position))
 		memcpy(info->gids + xroce_gid_table_length(info), aliases, sizeof(aliases));
 }
 
@@ -85,7 +85,7 @@ int network_listen(void)
 		char path[PROTOCOL_PATH_SIZE];
 		int fd;
 
-		network_path(path, served[i].spot.host, served[i].name);
+		network_path(path, served[i].position.host, served[i].name);
 
 		int error = owner_listen_at(path, &fd);
 
@@ -110,7 +110,7 @@ static const struct xroce_device_info *find_holder(const uint8_t *raw)
 int network_find_source(const struct xroce_device_info *info, const uint8_t *dgid,
 			uint32_t *sgid_index)
 {
-	if (xroce_spot_of(info->network, dgid).rail != info->spot.rail)
+	if (xroce_position_of(info->network, dgid).rail != info->position.rail)
 		return ENODEV;
 	*sgid_index = gid_is_ipv4(dgid) ? info->moved_gid ?: 1 : 0;
 	return 0;

@@ -8,7 +8,7 @@
 /* Describes what its devices have in common. Prints what is wrong. */
 int network_start(void);
 /* Adds what is one device's own. */
-void network_describe(struct xroce_device_info *info, struct xroce_spot spot);
+void network_describe(struct xroce_device_info *info, struct xroce_position position);
 int network_listen(void);
 
 /* As resolve_source() and the backend's find_route(). */

@@ -126,11 +126,11 @@ int owner_listen_for_runs(int *fd)
 static int take_place(void)
 {
 	char name[XROCE_NAME_SIZE] = "", path[PROTOCOL_PATH_SIZE];
-	int place, error = protocol_user_path(path, daemon_options.owner, NULL);
+	int lock, error = protocol_user_path(path, daemon_options.owner, NULL);
 
 	if (error)
 		return log_error(error, "cannot tell the network namespace: %s", strerror(error));
-	error = take_address(SOCK_DGRAM, path, has_live_device, &place);
+	error = take_address(SOCK_DGRAM, path, has_live_device, &lock);
 	/* The `xroce run` that lost a race uses the winner's device, and needs no word. */
 	if (error == EEXIST && daemon_options.interface) {
 		protocol_find_user_device(daemon_options.owner, name);
@@ -141,8 +141,8 @@ static int take_place(void)
 	}
 	if (error)
 		return error;
-	shutdown(place, SHUT_RD);
-	store_put(STORED_PLACE, place);
+	shutdown(lock, SHUT_RD);
+	store_put(STORED_LOCK_SOCKET, lock);
 	return 0;
 }
 

@@ -14,7 +14,7 @@
 #include "base/clock.h"
 #include "daemon/log.h"
 #include "daemon/options.h"
-#include "daemon/xdp/roster.h"
+#include "daemon/xdp/device_list.h"
 
 char veth_prefix[XROCE_NAME_SIZE];
 
@@ -87,17 +87,17 @@ static int map_file(int fd)
 	return 0;
 }
 
-static int map_state(const struct listing *place, int flags)
+static int map_state(const struct listing *slot, int flags)
 {
-	int fd = open(place->path, O_RDWR | O_CLOEXEC | flags, 0600);
+	int fd = open(slot->path, O_RDWR | O_CLOEXEC | flags, 0600);
 	int error = fd < 0 ? errno : map_file(fd);
 
 	if (fd >= 0)
 		close(fd);
 	if (error)
-		return log_error(error, "cannot use %s: %s", place->path, strerror(error));
-	memcpy(saved_path, place->path, sizeof(saved_path));
-	memcpy(veth_prefix, place->default_name, sizeof(veth_prefix));
+		return log_error(error, "cannot use %s: %s", slot->path, strerror(error));
+	memcpy(saved_path, slot->path, sizeof(saved_path));
+	memcpy(veth_prefix, slot->default_name, sizeof(veth_prefix));
 	return 0;
 }
 
@@ -128,40 +128,40 @@ static void remove_files(const char *state_path, const char *name)
 	unlink(state_path);
 }
 
-static int start_afresh(struct roster *roster, uint32_t ifindex)
+static int start_afresh(struct device_list *list, uint32_t ifindex)
 {
 	const char *name = daemon_options.name;
-	const struct listing *holder = name ? roster_name_holder(roster, name) : NULL;
-	const struct listing *place = roster_free_place(roster, name);
+	const struct listing *holder = name ? device_list_name_holder(list, name) : NULL;
+	const struct listing *slot = device_list_free_slot(list, name);
 
 	if (holder)
 		return log_error(ENOTUNIQ,
 				 "the device on %s is named %s already.\n"
 				 "       Choose another name, or run `xroce down %s` first.",
 				 holder->ifname, holder->name, holder->name);
-	if (name && roster_name_is_callers(name))
+	if (name && device_list_name_is_callers(name))
 		return log_error(ENOTUNIQ,
 				 "your socket device is named %s already.\n"
 				 "       Choose another name, or run `xroce down %s` first.",
 				 name, name);
-	if (!place)
+	if (!slot)
 		return log_error(ENOSPC,
 				 "a network namespace has at most %d devices; take one down",
 				 PROTOCOL_MAX_DEVICES);
-	name = name ?: place->default_name;
+	name = name ?: slot->default_name;
 
 	int error = make_namespace_directory();
 
 	if (error)
 		return log_error(error, "cannot make a folder in " XROCE_RUN_DIR ": %s",
 				 strerror(error));
-	for (size_t i = 0; i < ARRAY_SIZE(roster->places); i++) {
-		const struct listing *old = &roster->places[i];
+	for (size_t i = 0; i < ARRAY_SIZE(list->slots); i++) {
+		const struct listing *old = &list->slots[i];
 
-		if (old->ifindex && (old == place || !strcasecmp(old->name, name)))
+		if (old->ifindex && (old == slot || !strcasecmp(old->name, name)))
 			remove_files(old->path, old->name);
 	}
-	error = map_state(place, O_CREAT | O_TRUNC);
+	error = map_state(slot, O_CREAT | O_TRUNC);
 	if (error)
 		return error;
 	memcpy(saved->version, protocol_version, sizeof(saved->version));
@@ -173,17 +173,17 @@ static int start_afresh(struct roster *roster, uint32_t ifindex)
 /* With ifindex 0, it takes only a dead daemon's state. With EEXIST, *found is a live one's. */
 static int claim(uint32_t ifindex, const char *name, struct listing *found)
 {
-	struct roster roster;
+	struct device_list list;
 
-	roster_read(&roster);
+	device_list_read(&list);
 
-	const struct listing *listing = roster_find(&roster, name);
+	const struct listing *listing = device_list_find(&list, name);
 
 	*found = listing ? *listing : (struct listing){ 0 };
 	if (listing)
 		return take_over(listing, ifindex);
 	if (ifindex)
-		return start_afresh(&roster, ifindex);
+		return start_afresh(&list, ifindex);
 	return log_error(ENOENT, "nothing is up on %s. `xroce status` lists the devices.", name);
 }
 
@@ -240,7 +240,7 @@ static int claim_patiently(uint32_t ifindex, const char *name, bool *adopted)
 
 int state_claim(uint32_t ifindex, const char *ifname, bool *adopted)
 {
-	int error = roster_await_unlisted(ifname);
+	int error = device_list_await_unlisted(ifname);
 
 	if (error)
 		return error;
@@ -253,7 +253,7 @@ int state_claim(uint32_t ifindex, const char *ifname, bool *adopted)
 int state_claim_abandoned(const char *name)
 {
 	bool adopted;
-	int error = roster_await_unlisted(name);
+	int error = device_list_await_unlisted(name);
 
 	return error ?: claim_patiently(0, name, &adopted);
 }

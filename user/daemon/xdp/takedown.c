@@ -10,7 +10,7 @@
 
 #include "daemon/log.h"
 #include "daemon/xdp/attachment.h"
-#include "daemon/xdp/roster.h"
+#include "daemon/xdp/device_list.h"
 
 enum {
 	PATIENCE_MS = 5000,
@@ -83,21 +83,21 @@ static int end_daemon(const char *device)
 
 int daemon_take_down(const char *name)
 {
-	struct roster roster;
-	int error = roster_await_unlisted(name);
+	struct device_list list;
+	int error = device_list_await_unlisted(name);
 
 	if (error)
 		return error;
-	roster_read(&roster);
+	device_list_read(&list);
 
-	const struct listing *found = roster_find(&roster, name);
+	const struct listing *found = device_list_find(&list, name);
 
 	if (found && found->live && protocol_version_is_ours(found->version)) {
 		error = end_daemon(found->name);
 		if (error)
 			return error;
-		roster_read(&roster);
-		if (!roster_find(&roster, name))
+		device_list_read(&list);
+		if (!device_list_find(&list, name))
 			return 0;
 	}
 	return daemon_clean_up(name);

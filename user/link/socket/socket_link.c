@@ -28,7 +28,7 @@ static void configure(struct link *link, const struct xroce_device_info *device)
 
 	link->traits.window = window_for(self->buffer_size, device->mtu);
 	self->uses_gso = self->layout.uses_gso && !device->splits_gso;
-	self->shares_qp_numbers = device->spot.host;
+	self->shares_qp_numbers = device->position.host;
 	memcpy(self->mac, device->mac, sizeof(self->mac));
 	self->gid_count = 0;
 	for (unsigned int i = 0; i < XROCE_MAX_GIDS; i++)

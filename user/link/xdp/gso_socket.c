@@ -9,11 +9,11 @@
 
 static union xroce_label label_of(const struct path *path)
 {
-	union xroce_label label = { .way = path->routed ? XROCE_MAC_ROUTED : 0 };
+	union xroce_label label = { .forwarding = path->routed ? XROCE_MAC_ROUTED : 0 };
 
 	memcpy(label.dmac, path->header, sizeof(label.dmac));
 	if (path->network_offset != ETH_HLEN)
-		label.way = XROCE_LABEL_TAGGED | load_be16(path->header + ETH_HLEN);
+		label.forwarding = XROCE_LABEL_TAGGED | load_be16(path->header + ETH_HLEN);
 	return label;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "protocol/places.h"
+#include "protocol/socket_paths.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * A process registers its connections again with the next daemon, unless it has ended or destroyed
- * their ids. Their peers would wait for ever, so each daemon leaves the next a ledger.
+ * their ids. Their peers would wait for ever, so each daemon saves its connections for the next.
  */
-#include "daemon/cm/ledger.h"
+#include "daemon/cm/saved_connections.h"
 
 #include <errno.h>
 
@@ -28,7 +28,7 @@ struct entry {
 static struct {
 	uint32_t count; /* that have ever been used */
 	struct entry entries[MOST_ENTRIES];
-} * ledger;
+} * saved_connections;
 
 /* One for each entry. */
 static struct handle {
@@ -44,7 +44,7 @@ static struct loop_source next_look;
 
 static struct entry *entry_of(const struct handle *handle)
 {
-	return &ledger->entries[handle - handles];
+	return &saved_connections->entries[handle - handles];
 }
 
 static struct handle *find(uint32_t local_id)
@@ -56,8 +56,8 @@ static struct handle *find(uint32_t local_id)
 
 static struct handle *add(const struct cm_connection *connection)
 {
-	if (list_empty(&unused) && ledger->count < MOST_ENTRIES)
-		list_append(&unused, &handles[ledger->count++].node);
+	if (list_empty(&unused) && saved_connections->count < MOST_ENTRIES)
+		list_append(&unused, &handles[saved_connections->count++].node);
 	if (list_empty(&unused))
 		return NULL;
 
@@ -78,13 +78,13 @@ static void erase(struct handle *handle)
 	list_append(&unused, &handle->node);
 }
 
-void ledger_note(const struct cm_id *id)
+void saved_connections_note(const struct cm_id *id)
 {
 	const struct cm_connection *connection = id->connection;
 	uint64_t process = id->client->connection->peer.process;
 
 	/* Only its port would show that the process lives. */
-	if (!ledger || !cm_daemon->process_has_port(process) ||
+	if (!saved_connections || !cm_daemon->process_has_port(process) ||
 	    (connection->state != CM_REP_SENT && connection->state != CM_REP_RECEIVED &&
 	     connection->state != CM_ESTABLISHED))
 		return;
@@ -97,7 +97,7 @@ void ledger_note(const struct cm_id *id)
 	__atomic_store_n(&entry_of(handle)->process, process, __ATOMIC_RELEASE);
 }
 
-void ledger_note_release(const struct cm_connection *connection)
+void saved_connections_note_release(const struct cm_connection *connection)
 {
 	struct handle *handle = find(connection->identity.local_id);
 
@@ -105,7 +105,8 @@ void ledger_note_release(const struct cm_connection *connection)
 		entry_of(handle)->process = RELEASED;
 }
 
-void ledger_forget(__attribute__((unused)) void *context, const struct cm_connection *connection)
+void saved_connections_forget(__attribute__((unused)) void *context,
+			      const struct cm_connection *connection)
 {
 	struct handle *handle = find(connection->identity.local_id);
 
@@ -137,14 +138,15 @@ static void disconnect_ownerless(struct loop_source *source)
 			 disconnect_ownerless);
 }
 
-int ledger_start(void)
+int saved_connections_start(void)
 {
 	if (!cm_agents->info->automatic)
 		return 0;
-	ledger = cm_daemon->map_ledger(sizeof(*ledger));
-	if (!ledger)
+	saved_connections = cm_daemon->map_saved_connections(sizeof(*saved_connections));
+	if (!saved_connections)
 		return errno;
-	for (struct handle *handle = handles; handle < handles + ledger->count; handle++) {
+	for (struct handle *handle = handles; handle < handles + saved_connections->count;
+	     handle++) {
 		const struct entry *entry = entry_of(handle);
 
 		list_append(entry->process == UNUSED ? &unused : &unclaimed, &handle->node);
@@ -156,7 +158,7 @@ int ledger_start(void)
 	return 0;
 }
 
-void ledger_stop(void)
+void saved_connections_stop(void)
 {
 	loop_remove(&next_look);
 }

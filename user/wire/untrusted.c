@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "wire/hearsay.h"
+#include "wire/untrusted.h"
 
-bool hearsay_is_sound(const struct tx_packet *packet)
+bool untrusted_packet_is_sound(const struct tx_packet *packet)
 {
 	uint8_t frame[XROCE_MAX_FRAME];
 	struct rx_packet parsed;

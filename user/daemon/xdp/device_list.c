@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/xdp/roster.h"
+#include "daemon/xdp/device_list.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,9 +17,9 @@
 
 #define SUFFIX ".state"
 
-#define for_each_place(place, roster)                        \
-	for (const struct listing *place = (roster)->places; \
-	     (place) < (roster)->places + PROTOCOL_MAX_DEVICES; (place)++)
+#define for_each_slot(slot, list)                        \
+	for (const struct listing *slot = (list)->slots; \
+	     (slot) < (list)->slots + PROTOCOL_MAX_DEVICES; (slot)++)
 
 static void read_listing(struct listing *listing, const char *path)
 {
@@ -40,48 +40,47 @@ static void read_listing(struct listing *listing, const char *path)
 	close(fd);
 }
 
-void roster_read(struct roster *roster)
+void device_list_read(struct device_list *list)
 {
-	memset(roster, 0, sizeof(*roster));
+	memset(list, 0, sizeof(*list));
 	for (unsigned int number = 0; number < PROTOCOL_MAX_DEVICES; number++) {
-		struct listing *place = &roster->places[number];
+		struct listing *slot = &list->slots[number];
 
-		snprintf(place->default_name, sizeof(place->default_name), "xroce%u", number);
-		if (!protocol_path(place->path, place->default_name, SUFFIX))
-			read_listing(place, place->path);
+		snprintf(slot->default_name, sizeof(slot->default_name), "xroce%u", number);
+		if (!protocol_path(slot->path, slot->default_name, SUFFIX))
+			read_listing(slot, slot->path);
 	}
 }
 
-const struct listing *roster_find(const struct roster *roster, const char *name)
+const struct listing *device_list_find(const struct device_list *list, const char *name)
 {
 	uint32_t ifindex = if_nametoindex(name);
 
-	for_each_place(place, roster)
+	for_each_slot(slot, list)
 	{
-		bool named = !strcasecmp(place->name, name) || !strcmp(place->ifname, name);
+		bool named = !strcasecmp(slot->name, name) || !strcmp(slot->ifname, name);
 
-		if (place->ifindex && (ifindex ? place->ifindex == ifindex : named))
-			return place;
+		if (slot->ifindex && (ifindex ? slot->ifindex == ifindex : named))
+			return slot;
 	}
 	return NULL;
 }
 
 /* A place and its name are free again once both the daemon and the interface have gone. */
-static bool is_taken(const struct listing *place)
+static bool is_taken(const struct listing *slot)
 {
 	char ifname[IF_NAMESIZE];
 
-	return place->live || (place->ifindex && if_indextoname(place->ifindex, ifname));
+	return slot->live || (slot->ifindex && if_indextoname(slot->ifindex, ifname));
 }
 
-const struct listing *roster_name_holder(const struct roster *roster, const char *name)
+const struct listing *device_list_name_holder(const struct device_list *list, const char *name)
 {
-	for_each_place(place,
-		       roster) if (!strcasecmp(place->name, name) && is_taken(place)) return place;
+	for_each_slot(slot, list) if (!strcasecmp(slot->name, name) && is_taken(slot)) return slot;
 	return NULL;
 }
 
-bool roster_name_is_callers(const char *name)
+bool device_list_name_is_callers(const char *name)
 {
 	char callers[XROCE_NAME_SIZE];
 	uid_t uid = geteuid();
@@ -91,30 +90,29 @@ bool roster_name_is_callers(const char *name)
 	return protocol_find_user_device(uid, callers) && !strcasecmp(callers, name);
 }
 
-static bool name_is_free(const struct roster *roster, const char *name)
+static bool name_is_free(const struct device_list *list, const char *name)
 {
-	return !roster_name_holder(roster, name) && !roster_name_is_callers(name);
+	return !device_list_name_holder(list, name) && !device_list_name_is_callers(name);
 }
 
-const struct listing *roster_free_place(const struct roster *roster, const char *name)
+const struct listing *device_list_free_slot(const struct device_list *list, const char *name)
 {
 	/* The ports of a device that asks to be xroce3 should start so too. */
-	for_each_place(place, roster) if (name && !strcasecmp(place->default_name, name) &&
-					  !is_taken(place)) return place;
-	for_each_place(place, roster) if (!is_taken(place) &&
-					  (name ||
-					   name_is_free(roster, place->default_name))) return place;
+	for_each_slot(slot, list) if (name && !strcasecmp(slot->default_name, name) &&
+				      !is_taken(slot)) return slot;
+	for_each_slot(slot, list) if (!is_taken(slot) &&
+				      (name || name_is_free(list, slot->default_name))) return slot;
 	return NULL;
 }
 
 /* No file tells of such a daemon, but its tc egress program is attached. */
-static bool has_unlisted_daemon(const struct roster *roster, uint32_t ifindex)
+static bool has_unlisted_daemon(const struct device_list *list, uint32_t ifindex)
 {
-	for_each_place(place, roster) if (place->ifindex == ifindex && place->live) return false;
+	for_each_slot(slot, list) if (slot->ifindex == ifindex && slot->live) return false;
 	return programs_egress_is_attached(ifindex);
 }
 
-static bool any_unlisted_daemon(const struct roster *roster)
+static bool any_unlisted_daemon(const struct device_list *list)
 {
 	struct if_nameindex *interfaces = if_nameindex();
 	bool any = false;
@@ -122,23 +120,23 @@ static bool any_unlisted_daemon(const struct roster *roster)
 	if (!interfaces)
 		return false;
 	for (const struct if_nameindex *each = interfaces; each->if_index && !any; each++)
-		any = has_unlisted_daemon(roster, each->if_index);
+		any = has_unlisted_daemon(list, each->if_index);
 	if_freenameindex(interfaces);
 	return any;
 }
 
-int roster_await_unlisted(const char *name)
+int device_list_await_unlisted(const char *name)
 {
 	uint64_t deadline = clock_now() + 4 * UPKEEP_INTERVAL;
 	uint32_t ifindex = if_nametoindex(name);
-	struct roster roster;
+	struct device_list list;
 
-	roster_read(&roster);
-	while (any_unlisted_daemon(&roster) && clock_now() < deadline) {
+	device_list_read(&list);
+	while (any_unlisted_daemon(&list) && clock_now() < deadline) {
 		usleep(10000);
-		roster_read(&roster);
+		device_list_read(&list);
 	}
-	if (!ifindex || !has_unlisted_daemon(&roster, ifindex))
+	if (!ifindex || !has_unlisted_daemon(&list, ifindex))
 		return 0;
 	return log_error(
 		EBUSY,

@@ -64,7 +64,7 @@ static void fill_backlog(const char *path)
 int main(int argc, char **argv)
 {
 	if (argc != 3)
-		errx(2, "usage: stranger ask|pose|clog @ADDRESS");
+		errx(2, "usage: other_user ask|pose|clog @ADDRESS");
 	if (!strcmp(one_of(argv[1], "ask", "pose", "clog"), "pose"))
 		pose(argv[2]);
 	else if (!strcmp(argv[1], "clog"))

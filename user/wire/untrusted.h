@@ -8,4 +8,4 @@
  * For one without payload, whose path and destination QP a process has supplied. The daemon's link
  * may send to QP 1, so a path must not make other bytes pass for the BTH.
  */
-bool hearsay_is_sound(const struct tx_packet *packet);
+bool untrusted_packet_is_sound(const struct tx_packet *packet);

@@ -7,7 +7,7 @@
 #include "cli/device.h"
 #include "host/interface.h"
 
-struct patient {
+struct doctor_target {
 	struct interface interface;
 	const char *shown; /* its name, made printable */
 	const struct device *device; /* NULL when it has none */

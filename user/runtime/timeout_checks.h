@@ -5,4 +5,4 @@
 #include "runtime/lane_session.h"
 
 /* For the control thread. */
-void doubts_tend(struct lane_session *lane_session);
+void timeout_checks_tend(struct lane_session *lane_session);

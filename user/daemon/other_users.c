@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "daemon/strangers.h"
+#include "daemon/other_users.h"
 
 #include <errno.h>
 
@@ -8,26 +8,26 @@
 #include "daemon/options.h"
 #include "protocol/pass.h"
 
-bool is_stranger(const struct connection *connection)
+bool is_other_user(const struct connection *connection)
 {
 	return !backend->serves_everyone && connection->peer.uid &&
 	       !protocol_peer_is(connection->fd, protocol_user(daemon_options.owner));
 }
 
-bool strangers_may_have_pass(void)
+bool other_users_may_have_pass(void)
 {
 	return pass_is_set(&saved->pass);
 }
 
-bool stranger_has_pass(const struct xroce_request *request)
+bool other_user_has_pass(const struct xroce_request *request)
 {
 	const __u64 *shown = request->pass.words, *right = saved->pass.words;
 
 	/* In a time that says nothing of where they differ. */
-	return strangers_may_have_pass() && !((shown[0] ^ right[0]) | (shown[1] ^ right[1]));
+	return other_users_may_have_pass() && !((shown[0] ^ right[0]) | (shown[1] ^ right[1]));
 }
 
-int refuse_stranger(struct xroce_reply *reply)
+int refuse_other_user(struct xroce_reply *reply)
 {
 	return refuse(reply, EPERM,
 		      "%s serves only user %u; `xroce run` makes a device of your own", saved->name,
