@@ -12,6 +12,7 @@
 #include "base/descriptors.h"
 #include "runtime/deferred_signals.h"
 #include "runtime/log.h"
+#include "runtime/observer.h"
 #include "runtime/policy.h"
 
 /* From <linux/timerfd.h>, which clashes with the C library's headers. */
@@ -226,6 +227,9 @@ static void end_cancelled_wait(void *argument)
 	if (!list_empty(&wait->queue->events))
 		make_readable(wait->queue);
 	unlock_or_free(wait->queue);
+	/* The verb never returns. An observer still needs its name, and clears it later. */
+	if (!observer)
+		log_verb = NULL;
 }
 
 static __attribute__((noinline)) int take_ticks(struct wait *wait)

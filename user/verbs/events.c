@@ -130,10 +130,16 @@ void events_cq_armed(struct verbs_cq *cq, struct lane *lane)
 
 int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)
 {
+	/*
+	 * A thread whose events always come in time never reaches a read. It is cancelled before
+	 * the log takes this verb's name, or under an observer, once that has seen the call.
+	 */
+	if (!observer)
+		pthread_testcancel();
 	VERB(ibv_get_cq_event, channel, cq, cq_context);
 	FAIL_BY_RULE(channel->context, ibv_get_cq_event, -1);
-	/* A thread whose events always come in time never reaches a read. */
-	pthread_testcancel();
+	if (unlikely(observer))
+		pthread_testcancel();
 	if (!event_queue_pop(queue_of(channel), take_notification, cq))
 		return -1;
 	*cq_context = (*cq)->cq_context;

@@ -192,6 +192,12 @@ test_the_cleanup_handlers_of_a_cancelled_call_are_traced_and_checked() {
 	expect "$(events 'map(select(.cat == "call" and .tid != .pid).ph) | add')" = BEXBEXBEX
 }
 
+test_the_cleanup_handlers_of_a_cancelled_call_log_under_their_own_names() {
+	a_user
+	expect "$(on a env XROCE_LOG=debug xroce run -- "$PROGRAMS/traced" cancels 2>&1 |
+		grep -c ': ibv_destroy_cq: .*still used')" -eq 3
+}
+
 test_the_trace_goes_on_after_a_jump_out_of_a_call() {
 	a_user
 	trace t.txt "$PROGRAMS/traced" jumps
