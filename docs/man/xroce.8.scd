@@ -66,7 +66,8 @@ ends about two seconds after the last of their processes.
 	Make one whose hosts have up to 4 devices, at 127.0.0._HOST_, 127.0.1._HOST_ and on.
 
 *--fault* _RULE_
-	Make one that starts with this rule of *fault*. It may be repeated.
+	Make one that starts with this rule of *fault*. Repeat it, or join rules
+	with a semicolon.
 
 *--host* _N_
 	Run on this host of the private network, and not on the caller's.
@@ -125,6 +126,37 @@ of their own processes only, and *--host* _N_ picks one host of a private networ
 	List the devices of every network namespace instead, with their folders. Only
 	root sees the socket devices of other namespaces and users.
 
+These are the columns of a QP, with their names in JSON:
+
+QP (*qpn*)
+	Hexadecimal here, and decimal in JSON and Prometheus.
+
+SEND PSN (*send_psn*)
+	The PSN of its next new packet, from RTS on.
+
+EXPECTED (*expected_psn*)
+	The PSN that the peer's next request must have, from RTR on. A UD QP has none.
+
+SQ (*sq_used*, *sq_size*)
+	Send requests that are posted and not yet done, and the queue's size. A
+	signalled one keeps its slot until its completion is polled.
+
+RQ (*rq_used*, *rq_size*, *srq*)
+	Receives that wait for a message, and the queue's size; or SRQ, if the QP takes
+	them from a shared queue.
+
+GID (*sgid_index*)
+	The index of its own GID.
+
+MTU (*mtu*)
+	The largest payload of a packet.
+
+last error (*last_error*, *last_error_psn*)
+	Why it failed, or else why it last turned a packet away.
+
+JSON leaves out a PSN or an error that the QP does not have. If packets have come
+for QP numbers that nobody holds, a line under the device's first gives their count.
+
 ## stats [OPTIONS] [DEVICE]
 
 Shows the counters that are not 0, per device and per QP.
@@ -136,12 +168,37 @@ Shows the counters that are not 0, per device and per QP.
 	Print an array of devices as JSON.
 
 *--prometheus*
-	Print Prometheus's text format.
+	Print Prometheus's text format. A device's counter is xroce\_NAME\_total, with the
+	labels device and interface. A QP's is xroce\_qp\_NAME\_total, with pid, process and qp
+	too, and has no sample while it is 0.
+
+Every drop has a counter, whose name says what dropped the packet:
+
+*xdp_drop_*...
+	The XDP program, on receipt.
+
+*guard_drop_*...
+	The guard, a BPF program that checks what processes send.
+
+*port_drop_*..., *socket_drop_*...
+	The kernel: between the XDP program and a process's rings, or at a socket
+	device's UDP sockets.
+
+*drop_*..., *out_of_buffer*
+	A process's transport.
+
+*cm_drop_*...
+	The connection manager.
 
 ## top [OPTIONS] [DEVICE]
 
 Shows live throughput, message rate, retransmissions, drops and round trip per
-process and QP. The arrow and page keys scroll, and q quits.
+process and QP, the busiest process first. The arrow and page keys scroll, and q quits.
+
+The rates are of payload. MSG/s counts send requests completed, plus requests
+executed for peers. RTT is the smoothed round trip, and for a process that of its
+slowest QP. HISTORY is TX plus RX, the newest on the right, scaled to the row's
+own peak.
 
 *-n*, *--interval* _SECONDS_
 	The time between updates. The default is 1.
@@ -163,7 +220,7 @@ socket device.
 
 Adds a rule for every process on the device, and for its connection manager.
 Needs root, or the owner of a socket device. Times and rates need a unit, as in
-1ms or 100Mb/s.
+100us, 1ms, 0.5s or 2min, and 1Gbit, 100Mb/s or, in bytes, 10MB/s.
 
 *drop*, *corrupt*, *duplicate*, *reorder*
 	Do that to a packet.
@@ -187,8 +244,19 @@ Needs root, or the owner of a socket device. Times and rates need a unit, as in
 These options pick what a rule acts on:
 
 *--opcode* _NAME_,...
-	Only these packets, such as send_last, rc_write, 0x11 or cm_req. An
-	unknown name lists the valid ones.
+	Only these packets. Letter case does not matter, and an unknown name lists the
+	valid ones. A name is one of:
+
+	- an operation, in every service: send_last, ack, fetch_add, flush, cnp;
+	- a service and an operation: rc_send_last, ud_send_only;
+	- the first words of such names, for all that start so: write, read_response,
+	  rc_send, uc;
+	- a number: 0x11;
+	- a message of the connection manager, one a rule: cm_req, cm_mra, cm_rej,
+	  cm_rep, cm_rtu, cm_dreq, cm_drep, cm_sidr_req, cm_sidr_rep.
+
+	A NAK has the opcode ack. The connection manager's messages are ud_send_only
+	packets, so send and ud include them.
 
 *--host* _N_,...
 	Only these hosts of a private network, such as 1,3-5.
@@ -235,7 +303,7 @@ Shows the rules with their hit counts, or removes one or all of them. With
 
 Checks the kernel, the interface and, with _PEER_, the route and path MTU to that
 host. With a device up on both hosts, it also sends RoCE, as single packets and as
-trains. Each finding says what to do. It changes nothing. Some checks need root.
+UDP GSO buffers, which its messages call trains. Each finding says what to do. It changes nothing. Some checks need root.
 Without root, an XDP program that it cannot identify is a failure.
 
 *--sockets*

@@ -17,13 +17,14 @@ xroced - the daemon of one xroce device
 xroced makes a RoCE device on the interface and serves it in the foreground.
 Usually *xroce up* or the systemd unit xroce@_IFACE_.service starts it.
 
-As root on Ethernet it does what needs privilege: it attaches the XDP program, gives each process its
-ports, and owns QP numbers, GIDs, neighbours and the connection manager. No data
+As root on Ethernet it does what needs privilege: it attaches the XDP program, makes each process's
+sockets, and owns QP numbers, GIDs, neighbours and the connection manager. No data
 packet passes through it, so established traffic outlives a crash, and the next
 daemon adopts the running processes.
 
 Otherwise it uses UDP sockets, keeps no capability and serves one user: whoever
-started it, or under sudo the caller. Such a device ends with its daemon.
+started it, or under sudo the caller. Such a device ends with its daemon,
+unless another stands by for it.
 
 On SIGTERM or SIGINT, or once its network namespace has no name and no other
 process, it leaves the interface as it was found, and exits. It logs
@@ -65,8 +66,8 @@ to standard error, or to syslog when *xroce up* started it.
 	Add RoCE v1 GIDs after the others.
 
 *--no-trains*
-	Send single frames, never a run of packets as one UDP GSO buffer. Use it
-	for a peer that needs a zero UDP checksum.
+	Send single frames, never a run of packets as one UDP GSO buffer, which
+	xroce's messages call a train. Use it for a peer that needs a zero UDP checksum.
 
 *--no-stand-ins*
 	Send nothing for a process that is stopped. Use it for a peer that takes an
