@@ -62,6 +62,10 @@ static void offer(char *text)
 	/* The READ is served while this thread sleeps. */
 	if (rdma_accept(id, &reply) || rdma_get_cm_event(id->channel, &disconnected))
 		err(1, "rdma_accept");
+	rdma_ack_cm_event(disconnected);
+	rdma_dereg_mr(region);
+	rdma_destroy_ep(id);
+	rdma_destroy_ep(listener);
 }
 
 static void fetch(const char *host)
@@ -88,6 +92,7 @@ static void fetch(const char *host)
 	puts(text);
 	rdma_disconnect(id);
 	rdma_dereg_mr(region);
+	rdma_destroy_ep(id);
 	free(text);
 }
 
