@@ -187,7 +187,7 @@ static int run_capture(const struct arguments *arguments)
 const struct command capture_command = {
 	.name = "capture",
 	.operands = "-w FILE [DEVICE]",
-	.summary = "record the device's frames, which tcpdump cannot see",
+	.summary = "record the device's frames, also those that tcpdump misses",
 	.details = "Records both directions as they are on the wire, in pcap format. Same-host\n"
 		   "traffic and frames that xroce drops are included. On XDP it needs root:\n"
 		   "  sudo xroce capture -w - | tshark --disable-protocol rpcordma -r -",

@@ -146,7 +146,7 @@ static struct port *find_own_holder(const struct port *asking, uint32_t qpn,
 
 	if (ports_are_of_one_process(asking, holder) && qpn != holder->record.wakeup_qpn)
 		return holder;
-	refuse(reply, EINVAL, "the process does not hold QP number %#x", qpn);
+	refuse(reply, EINVAL, "the process does not hold QP number 0x%06x", qpn);
 	return NULL;
 }
 

@@ -115,14 +115,14 @@ int ring_pair_look_up(const struct port *port, const struct xroce_lookup *wanted
 	const struct port *other = port_by_id(qpn_holder(wanted->dest_qp));
 
 	if (wanted->source_qp && qpn_holder(wanted->source_qp) != port->record.id)
-		return refuse(reply, EINVAL, "the process does not hold QP number %#x",
+		return refuse(reply, EINVAL, "the process does not hold QP number 0x%06x",
 			      wanted->source_qp);
 	/* Another user's looks like nobody's: its numbers are secret, and a peer can stall a ring.
 	 */
 	if (!other || other == port ||
 	    (backend->serves_everyone && other->record.peer.uid != port->record.peer.uid) ||
 	    !session_in[other->slot] || !session_in[port->slot])
-		return refuse(reply, ENOENT, "no other process of this user holds QP number %#x",
+		return refuse(reply, ENOENT, "no other process of this user holds QP number 0x%06x",
 			      wanted->dest_qp);
 
 	int error =

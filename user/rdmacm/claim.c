@@ -201,7 +201,7 @@ static int restore_connection(struct cma_claim *claim)
 			    ?: cma_claim_set_handle(claim, reply.handle);
 
 	if (error)
-		return refuse(error, "the new daemon does not take the connection of QP %u: %s",
+		return refuse(error, "the new daemon does not take the connection of QP 0x%06x: %s",
 			      id->identity.local_qpn, strerror(error));
 	if (id->state == CMA_ACCEPTING)
 		return cma_send_offer(id, XROCE_CM_ACCEPT);

@@ -90,7 +90,7 @@ static int send_offer(struct cma_id *id, enum xroce_cm_op op, enum cma_state nex
 	int error = cma_send_offer(id, op);
 
 	if (error == EPERM)
-		return refuse(error, "QP %u is another user's", id->offer.qpn);
+		return refuse(error, "QP 0x%06x is another user's", id->offer.qpn);
 	if (error)
 		return refuse(error, "the daemon refused: %s", strerror(error));
 	/* The reply comes before any answer from the peer. */

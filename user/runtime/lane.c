@@ -61,7 +61,7 @@ static void note_qp_failure(struct qp *qp, const char *reason)
 		memccpy(failure->reason, reason, 0, sizeof(failure->reason) - 1);
 	}
 	stats->failure_count++;
-	log_failure("QP %#x: %s", qp_number(qp), reason);
+	log_failure("QP 0x%06x: %s", qp_number(qp), reason);
 }
 
 static void explain(struct engine *engine, const struct incident *incident)
@@ -70,7 +70,7 @@ static void explain(struct engine *engine, const struct incident *incident)
 	if (incident->is_fatal)
 		note_qp_failure(incident->qp, incident->text);
 	else if (incident->qp)
-		log_failure("QP %#x: %s", qp_number(incident->qp), incident->text);
+		log_failure("QP 0x%06x: %s", qp_number(incident->qp), incident->text);
 	else
 		log_failure("%s", incident->text);
 }

@@ -91,9 +91,9 @@
                                                                                                              \
 	/* Its retries ran out. */                                                                           \
 	X(NO_ANSWER, OTHER,                                                                                  \
-	  "no answer within retry_cnt; see the peer's log and `xroce status`, and check the network's MTU")  \
+	  "no answer within retry_cnt; see the peer's log and `xroce status`, the fault rules and the MTU")  \
 	X(NO_PEER_QP, OTHER,                                                                                 \
-	  "no answer within retry_cnt, and no such QP in any process of this user")                          \
+	  "no answer within retry_cnt, and no process of this user has the peer's QP")                       \
 	X(ANSWERS_FROM_OTHER_GID, OTHER,                                                                     \
 	  "no answer within retry_cnt, but for packets from another GID than the QP's dgid")                 \
 	X(PEER_EXPECTS_LATER, OTHER, "this QP's sq_psn is behind the peer's rq_psn")                         \

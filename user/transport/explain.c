@@ -153,7 +153,7 @@ static __attribute__((noinline)) void word_send(struct qp *qp, const struct send
 	add(&wording, "work request %#" PRIx64 " (PSN %u, %u bytes)", wqe->wr_id,
 	    (uint32_t)qp->requester.oldest & ROCE_PSN_MASK, wqe->length);
 	if (qp->service != ROCE_UD && !operations[wqe->opcode].local) {
-		add(&wording, " to QP %#x", qp->attr.dest_qp_num);
+		add(&wording, " to QP 0x%06x", qp->attr.dest_qp_num);
 		add_gid(&wording, " at ", qp->attr.ah_attr.grh.dgid.raw);
 	}
 	add(&wording, " failed: %s", cause_text(cause));
@@ -291,7 +291,7 @@ static __attribute__((noinline)) void word_no_qp(struct engine *engine,
 	struct wording wording = { .incident.kind = INCIDENT_NO_QP };
 
 	add_packet(&wording, packet);
-	add(&wording, " for QP %#x was not taken: %s", packet->headers.dest_qp,
+	add(&wording, " for QP 0x%06x was not taken: %s", packet->headers.dest_qp,
 	    cause_text(CAUSE_NO_QP));
 	tell(engine, &wording);
 }

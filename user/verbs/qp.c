@@ -272,10 +272,10 @@ static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_at
 
 	struct qp *found = engine_find_qp(&device->first.lane.engine, attr->qp_num);
 	struct shared_qp *shared = found ? container_of(found, struct shared_qp, qp) : NULL;
-	int error =
-		shared && shared->qp.domain == xrcd_of(attr->xrcd)->domain
-			? object_add(context, &qp->object, OBJECT_QP, &qp->ibv)
-			: refuse(EINVAL, "this process has no QP %#x in the domain", attr->qp_num);
+	int error = shared && shared->qp.domain == xrcd_of(attr->xrcd)->domain
+			    ? object_add(context, &qp->object, OBJECT_QP, &qp->ibv)
+			    : refuse(EINVAL, "this process has no QP 0x%06x in the domain",
+				     attr->qp_num);
 
 	if (!error)
 		attach_handle(qp, shared);

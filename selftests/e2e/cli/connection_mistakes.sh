@@ -53,7 +53,7 @@ status_counts_unknown_qps() {
 }
 
 expect_the_sender_to_know_of_no_such_qp() {
-	expect_match 'work request 0x7 .* to QP 0x\w+ at [0-9.]+ failed: .*no such QP' "$(output client)"
+	expect_match 'work request 0x7 .* to QP 0x\w+ at [0-9.]+ failed: .*no process of this user has' "$(output client)"
 }
 
 test_each_mistake_has_its_line_between_hosts() {

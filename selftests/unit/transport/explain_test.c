@@ -215,10 +215,10 @@ static void packets_for_no_qp_are_told_once_a_second(void **state)
 	raise_both(pair, IBV_QPS_RTS);
 	send_bytes(pair, 8);
 	assert_null(
-		expect_said(&pair->b, INCIDENT_NO_QP, "QP 0x4321 was not taken: no such QP")->qp);
+		expect_said(&pair->b, INCIDENT_NO_QP, "QP 0x004321 was not taken: no such QP")->qp);
 	assert_true(pair->b.host->link.drop_unknown_qp > 1);
 	assert_int_equal(pair->b.host->incidents, 1);
-	expect_said(&pair->a, INCIDENT_OTHER, "to QP 0x4321 at 192.0.2.2 failed: no answer");
+	expect_said(&pair->a, INCIDENT_OTHER, "to QP 0x004321 at 192.0.2.2 failed: no answer");
 }
 
 static void answers_from_another_gid_are_told(void **state)
