@@ -12,7 +12,7 @@
 #include "xroce/path_test.h"
 #include "xroce/stats.h"
 
-#define XROCE_VERSION "0.1.0"
+#define XROCE_VERSION "0.2.0"
 #define XROCE_RUN_DIR "/run/xroce"
 #define XROCE_ABSTRACT_DIR "@xroce"
 
