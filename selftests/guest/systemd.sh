@@ -54,7 +54,7 @@ test_a_programs_unit_as_in_the_docs_brings_the_device_up_and_uses_it() {
 	guest_hosts 1500
 	start_xroce
 	start_systemd
-	sed -n '/^\[Unit]/,/^ExecStart/p' "$ROOT/docs/from-soft-roce.md" |
+	sed -n '/^\[Unit]/,/^ExecStart/p' "$ROOT/docs/xdp.md" |
 		sed 's|/usr/bin/xroce|/opt/xroce/xroce|; s/^User=.*/User=nobody/' >"$WORK/app.service"
 	on guest bash -ec "
 		install -Dt /opt/xroce $BUILD/{xroce,libxroce.so}

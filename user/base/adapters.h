@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The adapters that --like can imitate. docs/adapters.md gives the source of each figure. */
+/* The adapters that --like can imitate. docs/internals/adapters.md gives the sources. */
 #pragma once
 
 #include <stdbool.h>

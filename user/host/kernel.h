@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The kernels that xroce runs on, and the faults of some. docs/security.md describes those. */
+/* The kernels that xroce runs on, and their faults; see docs/internals/security.md. */
 #pragma once
 
 #include "base/util.h"

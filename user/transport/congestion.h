@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * TCP-Illinois (Liu, Başar and Srikant, 2006): loss decides whether a reliable QP's window grows or
- * shrinks, and delay how fast. docs/architecture.md explains each departure. Times are nanoseconds.
+ * shrinks, and delay how fast. docs/internals/transport.md explains each departure.
+ * Times are nanoseconds.
  */
 #pragma once
 

@@ -80,7 +80,7 @@ test_every_rule_has_a_case_and_an_entry_in_the_docs() {
 
 	rules=$(sed -n 's/^\tX([A-Z_]*, "\([a-z-]*\)".*/\1/p' "$ROOT/include/xroce/check_rules.h" | sort)
 	expect "$(wc -l <<<"$rules")" -ge 25
-	diff <(echo "$rules") <(sed -n 's/^| `\([a-z-]*\)` |.*/\1/p' "$ROOT/docs/rules.md" | sort)
+	diff <(echo "$rules") <(sed -n 's/^| `\([a-z-]*\)`[a-z, ]* |.*/\1/p' "$ROOT/docs/rules.md" | sort)
 	diff <(echo "$rules") <(grep -oP '^\t.*\bcatches (error|note) \K[a-z-]+' "${BASH_SOURCE[0]}" | sort -u)
 	for case in $("$PROGRAMS/mistakes"); do
 		grep -qw "$case" "${BASH_SOURCE[0]}" || fail "no test runs $case"

@@ -13,7 +13,7 @@ checked_hosts() {
 	between 2 1
 }
 
-# expect_only_errors [RULE:PROGRAM...]: those that docs/check.md shows to be real.
+# expect_only_errors [RULE:PROGRAM...]: those that docs/internals/compatibility.md shows to be real.
 expect_only_errors() {
 	leave_network
 	output network

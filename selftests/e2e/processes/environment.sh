@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
-# What docs/from-soft-roce.md says of the ways in which a program may be started.
+# What docs/run.md says of the ways in which a program may be started.
 # one link: its programs change their user
 
 # sees COUNT COMMAND...: the command, which ends in ibv_devices, lists that many xroce devices.

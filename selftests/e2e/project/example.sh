@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 # shellcheck shell=bash
-# The replicated register of examples/, and its test, as docs/failover.md shows them.
+# The replicated register of examples/, and its test, as docs/internals/faults.md shows them.
 # slow under emulation
 # one link: a private network is always on sockets
 
@@ -33,7 +33,7 @@ break_the_register() {
 test_the_register_passes_with_the_output_in_the_docs() {
 	copy_the_example
 	run_the_test --hosts 4 &>"$WORK/test.log"
-	sed -n '/^All hosts are up$/,/^PASSED$/p' "$ROOT/docs/failover.md" | diff - "$WORK/test.log"
+	sed -n '/^All hosts are up$/,/^PASSED$/p' "$ROOT/docs/internals/faults.md" | diff - "$WORK/test.log"
 	expect_nothing_left
 }
 

@@ -11,7 +11,7 @@ row() {
 	for use in "${@:2}"; do
 		uses+="${uses:+, }\`$use\`"
 	done
-	echo "| \`user/$1/\` | A job | $uses |" >>"$WORK/docs/architecture.md"
+	echo "| \`user/$1/\` | A job | $uses |" >>"$WORK/docs/internals/architecture.md"
 }
 
 # source_file FILE [HEADER...]
@@ -30,8 +30,8 @@ check() {
 }
 
 sound_tree() {
-	mkdir "$WORK/docs"
-	printf '# Architecture\n\n## Folders\n\n| Folder | Job | Uses |\n' >"$WORK/docs/architecture.md"
+	mkdir -p "$WORK/docs/internals"
+	printf '# Architecture\n\n## Folders\n\n| Folder | Job | Uses |\n' >"$WORK/docs/internals/architecture.md"
 	row base include
 	row link base
 	row link/xdp link
@@ -114,7 +114,7 @@ test_a_shared_header_hides_no_cycle() {
 
 test_only_the_table_under_folders_counts() {
 	sound_tree
-	echo '## Threads' >>"$WORK/docs/architecture.md"
+	echo '## Threads' >>"$WORK/docs/internals/architecture.md"
 	source_file host/veth.c
 	row host
 	expect_failure 'user/host/ has no row' check
