@@ -18,7 +18,8 @@ xroce makes a RoCE device: with XDP and AF_XDP on an Ethernet interface, for
 every user, or with UDP sockets on any interface, for one user and with no
 privilege.
 Unmodified libibverbs and librdmacm programs run on it, and their packets are
-standard RoCEv2.
+standard RoCEv2, except that two xroce ends on a virtual link such as veth pad
+them to one size.
 
 Devices belong to a network namespace, and the first in each is xroce0 unless it
 is given a name.
@@ -80,8 +81,8 @@ ends about two seconds after the last of their processes.
 
 *--trace*[=_FILE_]
 	Print each verb, completion and event on standard error, or to _FILE_. A
-	name that ends in .json gets a timeline that Perfetto opens, and *run* then
-	waits for the program.
+	name that ends in .json gets a timeline in Chrome's JSON trace format, and
+	*run* then waits for the program.
 
 *--direct*
 	Use the NIC's own queues, for lower latency. Needs root and XDP, and one process
