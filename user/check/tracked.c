@@ -25,8 +25,8 @@ struct name tracked_name(const struct tracked *tracked)
 	struct name name;
 
 	if (tracked->number)
-		snprintf(name.text, sizeof(name.text), "%s %#x", words[tracked->type].name,
-			 tracked->number);
+		snprintf(name.text, sizeof(name.text), "%s 0x%0*x", words[tracked->type].name,
+			 tracked->type == TYPE_QP ? 6 : 1, tracked->number);
 	else
 		snprintf(name.text, sizeof(name.text), "the %s", words[tracked->type].name);
 	return name;
