@@ -12,24 +12,18 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "programs/common/ends.h"
 #include "programs/common/queue_pair.h"
 #include "programs/common/side_socket.h"
 
 enum {
 	MESSAGE = 65536,
-	DEPTH = 128,
-	GID_INDEX = 1
-};
-
-struct end {
-	union ibv_gid gid;
-	uint64_t address;
-	uint32_t rkey, qpn;
+	DEPTH = 128
 };
 
 static struct ibv_mr *mr;
 static struct ibv_cq *cq;
-static struct end peer;
+static struct remote_end peer;
 
 static struct ibv_qp *connect_one(int side_socket, uint32_t depth)
 {
@@ -39,13 +33,7 @@ static struct ibv_qp *connect_one(int side_socket, uint32_t depth)
 					 .qp_type = IBV_QPT_RC,
 					 .sq_sig_all = 1 };
 	struct ibv_qp *qp = made(ibv_create_qp(mr->pd, &init));
-	struct end self = { .address = (uintptr_t)mr->addr, .rkey = mr->rkey, .qpn = qp->qp_num };
-
-	done(ibv_query_gid(mr->context, 1, GID_INDEX, &self.gid));
-	side_socket_send(side_socket, &self, sizeof(self));
-	side_socket_receive(side_socket, &peer, sizeof(peer));
-
-	struct ibv_qp_attr attr = connection_to(&peer.gid, peer.qpn, GID_INDEX);
+	struct ibv_qp_attr attr = exchange_ends(side_socket, qp, mr, &peer);
 
 	attr.path_mtu = IBV_MTU_4096;
 	done(connect_qp(qp, attr));

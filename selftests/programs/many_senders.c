@@ -14,24 +14,18 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "common/ends.h"
 #include "common/queue_pair.h"
 #include "common/side_socket.h"
 
 enum {
 	MESSAGE = 65536,
-	DEPTH = 16,
-	GID_INDEX = 1
-};
-
-struct end {
-	union ibv_gid gid;
-	uint64_t address;
-	uint32_t rkey, qpn;
+	DEPTH = 16
 };
 
 static struct ibv_mr *mr;
 static struct ibv_cq *cq;
-static struct end peer;
+static struct remote_end peer;
 
 static void open_verbs(void)
 {
@@ -50,16 +44,10 @@ static struct ibv_qp *connect_one(int side_socket)
 					 .qp_type = IBV_QPT_RC,
 					 .sq_sig_all = 1 };
 	struct ibv_qp *qp = made(ibv_create_qp(mr->pd, &init));
-	struct end self = { .address = (uintptr_t)mr->addr, .rkey = mr->rkey, .qpn = qp->qp_num };
+	struct ibv_qp_attr attr = exchange_ends(side_socket, qp, mr, &peer);
 	struct ibv_port_attr port;
 
 	done(ibv_query_port(mr->context, 1, &port));
-	done(ibv_query_gid(mr->context, 1, GID_INDEX, &self.gid));
-	side_socket_send(side_socket, &self, sizeof(self));
-	side_socket_receive(side_socket, &peer, sizeof(peer));
-
-	struct ibv_qp_attr attr = connection_to(&peer.gid, peer.qpn, GID_INDEX);
-
 	attr.path_mtu = port.active_mtu;
 	attr.timeout = 14;
 	done(connect_qp(qp, attr));
