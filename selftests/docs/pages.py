@@ -19,6 +19,7 @@ from markdown_it.token import Token
 
 ROOT = Path(__file__).resolve().parents[2]
 ON_PEER = "# on 192.0.2.1"
+FAULT_RULE = re.compile(r"(?<=--fault )'(.*?)'")
 
 
 @functools.cache
@@ -54,15 +55,19 @@ def help_of(*command: str) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=False).stdout
 
 
+def unknown_options(subcommand: str, words: str) -> Iterator[str]:
+    known = re.findall(r"--?[a-z][\w-]*", help_of("xroce", subcommand, "--help"))
+    return (word for word in re.findall(r"(?<![^\s'])--?[a-z][\w-]*", words) if word not in known)
+
+
 def unknown_words(command: str) -> Iterator[str]:
     if found := re.search(r"(?:^|[\s/])xroce ([a-z]+)\b(.*)", command):
         usage = help_of("xroce", found[1], "--help")
         if not usage.startswith(f"Usage: xroce {found[1]}"):
             yield found[1]
         own, *program = re.split(r" --(?![\w-])", found[2], maxsplit=1)
-        known = re.findall(r"--?[a-z][\w-]*", usage)
-        yield from (word for word in re.findall(r"(?<![^\s'])--?[a-z][\w-]*", own)
-                    if word not in known and not in_a_fault_rule(word, own))
+        yield from unknown_options("fault", " ".join(FAULT_RULE.findall(own)))
+        yield from unknown_options(found[1], FAULT_RULE.sub("", own))
         if found[1] == "fault" and (action := re.match(r" ([a-z][\w-]*)", own)):
             if not re.search(rf"^  {action[1]} ", usage, re.M):
                 yield action[1]
@@ -71,11 +76,6 @@ def unknown_words(command: str) -> Iterator[str]:
         targets = help_of("make", "-C", str(ROOT), "help")
         if not re.search(rf"^make {found[1]} ", targets, re.M) and found[1] != "help":
             yield found[1]
-
-
-def in_a_fault_rule(option: str, words: str) -> bool:
-    return (any(option in rule.split() for rule in re.findall(r"--fault '(.*?)'", words)) and
-            f"{option} " in help_of("xroce", "fault", "--help"))
 
 
 def typed(block: Token) -> str:
