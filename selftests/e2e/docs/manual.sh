@@ -120,6 +120,11 @@ test_xdp() {
 	follow docs/xdp.md
 }
 
+test_the_example_draws_no_finding() {
+	prepare
+	expect_match 'found 0 errors, 0 notes\.' "$(types 'xroce check -- make test' 2>&1)"
+}
+
 test_every_page_of_the_manual_is_followed() {
 	local page
 
