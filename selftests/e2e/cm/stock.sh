@@ -133,6 +133,24 @@ test_two_mckey_receivers_on_one_host_both_finish() {
 	finish first second
 }
 
+# hear_every_sender GROUP ipv4|ipv6: each has a UDP port of its own, so no lucky hash lets all through.
+hear_every_sender() {
+	local name senders=(sender{1..8})
+
+	spawn member a xroce run -- stdbuf -oL mckey -C ${#senders[@]} -m "$1" -b "$("$2" a)"
+	wait_for_output member 'joined dgid'
+	for name in "${senders[@]}"; do
+		spawn "$name" b xroce run -- mckey -s -C 1 -m "$1" -b "$("$2" b)"
+	done
+	finish "${senders[@]}" member
+}
+
+test_a_lone_mckey_receiver_hears_every_sender() {
+	xroce_hosts
+	hear_every_sender 239.1.2.3 ipv4
+	hear_every_sender ff0e::123 ipv6
+}
+
 test_ucx_connects_by_address() {
 	local demo=(env UCX_TLS=rc_v UCX_SOCKADDR_TLS_PRIORITY=rdmacm io_demo -q -d 1024:65536)
 

@@ -79,8 +79,7 @@ static int found_group(void)
 	if (error)
 		return error;
 	store_put(STORED_SOCKETS + DAEMON_SLOT, fd);
-	/* It takes two to make a group that a program can be attached to. */
-	return add_sockets(2) ?: steering_attach(fd, layout->scramble);
+	return add_sockets(STEERING_FEWEST_SOCKETS) ?: steering_attach(fd, layout->scramble);
 }
 
 static int adopt_group(void)

@@ -13,7 +13,12 @@
 enum {
 	STEERING_SLOTS = 512,
 	STEERING_SHIFT = 15,
-	DAEMON_SLOT = 0
+	DAEMON_SLOT = 0,
+	/*
+	 * On a port with fewer, Linux's early demux steers IPv4 multicast that only one socket
+	 * hears as if it were unicast, and so mostly to another socket.
+	 */
+	STEERING_FEWEST_SOCKETS = 11
 };
 
 _Static_assert(STEERING_SLOTS << STEERING_SHIFT == ROCE_QPN_MASK + 1, "a slot is a QPN's top bits");
