@@ -2,6 +2,7 @@
 /* A GID is an IPv6 address, or an IPv4 one as ::ffff:a.b.c.d. */
 #pragma once
 
+#include <arpa/inet.h>
 #include <string.h>
 
 #include "base/util.h"
@@ -36,6 +37,21 @@ static inline void gid_from_ipv4(uint8_t *gid, const void *address)
 	memset(gid, 0, 10);
 	gid[10] = gid[11] = 0xff;
 	memcpy(gid + GID_IPV4_OFFSET, address, 4);
+}
+
+struct gid_text {
+	char text[INET6_ADDRSTRLEN];
+};
+
+/* As people write the address: an IPv4 one has no prefix. */
+static inline struct gid_text gid_format(const uint8_t *gid)
+{
+	struct gid_text result;
+	bool ipv4 = gid_is_ipv4(gid);
+
+	inet_ntop(ipv4 ? AF_INET : AF_INET6, gid + (ipv4 ? GID_IPV4_OFFSET : 0), result.text,
+		  sizeof(result.text));
+	return result;
 }
 
 /* The modified EUI-64 of a MAC: the node GUID, and the low half of GID 0. */

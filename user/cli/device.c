@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "cli/device.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
@@ -317,11 +316,5 @@ const char *own_file(const char *name)
 
 const char *gid_text(const uint8_t *gid)
 {
-	char text[INET6_ADDRSTRLEN];
-
-	if (gid_is_ipv4(gid))
-		inet_ntop(AF_INET, gid + GID_IPV4_OFFSET, text, sizeof(text));
-	else
-		inet_ntop(AF_INET6, gid, text, sizeof(text));
-	return text_format("%s", text);
+	return text_format("%s", gid_format(gid).text);
 }

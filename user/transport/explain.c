@@ -2,7 +2,6 @@
 /* Wording takes much stack, so the functions that do it are never inlined. */
 #include "transport/explain.h"
 
-#include <arpa/inet.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -43,12 +42,7 @@ static void tell(struct engine *engine, struct wording *wording)
 
 static void add_gid(struct wording *wording, const char *before, const uint8_t *gid)
 {
-	char text[INET6_ADDRSTRLEN];
-	bool ipv4 = gid_is_ipv4(gid);
-
-	add(wording, "%s%s", before,
-	    inet_ntop(ipv4 ? AF_INET : AF_INET6, gid + (ipv4 ? GID_IPV4_OFFSET : 0), text,
-		      sizeof(text)));
+	add(wording, "%s%s", before, gid_format(gid).text);
 }
 
 /* Programs print their PSNs in hexadecimal, and tshark in decimal. */

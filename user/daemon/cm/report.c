@@ -47,12 +47,10 @@ static const char *state_name(const struct cm_id *id)
 
 static struct json_object *address_text(const struct xroce_cm_address *address)
 {
-	char host[INET6_ADDRSTRLEN], text[sizeof(host) + sizeof("[]:65535")];
-	bool ipv4 = gid_is_ipv4(address->gid);
+	char text[INET6_ADDRSTRLEN + sizeof("[]:65535")];
 
-	inet_ntop(ipv4 ? AF_INET : AF_INET6, address->gid + (ipv4 ? GID_IPV4_OFFSET : 0), host,
-		  sizeof(host));
-	snprintf(text, sizeof(text), ipv4 ? "%s:%u" : "[%s]:%u", host, address->service_port);
+	snprintf(text, sizeof(text), gid_is_ipv4(address->gid) ? "%s:%u" : "[%s]:%u",
+		 gid_format(address->gid).text, address->service_port);
 	return json_object_new_string(text);
 }
 
