@@ -59,8 +59,11 @@ test_doctor_proves_a_path_at_every_size() {
 test_doctor_says_what_did_not_get_through() {
 	bridged_hosts 4296 a b
 	on a xroce up "$NIC"
-	expect_match '^note +RoCE .*does not answer RoCE' "$(on a xroce doctor "$NIC" "$(ipv4 b)")"
+	on a xroce doctor "$NIC" "$(ipv4 b)" >"$WORK/doctor.log"
+	expect_match '^note +RoCE .*does not answer RoCE' "$(output doctor)"
+	expect_match '^Nothing has shown that RoCE reaches the peer' "$(output doctor | tail -n 1)"
 	on b xroce up "$NIC"
+	expect_match '^xroce can run on' "$(on a xroce doctor "$NIC" "$(ipv4 b)" | tail -n 1)"
 	spoil_gso a drop_small
 	expect_failure '^FAIL +trains .*: 0 at 24 bytes, 48 at' on a xroce doctor "$NIC" "$(ipv4 b)"
 	status_is a .splits_trains false

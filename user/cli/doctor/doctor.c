@@ -106,21 +106,27 @@ static int doctor(const struct arguments *arguments)
 		       target.shown);
 		return EXIT_FAILURE;
 	}
+	bool peer_answers = false;
+
 	if (check_interface(&target)) {
 		check_device(&target, list->trouble);
-		if (arguments->operands[1])
-			check_peer(&target, trimmed(arguments->operands[1]));
+		peer_answers =
+			target.has_peer && check_peer(&target, trimmed(arguments->operands[1]));
 	}
-	if (any_check_failed())
+	if (any_check_failed()) {
 		printf("\nMend what is marked FAIL, and run this again.\n");
-	else if (target.on_sockets)
+		return EXIT_FAILURE;
+	}
+	if (target.on_sockets)
 		printf("\nxroce can run on %s, with UDP sockets.\n", target.shown);
 	else if (geteuid())
 		printf("\nxroce can run on %s, as far as can be told without root.\n",
 		       target.shown);
 	else
 		printf("\nxroce can run on %s.\n", target.shown);
-	return any_check_failed() ? EXIT_FAILURE : EXIT_SUCCESS;
+	if (target.has_peer && !peer_answers)
+		printf("Nothing has shown that RoCE reaches the peer.\n");
+	return EXIT_SUCCESS;
 }
 
 const struct command doctor_command = {

@@ -123,8 +123,8 @@ static void check_path_mtu(const struct doctor_target *target, const struct remo
 		carried /= 2;
 	if (carried == own)
 		finding(FINE, "path MTU",
-			"Packets of MTU %u arrive. A larger MTU on the peer shows only when you run "
-			"doctor there.",
+			"Packets of MTU %u arrive. A larger MTU on the peer does not show here: see "
+			"active_mtu in its `ibv_devinfo`.",
 			own);
 	else if (carried < XROCE_MIN_MTU)
 		finding(FAIL, "path MTU",
@@ -140,10 +140,11 @@ static void check_path_mtu(const struct doctor_target *target, const struct remo
 			carried == 1024 ? 1500 : carried + XROCE_MTU_OVERHEAD);
 }
 
-void check_peer(const struct doctor_target *target, const char *name)
+bool check_peer(const struct doctor_target *target, const char *name)
 {
 	const struct addrinfo hints = { .ai_socktype = SOCK_DGRAM };
 	struct remote peer = { .gid_index = -1 };
+	bool answers_roce = false;
 
 	/* A GID as ibv_devinfo prints it. */
 	if (!strncasecmp(name, "::ffff:", strlen("::ffff:")) && strchr(name, '.'))
@@ -153,19 +154,19 @@ void check_peer(const struct doctor_target *target, const char *name)
 	if (error) {
 		finding(FAIL, "peer", "Cannot resolve \"%s\": %s. Give its IP address.",
 			printable(name), gai_strerror(error));
-		return;
+		return false;
 	}
 	address_to_gid(peer.gid, peer.address->ai_addr);
 	peer.shown = gid_text(peer.gid);
 	if (check_route(target, &peer)) {
-		bool answers_roce =
-			peer.gid_index >= 0 && check_roce(target, peer.gid_index, peer.gid);
-
+		answers_roce = peer.gid_index >= 0 && check_roce(target, peer.gid_index, peer.gid);
 		if (!target->device)
 			finding(NOTE, "RoCE",
-				"With a device up on both hosts, this sends real RoCE too.");
+				"None was sent. To send some, run `xroce up %s` first.",
+				target->shown);
 		if (check_answer(&peer, answers_roce))
 			check_path_mtu(target, &peer);
 	}
 	freeaddrinfo(peer.address);
+	return answers_roce;
 }

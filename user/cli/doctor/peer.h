@@ -4,4 +4,5 @@
 
 #include "cli/doctor/target.h"
 
-void check_peer(const struct doctor_target *target, const char *name);
+/* True if the peer has answered RoCE. */
+bool check_peer(const struct doctor_target *target, const char *name);

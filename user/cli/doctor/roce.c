@@ -97,8 +97,9 @@ bool check_roce(const struct doctor_target *target, uint32_t sgid_index, const u
 	}
 	if (!test->sizes[0].singles.packets && !test->sizes[0].gso_buffers.packets) {
 		finding(NOTE, "RoCE",
-			"%s does not answer RoCE. If it has a device up, UDP port 4791 is blocked or "
-			"rewritten on the way, or an adapter takes it. Run doctor there too.",
+			"%s does not answer RoCE. Has it a device up? `xroce status` or `rdma link` "
+			"there says. If so, UDP port 4791 is blocked or rewritten on the way, or its "
+			"adapter ignores this test.",
 			gid_text(dgid));
 		return false;
 	}
@@ -106,7 +107,7 @@ bool check_roce(const struct doctor_target *target, uint32_t sgid_index, const u
 
 	finding(FINE, "RoCE", "%s answers, %s.", gid_text(dgid),
 		test->peer_is_xroce ? "and is xroce"
-				    : "but is not xroce, so it gets only one size");
+				    : "but is not xroce, so only small packets are tried");
 	test->size_count = MIN(test->size_count, XROCE_TEST_SIZES);
 	qsort(test->sizes, test->size_count, sizeof(*test->sizes), by_payload);
 	judge_singles(test);
