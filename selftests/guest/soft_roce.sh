@@ -46,6 +46,8 @@ test_every_byte_is_right_on_the_socket_link() {
 	soft_roce_hosts 4296 --sockets
 	check_bytes -g 1 -S 1 --atomics
 	check_bytes -g 2 -S 2
+	check_bytes --uc
+	check_bytes --ud
 	expect_nothing_lost
 	expect_match 'UDP port 4791 is taken by Soft-RoCE' "$(on guest xroce run true 2>&1)"
 }
@@ -200,6 +202,15 @@ test_multicast_arrives() {
 	soft_roce_hosts 1500
 	each_way multicast
 	expect_counter a rcvd_msgs -ge 1
+}
+
+test_the_socket_link_connects_and_multicasts() {
+	soft_roce_hosts 1500 --sockets
+	each_way rping_over ipv4
+	each_way rping_over ipv6
+	each_way udaddy_pair
+	expect_nothing_lost
+	each_way multicast
 }
 
 # rping_on_vlan SERVER_HOST CLIENT_HOST
