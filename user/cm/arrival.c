@@ -19,6 +19,8 @@ void cm_refuse(const struct arrival *in, int reason)
 		answer.info_length = 1;
 		answer.info[0] = in->from->mtu << MTU_INFO_SHIFT;
 	}
+	if (in->message.attribute == CM_REQ && in->cm->hooks->refused)
+		in->cm->hooks->refused(in->cm->context, in->from, &in->message, reason);
 	cm_send_answer(in->cm, in->from, &in->message, &answer);
 }
 

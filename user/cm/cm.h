@@ -104,6 +104,9 @@ struct cm_hooks {
 		       const struct xroce_cm_offer *offer);
 	/* Optional. The peer needs no DREQ, or will get no more. It may be called repeatedly. */
 	void (*ended)(void *context, const struct cm_connection *connection);
+	/* Optional. A REQ was rejected before it had an owner. */
+	void (*refused)(void *context, const struct cm_peer *from, const struct cm_message *request,
+			enum cm_reject_reason reason);
 };
 
 /* Connections without an owner, of which there may be only so many. */

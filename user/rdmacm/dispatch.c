@@ -126,10 +126,15 @@ static void on_news(struct cma_id *id, const struct xroce_cm_event *news)
 		break;
 	case XROCE_CM_REJECTED:
 		id->state = CMA_CLOSED;
-		post_with_offer(id,
-				cma_service(id) == XROCE_CM_UD ? RDMA_CM_EVENT_UNREACHABLE
-							       : RDMA_CM_EVENT_REJECTED,
-				news);
+		if (cma_service(id) == XROCE_CM_UD) {
+			post_with_offer(id, RDMA_CM_EVENT_UNREACHABLE, news);
+			break;
+		}
+		cma_log_rejection(news);
+		post_with_offer(id, RDMA_CM_EVENT_REJECTED, news);
+		break;
+	case XROCE_CM_REFUSED:
+		cma_log_refusal(news);
 		break;
 	case XROCE_CM_TIMED_OUT:
 		log_debug("no answer from the peer's connection manager; is RoCE up there?");

@@ -279,6 +279,10 @@ void cma_forget_neighbours(void);
 void cma_dispatch(struct cma_device *device, const struct xroce_cm_event *event);
 void cma_disconnected(struct cma_id *id, int status);
 
+/* rejection.c */
+void cma_log_rejection(const struct xroce_cm_event *news);
+void cma_log_refusal(const struct xroce_cm_event *news);
+
 /* deferred_disconnect.c */
 /* For the peer's disconnect. False if the program can have the event now. */
 bool cma_defer_disconnect(struct cma_id *id);

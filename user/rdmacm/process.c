@@ -216,7 +216,7 @@ static void serve(void *source)
 /* It ends if the program closes the descriptors, though only once something wakes it. */
 static void *run(void *set)
 {
-	VERB(run, set);
+	VERB_NAMED("rdma_cm thread");
 	int epoll = (int)(intptr_t)set;
 
 	for (;;) {

@@ -75,6 +75,18 @@ test_ends_with_different_mtus_agree() {
 	expect_counter a cm_sent_rejects -ge 1
 }
 
+test_the_log_says_why_a_connection_was_rejected() {
+	local said='rdma_cm thread: a request from'
+
+	two_hosts 4296
+	on a ip link set "$NIC" mtu 1500
+	start_xroce
+	export XROCE_LOG=debug
+	rping_pair a b "$(ipv4 a)"
+	expect_match "$said $(ipv4 b) was rejected, with status 26: .* this end's 1024" "$(output server)"
+	expect_failure 'status 8: nobody listens' verbs b rping -c -a "$(ipv4 a)" -C 1
+}
+
 # one link: only XDP sets a tag
 test_type_of_service_sets_dscp_and_priority_both_ways() {
 	local data='infiniband.bth.opcode == 10'

@@ -99,7 +99,9 @@ static int admit(void *context, struct cm_connection *connection, const struct c
 
 static void start_host(struct cm_pair *pair, struct cm_host *host, uint8_t number)
 {
-	static const struct cm_hooks hooks = { send_message, draw, admit, notify, NULL };
+	static const struct cm_hooks hooks = {
+		.send = send_message, .random = draw, .admit = admit, .notify = notify
+	};
 
 	host->pair = pair;
 	cm_init(&host->cm, &hooks, host);

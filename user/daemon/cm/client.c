@@ -134,6 +134,12 @@ static void send_unsent(struct loop_source *source)
 	loop_remove(source);
 }
 
+void cm_client_post_if_room(struct cm_client *client, const struct xroce_cm_event *event)
+{
+	if (list_empty(&client->unsent_events))
+		try_send(client, event);
+}
+
 void cm_client_post(struct cm_client *client, struct cm_id *id, const struct xroce_cm_event *event)
 {
 	if (list_empty(&client->unsent_events) && try_send(client, event))

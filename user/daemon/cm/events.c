@@ -31,6 +31,14 @@ static struct xroce_cm_path path_back(const struct cm_connection *connection,
 	return path;
 }
 
+static void add_scopes(struct cm_ip_header *header, uint32_t ifindex)
+{
+	if (gid_is_link_local(header->destination.gid))
+		header->destination.scope = ifindex;
+	if (gid_is_link_local(header->source.gid))
+		header->source.scope = ifindex;
+}
+
 int cm_admit_request(void *context, struct cm_connection *connection,
 		     const struct cm_message *request)
 {
@@ -44,10 +52,7 @@ int cm_admit_request(void *context, struct cm_connection *connection,
 		return CM_REJECT_UNSUPPORTED;
 	if (gid_index < 0 || !addresses_are_true(agent, &header, &connection->peer))
 		return CM_REJECT_INVALID_GID;
-	if (gid_is_link_local(header.destination.gid))
-		header.destination.scope = agent->info->gids[gid_index].ifindex;
-	if (gid_is_link_local(header.source.gid))
-		header.source.scope = agent->info->gids[gid_index].ifindex;
+	add_scopes(&header, agent->info->gids[gid_index].ifindex);
 	struct cm_id *listener =
 		port_space_find_listener(agent, header.port_space, &header.destination);
 
@@ -72,6 +77,30 @@ int cm_admit_request(void *context, struct cm_connection *connection,
 	event.path = path_back(connection, request, gid_index);
 	cm_client_post(id->client, id, &event);
 	return CM_ADMITTED;
+}
+
+void cm_report_refusal(void *context, const struct cm_peer *from, const struct cm_message *request,
+		       enum cm_reject_reason reason)
+{
+	struct xroce_cm_event event = { .type = XROCE_CM_REFUSED,
+					.status = reason,
+					.path.mtu = from->mtu };
+	struct cm_agent *agent = context;
+	int gid_index = cm_gid_of_peer(agent, from);
+	struct xroce_cm_offer offer;
+	struct cm_ip_header header;
+
+	if (gid_index < 0 || !cm_split_ip_header(request, &header, &offer))
+		return;
+	add_scopes(&header, agent->info->gids[gid_index].ifindex);
+	struct cm_id *listener =
+		port_space_find_listener(agent, header.port_space, &header.destination);
+
+	if (!listener)
+		return;
+	event.handle = listener->handle.key;
+	memcpy(event.destination.gid, from->remote_gid, GID_SIZE);
+	cm_client_post_if_room(listener->client, &event);
 }
 
 void cm_notify_owner(void *context, struct cm_connection *connection, enum xroce_cm_event_type type,

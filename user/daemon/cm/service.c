@@ -109,7 +109,8 @@ int cm_service_start(const struct cm_daemon *daemon, const struct xroce_device_i
 					       .random = random_number,
 					       .admit = cm_admit_request,
 					       .notify = cm_notify_owner,
-					       .ended = saved_connections_forget };
+					       .ended = saved_connections_forget,
+					       .refused = cm_report_refusal };
 
 	cm_daemon = daemon;
 	cm_agents = calloc(count, sizeof(*cm_agents));
