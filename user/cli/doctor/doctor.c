@@ -55,8 +55,7 @@ static void check_device(const struct doctor_target *target, const char *trouble
 			finding(NOTE, "daemon",
 				"None runs on %1$s, so `xroce run` makes a device on UDP sockets. To keep "
 				"one, start it with `%2$s %1$s`.",
-				target->shown,
-				target->on_sockets ? "xroce up --sockets" : "sudo xroce up");
+				target->shown, way_to_start(target));
 		return;
 	}
 	struct json_object *report = report_require(target->device);

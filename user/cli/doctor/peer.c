@@ -161,9 +161,8 @@ bool check_peer(const struct doctor_target *target, const char *name)
 	if (check_route(target, &peer)) {
 		answers_roce = peer.gid_index >= 0 && check_roce(target, peer.gid_index, peer.gid);
 		if (!target->device)
-			finding(NOTE, "RoCE",
-				"None was sent. To send some, run `xroce up %s` first.",
-				target->shown);
+			finding(NOTE, "RoCE", "None was sent. To send some, run `%s %s` first.",
+				way_to_start(target), target->shown);
 		if (check_answer(&peer, answers_roce))
 			check_path_mtu(target, &peer);
 	}

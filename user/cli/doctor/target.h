@@ -14,3 +14,8 @@ struct doctor_target {
 	bool on_sockets; /* its device is, or would be */
 	bool has_peer;
 };
+
+static inline const char *way_to_start(const struct doctor_target *target)
+{
+	return target->on_sockets ? "xroce up --sockets" : "sudo xroce up";
+}
