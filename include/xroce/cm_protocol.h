@@ -163,7 +163,7 @@ enum xroce_cm_event_type {
 	/* The device is going away: for good, or with a .status, by a fault rule. */
 	XROCE_CM_REMOVED,
 	/*
-	 * For a listener's log, and lost if its socket is full. A request from .destination was
+	 * For a listener's log, and lost if it reads too slowly. A request from .destination was
 	 * rejected for the reason .status. .path.mtu is the most that this end allows.
 	 */
 	XROCE_CM_REFUSED,

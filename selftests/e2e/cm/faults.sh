@@ -111,6 +111,22 @@ test_a_stopped_process_loses_no_event_and_delays_nobody() {
 	finish slow
 }
 
+# Each request is rejected for its MTU. That makes more lines for the log than a socket holds.
+test_rejected_requests_leave_room_for_a_stopped_listeners_events() {
+	two_hosts 4296
+	on a ip link set "$NIC" mtu 1500
+	start_xroce
+	serve_cm slow a env XROCE_LOG=debug rping -s -p 7500
+	halt "${PID[slow]}"
+	spawn holder b xroce run -- "$CM_LOAD" hold "$(ipv4 a)" 1000
+	expect_counter a cm_sent_rejects -ge 1000
+	stop holder
+	on a xroce down "$NIC"
+	kill -CONT "${PID[slow]}"
+	wait_for_output slow 'xroce0 has been removed'
+	expect "$(output slow | grep -c 'has died')" -eq 0
+}
+
 # one link: only on XDP does a new daemon adopt a dead one's device
 test_connections_and_listeners_outlive_their_daemon() {
 	xroce_hosts

@@ -6,6 +6,7 @@
 #include "daemon/cm/client.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
@@ -134,9 +135,12 @@ static void send_unsent(struct loop_source *source)
 	loop_remove(source);
 }
 
+/* A unix socket is writable until it is a quarter full, so the rest stays free for other events. */
 void cm_client_post_if_room(struct cm_client *client, const struct xroce_cm_event *event)
 {
-	if (list_empty(&client->unsent_events))
+	struct pollfd writable = { .fd = client->connection->fd, .events = POLLOUT };
+
+	if (list_empty(&client->unsent_events) && poll(&writable, 1, 0) == 1)
 		try_send(client, event);
 }
 
