@@ -9,6 +9,10 @@ static const char *cause_of(uint32_t reason)
 	switch (reason) {
 	case CM_REJECT_TIMEOUT:
 		return "the peer has given up waiting";
+	case CM_REJECT_UNSUPPORTED:
+		return "the request does not have rdma_cm's IP header";
+	case CM_REJECT_INVALID_ID:
+		return "the peer no longer knows the connection";
 	case CM_REJECT_NO_LISTENER:
 		return "nobody listens on that port";
 	case CM_REJECT_TRANSPORT:
@@ -16,13 +20,17 @@ static const char *cause_of(uint32_t reason)
 	case CM_REJECT_STALE:
 		return "an earlier connection has the same QP number or ID";
 	case CM_REJECT_INVALID_GID:
-		return "the request's addresses are not its packet's; is there NAT on the way?";
+		return "the request's addresses are not its packet's";
+	case CM_REJECT_INVALID_SL:
+		return "the service level is out of range";
 	case CM_REJECT_INVALID_MTU:
 		return "the client's path MTU does not fit the server's";
 	case CM_REJECT_CONSUMER:
 		return "the peer's program has rejected it, or has ended";
+	case CM_REJECT_VENDOR_OPTION:
+		return "the peer's program has called rdma_reject_ece";
 	default:
-		return "rdma_cm has the InfiniBand CM's reason codes";
+		return "see the InfiniBand CM's reject reasons";
 	}
 }
 
