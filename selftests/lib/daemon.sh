@@ -51,7 +51,7 @@ expect_host_state() {
 
 # ports_are HOST COUNT: the daemon's own is one.
 ports_are() {
-	(($(on "$1" ip -brief link | grep -c '^xroce[0-9]*p') == $2))
+	(($(on "$1" grep -c '^ *xroce[0-9]*p' /proc/net/dev) == $2))
 }
 
 # device_status HOST FILTER: jq on the first device's status.
