@@ -31,12 +31,17 @@ static struct xroce_cm_path path_back(const struct cm_connection *connection,
 	return path;
 }
 
-static void add_scopes(struct cm_ip_header *header, uint32_t ifindex)
+/* It first gives the header's link-local addresses the scope of the GID's interface. */
+static struct cm_id *find_listener(struct cm_agent *agent, struct cm_ip_header *header,
+				   int gid_index)
 {
+	uint32_t ifindex = agent->info->gids[gid_index].ifindex;
+
 	if (gid_is_link_local(header->destination.gid))
 		header->destination.scope = ifindex;
 	if (gid_is_link_local(header->source.gid))
 		header->source.scope = ifindex;
+	return port_space_find_listener(agent, header->port_space, &header->destination);
 }
 
 int cm_admit_request(void *context, struct cm_connection *connection,
@@ -52,9 +57,7 @@ int cm_admit_request(void *context, struct cm_connection *connection,
 		return CM_REJECT_UNSUPPORTED;
 	if (gid_index < 0 || !addresses_are_true(agent, &header, &connection->peer))
 		return CM_REJECT_INVALID_GID;
-	add_scopes(&header, agent->info->gids[gid_index].ifindex);
-	struct cm_id *listener =
-		port_space_find_listener(agent, header.port_space, &header.destination);
+	struct cm_id *listener = find_listener(agent, &header, gid_index);
 
 	if (!listener)
 		return list_empty(&agent->clients) ? CM_REJECT_NO_LISTENER : CM_EARLY;
@@ -92,9 +95,7 @@ void cm_report_refusal(void *context, const struct cm_peer *from, const struct c
 
 	if (gid_index < 0 || !cm_split_ip_header(request, &header, &offer))
 		return;
-	add_scopes(&header, agent->info->gids[gid_index].ifindex);
-	struct cm_id *listener =
-		port_space_find_listener(agent, header.port_space, &header.destination);
+	struct cm_id *listener = find_listener(agent, &header, gid_index);
 
 	if (!listener)
 		return;
