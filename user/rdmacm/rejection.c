@@ -2,6 +2,7 @@
 /* Logs why a connection was rejected. The client gets only a number, and the server nothing. */
 #include "rdmacm/private.h"
 
+#include "base/mtu.h"
 #include "wire/cm.h"
 
 static const char *cause_of(uint32_t reason)
@@ -47,7 +48,7 @@ void cma_log_refusal(const struct xroce_cm_event *news)
 	if (news->status == CM_REJECT_INVALID_MTU)
 		log_debug("a request from %s was rejected, with status %u: its path MTU is larger "
 			  "than this end's %u. Only an xroce client asks again with less.",
-			  client.text, news->status, XROCE_MIN_MTU / 2 << news->path.mtu);
+			  client.text, news->status, mtu_bytes(news->path.mtu));
 	else
 		log_debug("a request from %s was rejected, with status %u: %s", client.text,
 			  news->status, cause_of(news->status));

@@ -2,6 +2,7 @@
 /* The specification's state transitions, and the attributes that each takes. */
 #include <stdio.h>
 
+#include "base/mtu.h"
 #include "transport/qp_path.h"
 
 #define BASIC (IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS | IBV_QP_QKEY)
@@ -96,11 +97,6 @@ static const char *check_transition(const struct qp *qp, enum ibv_qp_state to, i
 	if (missing)
 		return about_attribute(missing, "is required for this transition");
 	return surplus ? about_attribute(surplus, "is not allowed in this transition") : NULL;
-}
-
-static uint32_t mtu_bytes(enum ibv_mtu mtu)
-{
-	return 128U << mtu;
 }
 
 static const char *check_values(const struct qp *qp, const struct ibv_qp_attr *attr, int mask,
@@ -240,5 +236,5 @@ void qp_query(const struct qp *qp, struct ibv_qp_attr *attr)
 	attr->cap = (struct ibv_qp_cap){ qp->sq.max_wr, qp->rq.max_wr, qp->sq.max_sge,
 					 qp->rq.max_sge, qp->sq.max_inline };
 	if (qp->service == ROCE_UD && qp->mtu)
-		attr->path_mtu = __builtin_ctz(qp->mtu / 128);
+		attr->path_mtu = mtu_code(qp->mtu);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "verbs/description.h"
 
+#include "base/mtu.h"
 #include "base/util.h"
 #include "runtime/adapter.h"
 
@@ -27,7 +28,7 @@ struct ibv_port_attr describe_port(const struct xroce_device_info *info)
 		.state = info->has_carrier ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
 		.phys_state = info->has_carrier ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
 		.max_mtu = IBV_MTU_4096,
-		.active_mtu = __builtin_ctz(MAX(adapter_active_mtu(info), XROCE_MIN_MTU) / 128),
+		.active_mtu = mtu_code(MAX(adapter_active_mtu(info), XROCE_MIN_MTU)),
 		.gid_tbl_len = (int)adapter_gid_table_length(info),
 		.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
 		.max_msg_sz = adapter->max_message,

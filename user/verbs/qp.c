@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Creating, changing and destroying queue pairs. */
+#include "base/mtu.h"
 #include "base/newer_verbs.h"
 #include "base/user_memory.h"
 #include "verbs/events.h"
@@ -351,7 +352,7 @@ static int check_path_mtu(struct device *device, enum ibv_mtu wanted,
 {
 	lock_take(&device->lock);
 
-	uint32_t active = adapter_active_mtu(&device->info), bytes = 128U << wanted;
+	uint32_t active = adapter_active_mtu(&device->info), bytes = mtu_bytes(wanted);
 
 	lock_release(&device->lock);
 
