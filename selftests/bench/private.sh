@@ -81,8 +81,9 @@ added_latency() {
 	FIGURE=$(jq -n "$FIGURE - $2")
 }
 
+# By default perftest counts messages 100 at a time, which is a sixth of the lowest rate's figure.
 payload_mbps() {
-	perftest 4 "$1" -N -D 4 -f 1 -s 4096 -u 18
+	perftest 4 "$1" -N -D 4 -f 1 -Q 1 -s 4096 -u 18
 	FIGURE=$(jq -n "$FIGURE * 8.388608")
 }
 
