@@ -5,8 +5,9 @@
 #define RECEIVE_INTERVAL (50 * MICROSECOND)
 /* Calls that are closer than this are one burst, which neither the thread nor an ACK breaks up. */
 #define BURST_GAP (2 * MICROSECOND)
-/* Waking costs more than the gaps within a stream or a conversation. */
-#define SPIN (50 * MICROSECOND)
+/* It outlasts the two wake-ups of a peer's event loop, or two ends that sleep would stay so. */
+#define SPIN (100 * MICROSECOND)
+#define SHORTEST_STREAM (100 * MICROSECOND)
 #define REPLY_PATIENCE (50 * MICROSECOND)
 /* A waiter that stays away for longer would hardly notice a wake-up. */
 #define SHORT_ABSENCE (100 * MICROSECOND)
@@ -245,5 +246,6 @@ void policy_schedule(struct policy *policy, uint64_t deadline)
 bool policy_listens_to_link(const struct policy *policy)
 {
 	return policy->state == THREAD_SLEEPS ||
-	       (policy->state == THREAD_RUNS && policy->received_at < policy->woke_at + 2 * SPIN);
+	       (policy->state == THREAD_RUNS &&
+		policy->received_at < policy->woke_at + SHORTEST_STREAM);
 }

@@ -138,6 +138,23 @@ static void thread_gives_up_spinning_for_packets_that_come_seldom(void **state)
 	assert_in_range(lanes->b.turns, 1000, 2 * 1000 + 2200 * MILLISECOND / TICK / 60);
 }
 
+/* Otherwise two event loops that have both given up spinning would never take it up again. */
+static void thread_spins_again_for_a_peer_that_must_wake_to_answer(void **state)
+{
+	const uint64_t two_slow_wake_ups = 70 * MICROSECOND;
+	struct lanes *lanes = *state;
+
+	for (int i = 0; i < 200; i++) {
+		time_a_write(lanes);
+		pass_time(lanes, 2 * MILLISECOND);
+	}
+	lanes->b.wakeups = 0;
+	for (int i = 0; i < 1000; i++)
+		pass_time(lanes, two_slow_wake_ups - time_a_write(lanes));
+	/* Only until the last loss is paid for. */
+	assert_in_range(lanes->b.wakeups, 1, 100);
+}
+
 static void thread_does_not_spin_beside_a_program_that_calls_and_never_arms(void **state)
 {
 	struct lanes *lanes = *state;
@@ -755,6 +772,7 @@ int main(void)
 		lanes_test(program_that_polls_and_then_spins_on_memory_seldom_meets_the_watchdog),
 		lanes_test(thread_stays_awake_through_the_gaps_of_a_stream),
 		lanes_test(thread_gives_up_spinning_for_packets_that_come_seldom),
+		lanes_test(thread_spins_again_for_a_peer_that_must_wake_to_answer),
 		lanes_test(thread_does_not_spin_beside_a_program_that_calls_and_never_arms),
 		lanes_test(polls_of_an_armed_cq_never_take_over),
 		lanes_test(waiter_does_the_work_and_its_thread_never_wakes),
