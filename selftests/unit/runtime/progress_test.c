@@ -125,14 +125,19 @@ static void thread_stays_awake_through_the_gaps_of_a_stream(void **state)
 	assert_int_equal(lanes->b.wakeups, 1);
 }
 
+static void write_too_seldom_for_spinning(struct lanes *lanes, int count)
+{
+	for (int i = 0; i < count; i++) {
+		time_a_write(lanes);
+		pass_time(lanes, 2 * MILLISECOND);
+	}
+}
+
 static void thread_gives_up_spinning_for_packets_that_come_seldom(void **state)
 {
 	struct lanes *lanes = *state;
 
-	for (int i = 0; i < 1000; i++) {
-		time_a_write(lanes);
-		pass_time(lanes, 2 * MILLISECOND);
-	}
+	write_too_seldom_for_spinning(lanes, 1000);
 	assert_int_equal(lanes->b.wakeups, 1000);
 	/* Two turns for each packet, and a 64th of the time and of the credit. */
 	assert_in_range(lanes->b.turns, 1000, 2 * 1000 + 2200 * MILLISECOND / TICK / 60);
@@ -144,10 +149,7 @@ static void thread_spins_again_for_a_peer_that_must_wake_to_answer(void **state)
 	const uint64_t two_slow_wake_ups = 70 * MICROSECOND;
 	struct lanes *lanes = *state;
 
-	for (int i = 0; i < 200; i++) {
-		time_a_write(lanes);
-		pass_time(lanes, 2 * MILLISECOND);
-	}
+	write_too_seldom_for_spinning(lanes, 200);
 	lanes->b.wakeups = 0;
 	for (int i = 0; i < 1000; i++)
 		pass_time(lanes, two_slow_wake_ups - time_a_write(lanes));
